@@ -1,0 +1,1 @@
+"""Decisions as plain functions: no I/O, no clock reads, no asyncio."""

@@ -1,0 +1,108 @@
+"""What an operator can do to a job. Each returns a sentence, or the run that it concerns."""
+
+from quzenixd.core import runs, slots
+from quzenixd.core.job import SIDE_BY_SIDE
+from quzenixd.core.records import FOREVER, Pause, Run, Trigger
+from quzenixd.core.schedule import Span
+from quzenixd.core.step import Busy, Refused, Step
+from quzenixd.core.words import duration, local, plural
+
+ACK_SECONDS = 7 * 86400
+
+
+def run_now(step: Step) -> Run:
+    _require_free(step)
+    if step.job.lock and step.turns[step.job.lock].first:
+        raise Busy(f"{step.job.name} is busy: another run holds its lock {step.job.lock}")
+    return _new_run(step, "manual")
+
+
+def retry(step: Step) -> Run:
+    """End a retry's wait, or start a run that counts like a scheduled one."""
+    name = step.job.name
+    if not step.state.active:
+        raise Refused(f"{name} is not scheduled, so no run of it counts: `quzenixd run {name}` runs it by hand")
+    if step.state.paused(step.now):
+        raise Refused(f"{name} is paused: resume it first, or use `quzenixd run {name}`")
+    waiting = next((run for run in step.live() if run.state == "waiting" and run.attempt), None)
+    if waiting is None:
+        _require_free(step)
+        return _new_run(step, "retry")
+    step.touch(waiting).due_at = step.now
+    waiting.owner = None if step.here.daemon else step.here.owner
+    return waiting
+
+
+def wrap(step: Step) -> Run:
+    """One call of a wrapped command: a run, or the record of why there is none."""
+    state = step.state
+    if state.active and not state.wrapped:
+        raise Refused(f"{state.name} is a configured job: give the wrapped command another name")
+    state.active, state.wrapped, state.schedule, state.timezone = 1, 1, "", step.job.timezone.key
+    slots.settle_pause(step)
+    now = Span(1, step.now, step.now)
+    if pause := state.paused(step.now):
+        return slots.pass_over(step, now, "skipped", slots.paused_reason(pause))
+    if live := step.live():
+        return slots.pass_over(step, now, "skipped", slots.busy_reason(step, live[0]))
+    return _new_run(step, "wrap")
+
+
+def cancel(step: Step, by: str, run_id: str | None = None) -> str:
+    live = [run for run in step.live() if run_id in (None, run.id)]
+    if not live:
+        raise Refused(f"{step.job.name} has no run to cancel")
+    # A slot in the queue is not the current run: it goes on.
+    current = [run for run in live if run.attempt] or live
+    for run in current:
+        step.touch(run).cancelled_by = by
+        if not run.attempt and run.trigger != "manual":
+            step.state.owed_since = None
+        if run.state == "waiting" or run.trigger == "ping":
+            runs.end(step, run, "cancelled", f"cancelled by {by}")
+    return f"{step.job.name}: cancelled {plural(len(current), 'run')}"
+
+
+def ack(step: Step, by: str) -> str:
+    incident = step.state.incident
+    if incident is None:
+        raise Refused(f"{step.job.name} has no open incident")
+    incident.acked_until, incident.acked_by = step.now + ACK_SECONDS, by
+    step.log("info", "incident_acknowledged", incident=incident.id, by=by)
+    return f"{step.job.name}: no reminders until it recovers, for {duration(ACK_SECONDS)} at most"
+
+
+def pause(step: Step, by: str, seconds: float | None, note: str | None) -> str:
+    state = step.state
+    slots.settle_pause(step)
+    since = state.pause.since if state.pause else step.now
+    state.pause = Pause(since, FOREVER if seconds is None else step.now + seconds, by, note)
+    state.owed_since = None
+    for run in step.live():
+        if not run.attempt and run.trigger != "manual":
+            slots.skip_waiting(step, run, slots.paused_reason(state.pause))
+    until = "it is resumed" if seconds is None else local(state.pause.until, step.job.timezone)
+    step.log("info", "job_paused", by=by, until=until, note=note)
+    return f"{step.job.name}: paused until {until}"
+
+
+def resume(step: Step, by: str) -> str:
+    pause = step.state.paused(step.now)
+    if pause is None:
+        return f"{step.job.name}: was not paused"
+    pause.until = step.now
+    slots.settle_pause(step)
+    step.log("info", "job_resumed", by=by)
+    return f"{step.job.name}: resumed"
+
+
+def _require_free(step: Step) -> None:
+    live = step.live()
+    if len(live) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1):
+        raise Busy(f"{step.job.name} is busy: {slots.busy_reason(step, live[0]).replace(' was ', ' is ')}")
+
+
+def _new_run(step: Step, trigger: Trigger) -> Run:
+    run = step.record(trigger, step.now)
+    run.owner = None if step.here.daemon else step.here.owner
+    return run

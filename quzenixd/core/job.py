@@ -1,0 +1,99 @@
+"""What a job is: its action and its policy, with every config key that sets them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from quzenixd.core.keys import key
+from quzenixd.core.schedule import Schedule
+
+SIDE_BY_SIDE = 10  # runs of one job under `overlap: allow`
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    url: str = key("url", "The address to call. Makes this an HTTP job")
+    method: str = key(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"), "The HTTP method", "GET")
+    headers: Mapping[str, str] = key("headers", "Request headers", {})
+    body: str | None = key("text", "The request body, as text", None)
+    json: str | None = key("json", "The request body, sent as JSON", None)
+    expect_status: tuple[int | str, ...] = key("statuses", "Statuses that mean success", ("2xx",))
+    expect_body: str | None = key("text", "Text that the first 1 MiB of the response must hold", None)
+    follow_redirects: bool = key("flag", "Whether to follow redirects", True)
+    ca_file: str | None = key("file", "Certificates to trust instead of the system's", None)
+    cert_file: str | None = key("file", "A client certificate", None)
+    key_file: str | None = key("file", "The client certificate's key, if it is in a file of its own", None)
+    proxy: str | None = key("url", "An HTTP proxy to go through", None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Command:
+    command: str | tuple[str, ...] = key("command", "Text for the shell, or a list for no shell")
+    shell: str = key("program", "The shell that runs a command given as text", "/bin/sh")
+    env: Mapping[str, str] = key("env", "Environment variables", {})
+    cwd: str | None = key("path", "The working folder; by default the user's home, else /", None)
+    stdin: str = key("text", "Text for standard input", "")
+    user: str | None = key("user", "The user to run as; another than the daemon's needs a root daemon", None)
+    success_codes: tuple[int, ...] = key("exit_codes", "Exit codes that mean success", (0,))
+    kill_grace_seconds: float = key("seconds", "Time between TERM and KILL", 10)
+    inherits: bool = False  # `wrap`: the caller's environment, folder, umask and standard input
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Watch:
+    ping_key: str = key("ping_key", "The key that a job running elsewhere reports to. Makes this a watched job")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    name: str
+    action: Request | Command | Watch
+    slots: Schedule
+    host: str | None = None  # whose places an HTTP job competes for
+    digest: int = 0  # changes with the definition
+    fault: str | None = None  # why no attempt can start here, such as a missing secret
+
+    schedule: str = key("label", "When to run: five cron fields, an @ word, or @every")
+    timezone: ZoneInfo = key("zone", "The schedule's time zone; by default the file's", None)
+    description: str | None = key("label", "What the job is for", None)
+    runbook: str | None = key("label", "A link that every alert carries", None)
+    enabled: bool = key("flag", "false: not scheduled, still runnable by hand", True)
+    nodes: tuple[str, ...] = key("names", "With several nodes, those that may run the job", ())
+    timeout_seconds: float = key("period", "The limit for each attempt: 30 s for HTTP, 23 h for commands", None)
+    warn_after_seconds: float | None = key("period", "An attempt still running then is overdue", None)
+    max_retries: int = key("count", "Attempts after the first", 3)
+    retry_delay_seconds: float = key("seconds", "The wait before the first retry", 60)
+    retry_delay_from: str = key(("start", "end"), "The point of the failed attempt that a wait counts from", None)
+    backoff: str = key(("fixed", "linear", "exponential"), "How the wait grows", "fixed")
+    jitter: float = key("fraction", "Each wait is scaled by a random factor within 1 ± jitter", 0)
+    max_retry_delay_seconds: float = key("seconds", "The cap on any wait: 1 h, or the first wait if longer", None)
+    max_elapsed_seconds: float | None = key("period", "No retry starts later than this after the first attempt", None)
+    retry_on: tuple[int | str, ...] = key("retry_on", "What is retried: any for HTTP, 75 for commands", None)
+    idempotent: bool = key("flag", "false: never repeated automatically", True)
+    overlap: str = key(("skip", "queue", "allow"), "What a slot does when the job is busy", "skip")
+    lock: str | None = key("name", "Jobs that share this name take turns", None)
+    catch_up_seconds: float = key("seconds", "After downtime, the newest slot runs if it is no older", 3600)
+    notify: tuple[str, ...] = key("names", "The channels to tell; by default all", None)
+    notify_after_failures: int = key("positive", "Consecutive final failures that open an incident", 1)
+    remind_after_seconds: float = key("seconds", "Time between reminders; 0 for none", 86400)
+    remind_every_failures: int | None = key("positive", "Also remind at each multiple of this many failures", None)
+    flap_seconds: float = key("seconds", "A new incident this soon after a recovery is flapping; 0 for off", 3600)
+    notify_on_output: bool = key("flag", "Send what a successful run printed", False)
+    grace_seconds: float = key("period", "A slot that has not started by then is overdue", 3600)
+    ping_url: str | None = key("secret_url", "Fetched after each scheduled success", None)
+    ping_start_url: str | None = key("secret_url", "Fetched when a scheduled run starts", None)
+    ping_fail_url: str | None = key("secret_url", "Fetched after a final failure", None)
+    keep_runs: int = key("positive", "Records to keep", 5000)
+
+    @property
+    def watched(self) -> bool:
+        return isinstance(self.action, Watch)
+
+
+KINDS: Mapping[str, type[Request | Command | Watch]] = {"url": Request, "command": Command, "ping_key": Watch}
+_COMMAND_DEFAULTS = {"timeout_seconds": 82800, "retry_delay_from": "end", "retry_on": (75,)}
+KIND_DEFAULTS: Mapping[type, Mapping[str, object]] = {
+    Request: {"timeout_seconds": 30, "retry_delay_from": "start", "retry_on": ("any",)},
+    Command: _COMMAND_DEFAULTS,
+    Watch: _COMMAND_DEFAULTS,
+}

@@ -1,0 +1,31 @@
+"""A config key is a dataclass field: its name, default, kind of value and meaning stand in one place."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, field, fields
+from functools import cache
+from typing import Any, NamedTuple
+
+
+class Key(NamedTuple):
+    kind: str | tuple[str, ...]  # a kind that the config reader knows, or the words to choose from
+    meaning: str
+    default: Any
+
+    @property
+    def required(self) -> bool:
+        return self.default is MISSING
+
+
+def key(kind: str | tuple[str, ...], meaning: str, default: Any = MISSING) -> Any:
+    metadata = {"key": Key(kind, meaning, default)}
+    if isinstance(default, dict):
+        return field(default_factory=lambda: default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def _keys_of(section: type) -> Mapping[str, Key]:
+    """By their names in the file: a field that would be a Python keyword ends in `_`."""
+    return {f.name.rstrip("_"): f.metadata["key"] for f in fields(section) if "key" in f.metadata}
+
+
+keys_of: Callable[[type], Mapping[str, Key]] = cache(_keys_of)

@@ -1,0 +1,107 @@
+"""What a start, a reload or a correction of the clock does to a job's stored state."""
+
+from quzenixd.core import runs, slots
+from quzenixd.core.records import FOREVER, Attempt
+from quzenixd.core.schedule import Span
+from quzenixd.core.step import Step
+
+WRONG_CLOCK_SECONDS = 3 * 3600
+
+
+def adopt(step: Step) -> None:
+    """Make the stored schedule this config's. A new or changed one counts from now."""
+    state, job = step.state, step.job
+    schedule = (job.slots.text, job.timezone.key)
+    if not state.active or (state.schedule, state.timezone) != schedule:
+        if state.active:
+            _close_schedule(step, run_if_on_time=not job.watched)
+        state.schedule, state.timezone = schedule
+        state.cursor = max(state.cursor, step.now)
+    state.active, state.wrapped, state.digest = 1, 0, job.digest
+    for run in step.live():
+        if job.watched and run.state == "waiting":
+            runs.end(step, run, "cancelled", "the job became a watched one")
+        elif not job.watched and run.trigger == "ping":
+            runs.end(step, run, "cancelled", "the job is no longer a watched one")
+    if state.schedule == "@reboot":
+        _note_boot(step)
+    else:
+        state.boots = None
+
+
+def retire(step: Step) -> None:
+    """The job is removed or disabled everywhere. An attempt in flight finishes, and the history stays."""
+    state = step.state
+    if not state.active:
+        return
+    _close_schedule(step, run_if_on_time=False)
+    state.active, state.boots = 0, None
+    for run in step.live():
+        if run.state == "waiting" or run.trigger == "ping":
+            runs.end(step, run, "cancelled", "the job was removed or disabled")
+    if state.incident:
+        step.log("info", "incident_closed", incident=state.incident.id, reason="the job was removed or disabled")
+        state.incident = None
+
+
+def _close_schedule(step: Step, *, run_if_on_time: bool) -> None:
+    state = step.state
+    if state.awaited is not None:
+        slots.pass_over(step, Span(1, state.awaited, state.awaited), "missed", "no ping came")
+    slots.settle_pause(step)
+    if run_if_on_time:
+        slots.claim(step, catch_up_seconds=0)
+    elif span := slots.take(step, step.now):
+        slots.pass_over(step, span, "missed", slots.NOT_RUNNING)
+    state.awaited = None
+    state.owed_since = step.now if any(not run.attempt for run in step.live()) and run_if_on_time else None
+
+
+def _note_boot(step: Step) -> None:
+    state, here = step.state, step.here
+    if here.machine and step.job.nodes and here.node not in step.job.nodes:
+        return
+    boots = state.boots or {}
+    state.boots = boots | {here.machine: here.boot_id}
+    if boots.get(here.machine, here.boot_id) == here.boot_id:
+        return
+    state.cursor = slot = max(step.now, state.cursor + 0.001)
+    if pause := state.paused(step.now):
+        slots.pass_over(step, Span(1, slot, slot), "skipped", slots.paused_reason(pause))
+    else:
+        step.record("schedule", slot).node = here.node
+        state.owed_since = step.now
+
+
+def interrupted(started_at: float | None, now: float, why: str) -> Attempt:
+    started_at = min(started_at or now, now)
+    return Attempt("interrupted", detail=why, started_at=started_at, finished_at=now, duration=now - started_at)
+
+
+def rewind(step: Step) -> None:
+    """The clock was wrong. What was still to come keeps its distance, and nothing has happened after now."""
+    state, now = step.state, step.now
+    shift = max(state.updated_at - now, 0)
+    state.era += 1
+    state.cursor = min(state.cursor, now)
+    _clamp(state, now, "owed_since", "awaited", "last_run_at", "last_success_at", "recovered_at")
+    if state.incident:
+        _clamp(state.incident, now, "since", "told_at", "troubled_at")
+        state.incident.acked_until -= shift
+    if state.pause:
+        _clamp(state.pause, now, "since")
+        state.pause.until -= shift if state.pause.until != FOREVER else 0
+    for run in step.runs:
+        step.touch(run).open = int(run.live)
+        _clamp(run, now, "started_at")
+        run.due_at = run.due_at and run.due_at - shift
+        run.budget_from = run.budget_from and run.budget_from - shift
+        if run.failure:
+            _clamp(run.failure, now, "at")
+    state.updated_at, state.wake_at = now, 0
+
+
+def _clamp(record: object, now: float, *names: str) -> None:
+    for name in names:
+        if (getattr(record, name) or 0) > now:
+            setattr(record, name, now)

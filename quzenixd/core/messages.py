@@ -1,0 +1,137 @@
+"""Alerts as a channel gets them: one at a time or, in a storm, as a digest."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+from quzenixd.core.records import Alert
+from quzenixd.core.words import clip, plural
+
+# Four messages at once and then one every 9 s: at most 10 in any minute, and none held for 10 s.
+_BURST = 4
+_SPACING_SECONDS = 9
+DETAILED_IN_DIGEST = 10
+_VERBS = {
+    "daemon": "about quzenixd itself",
+    "failed": "failed",
+    "overdue": "overdue",
+    "reminder": "still failing",
+    "output": "with output",
+    "recovered": "recovered",
+}
+
+
+def pace(waiting: int, rested_at: float, now: float) -> tuple[int, float]:
+    """How many alerts the next message takes, or 0 and how long to hold them.
+
+    `rested_at` is when the channel's whole burst is available again.
+    """
+    debt = _debt(rested_at, now)
+    allowed = int(_BURST - debt / _SPACING_SECONDS)
+    if allowed < 1:
+        return 0, debt - (_BURST - 1) * _SPACING_SECONDS
+    return (1 if waiting <= allowed or allowed == _BURST else waiting), 0
+
+
+def rested_after_sending(rested_at: float, now: float) -> float:
+    return now + _debt(rested_at, now) + _SPACING_SECONDS
+
+
+def _debt(rested_at: float, now: float) -> float:
+    debt = max(rested_at - now, 0)
+    return 0 if debt > 2 * _BURST * _SPACING_SECONDS else debt  # so much only if the clock was set back
+
+
+def _utf8_size(text: str) -> int:
+    return len(text.encode())
+
+
+@dataclass(frozen=True)
+class Message:
+    alerts: Sequence[Alert]
+    include_output: bool = True
+
+    @property
+    def single(self) -> Alert | None:
+        return self.alerts[0] if len(self.alerts) == 1 else None
+
+    @property
+    def id(self) -> str:
+        """The same whenever the same alerts are sent again."""
+        if self.single:
+            return self.single.id
+        return sha256("".join(alert.id for alert in self.alerts).encode()).hexdigest()[:32]
+
+    @property
+    def urgent(self) -> bool:
+        return any(alert.event not in ("recovered", "output") for alert in self.alerts)
+
+    @property
+    def title(self) -> str:
+        if self.single:
+            return self.single.title
+        parts = []
+        for event, verb in _VERBS.items():
+            names = list(dict.fromkeys(alert.job or alert.id for alert in self.alerts if alert.event == event))
+            if names:
+                few = len(names) <= 3 and event != "daemon"
+                who = ", ".join(names) if few else plural(len(names), "alert" if event == "daemon" else "job")
+                parts.append(f"{who} {verb}")
+        return clip(f"quzenixd on {self.alerts[0].node}: {'; '.join(parts)}", 250)
+
+    def text(self) -> str:
+        """In full: a digest names every job, then tells the first few stories."""
+        if self.single:
+            return self._story(self.single)
+        told = (alert for alert in self.alerts[:DETAILED_IN_DIGEST] if alert.text)
+        return "\n\n".join([self._summary(None), *(f"--- {alert.title}\n{self._story(alert)}" for alert in told)])
+
+    def text_within(self, most: int, size: Callable[[str], int] = _utf8_size) -> str:
+        """For a push: the output gives way before the facts, and a digest counts the jobs it cannot name."""
+        room = most
+        while size(text := self._fitted(room)) > most:
+            room = room * 9 // 10
+        return text
+
+    def _fitted(self, room: int) -> str:
+        if self.single:
+            left = max(room - _utf8_size(self.single.text) - 30, room // 4)
+            return clip(self._story(self.single, left, room - left - 30 if self.single.output else room), room)
+        return clip(self._summary(room), room)
+
+    def _story(self, alert: Alert, output_bytes: int = 1 << 20, text_bytes: int = 1 << 20) -> str:
+        text = clip(alert.text, text_bytes)
+        if not (alert.output and self.include_output):
+            return text
+        heading = "Output" if alert.event == "output" else "End of the output"
+        return f"{text}\n\n{heading}:\n{clip(alert.output, output_bytes, keep_end=True)}"
+
+    def _summary(self, room: int | None) -> str:
+        groups: dict[str, dict[str, None]] = defaultdict(dict)
+        latest = {alert.job: alert.event for alert in self.alerts if alert.incident}
+        for alert in self.alerts:
+            heading = _VERBS[alert.event].capitalize()
+            if alert.job is None:
+                groups[heading][alert.cause] = None
+                continue
+            # Grouping loses the order, so a job that went both ways says where it ended.
+            both_ways = alert.incident and (latest[alert.job] == "recovered") != (alert.event == "recovered")
+            name = f"{alert.job} (since {_VERBS[latest[alert.job]]})" if both_ways else alert.job
+            groups[f"{heading}, {alert.cause}" if alert.cause else heading][name] = None
+        share = room and room // len(groups)
+        lines = [
+            f"{heading} ({len(names)}): {_names(list(names), share, heading)}" for heading, names in groups.items()
+        ]
+        return "\n".join([*lines, "Next: quzenixd status"])
+
+
+def _names(names: list[str], room: int | None, heading: str) -> str:
+    if room is None:
+        return "".join(f"\n  {name}" for name in names)
+    room -= _utf8_size(heading) + 55
+    for count, name in enumerate(names):
+        room -= _utf8_size(name) + 2
+        if room < 0:
+            return f"{', '.join(names[:count])} and {len(names) - count} more".strip()
+    return ", ".join(names)

@@ -1,0 +1,89 @@
+"""A whole configuration, validated and frozen."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+from zlib import crc32
+from zoneinfo import ZoneInfo
+
+from quzenixd.core.job import Job
+from quzenixd.core.keys import key
+from quzenixd.core.messages import Message
+from quzenixd.core.secrets import Masker
+
+
+class Undelivered(Exception):
+    """A channel did not take a message. `for_good`: it would refuse this one again, but might take others."""
+
+    def __init__(self, reason: str, *, for_good: bool = False) -> None:
+        super().__init__(reason)
+        self.for_good = for_good
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel(ABC):
+    """Sends one message. Retrying, pacing and remembering are the outbox's work."""
+
+    for_people: ClassVar[bool] = True  # so paced, and digested in a storm
+    fault: str | None = None
+    include_output: bool = key("flag", "Whether alerts carry the end of the job's output", True)
+
+    @abstractmethod
+    async def send(self, message: Message) -> str | None:
+        """Returns a caveat if the message went out with one, and raises Undelivered if it did not."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raises ValueError if the keys do not go together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Web:
+    listen: tuple[str, int] = key("address", "The address and port to serve on", ("127.0.0.1", 8765))
+    token: str | None = key("token", "The token for everything; by default one is made and kept", None)
+    read_token: str | None = key("token", "A token that can only look", None)
+    public_url: str | None = key("link", "The page's address as people reach it; alerts link to it", None)
+    tls_cert: str | None = key("file", "A certificate, to serve HTTPS", None)
+    tls_key: str | None = key("file", "The certificate's key, if it is in a file of its own", None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpLimits:
+    max_retries: tuple[float, float] = key("bounds", "The range of an HTTP job's max_retries", (0, 10))
+    retry_delay_seconds: tuple[float, float] = key("bounds", "The range of its retry_delay_seconds", (10, 3600))
+    timeout_seconds: tuple[float, float] = key("bounds", "The range of its timeout_seconds", (1, 120))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    jobs: Mapping[str, Job] = key("section", "The jobs, by name", {})
+    defaults: Mapping[str, object] = key("section", "Job keys for every job", {})
+    channels: Mapping[str, Channel] = key("section", "Where alerts go, by name", {})
+    include: tuple[str, ...] = key("texts", "Globs of files with more jobs", ())
+    timezone: ZoneInfo = key("zone", "The schedules' time zone; by default the host's", None)
+    database: str | None = key("database", "A postgresql:// URL, for several nodes", None)
+    node: str = key("label", "This machine's name in records and alerts; by default its host name", None)
+    heartbeat_url: str | None = key("secret_url", "Fetched while the daemon is well", None)
+    heartbeat_seconds: float = key("period", "Time between heartbeats", 60)
+    lock_timeout_seconds: float = key("period", "An owner that stops renewing loses its locks after this", 900)
+    shutdown_grace_seconds: float = key("seconds", "How long a stop waits for running attempts", 60)
+    max_concurrent_commands: int = key("positive", "Commands that may run at once", 256)
+    max_concurrent_requests: int = key("positive", "Requests that may be open at once", 1024)
+    max_requests_per_host: int = key("positive", "Requests that may be open to one host and port", 128)
+    http_limits: HttpLimits = key("section", "The ranges that HTTP jobs are held to", HttpLimits())
+    web: Web | None = key("section", "The web page, API and metrics; off by default", None)
+
+    template: Job  # a command job with only the defaults
+    masker: Masker
+
+    def job_or_stand_in(self, name: str) -> Job:
+        """The record also knows wrapped and removed jobs, and those of other nodes."""
+        return self.jobs.get(name) or replace(self.template, name=name, enabled=False)
+
+    @cached_property
+    def digest(self) -> int:
+        """Equal on nodes that have the same jobs and channels."""
+        return crc32(
+            repr((sorted((job.name, job.digest) for job in self.jobs.values()), sorted(self.channels))).encode()
+        )

@@ -1,0 +1,71 @@
+"""Jobs that run elsewhere and report by ping."""
+
+from quzenixd.core import runs, slots
+from quzenixd.core.job import SIDE_BY_SIDE
+from quzenixd.core.records import Attempt, Run
+from quzenixd.core.schedule import Span
+from quzenixd.core.step import Step
+
+_EARLY_SECONDS = 60  # the other machine's clock may be ahead of ours
+_NO_PING = "no ping came"
+
+
+def expect(step: Step) -> None:
+    """Await a ping for the newest slot, and record the slots that had none."""
+    state = step.state
+    if state.pause and state.awaited is not None:
+        _give_up(step, state.awaited)
+    slots.settle_pause(step)
+    span = slots.take(step, step.now)
+    if state.awaited is not None and (span or state.awaited + step.job.grace_seconds <= step.now):
+        _give_up(step, state.awaited)
+    if span is None:
+        return
+    if (running := step.live()) and not running[0].warned:
+        slots.pass_over(step, span, "skipped", slots.busy_reason(step, running[0]))
+        return
+    if older := span.slots > 1 and state.slots.between(span.first - 0.0005, span.last - 0.0005):
+        slots.pass_over(step, older, "missed", slots.NOT_RUNNING)
+    state.awaited = span.last
+    if state.owed_since is None:
+        state.owed_since = step.now  # the grace counts from when a ping could have been heard
+
+
+def _give_up(step: Step, slot: float) -> None:
+    slots.pass_over(step, Span(1, slot, slot), "missed", _NO_PING)
+    step.state.awaited = None
+
+
+def started(step: Step) -> None:
+    running = step.live()
+    if len(running) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1):
+        _finish(step, running[0], Attempt("interrupted", detail="it started again without having reported an end"))
+    _begin(step)
+
+
+def ended(step: Step, exit_code: int | None, output: bytes) -> None:
+    """`exit_code` is None for a failure that gave none."""
+    run = next(iter(step.live()), None) or _begin(step)
+    attempt = Attempt("success" if exit_code == 0 else "exit_code", exit_code, output=output)
+    attempt.detail = "a ping to /fail" if exit_code is None else None
+    step.state.owed_since = step.now if step.state.awaited is not None else None
+    _finish(step, run, attempt)
+
+
+def _begin(step: Step) -> Run:
+    expect(step)
+    state = step.state
+    slot, state.awaited = state.awaited, None
+    coming = state.slots.next_after(state.cursor)
+    early = coming is not None and coming - step.now <= min(_EARLY_SECONDS, step.job.grace_seconds)
+    if slot is None and coming and early and not state.pause:
+        slot = state.cursor = coming
+    run = step.record("ping", slot or step.now)
+    runs.begin(step, run)
+    return run
+
+
+def _finish(step: Step, run: Run, attempt: Attempt) -> None:
+    attempt.started_at, attempt.finished_at = run.started_at or step.now, step.now
+    attempt.duration = max(attempt.finished_at - attempt.started_at, 0)
+    runs.finish_attempt(step, run, attempt)
