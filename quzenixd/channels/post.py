@@ -1,0 +1,46 @@
+"""One JSON POST, for the channels that speak HTTP."""
+
+import json
+from collections.abc import Mapping
+
+from quzenixd.core.secrets import Masker
+from quzenixd.core.settings import Undelivered
+from quzenixd.core.words import one_line
+
+_TIMEOUT_SECONDS = 15
+# About the channel as a whole or the moment, not about this message.
+_PASSING = (401, 404, 407, 408, 425, 429)
+
+
+def encode(document: Mapping[str, object]) -> bytes:
+    return json.dumps(document, ensure_ascii=False).encode()
+
+
+async def post(url: str, document: Mapping[str, object], headers: Mapping[str, str], secret: str = "") -> None:
+    """`secret` is anything besides the URL that the answer might echo."""
+    import aiohttp
+
+    from quzenixd.host import http
+
+    target = http.as_written(url)
+    try:
+        async with (
+            http.session(timeout=_TIMEOUT_SECONDS) as session,
+            session.post(
+                target,
+                data=encode(document),
+                headers={"Content-Type": "application/json", **headers},
+                allow_redirects=False,
+            ) as response,
+        ):
+            if 200 <= response.status < 300:
+                return
+            answer = (await response.content.read(1000)).decode(errors="replace")
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise Undelivered(http.classify(error)[1]) from None
+    echoes = Masker([secret, target.raw_path_qs, *target.parts, *target.query.values(), *headers.values()])
+    hint = ", a redirect: put the final address in url" if 300 <= response.status < 400 else ""
+    raise Undelivered(
+        f"HTTP {response.status}{hint} {one_line(echoes.text(answer), 200)}".strip(),
+        for_good=400 <= response.status < 500 and response.status not in _PASSING,
+    )

@@ -1,0 +1,1 @@
+"""The machine around the daemon: its clocks, processes, network, journal and service manager."""

@@ -1,0 +1,19 @@
+"""The time: the machine's, or the shared database's."""
+
+import time
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._offset: float | None = None
+
+    def now(self) -> float:
+        return time.time() if self._offset is None else self.steady() + self._offset
+
+    def steady(self) -> float:
+        """Never set, and goes on while the machine is suspended."""
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+    def follow(self, reference: float) -> None:
+        """From here on, keep the time of a clock that has just read `reference`."""
+        self._offset = reference - self.steady()

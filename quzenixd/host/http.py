@@ -1,0 +1,89 @@
+"""An HTTP client without aiohttp's surprises, for jobs, pings and channels."""
+
+import os
+import socket
+import ssl
+from functools import lru_cache
+from urllib.parse import quote, urlsplit
+
+import aiohttp
+from aiohttp.abc import AbstractResolver
+from yarl import URL
+
+from quzenixd import __version__
+from quzenixd.core.records import Outcome
+
+_IDLE_SECONDS = 1  # an older connection may be closed by the server just as we use it
+_HEADER_BYTES = 65536
+_URL_CHARACTERS = "%/?:@!$&'()*+,;=[]|^{}`\\\"<>"
+
+
+class _Dropped(aiohttp.ClientError):
+    """A lost connection, in a form that aiohttp does not answer by sending the request again."""
+
+
+async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    try:
+        return await handler(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise _Dropped from error
+
+
+def session(
+    *, timeout: float | None = None, reuse: bool = True, resolver: AbstractResolver | None = None
+) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(
+            limit=0,  # waiting for aiohttp's pool would count against the timeout
+            force_close=not reuse,
+            keepalive_timeout=_IDLE_SECONDS if reuse else None,
+            resolver=resolver,
+        ),
+        timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=float("inf")),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": f"quzenixd/{__version__}"},
+        middlewares=(_send_once,),
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+    )
+
+
+@lru_cache(maxsize=256)
+def _origin(scheme: str, netloc: str) -> str:
+    return str(URL(f"{scheme}://{netloc}")).rstrip("/")
+
+
+def as_written(url: str) -> URL:
+    """A signed URL must not be quoted anew: only what cannot go on the wire at all is encoded."""
+    if url.isascii() and " " not in url and "@" not in url:
+        return URL(str(url), encoded=True)
+    parts = urlsplit(url)
+    rest = parts.path + (f"?{parts.query}" if parts.query else "")
+    return URL(_origin(parts.scheme, parts.netloc) + quote(rest, safe=_URL_CHARACTERS), encoded=True)
+
+
+def classify(error: BaseException) -> tuple[Outcome, str]:
+    """In our own words, because aiohttp's carry the URL and its query."""
+    cause = error.__cause__ if isinstance(error, _Dropped) else error
+    if isinstance(cause, aiohttp.ClientConnectorCertificateError):
+        return "tls", f"bad certificate: {getattr(cause.certificate_error, 'verify_message', 'not trusted')}"
+    root = cause.os_error if isinstance(cause, aiohttp.ClientConnectorError) else cause and (cause.__cause__ or cause)
+    if isinstance(root, ssl.SSLError):
+        return "tls", f"TLS failed: {(root.reason or 'error').lower().replace('_', ' ')}"
+    if isinstance(cause, aiohttp.ClientConnectorDNSError) or isinstance(root, socket.gaierror):
+        return "dns", f"the host's name did not resolve ({getattr(root, 'strerror', None) or 'no answer'})"
+    if isinstance(cause, TimeoutError):
+        return "timeout", "no answer in time"
+    if isinstance(cause, aiohttp.ClientHttpProxyError):
+        return "connection", f"the proxy answered {cause.status}"
+    if isinstance(cause, aiohttp.ClientPayloadError):
+        return "connection", "the response broke off or could not be decoded"
+    if isinstance(cause, aiohttp.ClientResponseError):
+        return "connection", "the answer is not HTTP"
+    if isinstance(cause, OSError) and cause.errno:
+        return "connection", os.strerror(cause.errno).lower()
+    if isinstance(cause, ValueError):
+        return "connection", "the request cannot be formed: check the url and the headers"
+    return "connection", "the connection failed or was closed without an answer"

@@ -1,0 +1,98 @@
+"""The private folder with the database, the control socket and the last good config."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+DEFAULT_CONFIG = Path("/etc/quzenixd/config.yaml")
+_DEFAULT_FOLDER = Path("/var/lib/quzenixd")
+
+
+class StateFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.database = self.path / "state.db"
+
+    @classmethod
+    def for_config(cls, config: Path) -> "StateFolder":
+        return cls(_DEFAULT_FOLDER if config == DEFAULT_CONFIG else config.with_name(f"{config.stem}.state"))
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        mode = self.path.stat().st_mode
+        if mode & 0o1000:
+            raise PermissionError(0, "it is shared with other users: give the state a folder of its own", self.path)
+        if mode & 0o077:
+            self.path.chmod(0o700)
+
+    def open(self, name: str, flags: int = os.O_RDWR) -> int:
+        """Creates the file if need be. What root creates belongs to the folder's owner."""
+        descriptor = os.open(self.path / name, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        if os.geteuid() == 0 and os.fstat(descriptor).st_nlink == 1:
+            folder = self.path.stat()
+            os.fchown(descriptor, folder.st_uid, folder.st_gid)
+        return descriptor
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            descriptor = os.open(self.path / name, os.O_RDONLY | os.O_NOFOLLOW)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        with os.fdopen(descriptor, "rb") as file:
+            return file.read()
+
+    def write(self, name: str, data: bytes) -> None:
+        """All or nothing, even through a power cut."""
+        with os.fdopen(self.open(f"{name}.new", os.O_WRONLY | os.O_TRUNC), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        (self.path / f"{name}.new").replace(self.path / name)
+
+    def token(self) -> str:
+        """The web page's token, for a config that sets none. Made on first use."""
+        import secrets
+
+        if not (self.read("token") or b"").strip():
+            self.write("token", secrets.token_hex(20).encode() + b"\n")
+        return (self.read("token") or b"").decode(errors="replace").strip()
+
+    @contextmanager
+    def socket_path(self) -> Iterator[str]:
+        """A short name for the control socket, since a socket's path may have only 107 bytes."""
+        descriptor = os.open(self.path, os.O_PATH)
+        try:
+            yield f"/proc/self/fd/{descriptor}/control.sock"
+        finally:
+            os.close(descriptor)
+
+    def claim_for_daemon(self) -> bool:
+        """Held until the process ends."""
+        descriptor = self.open("daemon.lock")
+        for _ in range(10):  # `daemon_running` in another process holds it for an instant
+            if try_lock(descriptor, fcntl.LOCK_EX):
+                return True
+            time.sleep(0.02)
+        os.close(descriptor)
+        return False
+
+    def daemon_running(self) -> bool:
+        try:
+            descriptor = os.open(self.path / "daemon.lock", os.O_RDONLY | os.O_NOFOLLOW)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        try:
+            return not try_lock(descriptor, fcntl.LOCK_SH)
+        finally:
+            os.close(descriptor)
+
+
+def try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
