@@ -1,0 +1,141 @@
+"""Builds jobs from their keys and the defaults above them, and checks that the keys go together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from zlib import crc32
+from zoneinfo import ZoneInfo
+
+from quzenixd.config.reader import Reader, Unknown, settle
+from quzenixd.config.tree import Node
+from quzenixd.core.job import KIND_DEFAULTS, KINDS, Command, Job, Request, Watch
+from quzenixd.core.keys import Key, keys_of
+from quzenixd.core.schedule import Schedule, parse_schedule, stored_schedule
+from quzenixd.core.settings import HttpLimits
+from quzenixd.core.words import one_line, suggestion
+
+JOB_KEYS: Mapping[str, Key] = {
+    name: key for section in (Job, *KINDS.values()) for name, key in keys_of(section).items()
+}
+DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in KINDS}
+_KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watched job"}
+_PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
+
+
+class Layer(NamedTuple):
+    """A job's own keys, or defaults."""
+
+    reader: Reader
+    where: str
+    line: int
+    entries: Mapping[str, Node]
+    found: Mapping[str, Any]
+
+
+def read_defaults(reader: Reader, node: Node | None) -> Layer:
+    entries = reader.entries(node, "defaults")
+    found = reader.section(entries, DEFAULT_KEYS, "defaults")
+    for name in _PING_KEYS:
+        if isinstance(found.get(name), str) and "{job}" not in found[name]:
+            mend = "under defaults it must hold {job}: on a shared URL a live job would hide a dead one"
+            reader.error(entries[name].line, f"defaults.{name}", mend)
+    return Layer(reader, "defaults", node.line if node else 0, entries, found)
+
+
+@dataclass
+class JobBuilder:
+    zone: ZoneInfo
+    channels: tuple[str, ...]
+    limits: HttpLimits
+    web: bool
+
+    def read(self, reader: Reader, name: str, node: Node, defaults: Sequence[Layer]) -> Job | None:
+        where = f"jobs.{name}"
+        entries = reader.entries(node, where)
+        own = Layer(reader, where, node.line, entries, reader.section(entries, JOB_KEYS, where))
+        kinds = [kind for kind in KINDS if own.found.get(kind) is not None]
+        if len(kinds) != 1:
+            has = f"it has {' and '.join(kinds)}" if kinds else "it has none"
+            reader.error(node.line, where, f"a job takes exactly one of url, command and ping_key, and {has}")
+            return None
+        kind = KINDS[kinds[0]]
+        for key in own.found.keys() - keys_of(Job).keys() - keys_of(kind).keys():
+            if own.found[key] is not None:
+                _blame([own], key, f"this key does not apply to {_KIND_NAMES[kind]}: remove it")
+        if kind is Watch and not self.web:
+            _blame([own], "ping_key", "pings arrive through the web server: add `web: {listen: …}` at the top")
+        return self.build(name, kind, [*defaults, own])
+
+    def build(self, name: str, kind: type[Request | Command | Watch], layers: Sequence[Layer]) -> Job:
+        found = _merge(layers, kind)
+        # Only what the attempt itself needs can stop it: a job still runs without its ping URL.
+        doing, fault = settle({key: found.pop(key) for key in keys_of(kind) if key in found}, JOB_KEYS)
+        arguments, _ = settle(found, JOB_KEYS)
+        digest = crc32(repr(sorted((doing | arguments).items())).encode(errors="replace"))
+        action = kind(**doing)
+        policy = {"timezone": self.zone, "notify": self.channels, "schedule": "", **KIND_DEFAULTS[kind], **arguments}
+        policy.setdefault("max_retry_delay_seconds", max(3600, policy.get("retry_delay_seconds", 0)))
+        slots = _slots(name, found.get("schedule"), policy["timezone"], layers)
+        host = urlsplit(action.url).netloc.rpartition("@")[2].lower() if isinstance(action, Request) else None
+        job = Job(name=name, action=action, slots=slots, host=host, digest=digest, fault=fault, **policy)
+        self._check(job, layers)
+        return job
+
+    def _check(self, job: Job, layers: Sequence[Layer]) -> None:
+        if job.notify is not self.channels:
+            for channel in job.notify:
+                if channel not in self.channels:
+                    hint = suggestion(channel, self.channels) or ": define it under channels"
+                    _blame(layers, "notify", f"unknown channel {channel}{hint}")
+        if isinstance(action := job.action, Request):
+            self._check_limits(job, layers)
+            if action.body is not None and action.json is not None:
+                _blame(layers, "json", "give body or json, not both")
+            if action.key_file and not action.cert_file:
+                _blame(layers, "key_file", "a key needs its cert_file")
+            if action.method == "HEAD" and action.expect_body:
+                _blame(layers, "expect_body", "an answer to HEAD has no body: use GET")
+            authorized = "@" in action.url and any(name.lower() == "authorization" for name in action.headers)
+            if authorized and urlsplit(action.url).username:
+                _blame(layers, "url", "give a user in the url or an Authorization header, not both")
+
+    def _check_limits(self, job: Job, layers: Sequence[Layer]) -> None:
+        for key in keys_of(HttpLimits):
+            low, high = getattr(self.limits, key)
+            if not low <= (value := getattr(job, key)) <= high:
+                wider = [min(low, value), max(high, value)]
+                mend = f"change it, or widen the range at the top: http_limits: {{{key}: {wider}}}"
+                _blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {mend}")
+
+
+def _merge(layers: Sequence[Layer], kind: type) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    policy_keys, action_keys = keys_of(Job), keys_of(kind)
+    for layer in layers:
+        if "body" in layer.found or "json" in layer.found:
+            merged["body"] = merged["json"] = None  # either one replaces a default of both
+        for key, value in layer.found.items():
+            if type(value) is dict and type(inherited := merged.get(key)) is dict:
+                replaced = {name.lower() for name in value} if key == "headers" else ()
+                value = {name: text for name, text in inherited.items() if name.lower() not in replaced} | value
+            merged[key] = value
+    return {key: value for key, value in merged.items() if key in policy_keys or key in action_keys}
+
+
+def _slots(name: str, text: str | Unknown | None, zone: ZoneInfo, layers: Sequence[Layer]) -> Schedule:
+    if isinstance(text, str):
+        try:
+            return parse_schedule(text, zone, name)
+        except ValueError as error:
+            _blame(layers, "schedule", f"{one_line(text, 60)!r} will not do: {error}")
+    elif text is None and name:
+        _blame(layers, "schedule", 'every job needs one, such as schedule: "30 2 * * *"')
+    return stored_schedule("", zone.key)
+
+
+def _blame(layers: Sequence[Layer], key: str, message: str) -> None:
+    """Point at the line that the value came from."""
+    layer = next((layer for layer in reversed(layers) if key in layer.entries), layers[-1])
+    line = layer.entries[key].line if key in layer.entries else layer.line
+    layer.reader.error(line, f"{layer.where}.{key}", message)

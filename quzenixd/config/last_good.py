@@ -1,0 +1,35 @@
+"""The copy of the last config that a daemon accepted, so that a typo and a reboot do not stop the jobs."""
+
+from pathlib import Path
+
+from quzenixd.config.load import Loaded, load
+from quzenixd.config.problems import BadConfig
+from quzenixd.config.sources import Sources
+from quzenixd.host.state_folder import StateFolder
+
+FILE_NAME = "last-good-config.json"
+
+
+def keep(folder: StateFolder, loaded: Loaded) -> None:
+    """The files as typed: references stay references."""
+    copy = loaded.sources.dump()
+    if folder.read(FILE_NAME) != copy:
+        folder.write(FILE_NAME, copy)
+
+
+def recall(folder: StateFolder) -> Loaded | None:
+    try:
+        copy = folder.read(FILE_NAME)
+        return load(Sources.restore(copy)) if copy else None
+    except (BadConfig, OSError, ValueError, KeyError):
+        return None
+
+
+def load_or_recall(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
+    """For the verbs that should work while the file is broken. Raises BadConfig if there is no copy."""
+    try:
+        return load(Sources(path)), None
+    except BadConfig as error:
+        if (loaded := recall(folder)) is None:
+            raise
+        return loaded, error

@@ -1,0 +1,191 @@
+"""From the main file and those it includes to one Config."""
+
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from quzenixd.channels import TYPES, channel_class
+from quzenixd.config import tree
+from quzenixd.config.jobs import JobBuilder, Layer, read_defaults
+from quzenixd.config.problems import BadConfig, Problem
+from quzenixd.config.reader import Findings, Reader, settle
+from quzenixd.config.sources import Sources
+from quzenixd.config.tree import Node
+from quzenixd.core.job import Command, Job, Watch
+from quzenixd.core.keys import Key, keys_of
+from quzenixd.core.secrets import Masker, Secret
+from quzenixd.core.settings import Channel, Config, HttpLimits, Web
+from quzenixd.core.words import parse_name
+
+MOST_JOBS = 100_000
+INCLUDED_KEYS = {name: keys_of(Config)[name] for name in ("jobs", "defaults")}
+TYPE_KEY = Key(tuple(TYPES), "The kind of channel", None)
+NO_CHANNELS = "there are no channels, so alerts are only logged"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    config: Config
+    sources: Sources
+    out_of_reach: list[Problem]  # errors to a daemon, warnings to `check`
+
+    @property
+    def warnings(self) -> list[str]:
+        config = self.config
+        warnings = [] if config.channels else [NO_CHANNELS]
+        if config.max_requests_per_host >= config.max_concurrent_requests > 1:
+            warnings.append("max_requests_per_host is not below max_concurrent_requests: one host can take every place")
+        if not config.database and any(job.nodes for job in config.jobs.values()):
+            warnings.append("nodes has no effect without a shared database: every job runs here")
+        return warnings
+
+
+def load(sources: Sources) -> Loaded:
+    """Raises BadConfig with every error. What is only out of reach becomes the fault of its job or channel."""
+    return _Loading(sources).result()
+
+
+def load_nothing() -> Loaded:
+    """No jobs, no channels and the built-in defaults."""
+    return load(Sources.of_text("jobs: {}"))
+
+
+def host_zone() -> ZoneInfo:
+    import tzlocal
+
+    try:
+        return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+    except (LookupError, ValueError, OSError):
+        raise BadConfig(Problem("", 0, "timezone", "the host's time zone has no IANA name: set this key")) from None
+
+
+class _Loading:
+    def __init__(self, sources: Sources) -> None:
+        self._sources, self._findings, self._budget = sources, Findings(), tree.Budget()
+        self._main = Reader(sources.main, self._findings)
+
+    def result(self) -> Loaded:
+        top = self._top_entries(self._main, self._sources.main, required=True)
+        found = self._main.section(top, keys_of(Config), "")
+        settings, _ = settle(found, keys_of(Config))
+        if found.get("database") is not None:
+            settings.setdefault("database", Secret(""))  # out of reach must not mean SQLite
+        settings["timezone"] = settings.get("timezone") or host_zone()
+        settings["node"] = settings.get("node") or socket.gethostname()
+        limits = HttpLimits(**self._plain_section(top.get("http_limits"), HttpLimits, "http_limits")[0])
+        channels = self._channels(top.get("channels"))
+        web_on = "web" in top and not top["web"].null and str(top["web"].value).lower() not in ("off", "false", "no")
+        web = self._web(top["web"]) if web_on else None
+        builder = JobBuilder(settings["timezone"], tuple(channels), limits, web_on)
+        defaults = read_defaults(self._main, top.get("defaults"))
+        blank = Layer(self._main, "defaults", 0, {}, {"command": ("true",), "schedule": None})
+        template = builder.build("", Command, [defaults, blank])
+        files = [(self._main, top, [defaults])]
+        for path in self._included(settings.get("include", ()), top):
+            reader = Reader(path, self._findings)
+            entries = self._top_entries(reader, path, required=False)
+            reader.section(entries, INCLUDED_KEYS, "")
+            files.append((reader, entries, [defaults, read_defaults(reader, entries.get("defaults"))]))
+        jobs = self._jobs(builder, files)
+        if self._findings.errors:
+            raise BadConfig(*self._findings.errors)
+        config = Config(
+            jobs=jobs,
+            channels={name: channel for name, channel in channels.items() if channel},
+            http_limits=limits,
+            web=web,
+            template=template,
+            masker=Masker(self._findings.references.masked),
+            **settings,
+        )
+        return Loaded(config, self._sources, self._findings.out_of_reach)
+
+    def _top_entries(self, reader: Reader, path: Path, *, required: bool) -> dict[str, Node]:
+        errors = self._findings.errors
+        try:
+            node = tree.parse(self._sources.read(path), reader.file, errors, self._budget)
+        except OSError as error:
+            raise BadConfig(*errors, Problem(reader.file, 0, "", f"cannot read it: {error.strerror}")) from None
+        if node is None and (required or not self._sources.read(path).strip()):
+            # An editor or a full disk can leave a file empty, and that must not remove its jobs.
+            reader.error(1, "", "the file is empty: for no jobs, write `jobs: {}`")
+        return {name: value for name, value in reader.entries(node, "").items() if not name.startswith("x-")}
+
+    def _included(self, patterns: tuple[str, ...], top: dict[str, Node]) -> list[Path]:
+        paths: dict[Path, Path] = {}
+        for pattern in patterns:
+            try:
+                paths |= {path.resolve(): path for path in self._sources.matches(pattern, self._main.folder)}
+            except OSError as error:
+                self._main.error(top["include"].line, "include", f"cannot list {pattern}: {error.strerror}")
+        paths.pop(self._sources.main.resolve(), None)
+        return list(paths.values())
+
+    def _jobs(self, builder: JobBuilder, files: list[tuple[Reader, dict[str, Node], list[Layer]]]) -> dict[str, Job]:
+        listed = [(reader, reader.entries(top.get("jobs"), "jobs"), layers) for reader, top, layers in files]
+        if sum(len(entries) for _, entries, _ in listed) > MOST_JOBS:
+            raise BadConfig(Problem(self._main.file, 0, "jobs", f"there are more than {MOST_JOBS:,} jobs"))
+        jobs: dict[str, Job] = {}
+        places: dict[str, tuple[str, int]] = {}
+        ping_keys: dict[str, str] = {}
+        for reader, entries, layers in listed:
+            for typed, node in entries.items():
+                name = self._name(reader, typed, node, "jobs")
+                if name in places:
+                    reader.error(node.line, f"jobs.{name}", "duplicate job name, first at {}:{}".format(*places[name]))
+                places[name] = reader.file, node.line
+                if job := builder.read(reader, name, node, layers):
+                    jobs[name] = job
+                    ping_key = job.action.ping_key if isinstance(job.action, Watch) else ""
+                    if ping_key and ping_keys.setdefault(ping_key, name) != name:
+                        reader.error(node.line, f"jobs.{name}.ping_key", f"{ping_keys[ping_key]} has the same key")
+        return jobs
+
+    def _name(self, reader: Reader, typed: str, node: Node, where: str) -> str:
+        try:
+            return parse_name(typed)
+        except ValueError as error:
+            reader.error(node.line, f"{where}.{typed[:100]}", str(error))
+            return typed[:100].encode(errors="replace").decode() or "?"
+
+    def _channels(self, section: Node | None) -> dict[str, Channel | None]:
+        entries = self._main.entries(section, "channels").items()
+        return {self._name(self._main, name, node, "channels"): self._channel(name, node) for name, node in entries}
+
+    def _channel(self, name: str, node: Node) -> Channel | None:
+        where, errors_before = f"channels.{name}", len(self._findings.errors)
+        entries = dict(self._main.entries(node, where))
+        type_node = entries.pop("type", Node("", node.line))
+        type_name = self._main.section({"type": type_node._replace(plain=False)}, {"type": TYPE_KEY}, where)["type"]
+        if not isinstance(type_name, str):
+            return None
+        arguments, fault = self._plain_section(Node(entries, node.line), channel_class(type_name), where)
+        if len(self._findings.errors) > errors_before:
+            return None
+        channel = channel_class(type_name)(fault=fault, **arguments)
+        try:
+            if not fault:
+                channel.check()
+        except ValueError as error:
+            self._main.error(node.line, where, str(error))
+        return channel
+
+    def _web(self, node: Node) -> Web | None:
+        on = str(node.value).lower() in ("on", "true", "yes")
+        arguments, fault = self._plain_section(None if on else node, Web, "web")
+        web = Web(**arguments)
+        if web.tls_key and not web.tls_cert and not fault:
+            self._main.error(node.line, "web.tls_key", "a key needs its tls_cert")
+        if web.read_token and web.read_token == web.token:
+            self._main.error(node.line, "web.read_token", "it must differ from token")
+        return None if fault else web
+
+    def _plain_section(self, node: Node | None, section: type, where: str) -> tuple[dict[str, Any], str | None]:
+        keys = keys_of(section)
+        found = self._main.section(self._main.entries(node, where), keys, where)
+        for name, key in keys.items():
+            if node and key.required and found.get(name) is None:
+                self._main.error(node.line, where, f"add {name} ({key.meaning[0].lower()}{key.meaning[1:]})")
+        return settle(found, keys)

@@ -1,0 +1,227 @@
+"""Reads the keys of one section of one file, and goes on after an error so that all come at once."""
+
+import json
+import os
+import pwd
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from keyword import iskeyword
+from pathlib import Path
+from typing import Any
+
+from quzenixd.config import values
+from quzenixd.config.problems import Problem
+from quzenixd.config.references import OutOfReach, References
+from quzenixd.config.tree import Node
+from quzenixd.core.keys import Key
+from quzenixd.core.secrets import MASK, Secret, shown
+from quzenixd.core.words import one_line, suggestion
+
+_ENTRY_NAMES = {"env": re.compile(r"[^=\0\s]+"), "headers": re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")}
+_JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_REFERENCE_IN_COMMAND = re.compile(r"(?<!\$)\$\{(env:[A-Za-z_]\w*|file:\.?/[^}]*)\}")
+_VERBATIM = ("text", "command", "secret")  # kinds in which `null` is a word like any other
+_COMMA_LISTS = ("names", "statuses", "exit_codes", "retry_on")
+_OTHER_NAMES = {
+    "cron": "schedule",
+    "cmd": "command",
+    "retries": "max_retries",
+    "environment": "env",
+    "tz": "timezone",
+    "working_dir": "cwd",
+}
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Stands for a value that could not be read. `why` is set if it is only out of reach."""
+
+    why: str | None = None
+
+
+@dataclass
+class Findings:
+    """What all the files of one config have in common."""
+
+    references: References = field(default_factory=References)
+    errors: list[Problem] = field(default_factory=list)
+    out_of_reach: list[Problem] = field(default_factory=list)
+
+
+class Reader:
+    def __init__(self, path: Path, findings: Findings) -> None:
+        self.file, self.folder = str(path), path.absolute().parent
+        self._findings, self._references = findings, findings.references
+
+    def error(self, line: int, where: str, message: str) -> None:
+        self._findings.errors.append(Problem(self.file, line, where, message))
+
+    def entries(self, node: Node | None, where: str) -> Mapping[str, Node]:
+        """An empty section has none."""
+        if node and isinstance(node.value, dict):
+            return node.value
+        if node and not node.null:
+            self.error(node.line, where, "write `key: value` lines here, indented, with no dash before them")
+        return {}
+
+    def section(self, entries: Mapping[str, Node], keys: Mapping[str, Key], where: str) -> dict[str, Any]:
+        """A key that is given but empty reads as None, which takes back a default."""
+        found: dict[str, Any] = {}
+        for name, node in entries.items():
+            key = keys.get(name)
+            if key is None:
+                self.error(node.line, _within(where, name), self._unknown(name, keys))
+            elif node.plain and node.null and (node.value == "" or key.kind not in _VERBATIM):
+                found[name] = None
+            elif key.kind != "section":
+                try:
+                    found[name] = self._value(node, name, key.kind, where)
+                except ValueError as error:
+                    self.error(node.line, _within(where, name), str(error))
+                    found[name] = Unknown()
+                except OutOfReach as missing:
+                    self._findings.out_of_reach.append(
+                        Problem(self.file, node.line, _within(where, name), str(missing))
+                    )
+                    found[name] = Unknown(f"{name}: {missing}")
+        return found
+
+    def _unknown(self, name: str, keys: Mapping[str, Key]) -> str:
+        if _OTHER_NAMES.get(name, "") in keys:
+            return f"unknown key; did you mean {_OTHER_NAMES[name]}?"
+        # Past a screenful of errors, nobody reads the hints.
+        return "unknown key" + (_nearest(name, tuple(keys)) if len(self._findings.errors) < 200 else "")
+
+    def _value(self, node: Node, name: str, kind: str | tuple[str, ...], where: str) -> object:
+        if kind == "command":
+            return _command(node)
+        if kind == "json":
+            return Secret(self._json(node, name), self._json_shown(node))
+        if kind in ("env", "headers"):
+            return self._pairs(node, str(kind), _within(where, name))
+        if kind in values.LISTS:
+            return self._list(node, str(kind))
+        return self._single(node, kind)
+
+    def _single(self, node: Node, kind: str | tuple[str, ...]) -> Any:
+        text = self._references.resolve(_text(node), self.folder)
+        reader = None if isinstance(kind, tuple) else values.SINGLE[kind]
+        try:
+            value = reader.read(text) if reader else values.choose(text, tuple(kind))
+        except ValueError as error:
+            quotable = (reader is None or reader.quotable) and not isinstance(text, Secret)
+            raise ValueError(f"{one_line(text, 60)!r} will not do: {error}" if quotable else str(error)) from None
+        if kind in ("url", "secret_url", "database"):
+            self._references.note_url(value)
+        if kind in ("secret", "secret_url", "token", "ping_key", "database"):
+            self._references.masked.add(str(value))
+        elif kind in ("path", "file", "program"):
+            return self._path(value, str(kind))
+        elif kind == "user":
+            _check_user(value)
+        return value
+
+    def _list(self, node: Node, kind: str) -> tuple[object, ...]:
+        items = node.value if isinstance(node.value, list) else [node]
+        if kind in _COMMA_LISTS and isinstance(node.value, str):
+            items = [Node(part, node.line) for part in node.value.split(",") if part.strip()]
+        read = [self._single(item, values.LISTS[kind]) for item in items]
+        if kind == "bounds" and (len(read) != 2 or read[0] > read[1]):
+            raise ValueError("write [min, max]")
+        if not read and kind in ("mailboxes", "statuses", "exit_codes"):
+            raise ValueError("the list is empty")
+        if kind == "mailboxes":
+            read = [address for addresses in read for address in addresses]
+        return tuple(read if kind == "bounds" else dict.fromkeys(read))
+
+    def _pairs(self, node: Node, kind: str, where: str) -> dict[str, str | Unknown]:
+        pairs: dict[str, str | Unknown] = {}
+        for name, item in self.entries(node, where).items():
+            pairs |= self.section({name: item._replace(plain=False)}, {name: Key("text", "", "")}, where)
+            value = pairs[name]
+            if not _ENTRY_NAMES[kind].fullmatch(name):
+                self.error(item.line, where, "a name here holds a space, = or the like: write NAME: value")
+            elif isinstance(value, str):
+                if kind == "headers" and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value := value.strip()):
+                    self.error(item.line, _within(where, name), "a header cannot hold a line break")
+                self._references.note(name, value)
+                pairs[name] = Secret(value)
+        return pairs
+
+    def _json(self, node: Node, name: str) -> str:
+        """Numbers go out as typed, and what JSON would not read as a number stays text."""
+        if isinstance(node.value, dict):
+            pairs = (f"{json.dumps(key)}: {self._json(item, key)}" for key, item in node.value.items())
+            return "{" + ", ".join(pairs) + "}"
+        if isinstance(node.value, list):
+            return "[" + ", ".join(self._json(item, name) for item in node.value) + "]"
+        if node.null or (node.plain and _JSON_LITERAL.fullmatch(node.value.lower())):
+            return "null" if node.null else node.value.lower()
+        text = self._references.resolve(node.value, self.folder)
+        self._references.note(name, text)
+        if isinstance(text, Secret):
+            self._references.masked.add(json.dumps(text)[1:-1])
+        return json.dumps(text)
+
+    def _json_shown(self, node: Node) -> str:
+        return MASK if "${" in repr(node.value) else self._json(node, "")
+
+    def _path(self, text: str, kind: str) -> str:
+        if kind == "program" and "/" not in text:
+            return text
+        path = self.folder / text
+        if kind == "file" and not (os.access(path, os.R_OK) and path.is_file()):
+            raise OutOfReach(f"cannot read the file {self.folder / shown(text)}")
+        return Secret(str(path)) if isinstance(text, Secret) else str(path)
+
+
+def _text(node: Node) -> str:
+    if not isinstance(node.value, str):
+        raise ValueError("write a single value here, in quotes if it starts with [ or { or holds ': '")
+    if "\0" in node.value:
+        raise ValueError("text cannot hold a NUL character")
+    return node.value
+
+
+def _command(node: Node) -> str | tuple[str, ...]:
+    words = tuple(_text(item) for item in node.value) if isinstance(node.value, list) else (_text(node),)
+    if not words or not words[0].strip():
+        raise ValueError("the command is empty")
+    if any("${" in word and _REFERENCE_IN_COMMAND.search(word) for word in words):
+        raise ValueError("`ps` shows command lines, so a secret cannot go here: set it under env, and use $NAME")
+    return words if isinstance(node.value, list) else words[0]
+
+
+def _check_user(name: str) -> None:
+    try:
+        user = pwd.getpwnam(name)
+    except KeyError:
+        raise OutOfReach(f"there is no user {shown(name)} on this machine") from None
+    if os.geteuid() not in (0, user.pw_uid):
+        raise OutOfReach(f"only a daemon that runs as root can run a job as {shown(name)}")
+
+
+def _within(where: str, name: str) -> str:
+    return f"{where}.{name[:100]}" if where else name[:100]
+
+
+@lru_cache(maxsize=256)
+def _nearest(name: str, known: tuple[str, ...]) -> str:
+    return suggestion(name.replace("-", "_"), known) or ": remove it, or check its indentation"
+
+
+def settle(found: Mapping[str, Any], keys: Mapping[str, Key]) -> tuple[dict[str, Any], str | None]:
+    """Arguments for a section's class, and why it cannot work here if something is out of reach."""
+    arguments: dict[str, Any] = {}
+    fault = None
+    for name, value in found.items():
+        if type(value) is Unknown:
+            fault, value = fault or value.why, Secret("") if keys[name].required else None
+        elif type(value) is dict:
+            fault = fault or next((item.why for item in value.values() if type(item) is Unknown), None)
+            value = {entry: Secret("") if type(item) is Unknown else item for entry, item in value.items()}
+        if value is not None:
+            arguments[f"{name}_" if iskeyword(name) else name] = value
+    return arguments, fault

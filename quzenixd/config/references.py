@@ -1,0 +1,80 @@
+"""`${env:NAME}` and `${file:PATH}`, and the list of secrets to mask."""
+
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from quzenixd.core.secrets import MASK, Secret
+
+_REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):([^}]*)(\}?)")
+_SECRET_NAME = re.compile("password|secret|token|key|authorization", re.IGNORECASE)
+_MOST_BYTES = 1 << 20
+
+
+class OutOfReach(Exception):
+    """A secret, file or user that is not here. It may well be there for the service."""
+
+
+class References:
+    def __init__(self) -> None:
+        self.masked: set[str] = set()
+        self._files: dict[Path, str] = {}
+
+    def resolve(self, text: str, folder: Path) -> str:
+        if "${" not in text:
+            return text
+        value = _REFERENCE.sub(lambda match: self._look_up(match, folder) if match[1] else "${", text)
+        shown = _REFERENCE.sub(lambda match: MASK if match[1] else "${", text)
+        return value if value == shown else Secret(value, shown)
+
+    def note(self, name: str, value: str) -> None:
+        """Mask a value whose name gives it away, and the credential in `Bearer …`."""
+        if _SECRET_NAME.search(name):
+            self.masked.add(str(value))
+            if credential := re.fullmatch(r"(?:bearer|basic|token)\s+(\S+)", value, re.IGNORECASE):
+                self.masked.add(credential[1])
+
+    def note_url(self, url: str) -> None:
+        if "?" in url or "@" in url:
+            parts = urlsplit(url)
+            raw_query = [pair.partition("=")[::2] for pair in parts.query.split("&")]
+            passwords = [("password", form) for form in (parts.password or "", unquote(parts.password or ""))]
+            for name, value in (*passwords, *raw_query, *parse_qsl(parts.query)):
+                self.note(name, value)
+
+    def _look_up(self, match: re.Match[str], folder: Path) -> str:
+        source, name = match[1], match[2].strip()
+        if not (name and match[3]) or "\0" in name:
+            raise ValueError("write a reference as ${env:NAME} or ${file:PATH}, or $${ for a literal ${")
+        value = os.environ.get(name) if source == "env" else self._file(name, folder)
+        if value is None:
+            raise OutOfReach(f"the environment variable {name} is not set")
+        self.masked.add(value)
+        return value
+
+    def _file(self, name: str, folder: Path) -> str:
+        credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+        path = folder / name
+        try:
+            if credentials and Path(credentials, name).exists():
+                path = Path(credentials, name)
+            if path not in self._files:
+                with open_without_waiting(path) as file:
+                    data = file.read(_MOST_BYTES + 1)
+                if len(data) > _MOST_BYTES:
+                    raise ValueError(f"{path} is larger than 1 MiB")
+                self._files[path] = data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+        except OSError as error:
+            raise OutOfReach(f"cannot read {path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text") from None
+        return self._files[path]
+
+
+def open_without_waiting(path: Path) -> BinaryIO:
+    """A named pipe with no writer must not hang a reload."""
+    file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))  # noqa: SIM115
+    os.set_blocking(file.fileno(), True)
+    return file

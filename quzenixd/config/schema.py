@@ -1,0 +1,80 @@
+"""The config as others read it: its JSON Schema, and a job's keys as resolved."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from quzenixd.channels import TYPES, channel_class
+from quzenixd.config import values
+from quzenixd.config.jobs import DEFAULT_KEYS, JOB_KEYS
+from quzenixd.core.job import KINDS, Job
+from quzenixd.core.keys import Key, keys_of
+from quzenixd.core.secrets import MASK, Masker, shown
+from quzenixd.core.settings import Config, HttpLimits, Web
+
+
+def json_schema() -> dict[str, Any]:
+    top = _object(keys_of(Config))
+    channels = []
+    for name in TYPES:
+        channel = _object(keys_of(channel_class(name)), required=("type",))
+        channel["properties"] = {"type": {"const": name}} | channel["properties"]
+        channels.append(channel)
+    job = _object(JOB_KEYS, complete=False) | {"oneOf": [{"required": [kind]} for kind in KINDS]}
+    sections = {
+        "jobs": {"type": ["object", "null"], "additionalProperties": job | {"type": "object"}},
+        "defaults": _object(DEFAULT_KEYS, complete=False),
+        "channels": {"type": ["object", "null"], "additionalProperties": {"oneOf": channels}},
+        "http_limits": _object(keys_of(HttpLimits)),
+        "web": _object(keys_of(Web)) | {"type": ["object", "boolean", "string", "null"]},
+    }
+    for name, section in sections.items():
+        top["properties"][name] = {"description": keys_of(Config)[name].meaning} | section
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "title": "quzenixd config", "patternProperties": {"^x-": {}}} | top | {"type": "object"}
+
+
+def _object(keys: Mapping[str, Key], *, required: tuple[str, ...] = (), complete: bool = True) -> dict[str, Any]:
+    needed = [*required, *(name for name, key in keys.items() if key.required and complete)]
+    properties = {name: _property(key) for name, key in keys.items()}
+    kind = {"type": "object", "required": needed} if needed else {"type": ["object", "null"]}
+    return kind | {"properties": properties, "additionalProperties": False}
+
+
+def _property(key: Key) -> dict[str, Any]:
+    text = values.SINGLE["text"].schema
+    shape: Mapping[str, Any] = {}
+    if isinstance(key.kind, tuple):
+        any_case = "|".join("".join(f"[{c.lower()}{c.upper()}]" for c in word) for word in key.kind)
+        choices = [*key.kind, *(int(word) for word in key.kind if word.isdigit())]
+        shape = {"anyOf": [{"enum": choices}, {"type": "string", "pattern": f"^({any_case})$"}]}
+    elif key.kind in values.SINGLE:
+        shape = values.SINGLE[key.kind].schema
+    elif key.kind in values.LISTS or key.kind == "command":
+        item = values.SINGLE[values.LISTS.get(key.kind, "text")].schema
+        shape = {"anyOf": [item, {"type": "array", "items": item}]}
+    elif key.kind in ("env", "headers"):
+        shape = {"type": "object", "additionalProperties": {"anyOf": [text, {"type": "null"}]}}
+    described: dict[str, Any] = {"description": key.meaning}
+    if not key.required and key.kind != "section" and key.default is not None:
+        described["default"] = "{}:{}".format(*key.default) if key.kind == "address" else key.default
+    return described | (dict(shape) if key.required or not shape else {"anyOf": [shape, {"type": "null"}]})
+
+
+def resolved(job: Job, masker: Masker) -> dict[str, Any]:
+    """Every key that applies to the job, without its secrets."""
+
+    def visible(value: object) -> object:
+        if isinstance(value, str):
+            return masker.text(shown(value))
+        if isinstance(value, dict):
+            return {name: visible(item) for name, item in value.items()}
+        if isinstance(value, tuple | list):
+            return [visible(item) for item in value]
+        return value.key if isinstance(value, ZoneInfo) else value
+
+    keys = {name: getattr(section, name) for section in (job.action, job) for name in keys_of(type(section))}
+    if keys.get("json") and shown(keys["json"]) != MASK:
+        keys["json"] = json.loads(keys["json"])
+    return {name: visible(value) for name, value in keys.items()}

@@ -1,0 +1,171 @@
+"""YAML as a tree of the text that was typed, with line numbers. Nothing is guessed to be a number here."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import yaml
+
+from quzenixd.config.problems import BadConfig, Problem
+
+MOST_DEPTH = 32
+MOST_VALUES = 5_000_000
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML can be built without its C parser
+_UNQUOTED_SCHEDULE = re.compile(rb"(\bschedule:[ \t]+)(\*[ \t/,][^#}\r\n]*|@[^#},\r\n]*)")
+_MENDS = {
+    "found character that cannot start any token": "put a value that starts with @, % or ` in quotes",
+    "did not find expected alphabetic or numeric character": "put a value that starts with * or & in quotes",
+    "mapping values are not allowed": "check the indentation, or put a value that holds ': ' in quotes",
+    "unknown escape character": "a backslash is plain only in 'single quotes'",
+    "did not find expected key": "check the indentation, and that quotes or brackets enclose the whole value",
+}
+
+
+class Node(NamedTuple):
+    value: "str | list[Node] | dict[str, Node]"
+    line: int
+    plain: bool = False  # a scalar without quotes
+
+    @property
+    def null(self) -> bool:
+        return self.plain and self.value in ("", "~", "null", "Null", "NULL")
+
+
+@dataclass
+class Budget:
+    """Shared by all the files of one config."""
+
+    values: int = 0
+
+
+def parse(data: bytes, file: str, problems: list[Problem], budget: Budget) -> Node | None:
+    """None for a file with nothing in it. Raises BadConfig if there is no reading on."""
+    found: list[Problem] = []
+    try:
+        tree = _Composer(data, file, found, budget).document()
+    except yaml.MarkedYAMLError as error:
+        # The commonest slip ends the parse, so mend it for now in order to report the other errors too.
+        mended, slips = _quote_schedules(data, file)
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if any(slip.line == line for slip in slips):
+            problems += slips
+            return parse(mended, file, problems, budget)
+        raise BadConfig(*problems, *found, Problem(file, line, "", _syntax_message(error, data, line))) from None
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise BadConfig(*problems, Problem(file, line, "", f"{error.reason}: save the file as UTF-8 text")) from None
+    problems += found
+    return tree
+
+
+def _quote_schedules(data: bytes, file: str) -> tuple[bytes, list[Problem]]:
+    lines, slips = data.split(b"\n"), []
+    for index, line in enumerate(lines):
+        if (match := _UNQUOTED_SCHEDULE.search(line)) and not re.search(rb"[#\"'\\]", line[: match.end()]):
+            # In {braces} the schedule ends where the next key begins.
+            schedule = re.split(rb",\s*\w+:", match[2])[0].rstrip()
+            lines[index] = b'%s"%s"%s' % (line[: match.end(1)], schedule, line[match.end(1) + len(schedule) :])
+            mend = f'YAML cannot start a value with * or @: quote it, as in "{schedule.decode(errors="replace")}"'
+            slips.append(Problem(file, index + 1, "schedule", mend))
+    return b"\n".join(lines), slips
+
+
+def _syntax_message(error: yaml.MarkedYAMLError, data: bytes, line: int) -> str:
+    text = b"".join(data.split(b"\n", line)[line - 1 : line])
+    if re.match(rb" *\t", text):
+        return "YAML does not allow a tab here: indent with spaces"
+    mend = next((mend for start, mend in _MENDS.items() if start in (error.problem or "")), None)
+    if error.context_mark and error.context_mark.line + 1 != line and not mend:
+        mend = f"{error.context} that begins on line {error.context_mark.line + 1}"
+    return f"this is not valid YAML ({error.problem})" + (f": {mend}" if mend else "")
+
+
+class _Composer:
+    def __init__(self, data: bytes, file: str, problems: list[Problem], budget: Budget) -> None:
+        self._next: Callable[[], Any] = _Loader(data).get_event
+        self._file, self._problems, self._budget = file, problems, budget
+        self._anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and its height
+        self._deepest = 0
+
+    def document(self) -> Node | None:
+        documents = []
+        self._next()
+        while isinstance(self._next(), yaml.DocumentStartEvent):
+            if not (node := self._node(self._next(), 0, 0, "")).null:
+                documents.append(node)
+            if len(documents) > 1:
+                raise self._fatal(node.line, "a second YAML document begins here: remove the --- line above")
+            self._next()
+        return documents[0] if documents else None
+
+    def _node(self, event: Any, depth: int, line: int, key: str) -> Node:
+        line = line or event.start_mark.line + 1
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event.anchor, depth, line, key)
+        if event.tag is not None and event.tag != "tag:yaml.org,2002:str":
+            self._report(line, key, "YAML takes a leading ! for a tag and would drop it: put the value in quotes")
+        before = self._budget.values
+        self._grow(1, depth, line)
+        outer, self._deepest = self._deepest, depth
+        if kind is yaml.ScalarEvent:
+            node = Node(event.value, line, not event.style and event.tag is None)
+        elif kind is yaml.MappingStartEvent:
+            node = Node(self._mapping(depth + 1), line)
+        else:
+            items = []
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                items.append(self._node(item, depth + 1, 0, key))
+            node = Node(items, line)
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._budget.values - before, self._deepest - depth
+        self._deepest = max(outer, self._deepest)
+        return node
+
+    def _mapping(self, depth: int) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            line = event.start_mark.line + 1
+            simple = type(event) is yaml.ScalarEvent and not (event.anchor or event.tag)
+            key = event.value if simple else self._node(event, depth, line, "").value
+            if not isinstance(key, str):
+                raise self._fatal(line, "a key must be text: put a value that starts with { or [ in quotes")
+            value = self._node(self._next(), depth, line, key)
+            if key == "<<":
+                self._merge(merged, value)
+            elif key in entries:
+                self._report(line, key, f"duplicate key, first on line {entries[key].line}: remove or rename one")
+            else:
+                entries[key] = value
+        return merged | entries if merged else entries
+
+    def _merge(self, merged: dict[str, Node], value: Node) -> None:
+        for source in value.value if isinstance(value.value, list) else [value]:
+            if isinstance(source.value, dict):
+                merged.update({key: node for key, node in source.value.items() if key not in merged})
+            else:
+                self._report(value.line, "<<", "only a mapping can be merged")
+
+    def _alias(self, anchor: str, depth: int, line: int, key: str) -> Node:
+        if anchor not in self._anchors:
+            self._report(line, key, "no such anchor above: put a value that starts with * in quotes")
+            return Node("", line, True)
+        node, size, height = self._anchors[anchor]
+        self._grow(size, depth + height, line)
+        self._deepest = max(self._deepest, depth + height)
+        return node._replace(line=line)
+
+    def _grow(self, values: int, depth: int, line: int) -> None:
+        self._budget.values += values
+        if depth > MOST_DEPTH:
+            raise self._fatal(line, f"nested more than {MOST_DEPTH} levels deep")
+        if self._budget.values > MOST_VALUES:
+            raise self._fatal(line, f"more than {MOST_VALUES:,} values once aliases are expanded")
+
+    def _report(self, line: int, key: str, message: str) -> None:
+        self._problems.append(Problem(self._file, line, key, message))
+
+    def _fatal(self, line: int, message: str) -> BadConfig:
+        return BadConfig(*self._problems, Problem(self._file, line, "", message))

@@ -1,0 +1,200 @@
+"""Each kind of single value: how its text is read, and its JSON Schema. An error says how to mend it."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from email.utils import getaddresses
+from typing import Any, NamedTuple, get_args
+from urllib.parse import urlsplit
+
+from quzenixd.core.records import Outcome
+from quzenixd.core.schedule import parse_zone
+from quzenixd.core.secrets import MASK, Secret, shown
+from quzenixd.core.words import parse_duration, parse_name, suggestion
+
+SHORTEST_KEY = 16
+_FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_RETRY_WORDS = ("any", "transient", *(name for name in get_args(Outcome) if name not in ("success", "cancelled")))
+_TEXT = {"type": ["string", "number", "boolean"]}
+_WHOLE = {"type": ["integer", "string"]}
+_NUMBER = {"type": ["number", "string"]}
+
+
+class Kind(NamedTuple):
+    read: Callable[[str], Any]
+    schema: Mapping[str, object] = _TEXT
+    quotable: bool = False  # an error may repeat the value
+
+
+def choose(text: str, words: tuple[str, ...]) -> str:
+    for word in words:
+        if word.casefold() == text.strip().casefold():
+            return word
+    raise ValueError(f"write one of {', '.join(words)}{suggestion(shown(text), words)}")
+
+
+def _flag(text: str) -> bool:
+    if text.strip().lower() not in _FLAGS:
+        raise ValueError("write true or false")
+    return _FLAGS[text.strip().lower()]
+
+
+def _whole(low: int, high: int) -> Kind:
+    def read(text: str) -> int:
+        digits = re.fullmatch(r"\+?([0-9]{1,15})(\.0*)?", text.strip().replace("_", ""))
+        if not digits or not low <= int(digits[1]) <= high:
+            raise ValueError(f"write a whole number from {low} to {high:,}")
+        return int(digits[1])
+
+    return Kind(read, _WHOLE | {"minimum": low, "maximum": high}, True)
+
+
+def _seconds(text: str) -> float:
+    seconds = parse_duration(text)
+    return int(seconds) if seconds == int(seconds) else seconds
+
+
+def _period(text: str) -> float:
+    if (seconds := _seconds(text)) <= 0:
+        raise ValueError("write a time of more than 0")
+    return seconds
+
+
+def _fraction(text: str) -> float:
+    number = float(text) if re.fullmatch(r"\s*[0-9]*\.?[0-9]+\s*", text) else math.nan
+    if not 0 <= number <= 1:
+        raise ValueError("write a number from 0 to 1, such as 0.2")
+    return number
+
+
+def _url(text: str, *, hide_path: bool = False) -> str:
+    url = text.strip()
+    try:
+        parts = urlsplit(url)
+        fits = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+        if fits and not parts.netloc.isascii():
+            (parts.hostname or "").encode("idna")
+    except ValueError:
+        fits = False
+    if not fits or " " in parts.netloc:
+        raise ValueError("write an address such as https://example.org/path")
+    url = parts.scheme + url[len(parts.scheme) :]
+    if not (hide_path or isinstance(text, Secret) or parts.query or parts.username):
+        return url
+    visible = re.match(r"(\w+://)?(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(.*)", shown(text).strip())
+    assert visible
+    scheme, user, host, path, query = visible.groups("")
+    path = f"/{MASK}" if hide_path and len(path) > 1 else path
+    return Secret(url, f"{scheme}{user and MASK + '@'}{host}{path}{query and '?' + MASK}")
+
+
+def _database(text: str) -> str:
+    if not re.match("postgres(ql)?://", text.strip()):
+        raise ValueError("write a URL such as postgresql://user@host/name, or leave the key out for SQLite")
+    return Secret(text.strip())
+
+
+def _key(text: str) -> str:
+    if not re.fullmatch(rf"[A-Za-z0-9._~-]{{{SHORTEST_KEY},200}}", text.strip()):
+        raise ValueError(f"write at least {SHORTEST_KEY} letters, digits, '.', '_' or '-': try `openssl rand -hex 16`")
+    return Secret(text.strip())
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]{8,1000}", text.strip()):
+        raise ValueError("write at least 8 ASCII characters with no space, or leave the key out to have one made")
+    return Secret(text.strip())
+
+
+def _address(text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:(\[[0-9a-fA-F:.]+\]|[\w.-]*):)?([0-9]{1,5})", text.strip())
+    if not match or int(match[2]) > 65535:
+        raise ValueError("write an address and a port, such as 127.0.0.1:8765")
+    return (match[1] or "127.0.0.1").strip("[]"), int(match[2])
+
+
+def _host(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*", text.strip()):
+        raise ValueError("write only the server's name or address; the port has a key of its own")
+    return text.strip()
+
+
+def mailboxes(text: str) -> list[str]:
+    """`a@example.org, Ops <b@example.org>`. A bare user name is for the local mailer."""
+    pairs = getaddresses([text]) if text.isprintable() and len(text) < 2000 and "(" not in text[200:] else []
+    if not pairs or not all(re.fullmatch(r"\w[\w.+=%'/-]*(@[\w.-]+)?", address, re.ASCII) for _, address in pairs):
+        raise ValueError("write a mail address such as ops@example.org, with only ASCII in the address itself")
+    return ['"{}" <{}>'.format(re.sub(r'["\\]', "", name), address) if name else address for name, address in pairs]
+
+
+def _mailbox(text: str) -> str:
+    first, *others = mailboxes(text)
+    if others:
+        raise ValueError("write a single address")
+    return first
+
+
+def status(text: str) -> int | str:
+    text = text.strip().lower()
+    if not re.fullmatch("[1-5]([0-9]{2}|xx)", text):
+        raise ValueError("write a status such as 200, or a class such as 2xx")
+    return int(text) if text.isdigit() else text
+
+
+def retry_item(text: str) -> int | str:
+    text = text.strip().lower()
+    if re.fullmatch("[0-9]{1,3}", text) and 0 <= int(text) <= 599:
+        return int(text)
+    if re.fullmatch("[1-5]xx", text) or text in _RETRY_WORDS:
+        return text
+    known = ", ".join(_RETRY_WORDS)
+    raise ValueError(f"write exit codes, statuses (503, 5xx) or any of {known}{suggestion(text, _RETRY_WORDS)}")
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+SINGLE: Mapping[str, Kind] = {
+    "text": Kind(lambda text: text),
+    "label": Kind(lambda text: _filled(shown(text)).strip()),  # for people to read, so never a secret
+    "secret": Kind(lambda text: Secret(_filled(text))),
+    "name": Kind(lambda text: parse_name(shown(text).strip()), quotable=True),
+    "flag": Kind(_flag, {"type": ["boolean", "string"]}, True),
+    "count": _whole(0, 1_000_000),
+    "positive": _whole(1, 1_000_000_000),
+    "port": _whole(1, 65535),
+    "exit_code": _whole(0, 255),
+    "seconds": Kind(_seconds, _NUMBER, True),
+    "period": Kind(_period, _NUMBER, True),
+    "fraction": Kind(_fraction, _NUMBER | {"minimum": 0, "maximum": 1}, True),
+    "zone": Kind(lambda text: parse_zone(text[:100]), quotable=True),
+    "url": Kind(_url),
+    "secret_url": Kind(lambda text: _url(text, hide_path=True)),
+    "link": Kind(lambda text: str(_url(text))),
+    "database": Kind(_database),
+    "ping_key": Kind(_key),
+    "token": Kind(_token),
+    "address": Kind(_address, quotable=True),
+    "host": Kind(_host),
+    "mailbox": Kind(_mailbox, quotable=True),
+    "mailbox_list": Kind(mailboxes, quotable=True),
+    "status": Kind(status, _WHOLE, True),
+    "retry_item": Kind(retry_item, _WHOLE, True),
+    "path": Kind(_filled),
+    "file": Kind(_filled),
+    "program": Kind(_filled),
+    "user": Kind(_filled),
+}
+# A list's kind → the kind of its items. A single value stands for a list of one.
+LISTS: Mapping[str, str] = {
+    "texts": "text",
+    "names": "name",
+    "statuses": "status",
+    "exit_codes": "exit_code",
+    "retry_on": "retry_item",
+    "mailboxes": "mailbox_list",
+    "bounds": "seconds",
+}
