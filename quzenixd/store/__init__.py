@@ -1,0 +1,1 @@
+"""The SQL, written once for SQLite and PostgreSQL."""

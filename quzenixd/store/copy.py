@@ -1,0 +1,40 @@
+"""Copies a whole state from SQLite into PostgreSQL."""
+
+from collections.abc import Callable
+
+from quzenixd.core.step import Refused
+from quzenixd.store.database import Database
+from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, OWNERS, RUNS
+
+_ROWS_AT_ONCE = 1000
+_COLUMNS = {table.name: table.columns for table in (JOBS, OWNERS, RUNS, ATTEMPTS, ALERTS)} | {
+    "deliveries": "alert, channel, state, aside_until, settled_at, note"
+}
+
+
+async def copy_state(source: Database, target: Database, node: str, progress: Callable[[str, int, int], None]) -> None:
+    """All or nothing. `progress` gets a table's name, the rows copied and its rows in all."""
+    async with source.reading() as old:
+        totals = {table: (await old.fetch(f"SELECT count(*) FROM {table}"))[0][0] for table in _COLUMNS}
+        async with target.transaction() as new:
+            await new.fetch("SET LOCAL idle_in_transaction_session_timeout = 0")
+            await new.fetch(f"LOCK TABLE {', '.join(_COLUMNS)} IN EXCLUSIVE MODE")
+            for table in _COLUMNS:
+                if await new.fetch(f"SELECT 1 FROM {table} LIMIT 1"):
+                    raise Refused("the target already holds a state: copy into an empty database")
+            for table, columns in _COLUMNS.items():
+                done, last = 0, -1
+                progress(table, 0, totals[table])
+                select = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_ROWS_AT_ONCE}"
+                while rows := await old.fetch(select, last):
+                    await new.write_rows(f"INSERT INTO {table} ({columns}) VALUES ?*", [row[1:] for row in rows])
+                    done, last = done + len(rows), rows[-1][0]
+                    progress(table, done, totals[table])
+            for table in ("runs", "alerts"):
+                await new.fetch(f"SELECT setval('{table}_seq', max(seq)) FROM {table}")
+            # No process of the old state is alive, and the one machine that it knew now has a name.
+            await new.fetch("UPDATE owners SET ended_at = renewed_at, ending = 'died' WHERE ended_at IS NULL")
+            await new.fetch(
+                "UPDATE jobs SET boots = json_build_object(?::text, boots::json ->> '')::text WHERE boots IS NOT NULL",
+                node,
+            )

@@ -1,0 +1,113 @@
+"""Transactions, migrations, and what an adapter has to provide."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+Row = Sequence[Any]
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+
+class Unavailable(Exception):
+    """The database did not do it. Whether a commit took effect is unknown."""
+
+
+class Misconfigured(Unavailable):
+    """Waiting will not help: a wrong password, say, or a schema from a later release."""
+
+
+class Connection(Protocol):
+    """SQL has `?` for a value and `IN (?*)` for a list. `FOR UPDATE` is dropped where writers take turns anyway."""
+
+    async def begin(self, *, write: bool) -> None:
+        """Connects first, if need be."""
+
+    async def commit(self) -> None: ...
+
+    async def abort(self) -> None:
+        """Never fails."""
+
+    async def close(self) -> None: ...
+
+    async def fetch(self, sql: str, *values: object) -> Sequence[Row]: ...
+
+    async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
+        """`sql` has `VALUES ?*` where the rows go. Writing a row twice must do no harm."""
+
+    async def define(self, statement: str) -> None: ...
+
+    async def has_table(self, name: str) -> bool: ...
+
+    async def serialize(self, names: Sequence[str]) -> None:
+        """Until this transaction ends, no other gets past a call with one of these names."""
+
+    async def reserve(self, table: str, count: int) -> Sequence[int]:
+        """Rising values for the table's `seq`."""
+
+    async def clock(self) -> float | None:
+        """The database's time, if it has one of its own."""
+
+
+class Database:
+    """One connection writes and another reads. Tasks take turns, or they would share a transaction."""
+
+    def __init__(self, connect: Callable[[], Connection], *, shared: bool = False) -> None:
+        self.shared = shared  # between machines
+        self._writer, self._reader = connect(), connect()
+        self._writing, self._reading = asyncio.Lock(), asyncio.Lock()
+        self._migrated = False
+
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        return self._use(self._writer, self._writing, write=True)
+
+    def reading(self) -> AbstractAsyncContextManager[Connection]:
+        """One consistent view, which never holds up a writer."""
+        return self._use(self._reader, self._reading, write=False)
+
+    async def close(self) -> None:
+        await self._reader.close()
+        await self._writer.close()
+
+    @asynccontextmanager
+    async def _use(self, connection: Connection, turn: asyncio.Lock, *, write: bool) -> AsyncIterator[Connection]:
+        async with turn:
+            try:
+                if not self._migrated:
+                    await _migrate(connection)
+                    self._migrated = True
+                await connection.begin(write=write)
+                yield connection
+                await connection.commit()
+            except BaseException:
+                await connection.abort()
+                raise
+
+
+async def _migrate(connection: Connection) -> None:
+    await connection.begin(write=False)
+    current = await _version(connection) == len(MIGRATIONS)
+    await connection.commit()
+    if current:
+        return
+    await connection.begin(write=True)
+    await connection.serialize(["schema"])  # nodes that start together migrate once
+    await connection.define("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
+    done = await _version(connection)
+    for version, path in enumerate(MIGRATIONS[done:], done + 1):
+        for statement in filter(str.strip, path.read_text().split(";\n")):
+            await connection.define(statement)
+        await connection.fetch("INSERT INTO migrations VALUES (?)", version)
+    await connection.commit()
+
+
+async def _version(connection: Connection) -> int:
+    if not await connection.has_table("migrations"):
+        return 0
+    version: int = (await connection.fetch("SELECT coalesce(max(version), 0) FROM migrations"))[0][0]
+    if version > len(MIGRATIONS):
+        raise Misconfigured(
+            f"the database has format {version}, from a newer quzenixd than this (format {len(MIGRATIONS)}): upgrade"
+        )
+    return version

@@ -1,0 +1,90 @@
+"""Reading the record."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from quzenixd.core.records import Alert, Attempt, JobState, Run
+from quzenixd.store.database import Connection, Row
+from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, RUNS
+
+
+class Delivery(NamedTuple):
+    channel: str
+    state: str
+    settled_at: float | None
+    note: str | None
+
+
+async def job(tx: Connection, name: str) -> JobState | None:
+    return next(map(JOBS.read, await tx.fetch(f"{JOBS.select} WHERE name = ?", name)), None)
+
+
+async def job_names(tx: Connection) -> list[str]:
+    return [row[0] for row in await tx.fetch("SELECT name FROM jobs")]
+
+
+async def job_rows(tx: Connection) -> Sequence[Row]:
+    """Raw, so that a caller with very many can make records of them off the loop."""
+    return await tx.fetch(JOBS.select)
+
+
+async def incident_count(tx: Connection) -> int:
+    return int((await tx.fetch("SELECT count(*) FROM jobs WHERE incident IS NOT NULL"))[0][0])
+
+
+async def live_runs(tx: Connection, name: str | None) -> Sequence[Row]:
+    """(job, state, attempt, due_at, started_at)"""
+    sql = "SELECT job, state, attempt, due_at, started_at FROM runs WHERE open = 1 AND state IN ('waiting', 'running')"
+    return await (tx.fetch(f"{sql} AND job = ?", name) if name else tx.fetch(sql))
+
+
+async def runs(
+    tx: Connection, name: str | None, most: int, *, failed: bool = False, before: int | None = None
+) -> list[Run]:
+    """Newest first."""
+    conditions = {"job = ?": name, "seq < ?": before}
+    where = [condition for condition, value in conditions.items() if value] + [
+        "state = 'failed'" if failed else "1 = 1"
+    ]
+    values = [value for value in conditions.values() if value]
+    return await _runs(tx, f"{' AND '.join(where)} ORDER BY seq DESC LIMIT ?", *values, most)
+
+
+async def run_by_id(tx: Connection, name: str, prefix: str) -> Run | None:
+    found = await _runs(tx, "job = ? AND substr(id, 1, ?) = ? ORDER BY seq DESC LIMIT 1", name, len(prefix), prefix)
+    return next(iter(found), None)
+
+
+async def last_attempted(tx: Connection, name: str) -> Run | None:
+    return next(iter(await _runs(tx, "job = ? AND attempt > 0 ORDER BY seq DESC LIMIT 1", name)), None)
+
+
+async def runs_until(tx: Connection, name: str, instant: float, most: int) -> list[Run]:
+    """The latest records that begin no later than `instant`."""
+    return await _runs(tx, "job = ? AND scheduled_at <= ? ORDER BY seq DESC LIMIT ?", name, instant, most)
+
+
+async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = True) -> dict[int, list[Attempt]]:
+    """By the run's `seq`."""
+    found: dict[int, list[Attempt]] = {run.seq: [] for run in of}
+    select = ATTEMPTS.select if with_output else ATTEMPTS.select.replace('"output"', "NULL")
+    for row in await tx.fetch(f"{select} WHERE run IN (?*) ORDER BY run, number", list(found)):
+        attempt = ATTEMPTS.read(row)
+        found[attempt.run].append(attempt)
+    return found
+
+
+async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[Delivery]]]:
+    """A job's latest, newest first."""
+    found = [
+        ALERTS.read(row) for row in await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT 100", name)
+    ]
+    deliveries: dict[int, list[Delivery]] = {alert.seq: [] for alert in found}
+    sql = f"SELECT alert, {', '.join(Delivery._fields)} FROM deliveries WHERE alert IN (?*) ORDER BY channel"
+    for alert, *delivery in await tx.fetch(sql, list(deliveries)):
+        deliveries[alert].append(Delivery(*delivery))
+    return [(alert, deliveries[alert.seq]) for alert in found]
+
+
+async def _runs(tx: Connection, condition: str, *values: object) -> list[Run]:
+    return [RUNS.read(row) for row in await tx.fetch(f"{RUNS.select} WHERE {condition}", *values)]

@@ -1,0 +1,130 @@
+"""Loads jobs for a batch of steps, and writes back what the steps changed."""
+
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from quzenixd.core.records import JobState, Run
+from quzenixd.core.step import Step, Turns
+from quzenixd.store import outbox
+from quzenixd.store.database import Connection, Row
+from quzenixd.store.tables import ATTEMPTS, JOBS, RUNS
+
+
+class Stored(NamedTuple):
+    state: JobState
+    runs: list[Run]
+    row: Row
+
+
+class Listed(NamedTuple):
+    name: str
+    digest: int
+    schedule: str
+    timezone: str
+    active: int
+    wrapped: int
+    wake_at: float | None
+
+
+async def load(tx: Connection, names: list[str]) -> dict[str, Stored]:
+    """Locks each job's row: that is what lets one process at a time decide about a job."""
+    lock_rows = f"{JOBS.select} WHERE name IN (?*) ORDER BY name FOR UPDATE"
+    rows = await tx.fetch(lock_rows, names)
+    if len(rows) < len(names):
+        new = sorted(set(names) - {row[0] for row in rows})
+        await tx.write_rows(JOBS.insert, [JOBS.row(JobState(name)) for name in new])
+        rows = [*rows, *await tx.fetch(lock_rows, new)]
+    stored = {row[0]: Stored(JOBS.read(row), [], row) for row in rows}
+    open_rows = await tx.fetch(f"{RUNS.select} WHERE open = 1 AND job IN (?*)", names)
+    for run in sorted(map(RUNS.read, open_rows), key=attrgetter("seq")):
+        stored[run.job].runs.append(run)
+    return stored
+
+
+async def turns(tx: Connection, locks: Collection[str]) -> dict[str, Turns]:
+    if not locks:
+        return {}
+    await tx.serialize([f"lock {name}" for name in locks])
+    found = {}
+    for name in locks:
+        sql = "SELECT (SELECT min(ticket) FROM runs WHERE lock = ?), (SELECT max(ticket) FROM runs WHERE lock = ?)"
+        first, last = (await tx.fetch(sql, name, name))[0]
+        found[name] = Turns(first, last or 0)
+    return found
+
+
+async def save(tx: Connection, steps: Sequence[Step], stored: dict[str, Stored]) -> None:
+    """A result, its retry time, its counter and its alerts share this transaction."""
+    jobs = []
+    for step in steps:
+        if step.changed or JOBS.row(step.state) != tuple(stored[step.state.name].row):
+            step.state.updated_at = max(step.state.updated_at, step.now)
+            jobs.append(JOBS.row(step.state))
+    await tx.write_rows(JOBS.upsert, jobs)
+    # Old rows first: a new one may take over a slot from one of them.
+    runs = [run for step in steps for run in step.runs if run.id in step.changed]
+    if new := [run for run in runs if not run.seq]:
+        for run, seq in zip(new, await tx.reserve("runs", len(new)), strict=True):
+            run.seq = seq
+    await tx.write_rows(RUNS.upsert, [RUNS.row(run) for run in runs])
+    attempts = []
+    for step in steps:
+        for run, attempt in step.attempts:
+            attempt.run = run.seq
+            attempts.append(ATTEMPTS.row(attempt))
+    await tx.write_rows(ATTEMPTS.insert, attempts)
+    await outbox.add(tx, [alert for step in steps for alert in step.alerts])
+
+
+async def next_at_locks(tx: Connection, locks: Iterable[str]) -> list[str]:
+    """The jobs whose turn it is."""
+    sql = "SELECT job FROM runs WHERE lock = ? ORDER BY ticket LIMIT 1"
+    return [row[0] for name in locks for row in await tx.fetch(sql, name)]
+
+
+async def waiting_at_locks(tx: Connection) -> list[tuple[str, bool]]:
+    """For each lock in use, the job whose turn it is and whether it has yet to take it."""
+    rows = await tx.fetch(
+        "SELECT job, state FROM runs JOIN (SELECT lock AS name, min(ticket) AS first FROM runs "
+        "WHERE lock IS NOT NULL GROUP BY lock) turns ON lock = name AND ticket = first"
+    )
+    return [(job, state == "waiting") for job, state in rows]
+
+
+async def owned_runs(tx: Connection) -> list[Run]:
+    return [RUNS.read(row) for row in await tx.fetch(f"{RUNS.select} WHERE open = 1 AND owner IS NOT NULL")]
+
+
+async def listed(tx: Connection, after: str, most: int) -> list[Listed]:
+    sql = f"SELECT {', '.join(Listed._fields)} FROM jobs WHERE name > ? ORDER BY name LIMIT ?"
+    return [Listed(*row) for row in await tx.fetch(sql, after, most)]
+
+
+async def waking_before(tx: Connection, instant: float) -> Sequence[Row]:
+    return await tx.fetch("SELECT name, wake_at FROM jobs WHERE wake_at <= ? AND wrapped = 0", instant)
+
+
+async def listed_elsewhere(tx: Connection, names: list[str]) -> set[str]:
+    return {row[0] for row in await tx.fetch("SELECT name FROM jobs WHERE name IN (?*) AND active > wrapped", names)}
+
+
+async def high_water(tx: Connection) -> float:
+    """The latest time that anything was written at."""
+    row = (await tx.fetch("SELECT high_water, (SELECT max(updated_at) FROM jobs) FROM clock"))[0]
+    return float(max(row[0], row[1] or 0))
+
+
+async def note_time(tx: Connection, now: float) -> None:
+    await tx.fetch("UPDATE clock SET high_water = ? WHERE high_water < ?", now, now - 5)
+
+
+async def rewind(tx: Connection, now: float) -> None:
+    """All but the jobs, which take a step each."""
+    await tx.fetch("UPDATE clock SET high_water = ?", now)
+    await tx.fetch("UPDATE deliveries SET aside_until = NULL WHERE state = 'waiting'")
+    for table, column in (
+        ("alerts", "raised_at"),
+        *(("owners", f"{what}_at") for what in ("started", "renewed", "ended")),
+    ):
+        await tx.fetch(f"UPDATE {table} SET {column} = ? WHERE {column} > ?", now, now)

@@ -1,0 +1,59 @@
+"""The processes that hold runs, their leases, and what their configs list."""
+
+import json
+from collections.abc import Iterable
+from typing import Literal
+
+from quzenixd.core.records import Owner
+from quzenixd.store.database import Connection
+from quzenixd.store.tables import OWNERS
+
+_PAST_DAEMONS_KEPT = 1000
+
+
+async def renew(tx: Connection, owner: Owner) -> None:
+    await tx.write_rows(OWNERS.upsert, [OWNERS.row(owner)])
+
+
+async def live(tx: Connection) -> list[Owner]:
+    return [OWNERS.read(row) for row in await tx.fetch(f"{OWNERS.select} WHERE ended_at IS NULL")]
+
+
+async def daemons(tx: Connection) -> list[Owner]:
+    return [OWNERS.read(row) for row in await tx.fetch(f"{OWNERS.select} WHERE role = 'daemon' ORDER BY started_at")]
+
+
+async def pull_back(tx: Connection, owner: Owner, now: float) -> None:
+    """After the clock was set back, a lease must not last longer by that much."""
+    await tx.fetch("UPDATE owners SET renewed_at = ? WHERE id = ? AND renewed_at = ?", now, owner.id, owner.renewed_at)
+
+
+async def end(tx: Connection, owner: Owner, ending: Literal["stopped", "died"]) -> bool:
+    """False if it has renewed since it was read, or if another process has said so first."""
+    sql = "UPDATE owners SET ended_at = renewed_at, ending = ? WHERE id = ? AND renewed_at = ? AND ended_at IS NULL"
+    if not await tx.fetch(f"{sql} RETURNING id", ending, owner.id, owner.renewed_at):
+        return False
+    if owner.role == "command":
+        await tx.fetch("DELETE FROM owners WHERE id = ?", owner.id)
+        return True
+    await tx.fetch(
+        "DELETE FROM owners WHERE ended_at < "
+        "(SELECT ended_at FROM owners WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET ?)",
+        _PAST_DAEMONS_KEPT,
+    )
+    await tx.fetch("DELETE FROM listings WHERE owner = ?", owner.id)
+    return True
+
+
+async def publish_listing(tx: Connection, owner: str, jobs: Iterable[str], channels: Iterable[str]) -> None:
+    await tx.write_rows(
+        "INSERT INTO listings VALUES ?* ON CONFLICT (owner) "
+        "DO UPDATE SET jobs = excluded.jobs, channels = excluded.channels",
+        [(owner, json.dumps(list(jobs)), json.dumps(list(channels)))],
+    )
+
+
+async def listed_by_others(tx: Connection, owner: str) -> tuple[set[str], set[str]]:
+    """The jobs and the channels of the other live nodes."""
+    rows = await tx.fetch("SELECT jobs, channels FROM listings WHERE owner <> ?", owner)
+    return {name for row in rows for name in json.loads(row[0])}, {name for row in rows for name in json.loads(row[1])}

@@ -1,0 +1,37 @@
+"""Keeps the record bounded."""
+
+from quzenixd.store.database import Connection
+
+FAILURES_KEPT = 100
+ALERTS_KEPT = 100  # for each job, and for the daemon
+_ROWS_AT_ONCE = 500
+
+
+async def prune_runs(tx: Connection, job: str, keep: int) -> bool:
+    """Returns whether there may be more to remove. Live runs, recent failures and the last success stay."""
+    newest = "SELECT seq FROM runs WHERE job = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
+    rows = await tx.fetch(
+        f"SELECT seq FROM runs WHERE job = ? AND seq <= ({newest.format('')}) AND open = 0 "
+        f"""AND (state <> 'failed' OR seq <= ({newest.format("AND state = 'failed'")})) """
+        "AND (state <> 'succeeded' OR finished_at <> (SELECT coalesce(last_success_at, -1) FROM jobs WHERE name = ?)) "
+        "ORDER BY seq LIMIT ?",
+        *(job, job, keep, job, FAILURES_KEPT, job, _ROWS_AT_ONCE),
+    )
+    if old := [row[0] for row in rows]:
+        await tx.fetch("DELETE FROM attempts WHERE run IN (?*)", old)
+        await tx.fetch("DELETE FROM runs WHERE seq IN (?*)", old)
+    return len(old) == _ROWS_AT_ONCE
+
+
+async def prune_alerts(tx: Connection, job: str | None) -> None:
+    """An alert that still waits for a channel is never removed."""
+    whose, values = ("job = ?", [job]) if job else ("job IS NULL", [])
+    rows = await tx.fetch(
+        f"SELECT seq FROM alerts WHERE {whose} "
+        f"AND seq <= (SELECT seq FROM alerts WHERE {whose} ORDER BY seq DESC LIMIT 1 OFFSET {ALERTS_KEPT}) "
+        "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE alert = seq AND state = 'waiting')",
+        *values * 2,
+    )
+    if old := [row[0] for row in rows]:
+        await tx.fetch("DELETE FROM deliveries WHERE alert IN (?*)", old)
+        await tx.fetch("DELETE FROM alerts WHERE seq IN (?*)", old)

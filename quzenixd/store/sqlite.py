@@ -1,0 +1,139 @@
+"""The adapter for SQLite."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+import aiosqlite
+
+from quzenixd.store.database import Database, Misconfigured, Row, Unavailable
+
+_BUSY_SECONDS = 1
+_ROWS_AT_ONCE = 128
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def sqlite_database(path: Path, create: Callable[[], None]) -> Database:
+    """`create` makes the file with the right owner and mode, if it is not there."""
+    return Database(lambda: Sqlite(path, create))
+
+
+def read_only_database(path: Path) -> Database:
+    """Not even a checkpoint is written."""
+    return Database(lambda: Sqlite(path, mode="ro"))
+
+
+def empty_database() -> Database:
+    """For reading a state that does not exist yet, without making it."""
+    connection = Sqlite(None)
+    return Database(lambda: connection)
+
+
+@lru_cache(maxsize=256)
+def _dialect(sql: str) -> str:
+    return sql.replace("IN (?*)", "IN (SELECT value FROM json_each(?))").replace(" FOR UPDATE", "")
+
+
+@lru_cache(maxsize=256)
+def _for_rows(sql: str, columns: int, rows: int) -> str:
+    return sql.replace("?*", ",".join([f"({','.join('?' * columns)})"] * rows))
+
+
+class Sqlite:
+    def __init__(self, path: Path | None, create: Callable[[], None] = lambda: None, mode: str = "rw") -> None:
+        self._path, self._create, self._mode = path, create, mode
+        self._connection: aiosqlite.Connection | None = None
+        self._inode: int | None = None
+        self._damage: str | None = None
+
+    async def begin(self, *, write: bool) -> None:
+        if self._path and self._inode and not (self._path.exists() and self._path.stat().st_ino == self._inode):
+            self._damage = f"{self._path} was removed or replaced while in use: restart quzenixd"
+        if self._damage:
+            raise Unavailable(self._damage)
+        if self._connection is None:
+            await self._open()
+        elif self._connection.in_transaction:
+            await self.abort()
+        await self._run("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    async def commit(self) -> None:
+        await self._run("COMMIT")
+
+    async def abort(self) -> None:
+        if self._connection:
+            with suppress(sqlite3.Error):
+                await self._connection.rollback()
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    async def fetch(self, sql: str, *values: object) -> Sequence[Row]:
+        return await self._run(_dialect(sql), [json.dumps(value) if type(value) is list else value for value in values])
+
+    async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
+        # Each statement costs a trip to the thread, and each shape of one a compilation: so few of both.
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            chunk = list(rows[start : start + _ROWS_AT_ONCE])
+            step = 1 if len(chunk) <= 4 else 4 if len(chunk) <= 16 else 16
+            chunk += chunk[-1:] * (-len(chunk) % step)
+            await self._run(_for_rows(sql, len(chunk[0]), len(chunk)), list(chain.from_iterable(chunk)))
+
+    async def define(self, statement: str) -> None:
+        await self._run(statement)
+
+    async def has_table(self, name: str) -> bool:
+        return bool(await self._run("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
+
+    async def serialize(self, names: Sequence[str]) -> None:
+        """BEGIN IMMEDIATE has done that."""
+
+    async def reserve(self, table: str, count: int) -> Sequence[int]:
+        first = (await self._run(f"SELECT coalesce(max(seq), 0) + 1 FROM {table}"))[0][0]
+        return range(first, first + count)
+
+    async def clock(self) -> None:
+        return None
+
+    async def _connect(self) -> aiosqlite.Connection:
+        address = f"{self._path.absolute().as_uri()}?mode={self._mode}" if self._path else ":memory:"
+        return await aiosqlite.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+
+    async def _open(self) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise Misconfigured(f"quzenixd needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}")
+        try:
+            # Only if it is missing: closing any descriptor of the file would drop this process's locks on it.
+            if self._path and not self._path.exists():
+                self._create()
+            self._connection = await self._connect()
+        except (OSError, sqlite3.Error) as error:
+            raise Unavailable(f"cannot open {self._path}: {getattr(error, 'strerror', error)}") from None
+        try:
+            for setting in ("journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 16777216"):
+                await self._run(f"PRAGMA {setting}")
+        except Unavailable:
+            await self.close()
+            raise
+        self._inode = self._path.stat().st_ino if self._path else None
+
+    async def _run(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+        assert self._connection is not None
+        try:
+            return list(await self._connection.execute_fetchall(sql, values))
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+                self._damage = (
+                    f"{self._path} is damaged ({error}), and is left as it is: "
+                    "stop quzenixd, restore the file or move it away, and start again"
+                )
+                raise Unavailable(self._damage) from None
+            if isinstance(error, sqlite3.OperationalError):
+                raise Unavailable(f"{self._path}: {error}") from None
+            raise
