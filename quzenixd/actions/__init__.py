@@ -1,0 +1,20 @@
+"""One attempt of a job, and what came of it. No retries, no timeout and no database here."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from quzenixd.actions.capture import Capture
+from quzenixd.core.records import Attempt
+
+
+class Action(Protocol):
+    live: Capture | None  # output as it comes
+
+    async def run(self) -> Attempt:
+        """May be cancelled at any point, and `end` follows then."""
+
+    async def end(self, grace: Callable[[], float]) -> None:
+        """Returns once nothing of the attempt is left running."""
+
+    def close(self) -> bytes:
+        """The output to store."""

@@ -1,0 +1,132 @@
+"""Builds the engine's parts, starts them, and stops them in order."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from quzenixd.core.records import Alert
+from quzenixd.core.settings import Config
+from quzenixd.core.step import Step
+from quzenixd.engine.context import Context, until
+from quzenixd.engine.health import Health
+from quzenixd.engine.keeper import Keeper
+from quzenixd.engine.notifier import Notifier
+from quzenixd.engine.pinger import Pinger
+from quzenixd.engine.places import Places
+from quzenixd.engine.pruner import Pruner
+from quzenixd.engine.recovery import Recovery
+from quzenixd.engine.roster import Roster
+from quzenixd.engine.runner import Runner
+from quzenixd.engine.scheduler import Scheduler
+from quzenixd.engine.tally import Tally
+from quzenixd.engine.world import World
+from quzenixd.store import outbox
+from quzenixd.store.database import Database, Unavailable
+
+WIND_DOWN_SECONDS = 60  # the most that a stop takes beyond the grace
+_KILL_GRACE_SECONDS = 20
+_BURST = 32  # attempts started by one commit
+
+
+class Engine:
+    def __init__(
+        self, config: Config, database: Database, world: World, *, daemon: bool, cli_options: str = ""
+    ) -> None:
+        context = self.context = Context(config, database, world, daemon=daemon, cli_options=cli_options)
+        self.places = Places(config)
+        self.notifier = Notifier(context)
+        self.health = Health(context, self.notifier.raise_from_memory)
+        self.scheduler = Scheduler(context, self.places, self.health, self._carry_out, self.notifier.announce)
+        self.runner = Runner(context, self.places, self.scheduler.submit)
+        self.recovery = Recovery(context, self.scheduler, self.runner)
+        self.keeper = Keeper(context, self.scheduler, self.recovery, self.notifier, self.health)
+        self.roster = Roster(context, self.scheduler, self.notifier)
+        self.tally = Tally()
+        self.on_step: Callable[[Step], None] | None = None
+        self._pinger = Pinger(context)
+        self._pruner = Pruner(context, self.in_burst)
+        self._burst_until = 0.0
+        self._joined = False
+
+    async def start(self) -> None:
+        """Waits for the database. Dead owners' runs are found before any slot is claimed."""
+        context = self.context
+        await self.keeper.join()
+        self._joined = True
+        loops = [self.scheduler.run, self.keeper.run, self.keeper.guard_lease, self._pruner.run]
+        if context.here.daemon:
+            self.keeper.on_nodes_changed = self.scheduler.on_correction = self.roster.review
+            self.roster.reconfigured()
+            loops += [self.roster.run, self.health.beat]
+        for loop in loops:
+            context.spawn(loop())
+
+    def reconfigure(self, config: Config) -> None:
+        """Takes effect at once. The stored schedules follow as soon as the database allows."""
+        self.context.use(config)
+        self.places.config = config
+        self.roster.reconfigured()
+        self.notifier.retry_now()
+        self.health.reconfigured()
+        self.keeper.bell.ring()
+
+    def raise_alert(self, headline: str, text: str) -> None:
+        self.context.spawn(self._raise(self.context.daemon_alert(headline, text)))
+
+    def in_burst(self) -> bool:
+        return self.context.clock.steady() < self._burst_until
+
+    async def stop(self, grace: float, impatient: Callable[[], bool] = lambda: False) -> None:
+        """`impatient` ends the grace early. The database stays open until `close`."""
+        context, runner, scheduler = self.context, self.runner, self.scheduler
+        scheduler.writer.accepting = False
+        await until(lambda: not self.places.taken or impatient() or context.crash.done(), grace)
+        await until(lambda: scheduler.settled or self.health.problem(), 2)  # a commit under way may yet launch
+        runner.interrupt_all("interrupted: quzenixd was stopped", _KILL_GRACE_SECONDS)
+        await until(lambda: not self.places.taken, _KILL_GRACE_SECONDS + 2)
+        if self._joined and not context.crash.done():
+            await until(lambda: scheduler.settled or context.crash.done(), 12)
+        # A wrapped command has nobody to leave its alerts to, so it can take longer.
+        daemon = context.here.daemon
+        await asyncio.gather(
+            self.notifier.finish(10 if daemon else 45, hurried=daemon),
+            self._pinger.finish(3 if daemon else 45),
+            self._pruner.finish(0 if daemon else 3),
+        )
+        await context.cancel_tasks()
+        if self._joined and not context.crash.done():
+            with suppress(Unavailable):  # then the next start finds this process dead, which comes to the same
+                await self.keeper.leave()
+
+    async def close(self) -> None:
+        await self.context.cancel_tasks()
+        await self.context.world.close()
+        await self.context.database.close()
+
+    async def _raise(self, alert: Alert) -> None:
+        await self.context.persist(partial(outbox.add, alerts=[alert]))
+        self.notifier.announce(alert)
+        self._pruner.add(None)
+
+    def _carry_out(self, steps: list[Step]) -> None:
+        """The effects of steps that are on disk."""
+        log, started = self.context.log, 0
+        for step in steps:
+            for level, event, fields in step.events:
+                getattr(log, level)(event, **fields)
+            for job, run in step.starts:
+                self.runner.launch(job, run)
+                started += 1
+            for run in step.changed.values():
+                self.runner.cancel_if_asked(run)
+            for url in step.pings:
+                self._pinger.send(step.state.name, url)
+            for alert in step.alerts:
+                self.notifier.announce(alert)
+            self.tally.note(step)
+            self._pruner.note(step)
+            if self.on_step:
+                self.on_step(step)
+        if started >= _BURST:
+            self._burst_until = self.context.clock.steady() + 0.25

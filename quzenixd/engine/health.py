@@ -1,0 +1,69 @@
+"""Whether the daemon can vouch for its promises, and the heartbeat that says so."""
+
+from collections.abc import Callable
+
+from quzenixd.core.records import Alert
+from quzenixd.core.words import duration
+from quzenixd.engine.context import Bell, Context
+
+UNHEARD_SECONDS = 15 * 60
+_STALLED_SECONDS = 20
+_ALARM_SECONDS = 8  # a shorter outage is not worth a person's sleep
+_SAME_OUTAGE_SECONDS = 60
+
+
+class Health:
+    def __init__(self, context: Context, alarm: Callable[[Alert], None]) -> None:
+        self._context, self._alarm, self._clock = context, alarm, context.clock
+        self.on_turn: Callable[[], None] = lambda: None
+        self.oldest_unheard: float | None = None
+        self._turned_at: float | None = None
+        self._failing: dict[str, tuple[float, str]] = {}  # loop → since when, and why
+        self._alarmed_until = float("-inf")
+        self._bell = Bell()
+
+    def turned(self) -> None:
+        if self._turned_at is None:
+            self._bell.ring()
+        self._turned_at = self._clock.steady()
+        self.on_turn()
+
+    def failed(self, loop: str, error: Exception, began: float) -> None:
+        if not self._failing:
+            self._context.log.error("database_failed", error=str(error))
+        since, now = self._failing.get(loop, (began, ""))[0], self._clock.steady()
+        self._failing[loop] = since, str(error)
+        if now - since >= _ALARM_SECONDS:
+            if now > self._alarmed_until:
+                text = (
+                    f"{error}\nNo job starts until the database is back. Results are held, and work resumes by itself."
+                )
+                self._alarm(self._context.daemon_alert("the database is not available", text))
+            self._alarmed_until = now + _SAME_OUTAGE_SECONDS
+
+    def worked(self, loop: str) -> None:
+        if self._failing.pop(loop, None) and not self._failing:
+            self._context.log.info("database_recovered")
+
+    def problem(self) -> str | None:
+        if self._failing:
+            return f"the database is not available: {next(iter(self._failing.values()))[1]}"
+        if self._turned_at is None or self._clock.steady() - self._turned_at > _STALLED_SECONDS:
+            return "the scheduler is not turning"
+        if self.oldest_unheard is not None and (waited := self._clock.now() - self.oldest_unheard) >= UNHEARD_SECONDS:
+            return f"an alert has waited {duration(waited)} and no channel has accepted it"
+        return None
+
+    def reconfigured(self) -> None:
+        self._bell.ring()
+
+    async def beat(self) -> None:
+        context, withheld = self._context, False
+        while True:
+            began, url, problem = self._clock.steady(), context.config.heartbeat_url, self.problem()
+            if url and problem and not withheld and self._turned_at is not None:
+                context.log.error("heartbeat_withheld", reason=problem)
+            withheld = problem is not None and self._turned_at is not None
+            if url and not problem and (error := await context.world.ping(url)):
+                context.log.warning("ping_failed", url="heartbeat_url", error=error)
+            await self._bell.sleep(began + context.config.heartbeat_seconds - self._clock.steady() if url else None)

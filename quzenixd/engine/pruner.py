@@ -1,0 +1,55 @@
+"""Removes old records a little at a time, between the work that is due."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable
+
+from quzenixd.core.step import Step
+from quzenixd.engine.context import Bell, Context, until
+from quzenixd.store import pruning
+from quzenixd.store.database import Connection
+
+_JOBS_AT_ONCE = 20
+
+
+class Pruner:
+    def __init__(self, context: Context, busy: Callable[[], bool]) -> None:
+        self._context, self._busy = context, busy
+        self._due: OrderedDict[str | None, int] = OrderedDict()  # job → runs to keep; None for the daemon's alerts
+        self._bell = Bell()
+
+    def note(self, step: Step) -> None:
+        """Finding a job's oldest rows walks all that it keeps, so that is done once for each twentieth of them."""
+        keep, records = step.job.keep_runs, step.state.records
+        stride = keep // 20 + 1
+        if step.alerts or (records > keep and records % stride < len(step.changed)):
+            self.add(step.state.name, keep)
+
+    def add(self, job: str | None, keep: int = 0) -> None:
+        self._due[job] = keep
+        self._bell.ring()
+
+    async def finish(self, seconds: float) -> None:
+        await until(lambda: not self._due, seconds)
+
+    async def run(self) -> None:
+        while True:
+            await self._bell.sleep(None)
+            while self._due:
+                for _ in range(20):  # gives way to a burst, but keeps up with one that never ends
+                    if self._busy():
+                        await asyncio.sleep(0.05)
+                for job in await self._context.persist(self._prune):
+                    del self._due[job]
+
+    async def _prune(self, tx: Connection) -> list[str | None]:
+        """Returns the jobs that are done with."""
+        clock, done = self._context.clock, []
+        began = clock.steady()
+        for (job, keep), _ in list(zip(self._due.items(), range(_JOBS_AT_ONCE), strict=False)):
+            await pruning.prune_alerts(tx, job)
+            if not (job and await pruning.prune_runs(tx, job, keep)):
+                done.append(job)
+            if clock.steady() - began > 0.01:
+                break
+        return done
