@@ -1,0 +1,3 @@
+from quzenixd.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""The `quzenixd` command, and its exit codes."""
+
+import os
+import sys
+
+import click
+
+from quzenixd import __version__
+from quzenixd.cli import controlling, offline, reading, service, wrap
+from quzenixd.cli.place import where_options
+from quzenixd.config.problems import BadConfig
+from quzenixd.core.step import Busy, Refused
+from quzenixd.core.words import printable
+from quzenixd.store.database import Misconfigured, Unavailable
+
+_EXIT_CODES = {
+    Busy: os.EX_TEMPFAIL,
+    BadConfig: os.EX_CONFIG,
+    Misconfigured: os.EX_CONFIG,
+    Refused: 1,
+    Unavailable: 1,
+    ValueError: 2,
+}
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
+@click.version_option(__version__, prog_name="quzenixd")
+@where_options
+def cli(**_: object) -> None:
+    """Runs commands and HTTP calls on schedule, retries what deserves it, and tells a person.
+
+    \b
+    Examples:
+      quzenixd status               is anything wrong?
+      quzenixd why backup           what happened, and who was told
+      quzenixd retry backup         after a fix
+      quzenixd pause backup --for 2h
+
+    Exit codes: 0 fine, 1 the job or action failed, 2 usage, 75 the job is busy, 78 bad configuration.
+    """
+
+
+for module in (reading, controlling, offline, service, wrap):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            cli.add_command(command)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="quzenixd")
+    except tuple(_EXIT_CODES) as error:
+        click.echo(printable(str(error) if isinstance(error, BadConfig) else f"quzenixd: {error}"), err=True)
+        sys.exit(next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)))
+    except OSError as error:
+        hint = ": try sudo" if isinstance(error, PermissionError) and os.geteuid() else ""
+        click.echo(printable(f"quzenixd: {error.filename or 'error'}: {error.strerror}{hint}"), err=True)
+        sys.exit(1)

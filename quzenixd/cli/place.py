@@ -1,0 +1,104 @@
+"""Which config file and state folder a verb works on."""
+
+import os
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from quzenixd.config.problems import BadConfig
+from quzenixd.host.state_folder import DEFAULT_CONFIG, StateFolder
+
+if TYPE_CHECKING:
+    from quzenixd.config.load import Loaded
+
+
+@dataclass(frozen=True)
+class Place:
+    config: Path
+    folder: StateFolder
+
+    @classmethod
+    def of(cls, context: click.Context) -> "Place":
+        """The options may stand before the verb or after it."""
+
+        def given(name: str, variable: str) -> str | None:
+            return context.params.get(name) or context.find_root().params.get(name) or os.environ.get(variable)
+
+        config = Path(given("config", "QUZENIXD_CONFIG") or DEFAULT_CONFIG).absolute()
+        state_dir = given("state_dir", "QUZENIXD_STATE_DIR")
+        return cls(config, StateFolder(Path(state_dir)) if state_dir else StateFolder.for_config(config))
+
+    @property
+    def cli_options(self) -> str:
+        """What another command line needs in order to mean this place."""
+        options = [] if self.config == DEFAULT_CONFIG else ["-c", str(self.config)]
+        if self.folder.path != StateFolder.for_config(self.config).path:
+            options += ["--state-dir", str(self.folder.path)]
+        return f" {shlex.join(options)}" if options else ""
+
+    def or_personal(self, *, create: bool) -> "Place":
+        """A user with no access to the state folder has one of their own, for what they wrap."""
+        if create:
+            with suppress(OSError):
+                self.folder.create()
+        if os.access(self.folder.path, os.R_OK | os.W_OK | os.X_OK):
+            return self
+        home = os.environ.get("XDG_STATE_HOME", "")
+        personal = StateFolder((Path(home) if home.startswith("/") else Path.home() / ".local/state") / "quzenixd")
+        denied = os.path.exists(self.folder.path) or not os.access(self.folder.path.parent, os.W_OK)  # noqa: PTH110
+        found = (denied or self.config == DEFAULT_CONFIG) and os.access(personal.database, os.R_OK)
+        return Place(self.config, personal) if create or found else self
+
+    def load(self, *, optional: bool) -> "Loaded":
+        """The file or, with a warning, the last good one. `optional`: with neither, no jobs and no channels."""
+        from quzenixd.config.last_good import load_or_recall
+        from quzenixd.config.load import load_nothing
+
+        try:
+            loaded, error = load_or_recall(self.config, self.folder)
+        except BadConfig as bad:
+            if not optional:
+                raise
+            loaded, error = load_nothing(), bad if os.access(self.config, os.R_OK) else None
+        if error:
+            click.echo(f"quzenixd: going on without the config file, which is bad:\n{error}", err=True)
+        return loaded
+
+
+def where_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    state = click.option("--state-dir", type=click.Path(readable=False), metavar="DIR", help="The state folder.")
+    config = click.option("-c", "--config", type=click.Path(readable=False), metavar="FILE", help="The config file.")
+    return config(state(function))
+
+
+def with_place(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds -c and --state-dir, and passes their Place as the first argument."""
+
+    @wraps(function)
+    def call(config: str | None, state_dir: str | None, **arguments: object) -> None:
+        function(Place.of(click.get_current_context()), **arguments)
+
+    return where_options(call)
+
+
+def complete_job(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    from quzenixd.config.last_good import load_or_recall
+
+    place = Place.of(context)
+    try:
+        return [name for name in load_or_recall(place.config, place.folder)[0].config.jobs if name.startswith(start)]
+    except BadConfig:
+        return []
+
+
+def job_argument(name: str = "job", **settings: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.argument(name, shell_complete=complete_job, **settings)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")

@@ -1,0 +1,100 @@
+"""Tables and text for a terminal. Nothing that a job wrote can steer it."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import click
+
+from quzenixd.core.words import printable, relative
+
+_COLOURS = {
+    **dict.fromkeys(("ok", "succeeded", "up"), "green"),
+    **dict.fromkeys(("failing", "failed", "overdue", "gone", "silent"), "red"),
+    **dict.fromkeys(("retrying", "flapping", "missed", "paused"), "yellow"),
+    **dict.fromkeys(("running", "waiting"), "cyan"),
+}
+_GAP = 2
+_NARROWEST_LAST_COLUMN = 22
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    """click drops the colour again if the output is not a terminal."""
+    plain = os.environ.get("NO_COLOR") or not (colour or bold)
+    return text if plain else click.style(text, fg=colour, bold=bold or None)
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def paragraph(text: str, *, lead: str = "", colour: str | None = None) -> None:
+    """`lead` begins the first line, and the others are indented to match."""
+    for line in printable(text).split("\n"):
+        lead += " " * (len(line) - len(line.lstrip(" ")))
+        for part in _wrapped(line.strip(), _columns() - len(lead)):
+            click.echo(lead + paint(part, colour))
+            lead = " " * len(lead)
+        lead = lead.removesuffix(" " * (len(line) - len(line.lstrip(" "))))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The last column wraps. A cell too wide for another column gets the rest of its line to itself."""
+    cells = [[printable(cell).replace("\n", " ").replace("\t", " ") for cell in row] for row in (headings, *rows)]
+    widths = [max(_width(row[index]) for row in cells) for index in range(len(headings) - 1)]
+    last = min(max(_width(row[-1]) for row in cells), _NARROWEST_LAST_COLUMN)
+    while sum(widths) + _GAP * len(widths) + last > _columns() and max(widths) > 8:
+        widths[widths.index(max(widths))] -= 1
+    lines = [line for row in cells for line in _lines(row, widths, heading=row is cells[0])]
+    click.echo("\n".join(line.rstrip() for line in lines))
+
+
+def _lines(row: Sequence[str], widths: Sequence[int], *, heading: bool) -> Iterable[str]:
+    line, start = "", 0
+    for cell, width in zip(row, widths, strict=False):
+        if _width(cell) > width:
+            for part in _wrapped(cell, _columns() - start):
+                yield line + part
+                line = " " * start
+            cell = ""
+        line += paint(cell, _COLOURS.get(cell), bold=heading) + " " * (width + _GAP - _width(cell))
+        start += width + _GAP
+    for part in _wrapped(row[-1], _columns() - start):
+        yield line + paint(part, bold=heading)
+        line = " " * start
+
+
+def instant(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+def moment(text: str | None, zone: str, now: float, *, seconds: bool = False) -> str:
+    """`02:30 CET (in 3 h)`, with the date unless it is today."""
+    if text is None:
+        return "-"
+    then, today = (datetime.fromtimestamp(each, ZoneInfo(zone)) for each in (instant(text), now))
+    date = "" if then.date() == today.date() else "%b %d " if abs(then - today).days < 180 else "%Y-%m-%d "
+    return f"{then:{date}%H:%M{':%S' if seconds else ''} %Z} ({relative(then.timestamp(), now)})"
+
+
+def _columns() -> int:
+    return max(shutil.get_terminal_size((80, 24)).columns, 60)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    import wcwidth
+
+    return wcwidth.width(text)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if _width(text) <= width:
+        return [text]
+    import wcwidth
+
+    return wcwidth.wrap(text, max(width, 10), break_on_hyphens=False) or [""]

@@ -1,0 +1,78 @@
+"""Who may look and who may act: tokens, login cookies, CSRF and the throttle on guessing."""
+
+import hmac
+import secrets
+import time
+from collections import OrderedDict
+from hashlib import sha256
+from typing import NamedTuple
+
+from aiohttp import web
+
+LOGIN_SECONDS = 14 * 86400
+GUESSES_A_MINUTE = 10
+_UNGUESSABLE = 16  # characters
+_MOST_ADDRESSES = 10_000
+
+
+class Access(NamedTuple):
+    may_act: bool
+    csrf: str | None  # what a request by cookie must repeat in order to act
+
+
+class Throttled(Exception):
+    pass
+
+
+def same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(*(sha256(text.encode(errors="replace")).digest() for text in (given, expected)))
+
+
+class Gate:
+    """A cookie is signed with the token that it was given for, so a new token ends the old logins."""
+
+    def __init__(self, token: str, read_token: str | None, port: int) -> None:
+        self._tokens = {token: True} | ({read_token: False} if read_token else {})
+        self.cookie_name = f"quzenixd-{port}"  # browsers do not keep ports apart
+        self._guesses: OrderedDict[str, tuple[float, int]] = OrderedDict()
+
+    def access(self, request: web.Request) -> Access | None:
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            token = self._match(given.strip())
+            # Behind a proxy all share an address, and one scraper with an old token must not lock out the rest.
+            if not (token and len(token) >= _UNGUESSABLE):
+                self._throttle(request, "bearer", wrong=token is None)
+            return Access(self._tokens[token], None) if token else None
+        session, _, signature = request.cookies.get(self.cookie_name, "").rpartition(".")
+        for token, may_act in self._tokens.items():
+            if same(signature, _signed(token, session)) and int(session.partition(".")[0]) > time.time():
+                return Access(may_act, _signed(token, f"csrf {session}"))
+        return None
+
+    def log_in(self, request: web.Request, given: str) -> str | None:
+        """The cookie's value, if the token is right."""
+        token = self._match(given.strip())
+        self._throttle(request, "login", wrong=token is None)
+        session = f"{int(time.time()) + LOGIN_SECONDS}.{secrets.token_hex(16)}"
+        return token and f"{session}.{_signed(token, session)}"
+
+    def _match(self, given: str) -> str | None:
+        matches = [token for token in self._tokens if same(given, token)]
+        return matches[0] if matches else None
+
+    def _throttle(self, request: web.Request, way: str, *, wrong: bool) -> None:
+        who, now = f"{way} {request.remote}", time.monotonic()
+        since, count = self._guesses.get(who, (now, 0))
+        if now - since > 60:
+            since, count = now, 0
+        if count >= GUESSES_A_MINUTE:
+            raise Throttled
+        if wrong:
+            self._guesses[who] = since, count + 1
+            if len(self._guesses) > _MOST_ADDRESSES:
+                self._guesses.popitem(last=False)
+
+
+def _signed(token: str, text: str) -> str:
+    return hmac.new(token.encode(), text.encode(errors="replace"), sha256).hexdigest()

@@ -1,0 +1,85 @@
+"""`/metrics`, for Prometheus."""
+
+import asyncio
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from itertools import accumulate
+
+from aiohttp import web
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from quzenixd.engine.tally import LATENESS_BOUNDS, Tally
+from quzenixd.store.database import Unavailable
+from quzenixd.views import status
+from quzenixd.views.source import Source
+
+
+async def respond(source: Source, tally: Tally) -> web.Response:
+    try:
+        view = await status.overview(source)
+    except Unavailable:
+        view = None  # quzenixd_healthy still has something to say
+    counts = copy(tally)
+    vars(counts).update({name: copy(value) for name, value in vars(tally).items()})  # the thread needs them still
+    body = await asyncio.to_thread(generate_latest, _Snapshot(source, view, counts))
+    return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+
+
+@dataclass
+class _Snapshot(Collector):
+    source: Source
+    view: status.Overview | None
+    tally: Tally
+
+    def collect(self) -> Iterator[Metric]:
+        well = self.view is not None and not self.source.daemon["problem"]
+        yield GaugeMetricFamily("quzenixd_healthy", "1 under the heartbeat's conditions.", int(well))
+        rejected = int(bool(self.source.daemon["config_error"]))
+        yield GaugeMetricFamily("quzenixd_config_rejected", "1 while the config file is bad.", rejected)
+        bounds = [*map(str, LATENESS_BOUNDS), "+Inf"]
+        buckets = list(zip(bounds, accumulate(self.tally.lateness), strict=True))
+        meaning = "From a slot to the start of its first attempt."
+        yield HistogramMetricFamily("quzenixd_lateness_seconds", meaning, buckets, self.tally.lateness_sum)
+        if self.view:
+            yield GaugeMetricFamily(
+                "quzenixd_alerts_waiting", "Alerts that a channel has yet to accept.", self.view.alerts_waiting
+            )
+            yield from self._counters([standing.name for standing in self.view.jobs])
+            yield from self._gauges(self.view.jobs)
+
+    def _counters(self, names: list[str]) -> Iterator[Metric]:
+        """Zeros come first, since increase() does not see a series that is born at 1."""
+        tally = self.tally
+        zeros = {(name, outcome): 0 for name in names for outcome in ("succeeded", "failed")}
+        for name, meaning, counts in (
+            ("runs", "Runs that ended, and slots that had none.", zeros | tally.runs),
+            ("attempts", "Attempts that ended.", tally.attempts),
+        ):
+            family = CounterMetricFamily(f"quzenixd_{name}_total", meaning, labels=("job_name", "outcome"))
+            for labels, count in counts.items():
+                family.add_metric(labels, count)
+            yield family
+        family = CounterMetricFamily(
+            "quzenixd_retried_successes_total", "Runs that succeeded on a retry.", labels=("job_name",)
+        )
+        for name in names:
+            family.add_metric((name,), tally.retried_successes[name])
+        yield family
+
+    def _gauges(self, jobs: list[status.Standing]) -> Iterator[Metric]:
+        now = self.source.now
+        for name, meaning, values in (
+            ("consecutive_failures", "Final failures since the last success.", [job.state.failures for job in jobs]),
+            ("incident_open", "1 while the job has an incident.", [int(bool(job.state.incident)) for job in jobs]),
+            ("paused", "1 while the job is paused.", [int(bool(job.state.paused(now))) for job in jobs]),
+            ("last_success_timestamp_seconds", "When it last succeeded.", [job.state.last_success_at for job in jobs]),
+            ("last_duration_seconds", "How long its last attempt took.", [job.state.last_duration for job in jobs]),
+        ):
+            family = GaugeMetricFamily(f"quzenixd_{name}", meaning, labels=("job_name",))
+            for job, value in zip(jobs, values, strict=True):
+                if value is not None:
+                    family.add_metric((job.name,), value)
+            yield family

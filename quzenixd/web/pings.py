@@ -1,0 +1,56 @@
+"""`/ping/KEY`, as Healthchecks' clients call it."""
+
+import asyncio
+import re
+from hashlib import sha256
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from quzenixd.core.job import Watch
+from quzenixd.core.settings import Config
+from quzenixd.engine.operations import Operations
+from quzenixd.web.api import BODY_SECONDS
+
+MOST_BODY_BYTES = 10 << 20
+_KEPT_BYTES = 128 << 10  # more than is stored, so that a secret at the cut is still masked
+
+
+def handler(config: Config, operations: Operations) -> Handler:
+    # Looked up by hash, so that the time taken says nothing about a key.
+    jobs = {
+        _hashed(job.action.ping_key): job
+        for job in config.jobs.values()
+        if isinstance(job.action, Watch) and job.enabled and not job.fault
+    }
+
+    async def ping(request: web.Request) -> web.Response:
+        if request.method not in ("GET", "HEAD", "POST", "PUT"):
+            raise web.HTTPMethodNotAllowed(request.method, ("GET", "HEAD", "POST", "PUT"))
+        job, signal = jobs.get(_hashed(request.match_info["key"])), request.match_info.get("signal") or "0"
+        if job is None:
+            raise web.HTTPNotFound(text="no job has this key\n")
+        code = int(signal) if re.fullmatch("[0-9]{1,3}", signal) else None
+        if signal not in ("start", "fail") and (code is None or code > 255):
+            raise web.HTTPBadRequest(text="after the key comes nothing, start, fail or an exit code from 0 to 255\n")
+        await operations.ping(job, code, await _end_of_body(request), start=signal == "start")
+        return web.Response(text="OK")
+
+    return ping
+
+
+def _hashed(key: str) -> bytes:
+    return sha256(key.encode(errors="replace")).digest()
+
+
+async def _end_of_body(request: web.Request) -> bytes:
+    end, size = b"", 0
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            while max(size, request.content_length or 0) <= MOST_BODY_BYTES:
+                if not (chunk := await request.content.readany()):
+                    return end
+                end, size = (end + chunk)[-_KEPT_BYTES:], size + len(chunk)
+    except (OSError, web.RequestPayloadError):
+        raise web.HTTPBadRequest(text="the body did not arrive whole\n") from None
+    raise web.HTTPRequestEntityTooLarge(MOST_BODY_BYTES, max(size, request.content_length or 0))
