@@ -12,8 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-import structlog
-
 from quzenixd import __version__
 from quzenixd.config import last_good
 from quzenixd.config.load import Loaded, load
@@ -42,8 +40,7 @@ Ending = Literal["stop", "restart"]
 
 def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     """Call this with SIGNALS blocked, so that one sent during the start is not lost."""
-    log_queue = logs.start()
-    log = structlog.get_logger()
+    log = logs.for_daemon()
     _tune_process()
     try:
         loaded, rejected = _first_config(path, folder)
@@ -54,8 +51,8 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
         loop = asyncio.new_event_loop()
         # Threads are made only as needed, so slow lookups of some hosts cannot hold up the others.
         loop.set_default_executor(ThreadPoolExecutor(4096))
-        if loop.run_until_complete(_run(path, folder, cli_options, loaded, rejected, log_queue)) == "restart":
-            log_queue.flush()
+        if loop.run_until_complete(_run(path, folder, cli_options, loaded, rejected, log)) == "restart":
+            log.flush()
             _execute_anew()
     except (BadConfig, Misconfigured) as error:
         log.error("config_rejected", errors=str(error))
@@ -64,12 +61,12 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
         if isinstance(error, OSError) and error.filename:
             log.error("daemon_refused", message=f"cannot use {error.filename}: {error.strerror}")
         else:  # without local variables or the message, which may hold secrets
-            log.critical(
+            log.error(
                 "daemon_crashed", traceback="".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
             )
         return 1
     finally:
-        log_queue.flush()
+        log.flush()
     return 0
 
 
@@ -79,11 +76,11 @@ async def _run(
     cli_options: str,
     loaded: Loaded,
     rejected: BadConfig | None,
-    log_queue: logs.LogQueue,
+    log: logs.Log,
 ) -> Ending:
     config = loaded.config
-    engine = Engine(config, open_database(config, folder), World(folder), daemon=True, cli_options=cli_options)
-    log_queue.busy = engine.in_burst
+    engine = Engine(config, open_database(config, folder), World(folder, log), daemon=True, cli_options=cli_options)
+    log.busy = engine.scheduler.in_burst
     return await Daemon(path, folder, engine).run(loaded, rejected)
 
 

@@ -25,7 +25,6 @@ class InPlace:
     """The loop has a thread of its own, so that a blocked terminal cannot hold up a timeout or a lease."""
 
     def __init__(self, place: Place, config: Config, jobs: tuple[str, ...] = ()) -> None:
-        logs.start(quiet=True)
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self.engine = self.call(self._build(place, config))
@@ -86,7 +85,7 @@ class InPlace:
 
     async def _build(self, place: Place, config: Config) -> Engine:
         database = open_database(config, place.folder)
-        return Engine(config, database, World(place.folder), daemon=False, cli_options=place.cli_options)
+        return Engine(config, database, World(place.folder, logs.silent()), daemon=False, cli_options=place.cli_options)
 
     def _source(self) -> Source:
         context = self.engine.context

@@ -1,6 +1,7 @@
 """When a person is told: one alert for an outage, bounded reminders and one recovery."""
 
-from collections.abc import Iterator
+from functools import lru_cache
+from math import inf
 from typing import Literal
 
 from quzenixd.core import alert_text
@@ -38,52 +39,52 @@ def failed(step: Step, run: Run) -> None:
 
 def review(step: Step) -> None:
     """Act on the deadlines that have passed."""
-    state = step.state
     for run in step.runs:
-        if (deadline := _hang_deadline(step, run)) is not None and deadline <= step.now:
+        if _hang_deadline(step, run) <= step.now:
             step.touch(run).warned = 1
             _trouble(step, "overdue", "an attempt is taking too long", alert_text.hang_story(step, run))
-    if (deadline := _owed_deadline(step)) is not None and deadline <= step.now:
+    if _owed_deadline(step) <= step.now:
         cause = "no ping has come" if step.job.watched else "it has not started"
         _trouble(step, "overdue", cause, alert_text.owed_story(step))
-    if incident := state.incident:
+    if incident := step.state.incident:
         if incident.healed:
             _recover_if_settled(step, incident)
-        elif (deadline := _reminder_deadline(step, incident)) is not None and deadline <= step.now:
+        if not incident.healed and _reminder_deadline(step, incident) <= step.now:
             _remind(step, incident)
 
 
-def deadlines(step: Step) -> Iterator[float | None]:
+def next_deadline(step: Step) -> float:
     """When `review` will next have something to do."""
+    deadline = _owed_deadline(step)
     for run in step.runs:
-        yield _hang_deadline(step, run)
-    yield _owed_deadline(step)
+        deadline = min(deadline, _hang_deadline(step, run))
     if incident := step.state.incident:
-        yield _settled_at(step, incident) if incident.healed else _reminder_deadline(step, incident)
+        return min(deadline, _settled_at(step, incident) if incident.healed else _reminder_deadline(step, incident))
+    return deadline
 
 
-def warn_after(step: Step) -> float:
-    if step.job.warn_after_seconds is not None:
-        return step.job.warn_after_seconds
-    return max(step.job.grace_seconds, 3 * max(map(int, step.state.durations.split()), default=0))
-
-
-def _hang_deadline(step: Step, run: Run) -> float | None:
+def _hang_deadline(step: Step, run: Run) -> float:
     if run.state != "running" or run.warned or run.trigger == "manual" or run.started_at is None:
-        return None
-    return run.started_at + warn_after(step)
+        return inf
+    job, durations = step.job, step.state.durations
+    return run.started_at + (job.warn_after_seconds or max(job.grace_seconds, 3 * _longest(durations)))
 
 
-def _owed_deadline(step: Step) -> float | None:
+@lru_cache(maxsize=1024)
+def _longest(durations: str) -> int:
+    return max(map(int, durations.split()), default=0)
+
+
+def _owed_deadline(step: Step) -> float:
     state = step.state
     if state.owed_since is None or (state.incident and not state.incident.healed):
-        return None
+        return inf
     return state.owed_since + step.job.grace_seconds
 
 
-def _reminder_deadline(step: Step, incident: Incident) -> float | None:
+def _reminder_deadline(step: Step, incident: Incident) -> float:
     if not step.job.remind_after_seconds:
-        return None
+        return inf
     paused_until = step.state.pause.until if step.state.pause else 0
     return max(incident.told_at + step.job.remind_after_seconds, incident.acked_until, paused_until)
 

@@ -5,30 +5,28 @@ from typing import Literal
 from quzenixd.core import alert_text, incidents, retry
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.slots import leave_lock
-from quzenixd.core.step import Start, Step
+from quzenixd.core.step import Step
 
 RECENT_RUNS = 20
 RECENT_LETTERS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", "c": "cancelled"}
 _BUDGET_SLACK_SECONDS = 1  # a retry that is due at the very end of its budget still starts
 
 
-def start_ready(step: Step, places: int) -> None:
-    """Start the runs that are due, while the job's lock, any shared lock and `places` allow."""
-    for run in step.live():
-        if run.state != "waiting" or not _due(step, run) or _blocked(step, run) or _gave_up(step, run):
-            continue
-        if not _holds_shared_lock(step, run):
-            continue
-        if len(step.starts) < places and may_start_here(step, run):
-            begin(step, run)
-            run.owner = step.here.owner
-            step.starts.append(Start(step.job, run))
-        else:
-            step.ready = True
-            step.lacks_place |= may_start_here(step, run)
+def consider(step: Step, run: Run, places: int) -> None:
+    """Start a waiting run if it is due, and the job's lock, any shared lock and `places` allow."""
+    if not _due(step, run) or _blocked(step, run) or _gave_up(step, run) or not _holds_shared_lock(step, run):
+        return
+    if not _may_start_here(step, run):
+        step.ready = True
+    elif len(step.starts) >= places:
+        step.ready = step.lacks_place = True
+    else:
+        begin(step, run)
+        run.owner = step.here.owner
+        step.starts.append(run)
 
 
-def may_start_here(step: Step, run: Run) -> bool:
+def _may_start_here(step: Step, run: Run) -> bool:
     if run.owner:
         return run.owner == step.here.owner
     if not step.here.daemon:

@@ -68,6 +68,7 @@ class Never(Schedule):
 class Every(Schedule):
     milliseconds: int
 
+    @lru_cache(maxsize=256)  # noqa: B019 (schedules live for ever anyway)
     def next_after(self, instant: float) -> float:
         return (self._index(instant) + 1) * self.milliseconds / 1000
 
@@ -84,6 +85,7 @@ class Every(Schedule):
 class Cron(Schedule):
     """croniter picks days and times on a calendar with no zone; daylight saving is applied here."""
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def next_after(self, instant: float) -> float | None:
         for slots in self._days_from(instant):
             if slots and slots[-1] > instant:

@@ -67,7 +67,7 @@ def busy_reason(step: Step, run: Run) -> str:
 
 def pass_over(step: Step, span: Span, state: Literal["skipped", "missed"], reason: str) -> Run:
     """Record slots that get no run. Consecutive ones with one reason share a record."""
-    record = _series(step, reason)
+    record = _series(step, reason, span.first)
     if record:
         step.touch(record).slots += span.slots
     else:
@@ -93,8 +93,12 @@ def leave_lock(step: Step, run: Run) -> None:
         run.lock = run.ticket = None
 
 
-def _series(step: Step, reason: str) -> Run | None:
-    return next((run for run in step.runs if run.open and not run.live and run.reason == reason), None)
+def _series(step: Step, reason: str, slot: float) -> Run | None:
+    """The record that `slot` would continue, with no other slot in between."""
+    for run in step.runs:
+        if run.open and not run.live and run.reason == reason:
+            return run if step.state.slots.next_after(run.last_slot) in (slot, None) else None
+    return None
 
 
 def _log_passed(step: Step, record: Run, span: Span) -> None:
@@ -123,7 +127,7 @@ def _supersede(step: Step, queued: Run, slot: float) -> None:
     if any(run.attempt for run in step.live()):
         step.state.owed_since = step.now
     step.touch(queued)
-    if _series(step, _SUPERSEDED):
+    if _series(step, _SUPERSEDED, queued.scheduled_at):
         pass_over(step, Span(1, queued.scheduled_at, queued.scheduled_at), "skipped", _SUPERSEDED)
         queued.scheduled_at = queued.last_slot = slot
         return

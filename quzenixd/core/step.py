@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 from urllib.parse import quote
 
 from quzenixd.core.job import Job
@@ -45,11 +44,6 @@ class Turns:
     last: int
 
 
-class Start(NamedTuple):
-    job: Job
-    run: Run
-
-
 class Step:
     __slots__ = (
         "alerts",
@@ -77,7 +71,7 @@ class Step:
         self.changed: dict[str, Run] = {}
         self.attempts: list[tuple[Run, Attempt]] = []
         self.alerts: list[Alert] = []
-        self.starts: list[Start] = []
+        self.starts: list[Run] = []
         self.events: list[tuple[str, str, dict[str, object]]] = []  # level, event, fields
         self.pings: list[str] = []
         self.released: list[str] = []  # shared locks

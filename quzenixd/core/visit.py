@@ -1,5 +1,7 @@
 """Brings a job up to the present, and says when it needs the next look."""
 
+from math import inf
+
 from quzenixd.core import incidents, runs, slots, watched
 from quzenixd.core.step import Step
 
@@ -8,21 +10,35 @@ def visit(step: Step, places: int, *, tending: bool) -> float | None:
     """Returns the time of the next visit. Only the process `tending` a job claims its slots and alerts."""
     state, now = step.state, step.now
     tending = tending and bool(state.active)
-    if tending and step.job.watched:
-        watched.expect(step)
-    elif tending:
-        slots.claim(step, step.job.catch_up_seconds)
-    runs.start_ready(step, places)
-    times = [run.due_at for run in step.runs]
-    if state.pause:
-        times.append(state.pause.until)
+    wake_at = _settle_slots(step) if tending else inf
+    for run in step.runs:
+        if run.state == "waiting":
+            runs.consider(step, run, places)
+            if run.due_at and run.due_at > now:
+                wake_at = min(wake_at, run.due_at)
+    if state.pause and state.pause.until > now:
+        wake_at = min(wake_at, state.pause.until)
     if tending:
-        incidents.review(step)
-        times += incidents.deadlines(step)
-        times.append(state.slots.next_after(state.cursor))
-        if state.awaited is not None:
-            times.append(state.awaited + step.job.grace_seconds)
-    wake_at = min([time for time in times if time is not None and time > now], default=None)
+        if (deadline := incidents.next_deadline(step)) <= now:
+            incidents.review(step)
+            deadline = incidents.next_deadline(step)
+        wake_at = min(wake_at, deadline)
+    next_visit = None if wake_at == inf else wake_at
     # The stored time is what other processes go by: in the past, it invites them to do what this one cannot.
-    state.wake_at = 0 if step.ready or (state.active and not tending) else wake_at
-    return wake_at
+    state.wake_at = 0 if step.ready or (state.active and not tending) else next_visit
+    return next_visit
+
+
+def _settle_slots(step: Step) -> float:
+    """Returns when there will be more to settle."""
+    state = step.state
+    if step.job.watched:
+        watched.expect(step)
+        given_up_at = inf if state.awaited is None else state.awaited + step.job.grace_seconds
+        return min(state.slots.next_after(state.cursor) or inf, given_up_at)
+    schedule = state.slots
+    coming = schedule.next_after(state.cursor) or inf
+    if coming > step.now and not state.pause:
+        return coming
+    slots.claim(step, step.job.catch_up_seconds)
+    return schedule.next_after(state.cursor) or inf

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import structlog
-
 from quzenixd.core import alert_text
 from quzenixd.core.records import Alert
 from quzenixd.core.settings import Config
@@ -21,7 +19,7 @@ RETRY_SECONDS = 0.5
 class Context:
     def __init__(self, config: Config, database: Database, world: World, *, daemon: bool, cli_options: str) -> None:
         self.database, self.world, self.clock = database, world, world.clock
-        self.log = structlog.get_logger().bind()
+        self.log = world.log
         machine = config.node if database.shared else ""
         self.here = Here(
             world.new_id(), config.node, machine, world.boot_id, daemon, world.new_id, world.luck, cli_options

@@ -26,7 +26,6 @@ from quzenixd.store.database import Database, Unavailable
 
 WIND_DOWN_SECONDS = 60  # the most that a stop takes beyond the grace
 _KILL_GRACE_SECONDS = 20
-_BURST = 32  # attempts started by one commit
 
 
 class Engine:
@@ -45,8 +44,7 @@ class Engine:
         self.tally = Tally()
         self.on_step: Callable[[Step], None] | None = None
         self._pinger = Pinger(context)
-        self._pruner = Pruner(context, self.in_burst)
-        self._burst_until = 0.0
+        self._pruner = Pruner(context, self.scheduler.in_burst)
         self._joined = False
 
     async def start(self) -> None:
@@ -73,9 +71,6 @@ class Engine:
 
     def raise_alert(self, headline: str, text: str) -> None:
         self.context.spawn(self._raise(self.context.daemon_alert(headline, text)))
-
-    def in_burst(self) -> bool:
-        return self.context.clock.steady() < self._burst_until
 
     async def stop(self, grace: float, impatient: Callable[[], bool] = lambda: False) -> None:
         """`impatient` ends the grace early. The database stays open until `close`."""
@@ -111,22 +106,21 @@ class Engine:
 
     def _carry_out(self, steps: list[Step]) -> None:
         """The effects of steps that are on disk."""
-        log, started = self.context.log, 0
+        log = self.context.log
         for step in steps:
-            for level, event, fields in step.events:
-                getattr(log, level)(event, **fields)
-            for job, run in step.starts:
-                self.runner.launch(job, run)
-                started += 1
-            for run in step.changed.values():
-                self.runner.cancel_if_asked(run)
+            for entry in step.events:
+                log.add(*entry)
+            for run in step.starts:
+                self.runner.launch(step.job, run)
+            for run in step.runs:
+                if run.cancelled_by:
+                    self.runner.cancel_if_asked(run)
             for url in step.pings:
                 self._pinger.send(step.state.name, url)
             for alert in step.alerts:
                 self.notifier.announce(alert)
-            self.tally.note(step)
+            if step.events:
+                self.tally.note(step)
             self._pruner.note(step)
             if self.on_step:
                 self.on_step(step)
-        if started >= _BURST:
-            self._burst_until = self.context.clock.steady() + 0.25

@@ -30,6 +30,7 @@ class Keeper:
         self.bell = Bell()
         self._started_at: float | None = None
         self._others: dict[str, int] = {}  # owner → the digest of its config
+        self._foreign: set[str] = set()  # jobs that another process on this machine is running
         self._in_company = False
         self._reachable_since: float | None = None
 
@@ -106,7 +107,7 @@ class Keeper:
             alive = {owner.id for owner in await owners.live(tx)} if owned else set()
             orphans = await self._recovery.find_orphans(tx, owned, alive)
             at_locks = await ledger.waiting_at_locks(tx)
-            look_ahead = context.here.daemon and (context.database.shared or bool(self._others and changed))
+            look_ahead = context.here.daemon and context.database.shared
             waking = await ledger.waking_before(tx, now + 2 * _IN_COMPANY_SECONDS) if look_ahead else ()
             backlog = await outbox.backlog(tx, now)
         if context.database.shared:
@@ -114,7 +115,10 @@ class Keeper:
             daemons = {owner.node for owner in (me, *others) if owner.role == "daemon"}
             self._scheduler.nodes = sorted(daemons) if context.here.daemon else []
         self._recovery.reconcile(owned, orphans)
-        for name, time in (*waking, *((name, 0) for name, waiting in at_locks if waiting)):
+        foreign = {run.job for run in owned if run.owner != me.id}
+        freed = [name for name, waiting in at_locks if waiting] + [*self._foreign - foreign]
+        self._foreign = set() if context.database.shared else foreign
+        for name, time in (*waking, *((name, 0) for name in freed)):
             if name in context.config.jobs:
                 self._scheduler.wake(name, time)
         for alert in alerts:

@@ -34,6 +34,10 @@ class Places:
     def release(self, lane: Lane) -> None:
         self.take(lane, -1)
 
+    @property
+    def anyone_waits(self) -> bool:
+        return bool(self._lanes)
+
     def queued(self, name: str) -> bool:
         return name in self._lanes
 

@@ -4,15 +4,15 @@ from functools import partial
 
 from quzenixd.core import lifecycle, runs
 from quzenixd.core.job import Command
-from quzenixd.core.records import Run
+from quzenixd.core.records import Attempt, Run
 from quzenixd.engine.context import Context
+from quzenixd.engine.inbox import Change
 from quzenixd.engine.runner import Runner
 from quzenixd.engine.scheduler import Scheduler
-from quzenixd.engine.writer import Change
-from quzenixd.store import ledger
+from quzenixd.store import history, ledger
 from quzenixd.store.database import Connection
 
-_KILL_GRACE_SECONDS = 10
+Orphan = tuple[Run, Attempt | None]  # with the receipt of its attempt, if that had succeeded
 
 
 class Recovery:
@@ -21,8 +21,13 @@ class Recovery:
         self.only: set[str] = set()  # the jobs that a command, unlike a daemon, is concerned with
         self._under_way: set[str] = set()
 
-    async def find_orphans(self, tx: Connection, owned: list[Run], alive: set[str]) -> list[Run]:
+    async def find_orphans(self, tx: Connection, owned: list[Run], alive: set[str]) -> list[Orphan]:
         """Call this in a transaction, so that no commit is between its end and the launch of its attempts."""
+        orphans = await self._ours_to_recover(tx, owned, alive)
+        ended = await history.attempts(tx, orphans) if orphans else {}
+        return [(run, next((each for each in ended[run.seq] if each.number == run.attempt), None)) for run in orphans]
+
+    async def _ours_to_recover(self, tx: Connection, owned: list[Run], alive: set[str]) -> list[Run]:
         here, flights = self._context.here, self._runner.flights
         orphans = [
             run
@@ -39,18 +44,18 @@ class Recovery:
         theirs = await ledger.listed_elsewhere(tx, unlisted) if unlisted and self._context.database.shared else set()
         return [run for run in orphans if run.job not in theirs]
 
-    def reconcile(self, owned: list[Run], orphans: list[Run]) -> None:
+    def reconcile(self, owned: list[Run], orphans: list[Orphan]) -> None:
         mine = {(run.id, run.attempt): run for run in owned if run.owner == self._context.here.owner}
         for key, flight in self._runner.flights.items():
             if key in mine:
                 self._runner.cancel_if_asked(mine[key])
             else:
                 self._runner.stop(flight, "interrupted", "another process took the run over", grace=0)
-        for run in orphans:
+        for run, receipt in orphans:
             if run.id not in self._under_way:
                 self._under_way.add(run.id)
                 self._scheduler.hold(run.job)
-                self._context.spawn(self._take_over(run))
+                self._context.spawn(self._take_over(run, receipt))
 
     def lease_lost(self) -> None:
         """Another node may soon take these runs over, and by then they must have ended here."""
@@ -59,18 +64,16 @@ class Recovery:
         grace = self._context.config.lock_timeout_seconds / 6
         self._runner.interrupt_all("the node could not renew its lease", grace)
 
-    async def _take_over(self, run: Run) -> None:
-        context = self._context
+    async def _take_over(self, run: Run, receipt: Attempt | None) -> None:
         if run.state == "running":
-            job = context.config.jobs.get(run.job)
-            if job is None or isinstance(job.action, Command) or run.process:
-                grace = (
-                    job.action.kill_grace_seconds if job and isinstance(job.action, Command) else _KILL_GRACE_SECONDS
-                )
-                await context.world.end_leftovers(run, grace)
-            attempt = lifecycle.interrupted(run.started_at, context.clock.now(), "interrupted: quzenixd died or froze")
-            apply = partial(runs.report, claim=run, attempt=attempt)
+            apply = partial(runs.report, claim=run, attempt=receipt or await self._interrupt(run))
         else:
             apply = partial(runs.abandon, claim=run)
         self._scheduler.submit(run.job, Change(apply, lambda _: self._under_way.discard(run.id)))
         self._scheduler.release(run.job)
+
+    async def _interrupt(self, run: Run) -> Attempt:
+        context = self._context
+        action = context.config.job_or_stand_in(run.job).action
+        await context.world.end_leftovers(run, action.kill_grace_seconds if isinstance(action, Command) else 0)
+        return lifecycle.interrupted(run.started_at, context.clock.now(), "interrupted: quzenixd died or froze")

@@ -10,9 +10,9 @@ from quzenixd.core.job import Job
 from quzenixd.core.settings import Config
 from quzenixd.core.step import Step
 from quzenixd.engine.context import Bell, Context
+from quzenixd.engine.inbox import Change
 from quzenixd.engine.notifier import Notifier
 from quzenixd.engine.scheduler import Scheduler
-from quzenixd.engine.writer import Change
 from quzenixd.store import ledger, outbox, owners
 from quzenixd.store.database import Connection
 

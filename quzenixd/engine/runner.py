@@ -14,8 +14,8 @@ from quzenixd.core.job import Job
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.words import duration
 from quzenixd.engine.context import Context
+from quzenixd.engine.inbox import Change
 from quzenixd.engine.places import Places
-from quzenixd.engine.writer import Change
 
 _FOLLOWED_KEPT = 8  # outputs of ended attempts, for readers who have not caught up
 
@@ -32,7 +32,7 @@ class Flight:
 
 
 class Runner:
-    def __init__(self, context: Context, places: Places, submit: Callable[[str, Change], None]) -> None:
+    def __init__(self, context: Context, places: Places, submit: Callable[[str, Change, Attempt | None], None]) -> None:
         self._context, self._places, self._submit = context, places, submit
         self.flights: dict[tuple[str, int], Flight] = {}  # by run and attempt, until the result is on disk
         self.on_idle: Callable[[], None] = lambda: None
@@ -85,9 +85,10 @@ class Runner:
         attempt.started_at, attempt.finished_at = started_at, context.clock.now()
         attempt.duration = context.clock.steady() - began
         self._places.release(job.host)
-        self._submit(
-            job.name, Change(partial(runs.report, claim=run, attempt=attempt), partial(self._land, flight), job)
-        )
+        attempt.run, attempt.number, attempt.node = run.seq, run.attempt, context.here.node
+        report = Change(partial(runs.report, claim=run, attempt=attempt), partial(self._land, flight), job)
+        # A failure may owe an alert, and others may wait for a shared lock.
+        self._submit(job.name, report, attempt if attempt.outcome == "success" and not run.lock else None)
         if not self._places.taken:
             self.on_idle()
 
@@ -118,4 +119,4 @@ class Runner:
                 del self._followed[next(iter(self._followed))]
 
     def _note_process(self, run: Run, process: str) -> None:
-        self._submit(run.job, Change(partial(runs.note_process, claim=run, process=process)))
+        self._submit(run.job, Change(partial(runs.note_process, claim=run, process=process)), None)

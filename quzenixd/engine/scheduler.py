@@ -2,24 +2,26 @@
 
 import asyncio
 from collections.abc import Callable
-from itertools import islice
 from typing import Any, TypeVar
 from zlib import crc32
 
 from quzenixd.core.lifecycle import WRONG_CLOCK_SECONDS
-from quzenixd.core.records import Alert
+from quzenixd.core.records import Alert, Attempt
 from quzenixd.core.step import Refused, Step
 from quzenixd.engine.agenda import Agenda
 from quzenixd.engine.context import RETRY_SECONDS, Bell, Context
 from quzenixd.engine.health import Health
+from quzenixd.engine.inbox import Batch, Change, Inbox
 from quzenixd.engine.places import Places
-from quzenixd.engine.writer import Change, Committed, Writer
+from quzenixd.engine.writer import Committed, Writer
 from quzenixd.store.database import Unavailable
 
 T = TypeVar("T")
 LONGEST_SLEEP_SECONDS = 2  # a jump of the clock is noticed within this
 _BATCH = 256
 _DUE_AT_ONCE = 5000
+_BURST = 32  # attempts started by one commit
+_BURST_SECONDS = 0.2
 _ANSWER_SECONDS = 10
 _FIRST_REFUSAL_SECONDS = 0.25  # the head start of the node that a job's name points to
 # A job waits this long, for each job ahead of it, before its slot is recorded as waiting. A queue that moves
@@ -44,21 +46,26 @@ class Scheduler:
         self.longest_sleep: float = LONGEST_SLEEP_SECONDS
         self._agenda = Agenda()
         self._bell = Bell()
-        self._pending: dict[str, list[Change]] = {}
-        self._held: dict[str, int] = {}
+        self._inbox = Inbox()
+        self._held = self._inbox.held
+        self._burst_until = 0.0
         self._flushed: asyncio.Event | None = None
         self._committing = False
         self._high_water = float("inf")  # so the first turn asks the database
 
     @property
     def settled(self) -> bool:
-        return not self._pending and not self._committing
+        return self._inbox.empty and not self._committing
 
-    def submit(self, name: str, change: Change | None = None) -> None:
+    def in_burst(self) -> bool:
+        return self._context.clock.steady() < self._burst_until
+
+    def submit(self, name: str, change: Change | None = None, receipt: Attempt | None = None) -> None:
         """The change is held for as long as the database cannot take it. With none, the job is only visited."""
-        changes = self._pending.setdefault(name, [])
-        if change:
-            changes.append(change)
+        if change and receipt and self._places.anyone_waits and self.in_burst():
+            self._inbox.defer(name, change, receipt)
+        else:
+            self._inbox.add(name, change)
         self._bell.ring()
 
     async def ask(self, name: str, apply: Callable[[Step], T], seconds: float = _ANSWER_SECONDS) -> T:
@@ -124,44 +131,43 @@ class Scheduler:
             self.on_correction()
         self._high_water = max(self._high_water, now)
         batch = self._gather(now)
-        flushed = self._flushed if self._pending.keys() <= self._held.keys() else None
-        if batch:
+        flushed = self._flushed if self._inbox.drained else None
+        if any(batch):
             await self._commit(batch)
         if flushed:
             self._flushed = None
             flushed.set()
-        return bool(batch)
+        return any(batch)
 
-    async def _commit(self, batch: dict[str, list[Change]]) -> None:
+    async def _commit(self, batch: Batch) -> None:
         self._committing = True
         try:
             committed = await self.writer.commit(batch)
         except Unavailable:
-            self._pending = batch | {name: batch.get(name, []) + later for name, later in self._pending.items()}
+            self._inbox.put_back(batch)
             raise
         finally:
             self._committing = False
         self._health.worked("scheduler")
         self._follow_up(committed)
 
-    def _gather(self, now: float) -> dict[str, list[Change]]:
+    def _gather(self, now: float) -> Batch:
         """Jobs that have waited for a place come first, so that nobody takes it from them."""
-        places, jobs, pending = self._places, self._context.config.jobs, self._pending
-        batch: dict[str, list[Change]] = {}
+        places, jobs, admitted = self._places, self._context.config.jobs, []
         if self.writer.accepting:
             for name in self._agenda.take_due(now, _DUE_AT_ONCE):
                 job = jobs.get(name)
                 if job is None or name in self._held or places.queued(name):
-                    pending.setdefault(name, [])
+                    self._inbox.add(name)
                 else:
                     self._agenda.set(name, now + _PATIENCE_SECONDS * places.enqueue(name, job.host))
             if self._context.clock.steady() < self._context.lease_until:
-                batch = {name: pending.pop(name, []) for name in places.admit(_BATCH)}
-        for name in list(islice((name for name in pending if name not in self._held), 2 * _BATCH)):
-            batch[name] = pending.pop(name)
-        return batch
+                admitted = places.admit(_BATCH)
+        return self._inbox.take(admitted, 2 * _BATCH, in_burst=self.in_burst())
 
     def _follow_up(self, committed: Committed) -> None:
+        if sum(len(step.starts) for step in committed.steps) >= _BURST:
+            self._burst_until = self._context.clock.steady() + _BURST_SECONDS
         self._carry_out(committed.steps)
         for step, wake_at in zip(committed.steps, committed.wake_times, strict=True):
             name = step.state.name
@@ -187,9 +193,10 @@ class Scheduler:
         return time if mine else time + _FIRST_REFUSAL_SECONDS
 
     def _time_to_sleep(self) -> float:
+        longest = self.longest_sleep if self._inbox.empty else _BURST_SECONDS
         due_at = self._agenda.earliest() if self.writer.accepting else None
         if due_at is None:
-            return self.longest_sleep
+            return longest
         left = due_at - self._context.clock.now()
         # A long sleep overshoots, so the last stretch is one of its own.
-        return min(left - 0.01 if left > 0.05 else max(left, 0.0001), self.longest_sleep)
+        return min(left - 0.01 if left > 0.05 else max(left, 0.0001), longest)

@@ -2,12 +2,9 @@
 
 import os
 import random
-import uuid
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
-
-import structlog
 
 from quzenixd.actions import Action
 from quzenixd.actions.capture import Capture
@@ -17,31 +14,37 @@ from quzenixd.core.records import Run
 from quzenixd.core.secrets import Masker
 from quzenixd.host import processes
 from quzenixd.host.clock import Clock
+from quzenixd.host.logs import Log
 from quzenixd.host.presence import Presence
 from quzenixd.host.state_folder import StateFolder
 
 if TYPE_CHECKING:
     from quzenixd.actions.request import Client, RequestAttempt
 
+_UUID_RANDOM_BITS = 0xFFFFFFFF_FFFF_0FFF_3FFF_FFFFFFFFFFFF
+_UUID_FIXED_BITS = 0x00000000_0000_4000_8000_000000000000
+
 
 class World:
-    def __init__(self, folder: StateFolder) -> None:
+    def __init__(self, folder: StateFolder, log: Log) -> None:
+        self.log = log
         self.clock = Clock()
         self.presence = Presence(folder)
         self.boot_id = processes.boot_id()
         self.pid = os.getpid()
         self.luck: Callable[[], float] = random.random
-        self._log = structlog.get_logger().bind()
 
     def new_id(self) -> str:
-        return str(uuid.uuid4())
+        """A version 4 UUID. uuid.uuid4() takes three times as long, and lets go of the GIL."""
+        text = f"{random.getrandbits(128) & _UUID_RANDOM_BITS | _UUID_FIXED_BITS:032x}"
+        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
 
     def prepare(self, job: Job, run: Run, masker: Masker, on_process: Callable[[Run, str], None]) -> Action:
         if isinstance(job.action, Request):
             attempt_class, client = self._http
             return attempt_class(job.action, job, run, client, masker)
         assert isinstance(job.action, Command)
-        log = partial(self._log.info, "job_output", job=job.name, run_id=run.id, attempt=run.attempt)
+        log = partial(self.log.info, "job_output", job=job.name, run_id=run.id, attempt=run.attempt)
         capture = Capture(masker, log, followed=run.trigger == "manual")
         return CommandAttempt(job.action, job, run, capture, partial(on_process, run))
 

@@ -1,8 +1,8 @@
 """One transaction for a batch of jobs: lock their rows, take a pure step for each, write, commit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from quzenixd.core import lifecycle
 from quzenixd.core.job import Job
@@ -11,16 +11,11 @@ from quzenixd.core.step import Refused, Step
 from quzenixd.core.visit import visit
 from quzenixd.core.words import duration
 from quzenixd.engine.context import Context
+from quzenixd.engine.inbox import Batch, Change
 from quzenixd.engine.places import Places
 from quzenixd.store import ledger, outbox
 
 _JOBS_AT_ONCE = 1000
-
-
-class Change(NamedTuple):
-    apply: Callable[[Step], Any]
-    then: Callable[[Any], object] | None = None  # once committed, with the result or the Refused
-    job: Job | None = None  # the definition to go by, if the config has none any more
 
 
 @dataclass
@@ -34,41 +29,44 @@ class Committed:
 class Writer:
     def __init__(self, context: Context, places: Places) -> None:
         self._context, self._places = context, places
+        self._ledger = ledger.Ledger()
         self.accepting = True  # false: results are still written, but nothing is claimed or started
         self.unadopted: set[str] = set()  # jobs whose stored schedule may be older than this config
 
-    async def commit(self, batch: Mapping[str, list[Change]]) -> Committed:
+    async def commit(self, batch: Batch) -> Committed:
         """The places of the attempts to start are taken when this returns."""
         context, done = self._context, Committed()
         try:
             async with context.database.transaction() as tx:
-                stored = await ledger.load(tx, list(batch))
+                await ledger.leave_receipts(tx, batch.receipts)
+                stored = await self._ledger.load(tx, list(batch.changes))
                 config, unadopted = context.config, self.unadopted
-                jobs = [config.jobs.get(name) or self._unlisted(name, changes) for name, changes in batch.items()]
-                locks = {job.lock for job in jobs} | {run.lock for each in stored.values() for run in each.runs}
+                jobs = [
+                    config.jobs.get(name) or self._unlisted(name, changes) for name, changes in batch.changes.items()
+                ]
+                locks = {job.lock for job in jobs} | {run.lock for _, runs in stored for run in runs}
                 turns = await ledger.turns(tx, {lock for lock in locks if lock})
                 now, here = context.clock.now(), context.here
-                for job, changes in zip(jobs, batch.values(), strict=True):
-                    state, runs, _ = stored[job.name]
+                for job, changes, (state, runs) in zip(jobs, batch.changes.values(), stored, strict=True):
                     step = Step(job, state, runs, turns, here, now)
                     done.steps.append(step)
                     done.wake_times.append(self._take(step, changes, job.name in config.jobs, unadopted, done))
-                await ledger.save(tx, done.steps, stored)
+                await self._ledger.save(tx, done.steps)
                 if turns:
                     done.next_at_locks = await ledger.next_at_locks(
                         tx, {lock for step in done.steps for lock in step.released}
                     )
         except BaseException:
+            self._ledger.forget()
             for step in done.steps:
                 self._places.take(step.job.host, -len(step.starts))
             raise
-        unadopted.difference_update(batch)
+        unadopted.difference_update(batch.changes)
         return done
 
     def _unlisted(self, name: str, changes: list[Change]) -> Job:
-        return next((change.job for change in changes if change.job), None) or self._context.config.job_or_stand_in(
-            name
-        )
+        remembered = next((change.job for change in changes if change.job), None)
+        return remembered or self._context.config.job_or_stand_in(name)
 
     def _take(
         self, step: Step, changes: list[Change], listed: bool, unadopted: set[str], done: Committed
@@ -102,16 +100,17 @@ class Writer:
             high_water, now = await ledger.high_water(tx), context.clock.now()
             if high_water - now <= lifecycle.WRONG_CLOCK_SECONDS:
                 return high_water, None
+            self._ledger.forget()
             last = ""
             while names := [job.name for job in await ledger.listed(tx, last, _JOBS_AT_ONCE)]:
-                stored, last = await ledger.load(tx, names), names[-1]
+                page, last = ledger.Ledger(), names[-1]
                 steps = [
-                    Step(context.config.job_or_stand_in(name), state, runs, {}, context.here, now)
-                    for name, (state, runs, _) in stored.items()
+                    Step(context.config.job_or_stand_in(state.name), state, runs, {}, context.here, now)
+                    for state, runs in await page.load(tx, names)
                 ]
                 for step in steps:
                     lifecycle.rewind(step)
-                await ledger.save(tx, steps, stored)
+                await page.save(tx, steps)
             await ledger.rewind(tx, now)
             alert = context.daemon_alert(
                 "the clock was set back",

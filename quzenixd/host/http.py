@@ -55,6 +55,7 @@ def _origin(scheme: str, netloc: str) -> str:
     return str(URL(f"{scheme}://{netloc}")).rstrip("/")
 
 
+@lru_cache(maxsize=20_000)
 def as_written(url: str) -> URL:
     """A signed URL must not be quoted anew: only what cannot go on the wire at all is encoded."""
     if url.isascii() and " " not in url and "@" not in url:

@@ -43,6 +43,9 @@ class Connection(Protocol):
     async def serialize(self, names: Sequence[str]) -> None:
         """Until this transaction ends, no other gets past a call with one of these names."""
 
+    async def written_by_others(self) -> bool:
+        """Whether another connection may have written since this was last asked."""
+
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         """Rising values for the table's `seq`."""
 

@@ -1,20 +1,13 @@
 """Loads jobs for a batch of steps, and writes back what the steps changed."""
 
 from collections.abc import Collection, Iterable, Sequence
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from quzenixd.core.records import JobState, Run
+from quzenixd.core.records import Attempt, JobState, Run
 from quzenixd.core.step import Step, Turns
 from quzenixd.store import outbox
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ATTEMPTS, JOBS, RUNS
-
-
-class Stored(NamedTuple):
-    state: JobState
-    runs: list[Run]
-    row: Row
 
 
 class Listed(NamedTuple):
@@ -27,19 +20,76 @@ class Listed(NamedTuple):
     wake_at: float | None
 
 
-async def load(tx: Connection, names: list[str]) -> dict[str, Stored]:
-    """Locks each job's row: that is what lets one process at a time decide about a job."""
-    lock_rows = f"{JOBS.select} WHERE name IN (?*) ORDER BY name FOR UPDATE"
-    rows = await tx.fetch(lock_rows, names)
-    if len(rows) < len(names):
-        new = sorted(set(names) - {row[0] for row in rows})
-        await tx.write_rows(JOBS.insert, [JOBS.row(JobState(name)) for name in new])
-        rows = [*rows, *await tx.fetch(lock_rows, new)]
-    stored = {row[0]: Stored(JOBS.read(row), [], row) for row in rows}
-    open_rows = await tx.fetch(f"{RUNS.select} WHERE open = 1 AND job IN (?*)", names)
-    for run in sorted(map(RUNS.read, open_rows), key=attrgetter("seq")):
-        stored[run.job].runs.append(run)
-    return stored
+class Ledger:
+    """Remembers the rows that it has read and written, for as long as no other connection writes."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, tuple[Any, ...]] = {}
+        self._open_runs: dict[str, dict[int, Row]] = {}
+
+    def forget(self) -> None:
+        """Call this when a transaction fails."""
+        self._jobs, self._open_runs = {}, {}
+
+    async def load(self, tx: Connection, names: list[str]) -> list[tuple[JobState, list[Run]]]:
+        """Each job's state, and its open runs from the oldest on."""
+        if await tx.written_by_others():
+            self.forget()
+        if unknown := [name for name in names if name not in self._jobs]:
+            await self._read(tx, unknown)
+        jobs, runs = self._jobs, self._open_runs
+        return [
+            (JOBS.read(jobs[name]), [*map(RUNS.read, runs[name].values())] if name in runs else []) for name in names
+        ]
+
+    async def save(self, tx: Connection, steps: Sequence[Step]) -> None:
+        """A result, its retry time, its counter and its alerts share this transaction."""
+        if new := [run for step in steps for run in step.runs if not run.seq]:
+            for run, seq in zip(new, await tx.reserve("runs", len(new)), strict=True):
+                run.seq = seq
+        jobs, runs, attempts = [], [], []
+        for step in steps:
+            state = step.state
+            if step.changed or JOBS.row(state) != self._jobs[state.name]:
+                state.updated_at = max(state.updated_at, step.now)
+                self._jobs[state.name] = row = JOBS.row(state)
+                jobs.append(row)
+            still_open: dict[int, Row] = {}
+            for run in step.runs:  # oldest first: a new row may take over a slot from an old one
+                row = RUNS.row(run)
+                if run.id in step.changed:
+                    runs.append(row)
+                if run.open:
+                    still_open[run.seq] = row
+            if still_open:
+                self._open_runs[state.name] = still_open
+            else:
+                self._open_runs.pop(state.name, None)
+            for run, attempt in step.attempts:
+                attempt.run = run.seq
+                attempts.append(ATTEMPTS.row(attempt))
+        await tx.write_rows(JOBS.upsert, jobs)
+        await tx.write_rows(RUNS.upsert, runs)
+        await tx.write_rows(ATTEMPTS.upsert, attempts)
+        await outbox.add(tx, [alert for step in steps for alert in step.alerts])
+
+    async def _read(self, tx: Connection, names: list[str]) -> None:
+        """Locks each job's row: that is what lets one process at a time decide about a job."""
+        lock_rows = f"{JOBS.select} WHERE name IN (?*) ORDER BY name FOR UPDATE"
+        rows = await tx.fetch(lock_rows, names)
+        if len(rows) < len(names):
+            new = sorted(set(names) - {row[0] for row in rows})
+            await tx.write_rows(JOBS.insert, [JOBS.row(JobState(name)) for name in new])
+            rows = [*rows, *await tx.fetch(lock_rows, new)]
+        self._jobs.update((row[0], tuple(row)) for row in rows)
+        open_rows = await tx.fetch(f"{RUNS.select} WHERE open = 1 AND job IN (?*)", names)
+        for run, row in sorted(((RUNS.read(row), row) for row in open_rows), key=lambda each: each[0].seq):
+            self._open_runs.setdefault(run.job, {})[run.seq] = row
+
+
+async def leave_receipts(tx: Connection, attempts: Sequence[Attempt]) -> None:
+    """Never over a verdict: the run may have been taken over."""
+    await tx.write_rows(ATTEMPTS.insert, [ATTEMPTS.row(attempt) for attempt in attempts])
 
 
 async def turns(tx: Connection, locks: Collection[str]) -> dict[str, Turns]:
@@ -52,29 +102,6 @@ async def turns(tx: Connection, locks: Collection[str]) -> dict[str, Turns]:
         first, last = (await tx.fetch(sql, name, name))[0]
         found[name] = Turns(first, last or 0)
     return found
-
-
-async def save(tx: Connection, steps: Sequence[Step], stored: dict[str, Stored]) -> None:
-    """A result, its retry time, its counter and its alerts share this transaction."""
-    jobs = []
-    for step in steps:
-        if step.changed or JOBS.row(step.state) != tuple(stored[step.state.name].row):
-            step.state.updated_at = max(step.state.updated_at, step.now)
-            jobs.append(JOBS.row(step.state))
-    await tx.write_rows(JOBS.upsert, jobs)
-    # Old rows first: a new one may take over a slot from one of them.
-    runs = [run for step in steps for run in step.runs if run.id in step.changed]
-    if new := [run for run in runs if not run.seq]:
-        for run, seq in zip(new, await tx.reserve("runs", len(new)), strict=True):
-            run.seq = seq
-    await tx.write_rows(RUNS.upsert, [RUNS.row(run) for run in runs])
-    attempts = []
-    for step in steps:
-        for run, attempt in step.attempts:
-            attempt.run = run.seq
-            attempts.append(ATTEMPTS.row(attempt))
-    await tx.write_rows(ATTEMPTS.insert, attempts)
-    await outbox.add(tx, [alert for step in steps for alert in step.alerts])
 
 
 async def next_at_locks(tx: Connection, locks: Iterable[str]) -> list[str]:

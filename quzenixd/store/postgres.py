@@ -88,6 +88,9 @@ class Postgres:
         numbers = sorted({crc32(name.encode()) >> 1 for name in names})  # in one order, against deadlock
         await self.fetch(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, n) FROM unnest(?::int[]) n", numbers)
 
+    async def written_by_others(self) -> bool:
+        return True
+
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         return sorted(
             row[0] for row in await self.fetch(f"SELECT nextval('{table}_seq') FROM generate_series(1, ?)", count)

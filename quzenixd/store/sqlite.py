@@ -16,6 +16,9 @@ _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
+# For each None, sqlite3 searches at length for an adapter. This one, written in C, gives None back.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
+
 
 def sqlite_database(path: Path, create: Callable[[], None]) -> Database:
     """`create` makes the file with the right owner and mode, if it is not there."""
@@ -48,6 +51,7 @@ class Sqlite:
         self._path, self._create, self._mode = path, create, mode
         self._connection: aiosqlite.Connection | None = None
         self._inode: int | None = None
+        self._data_version: object = None
         self._damage: str | None = None
 
     async def begin(self, *, write: bool) -> None:
@@ -93,6 +97,10 @@ class Sqlite:
 
     async def serialize(self, names: Sequence[str]) -> None:
         """BEGIN IMMEDIATE has done that."""
+
+    async def written_by_others(self) -> bool:
+        before, self._data_version = self._data_version, await self._run("PRAGMA data_version")
+        return before != self._data_version
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         first = (await self._run(f"SELECT coalesce(max(seq), 0) + 1 FROM {table}"))[0][0]

@@ -33,7 +33,7 @@ def as_json(source: Source, run: Run, attempts: list[Attempt]) -> Json:
     job = source.config.jobs.get(run.job)
     zone = job.timezone if job else source.config.timezone
     listed = [_attempt_json(attempt, zone) for attempt in attempts]
-    if run.state == "running" and run.started_at:
+    if run.state == "running" and run.started_at and len(attempts) < run.attempt:
         unknown = dict.fromkeys(("finished_at", "duration", "outcome", "cause", "exit_code", "status"))
         listed.append(
             {"number": run.attempt, "node": run.node, "started_at": iso(run.started_at, zone), **unknown, "output": ""}

@@ -1,0 +1,155 @@
+"""What must not grow faster than the work."""
+
+import sqlite3
+import statistics
+import time
+import urllib.request
+from contextlib import ExitStack, closing
+
+from tests.bench import rig
+from tests.support.postgres import Postgres
+from tests.support.site import EACH_SECOND, NEVER_SOON, Site
+
+TOKEN = "a-token-for-the-benchmark"
+WEB = {"listen": "127.0.0.1:0", "token": TOKEN}
+
+
+def _fetch(url):
+    with urllib.request.urlopen(urllib.request.Request(url, headers={"Authorization": f"Bearer {TOKEN}"})) as response:
+        response.read()
+
+
+def _median_time(work):
+    return statistics.median(rig.timed(work) for _ in range(5))
+
+
+def _worst_lateness(probe, work):
+    """Of a once-a-second job while `work` goes on. A slot that never came counts as a whole second."""
+    probe.take()
+    work()
+    time.sleep(1.5)
+    starts = probe.take()
+    lost = round(starts[-1] // 1 - starts[0] // 1) + 1 - len(starts)
+    return max(at % 1 for at in starts) + lost
+
+
+def many_jobs():
+    for count, period in ((10_000, 6), (100_000, 45)):
+        with rig.scratch() as site, rig.sink() as work:
+            site.write(jobs={name: job | {"schedule": NEVER_SOON} for name, job in rig.jobs(work, count, 1).items()})
+            figures = {"first start": rig.timed(lambda: rig.start_quzenixd(site))}
+            site.write(jobs=rig.jobs(work, count, period))
+            figures["reload that changes every job"] = rig.timed(lambda: site.cli("reload"))
+            figures["burst, p99"] = rig.p99(rig.bursts(work, count, period, 3 if count == 10_000 else 1))
+            rig.report(f"{count:,} HTTP jobs", figures, "s")
+            rig.report("and their memory", {"peak": rig.mebibytes(site.process, "VmHWM")}, "MiB")
+
+
+def disturbances():
+    with rig.scratch() as site, rig.sink() as probe, rig.sink() as dead:
+        ticker = {"ticker": {"schedule": EACH_SECOND, **probe.job(0)}}
+
+        def daily(minute):
+            job = {"command": "true"}
+            return ticker | {
+                f"job-{n}": job | {"schedule": f"{(n + minute) % 60} {n % 24} 29 2 *"} for n in range(10_000)
+            }
+
+        def reloads():
+            for minute in range(1, 6):
+                site.write(jobs=daily(minute), web=WEB).cli("reload")
+
+        rig.start_quzenixd(site.write(jobs=daily(0), web=WEB))
+        url, times = site.url, {}
+        figures = {"during reloads of 10,000 changed jobs": _worst_lateness(probe, reloads)}
+        for path in ("/", "/jobs/job-1", "/api/v1/status", "/metrics"):
+
+            def hammer(path=path):
+                deadline, took = time.time() + 5, []
+                while time.time() < deadline:
+                    took.append(rig.timed(lambda: _fetch(url + path)))
+                times[path] = statistics.median(took)
+
+            figures[f"while {path} is fetched without a pause"] = _worst_lateness(probe, hammer)
+        hung = {f"hung-{n}": {"schedule": "@every 2s", "url": f"{dead.work}/hang"} for n in range(1000)}
+        site.write(jobs=ticker | hung).cli("reload")
+        figures["with 1,000 jobs hanging on another host"] = _worst_lateness(probe, lambda: time.sleep(10))
+        site.kill()
+    rig.report("A once-a-second job's worst lateness", figures, "s")
+    rig.report("Fetching with 10,000 jobs, median", times, "s")
+
+
+def _fill(path, runs):
+    """Runs of 1,000 of the jobs, interleaved as they would be after years."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(f"""
+            PRAGMA cache_size = -1000000;
+            DELETE FROM runs; DELETE FROM attempts;
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {runs})
+            INSERT INTO runs
+                (seq, id, job, "trigger", scheduled_at, last_slot, era, state, slots, attempt, warned, open)
+            SELECT i, lower(hex(randomblob(18))), 'job-' || (i % 1000), 'schedule', 1e9 + i / 1000, 1e9 + i / 1000, 0,
+                   'succeeded', 1, 1, 0, 0 FROM n;
+            INSERT INTO attempts (run, number, outcome, status, started_at, finished_at, duration, node, output)
+            SELECT seq, 1, 'success', 200, scheduled_at, scheduled_at, 0.01, 'here', x'4f4b' FROM runs;
+            UPDATE runs SET finished_at = scheduled_at;
+            UPDATE jobs SET records = {runs // 1000} WHERE CAST(substr(name, 5) AS INTEGER) < 1000;
+        """)
+
+
+def long_history():
+    with rig.scratch() as site, rig.sink() as work, rig.sink() as probe:
+        quiet = {name: job | {"schedule": NEVER_SOON} for name, job in rig.jobs(work, 10_000, 1).items()}
+        rig.start_quzenixd(site.write(jobs=quiet, web=WEB))
+        site.stop()
+        _fill(site.state / "state.db", 5_000_000)
+        figures = {"start": rig.timed(lambda: rig.start_quzenixd(site))}
+        for verb in ("status", "status job-7", "history", "history job-7", "history --failed", "why job-7"):
+            figures[f"quzenixd {verb}"] = _median_time(lambda verb=verb: site.cli(*verb.split()))
+        url = site.url
+        for path in ("/", "/jobs/job-7"):
+            figures[f"the page {path}"] = _median_time(lambda path=path: _fetch(url + path))
+        site.write(jobs=rig.jobs(work, 10_000, 6), defaults={"keep_runs": 10_000}).cli("reload")
+        figures["burst of 10,000, p99"] = rig.p99(rig.bursts(work, 10_000, 6))
+
+        def prune():
+            ticker = {"ticker": {"schedule": EACH_SECOND, **probe.job(0)}}
+            site.write(jobs=quiet | ticker, defaults={"keep_runs": 4500}).cli("reload")
+            with closing(sqlite3.connect(site.state / "state.db")) as database:
+                began = time.time()
+                while database.execute("SELECT min(seq) FROM runs").fetchone()[0] < 500_000:
+                    time.sleep(0.5)
+            figures["pruning 500,000 runs"] = time.time() - began
+
+        figures["a once-a-second job's worst lateness then"] = _worst_lateness(probe, prune)
+    rig.report("With 5 million runs in the database", figures, "s")
+
+
+def nodes():
+    """More jobs each second than the nodes can run, so that the rate is the limit."""
+    server = Postgres()
+    rates, statements = {}, {}
+    try:
+        for count in (1, 2, 3):
+            name = server.new_database()
+            with ExitStack() as stack:
+                folder, work = stack.enter_context(rig.scratch()).folder, stack.enter_context(rig.sink())
+                for number in range(count):
+                    site = Site(folder / str(number))
+                    stack.callback(site.close)
+                    rig.start_quzenixd(
+                        site.write(jobs=rig.jobs(work, 5000, 1), database=server.url(name), node=f"n{number}")
+                    )
+                time.sleep(5)
+                work.take()
+                time.sleep(15)
+                rates[f"{count} nodes"] = len(work.take()) / 15
+                with server.counting_statements() as counted:
+                    work.take()
+                    time.sleep(5)
+                    runs = len(work.take())
+                statements[f"{count} nodes"] = counted[0] / runs
+    finally:
+        server.close()
+    rig.report("Sustained rate on PostgreSQL", rates, "runs/s")
+    rig.report("Statements that the server executed for each run", statements, "")
