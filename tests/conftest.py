@@ -1,0 +1,96 @@
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.sim.stage import Stage
+from tests.support import postgres as postgres_support
+from tests.support import servers
+from tests.support.site import Site
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="run the long tests instead of the quick ones")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_collection_modifyitems(config, items):
+    def wanted(item):
+        return bool(item.get_closest_marker("soak")) == config.getoption("--soak")
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    # Those that mostly wait go first, so that the others fill the time.
+    items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped, which --no-skips forbids: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture
+def keep():
+    """keep(thing) closes the thing after the test."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
+
+
+@pytest.fixture
+def site(tmp_path, keep):
+    return keep(Site(tmp_path))
+
+
+@pytest.fixture
+def stage(tmp_path, keep):
+    stage = keep(Stage(tmp_path))
+    yield stage
+    assert not stage.violations
+
+
+@pytest.fixture
+def target(keep):
+    return keep(servers.Target().start())
+
+
+@pytest.fixture
+def hook(keep):
+    return keep(servers.Hook().start())
+
+
+@pytest.fixture
+def certificates(tmp_path):
+    return servers.Certificates(tmp_path)
+
+
+def _start_postgres():
+    if postgres_support.find_programs() is None:
+        pytest.skip("PostgreSQL is not installed (on Debian: apt install postgresql)")
+    return closing(postgres_support.Postgres())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with _start_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def own_postgres():
+    """For a test that stops the server."""
+    with _start_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def as_root():
+    if os.geteuid() != 0:
+        pytest.skip("this test needs root")

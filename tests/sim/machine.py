@@ -1,0 +1,219 @@
+"""A machine on a virtual clock: its event loop, its disk's faults and its processes."""
+
+import asyncio
+import math
+import sqlite3
+from dataclasses import dataclass, field
+
+from quzenixd.core.records import Attempt
+from quzenixd.core.settings import Channel, Undelivered
+from quzenixd.host.clock import Clock
+from quzenixd.store.sqlite import Sqlite
+
+
+class VirtualLoop(asyncio.BaseEventLoop):
+    """Instead of sleeping, it moves its clock on."""
+
+    def __init__(self):
+        super().__init__()
+        self._now, self._selector, self._clock_resolution = 0.0, self, 1e-6
+
+    def time(self):
+        return self._now
+
+    def select(self, timeout):
+        assert timeout is not None, "nothing is left to happen"
+        self._now += timeout + 1e-6  # no turn of a loop is free, or one that spins would stop time
+
+    def _process_events(self, _):
+        pass
+
+    def _write_to_self(self):
+        pass
+
+
+class VirtualClock(Clock):
+    def __init__(self, stage):
+        super().__init__()
+        self._stage = stage
+
+    def now(self):
+        return self._stage.now
+
+    def steady(self):
+        return self._stage.loop.time() + self._stage.suspended
+
+
+class FaultySqlite(Sqlite):
+    """The real adapter on a real file, with the thread replaced by virtual delays and faults."""
+
+    def __init__(self, process, path):
+        super().__init__(path, path.touch)
+        self._process = process
+
+    async def _connect(self):
+        return _Inline(self._process, self._path)
+
+
+class _Inline:
+    def __init__(self, process, path):
+        self._process, self._stage = process, process.stage
+        self._real = sqlite3.connect(path, timeout=0, isolation_level=None)
+        process.connections.append(self._real)
+
+    @property
+    def in_transaction(self):
+        return self._real.in_transaction
+
+    async def execute_fetchall(self, sql, values):
+        stage, process = self._stage, self._process
+        if sql.startswith(("BEGIN", "COMMIT")):
+            await asyncio.sleep(stage.disk_seconds)
+        while sql.startswith("BEGIN") and process.frozen:
+            await asyncio.sleep(1)
+        if process.dead:
+            raise asyncio.CancelledError
+        if sql.startswith("PRAGMA synchronous"):
+            return []  # these crashes are the process's, not the disk's
+        writing = sql.startswith(("BEGIN IMMEDIATE", "INSERT", "UPDATE", "COMMIT"))
+        fails = writing and (stage.disk_full or stage.random.random() < stage.write_faults)
+        if fails and (sql != "COMMIT" or stage.disk_full or stage.random.random() < 0.5):
+            raise sqlite3.OperationalError("database or disk is full")
+        rows = self._real.execute(sql, values).fetchall()
+        if fails:
+            raise sqlite3.OperationalError("disk I/O error")  # though the commit took effect
+        if sql == "COMMIT":
+            await asyncio.sleep(stage.disk_seconds)
+        return rows
+
+    async def rollback(self):
+        if not self._process.dead:
+            self._real.rollback()
+
+    async def close(self):
+        self._real.close()
+
+
+@dataclass
+class Started:
+    """An attempt as seen from outside."""
+
+    job: str
+    run_id: str
+    attempt: int
+    trigger: str
+    slot: float
+    era: int
+    lock: str | None
+    at: float  # by the wall clock
+    ends: float  # by the loop's
+    process: "Process"
+    is_command: bool
+
+
+class FakeAttempt:
+    live = None
+
+    def __init__(self, process, job, run):
+        self._process, self._job, self._run, self._seen = process, job, run, None
+
+    async def run(self):
+        stage, job, run = self._process.stage, self._job, self._run
+        seconds, result = stage.behaviour(job.name, run.attempt)
+        where = (job.name, run.id, run.attempt, run.trigger, run.scheduled_at, run.era, job.lock)
+        self._seen = Started(*where, stage.now, stage.loop.time() + seconds, self._process, job.host is None)
+        stage.note_start(self._seen, job)
+        await asyncio.sleep(seconds)
+        if isinstance(result, Attempt):
+            return Attempt(result.outcome, status=result.status, retry_after=result.retry_after)
+        return Attempt("exit_code" if result else "success", result)
+
+    async def end(self, grace):
+        if self._seen:
+            self._seen.ends = min(self._seen.ends, self._process.stage.loop.time())
+
+    def close(self):
+        return f"{self._run.id}/{self._run.attempt}".encode()
+
+
+class Process:
+    """The engine's World, its Presence and its Log."""
+
+    def __init__(self, stage):
+        self.stage, self.clock, self.boot_id, self.pid = stage, VirtualClock(stage), stage.boot_id, 1
+        self.presence = self.log = self
+        self.luck = stage.random.random
+        self.dead = self.frozen = False
+        self.connections, self.renewed_at, self.engine, self.starting = [], 0, None, None
+
+    def new_id(self):
+        return f"{self.stage.random.getrandbits(64):016x}"
+
+    def prepare(self, job, run, masker, on_process):
+        return FakeAttempt(self, job, run)
+
+    async def end_leftovers(self, run, grace):
+        await asyncio.sleep(self.stage.random.random() * min(grace, 1))
+        for seen in self.stage.active:
+            if (seen.run_id, seen.attempt) == (run.id, run.attempt):
+                seen.ends = min(seen.ends, self.stage.loop.time())
+
+    async def ping(self, url):
+        self.stage.pings.append((self.stage.now, url))
+        return self.stage.ping_error
+
+    async def close(self):
+        pass
+
+    def renew(self, owner):
+        self.stage.owners[owner] = self
+        if not self.frozen:
+            self.renewed_at = self.stage.loop.time()
+
+    def silence(self, owner):
+        other = self.stage.owners.get(owner)
+        return other and (math.inf if other.dead else self.stage.loop.time() - other.renewed_at)
+
+    def forget(self, owner):
+        self.stage.owners.pop(owner, None)
+
+    def add(self, level, event, fields):
+        self.stage.log.append({"event": event, **fields})
+
+    def info(self, event, /, **fields):
+        self.add("", event, fields)
+
+    warning = error = info
+
+
+@dataclass(eq=False)
+class Receiver:
+    stage: object
+    state: str = "up"  # or down, or refusing
+    messages: list = field(default_factory=list)  # (loop time, message)
+    tries: list = field(default_factory=list)
+
+    @property
+    def alerts(self):
+        return [alert for _, message in self.messages for alert in message.alerts]
+
+    def events(self, job=None):
+        return [alert.event for alert in self.alerts if job in (None, alert.job)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PacedChannel(Channel):
+    receiver: Receiver
+
+    async def send(self, message):
+        receiver = self.receiver
+        receiver.tries.append(receiver.stage.loop.time())
+        await asyncio.sleep(0.02)
+        if receiver.state != "up":
+            raise Undelivered(receiver.state, for_good=receiver.state == "refusing")
+        receiver.messages.append((receiver.stage.loop.time(), message))
+        await asyncio.sleep(0.02)
+
+
+class UnpacedChannel(PacedChannel):
+    for_people = False

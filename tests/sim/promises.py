@@ -1,0 +1,107 @@
+"""The promises, checked after a history from what was seen outside and what the record says."""
+
+from collections import Counter
+from itertools import groupby, pairwise
+
+from quzenixd.core.schedule import parse_schedule, parse_zone
+
+
+def check(history):
+    stage = history.stage
+    assert not stage.violations, stage.violations[0]
+    _never_twice(history)
+    for name, job in history.jobs.items():
+        _every_slot_is_in_the_record(history, name, job)
+        _attempts_follow_the_policy(history, name, job)
+        _incidents_are_announced_and_recovered(history, name, job)
+    _messages_are_bounded(history)
+
+
+def _never_twice(history):
+    starts = history.stage.starts
+    assert max(Counter((seen.run_id, seen.attempt) for seen in starts).values()) == 1, "an attempt ran twice"
+    claims = {(seen.job, seen.slot, seen.era, seen.run_id) for seen in starts if seen.trigger == "schedule"}
+    assert len(claims) == len({claim[:3] for claim in claims}), "a slot was claimed twice"
+    assert max(seen.era for seen in starts) <= history.set_backs, "slots were set aside without a wrong clock"
+
+
+def _every_slot_is_in_the_record(history, name, job):
+    stage, schedule = history.stage, parse_schedule(job["schedule"], parse_zone("UTC"))
+    period = schedule.next_after(schedule.next_after(0)) - schedule.next_after(0)
+    records = sorted(
+        (run["era"], run["scheduled_at"], run["last_slot"], run["slots"])
+        for run in stage.runs(name)
+        if run["trigger"] == "schedule"
+    )
+    for era, group in groupby(records, key=lambda record: record[0]):
+        spans = list(group)
+        assert era or spans[0][1] <= schedule.next_after(history.began + 1), f"{name} lost its first slots"
+        for _, first, last, count in spans:
+            assert count == round((last - first) / period) + 1, f"{name} miscounts the slots from {first}"
+        for earlier, later in pairwise(spans):
+            assert later[1] == earlier[2] + period, f"{name} has a gap or a double between {earlier} and {later}"
+    assert records[-1][2] + period > history.ended - 1, f"{name} has stopped"
+    assert any(seen.job == name for seen in stage.starts[history.calm_from :]), f"{name} is stuck"
+
+
+def _attempts_follow_the_policy(history, name, job):
+    stage = history.stage
+    seen = {(each.run_id, each.attempt) for each in stage.starts if each.job == name}
+    recorded = set()
+    for run in stage.runs(name):
+        attempts = stage.query("SELECT * FROM attempts WHERE run = ? ORDER BY number", run["seq"])
+        recorded |= {(run["id"], attempt["number"]) for attempt in attempts}
+        assert run["state"] != "running"
+        assert [attempt["number"] for attempt in attempts] == list(range(1, run["attempt"] + 1))
+        assert len(attempts) <= (1 + job["max_retries"] if job["idempotent"] and run["trigger"] != "manual" else 1)
+        assert [attempt["outcome"] for attempt in attempts].count("success") == (run["state"] == "succeeded")
+        for attempt in attempts:
+            own = f"{run['id']}/{attempt['number']}".encode()
+            assert attempt["output"] in (own, b""), f"{name} has one attempt's result in another's place"
+        if name not in history.hurried and not history.backward_jumps:
+            for earlier, later in pairwise(attempts):
+                assert later["started_at"] >= earlier["finished_at"] + job["retry_delay_seconds"], (
+                    f"{name} retried early"
+                )
+    assert seen <= recorded, f"{name} made an attempt that is not in the record"
+
+
+def _incidents_are_announced_and_recovered(history, name, job):
+    stage = history.stage
+    stories = [
+        list({alert.id: alert for alert in to.alerts if alert.job == name}.values()) for to in (stage.mail, stage.hook)
+    ]
+    assert [alert.id for alert in stories[0]] == [alert.id for alert in stories[1]], f"the channels differ on {name}"
+    incident = None
+    for alert in stories[0]:
+        opens = alert.event in ("failed", "overdue")
+        assert (incident is None) if opens else (alert.incident == incident), f"{name}: {alert.event} out of turn"
+        assert alert.event != "reminder" or job["remind_after_seconds"]
+        incident = None if alert.event == "recovered" else alert.incident
+    assert incident is None, f"{name} never recovered"
+    if job["overlap"] == "allow":
+        return  # its runs do not end in the order of the record
+    results = [
+        run["state"]
+        for run in stage.runs(name)
+        if run["state"] in ("succeeded", "failed") and run["trigger"] != "manual"
+    ]
+    outages = sum(
+        state == "failed" and len(list(streak)) >= job["notify_after_failures"] for state, streak in groupby(results)
+    )
+    events = Counter(alert.event for alert in stories[0])
+    assert events["failed"] <= outages, f"{name} was noisy"
+    assert events["failed"] + events["overdue"] >= (min(outages, 1) if job["flap_seconds"] else outages), (
+        f"{name} was silent"
+    )
+
+
+def _messages_are_bounded(history):
+    stage = history.stage
+    assert not stage.query("SELECT 1 FROM deliveries WHERE state = 'waiting'"), "an alert was never delivered"
+    times = [time for time, message in stage.mail.messages if message.alerts[0].seq]
+    for first, eleventh in zip(times, times[10:], strict=False):
+        upset = any(first - 1 <= time <= eleventh + 1 for time in history.upsets)
+        assert eleventh - first >= 60 or upset, "more than 10 messages in a minute"
+    repeats = len(stage.hook.alerts) - len({alert.id for alert in stage.hook.alerts})
+    assert repeats <= len(history.upsets), "alerts were repeated without a crash"

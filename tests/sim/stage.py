@@ -1,0 +1,161 @@
+"""Drives the real engine and a real SQLite file through virtual time."""
+
+import asyncio
+import random
+import sqlite3
+from collections import deque
+from dataclasses import replace
+from datetime import datetime
+
+import yaml
+
+from quzenixd.config.load import load
+from quzenixd.config.sources import Sources
+from quzenixd.engine.engine import Engine
+from quzenixd.engine.operations import Operations
+from quzenixd.store.database import Database
+from quzenixd.views import why
+from quzenixd.views.source import Source
+from tests.sim.machine import FaultySqlite, PacedChannel, Process, Receiver, UnpacedChannel, VirtualLoop
+
+
+def at(text):
+    return datetime.fromisoformat(text + "+00:00").timestamp()
+
+
+class Stage:
+    """It has two channels: `mail`, which is paced, and `hook`, which is not."""
+
+    def __init__(self, folder, seed=0):
+        self.loop, self.random, self.path = VirtualLoop(), random.Random(seed), folder / "state.db"
+        self.offset, self.suspended, self.boot_id = at("2027-01-04T12:00:00") - 0.5, 0, "boot-0"
+        self.disk_full, self.write_faults, self.disk_seconds = False, 0, 0.001
+        self.mail, self.hook = Receiver(self), Receiver(self)
+        self.starts, self.active, self.pings, self.owners = [], [], [], {}
+        self.log, self.violations = deque(maxlen=20_000), []
+        self.ping_error = self.process = self.config = None
+        self.behaviour = lambda job, attempt: (0, 0)  # → seconds, and an exit code or an Attempt
+        self._processes = []
+        self._observer = None
+
+    @property
+    def now(self):
+        return self.loop.time() + self.offset
+
+    @property
+    def engine(self):
+        return self.process.engine
+
+    def set_clock(self, text):
+        self.offset = at(text) - self.loop.time()
+
+    def suspend(self, seconds):
+        self.offset += seconds
+        self.suspended += seconds
+
+    def configure(self, jobs, channels=("mail", "hook"), **top):
+        """A job with no url or ping_key is a command."""
+        jobs = {name: job if {"url", "ping_key"} & set(job) else {"command": "x", **job} for name, job in jobs.items()}
+        placeholders = {name: {"type": "webhook", "url": "http://localhost/"} for name in channels}
+        document = {"timezone": "UTC", "node": "here", "jobs": jobs, "channels": placeholders} | top
+        config = load(Sources.of_text(yaml.dump(document, Dumper=yaml.CSafeDumper))).config
+        ours = {"mail": PacedChannel(receiver=self.mail), "hook": UnpacedChannel(receiver=self.hook)}
+        self.config = replace(config, channels={name: ours[name] for name in channels})
+        return self
+
+    def start(self, jobs=None, **top):
+        if jobs is not None:
+            self.configure(jobs, **top)
+        self.process = process = Process(self)
+        self._processes = [*(each for each in self._processes if not each.dead), process]
+
+        async def begin():
+            database = Database(lambda: FaultySqlite(process, self.path))
+            process.engine = Engine(self.config, database, process, daemon=True)
+            process.engine.context.spawn(process.engine.start())
+
+        self.wait(begin())
+        return self.run(0.1)
+
+    def reload(self, jobs, **top):
+        self.engine.reconfigure(self.configure(jobs, **top).config)
+        return self.run(0.1)
+
+    def wait(self, work):
+        return self.loop.run_until_complete(work)
+
+    def run(self, seconds):
+        self.wait(asyncio.sleep(seconds))
+        for process in self._processes:
+            if not process.dead and process.engine.context.crash.done():
+                raise process.engine.context.crash.result()
+        return self
+
+    def crash(self, process=None):
+        """Commands outlive it, and requests do not."""
+        process = process or self.process
+        process.dead = True
+        for connection in process.connections:
+            connection.close()
+        for seen in self.active:
+            if seen.process is process and not seen.is_command:
+                seen.ends = min(seen.ends, self.loop.time())
+        context = process.engine.context
+        context.spawn = lambda work: work.close()
+        for task in context._tasks:
+            task.cancel()
+        self.wait(context.cancel_tasks())
+        return self
+
+    def stop(self, grace=0, process=None):
+        process = process or self.process
+        self.wait(process.engine.stop(grace))
+        self.run(0)
+        return self.crash(process)
+
+    def operate(self, verb, job, *arguments):
+        return self.wait(getattr(Operations(self.engine), verb)(job, "ada", *arguments))
+
+    def why(self, job, moment=None):
+        source = Source(self.config, self.engine.context.database, self.now, {"running": True})
+        return "\n".join(self.wait(why.why(source, job, moment)))
+
+    def query(self, sql, *values):
+        if self._observer is None:
+            self._observer = sqlite3.connect(self.path, isolation_level=None)
+            self._observer.row_factory = sqlite3.Row
+        return self._observer.execute(sql, values).fetchall()
+
+    def runs(self, job):
+        return self.query("SELECT * FROM runs WHERE job = ? ORDER BY seq", job)
+
+    def record(self, job):
+        return [(run["state"], run["slots"]) for run in self.runs(job)]
+
+    def state(self, job):
+        return self.query("SELECT * FROM jobs WHERE name = ?", job)[0]
+
+    def times(self, job, since):
+        return [round(seen.at - since) for seen in self.starts if seen.job == job]
+
+    def note_start(self, seen, job):
+        """What can only be judged at the moment of a start."""
+        self.active = [other for other in self.active if other.ends > self.loop.time()]
+        beside = [other for other in self.active if other.job == seen.job]
+        if len(beside) >= (10 if job.overlap == "allow" else 1) or any(o.run_id == seen.run_id for o in beside):
+            self.violations.append(f"overlap: {seen} beside {beside}")
+        if seen.lock and any(other.lock == seen.lock for other in self.active):
+            self.violations.append(f"overlap at a shared lock: {seen}")
+        sql = "SELECT 1 FROM runs WHERE open = 1 AND job = ? AND id = ? AND attempt = ? AND state = 'running'"
+        if not self.query(sql, seen.job, seen.run_id, seen.attempt):
+            self.violations.append(f"started before it was on disk: {seen}")
+        self.active.append(seen)
+        self.starts.append(seen)
+
+    def close(self):
+        for process in self._processes:
+            if not process.dead:
+                self.crash(process)
+        if self._observer:
+            self._observer.close()
+        self.loop.close()
