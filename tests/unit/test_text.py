@@ -1,0 +1,82 @@
+"""Durations, foreign text, secrets and captured output."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quzenixd.actions.capture import Capture
+from quzenixd.core.secrets import Masker
+from quzenixd.core.words import clip, duration, parse_duration, printable
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90", 90), ("0.5", 0.5), ("90s", 90), ("5m", 300), ("1h30m", 5400), (" 1H 30 min ", 5400), ("2d", 172800)],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "-5", "1h30", "2:30", "1,5h", "nan", "inf", "1e9", "5 months", "999999d"])
+def test_what_is_not_clearly_a_duration_is_refused(text):
+    with pytest.raises(ValueError, match=r"such as|100 years"):
+        parse_duration(text)
+
+
+@given(st.text() | st.text("0123456789.smhd "))
+def test_any_text_gives_a_duration_or_an_error(text):
+    try:
+        assert 0 <= parse_duration(text) < 4e9
+    except ValueError as error:
+        assert "such as" in str(error) or "100 years" in str(error)
+
+
+@given(st.integers(0, 10**9))
+def test_a_printed_duration_reads_back(seconds):
+    assert parse_duration(duration(seconds, units=4)) == seconds
+
+
+def test_escape_sequences_never_survive():
+    assert (
+        printable("\x1b[31mred\x1b[0m\x1b]0;title\x07\r\n\tnext\x9b2J\x1bc\x00") == "red\n\tnext\ufffd2J\ufffdc\ufffd"
+    )
+
+
+@given(st.text(), st.integers(3, 50), st.booleans())
+def test_clipping_cuts_at_a_character(text, most, keep_end):
+    clipped = clip(text, most, keep_end=keep_end)
+    assert len(clipped.encode()) <= most
+    assert clipped == text or clipped.strip("…") in text
+
+
+def capture(secrets=()):
+    logged = []
+    return Capture(Masker(secrets), lambda **fields: logged.append(fields)), logged
+
+
+SECRETS = ["hunter2-secret", "hunter2", "two\nlines of key", "пароль"]
+
+
+@given(st.lists(st.sampled_from([*SECRETS, "hunt", " ", "\n", "x"])), st.integers(1, 20), st.sampled_from([0, 300]))
+def test_secrets_are_masked_wherever_the_reads_fall(pieces, size, others):
+    secrets = [*SECRETS, *(f"another-{number}" for number in range(others))]
+    data, (output, _) = " ".join(pieces).encode(), capture(secrets)
+    for start in range(0, len(data), size):
+        output.write(data[start : start + size])
+    assert output.close().decode() == " ".join("***" if piece in SECRETS else piece for piece in pieces)
+
+
+def test_a_short_secret_is_not_masked_and_output_is_not_held_back():
+    output, _ = capture(["12345", "hunter2"])
+    output.write(b"12345 progress 50%")
+    assert output.read(0, 100) == (0, b"12345 progress 50%")
+
+
+def test_lines_are_cut_and_then_counted():
+    output, logged = capture()
+    output.write(b"a" * 70_000)
+    output.write(b"a\n\xff\r\n" + b"line\n" * 1500 + b"no newline")
+    stored = output.close()
+    assert logged[:3] == [{"line": "a" * 4096}, {"line": "\ufffd"}, {"line": "line"}]
+    assert len(logged) == 1001 and logged[-1] == {"count": 503}
+    assert len(stored) == 16384 and stored.endswith(b"line\nno newline")
