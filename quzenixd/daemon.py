@@ -6,7 +6,6 @@ import os
 import resource
 import signal
 import sys
-import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -60,10 +59,8 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     except BaseException as error:  # noqa: BLE001
         if isinstance(error, OSError) and error.filename:
             log.error("daemon_refused", message=f"cannot use {error.filename}: {error.strerror}")
-        else:  # without local variables or the message, which may hold secrets
-            log.error(
-                "daemon_crashed", traceback="".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
-            )
+        else:
+            log.error("daemon_crashed", traceback=logs.bare_traceback(error))
         return 1
     finally:
         log.flush()

@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
-from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from quzenixd.actions.capture import STORED_BYTES, Capture
@@ -30,10 +29,10 @@ _iso = lru_cache(maxsize=64)(iso)
 class Client:
     """The connections that attempts and pings share."""
 
-    def __init__(self, now: Callable[[], float], resolver: AbstractResolver | None = None) -> None:
+    def __init__(self, now: Callable[[], float]) -> None:
         self.now = now
-        self.pooled = http.session(resolver=resolver)
-        self.fresh = http.session(resolver=resolver, reuse=False)
+        self.pooled = http.session()
+        self.fresh = http.session(reuse=False)
 
     async def close(self) -> None:
         await self.pooled.close()

@@ -41,7 +41,7 @@ def check(place: Place, job: str | None, as_json: bool) -> None:
         printing.print_json({"jobs": {each.name: schema.resolved(each, masker) for each in chosen}})
     else:
         for each in chosen:
-            click.echo(printing.paint(each.name, bold=True))
+            printing.paragraph(each.name, colour="cyan")
             for heading, text in policy.describe(each, time.time()).items():
                 printing.paragraph(masker.text(text), lead=f"  {heading + ':':12}")
             click.echo()

@@ -65,7 +65,7 @@ class _Call:
             await self._bell.sleep(0.5)
             if self.signal:
                 engine.runner.interrupt_all("interrupted: wrap was stopped")
-            if self._run.state == "waiting":  # it may have been cancelled or resumed meanwhile
+            if self._run.live and not engine.runner.flights:  # another process may have had a hand in it
                 try:
                     await engine.scheduler.ask(job.name, self._look)
                 except Unavailable:
@@ -76,7 +76,10 @@ class _Call:
     def _look(self, step: Step) -> None:
         assert self._run
         if (run := step.find(self._run.id)) is None:
-            self._run.state, self._run.reason = "cancelled", "cancelled while it waited"
+            self._run.state, self._run.reason = (
+                "cancelled",
+                "the run was cancelled, or taken over while this was frozen",
+            )
         elif self.signal and run.state == "waiting":
             runs.abandon(step, run)
 

@@ -11,6 +11,7 @@ from quzenixd.config.problems import BadConfig, Problem
 
 MOST_DEPTH = 32
 MOST_VALUES = 5_000_000
+_TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML can be built without its C parser
 _UNQUOTED_SCHEDULE = re.compile(rb"(\bschedule:[ \t]+)(\*[ \t/,][^#}\r\n]*|@[^#},\r\n]*)")
 _MENDS = {
@@ -72,6 +73,8 @@ def _quote_schedules(data: bytes, file: str) -> tuple[bytes, list[Problem]]:
 
 
 def _syntax_message(error: yaml.MarkedYAMLError, data: bytes, line: int) -> str:
+    if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and can meet its own limit first
+        return _TOO_DEEP
     text = b"".join(data.split(b"\n", line)[line - 1 : line])
     if re.match(rb" *\t", text):
         return "YAML does not allow a tab here: indent with spaces"
@@ -160,7 +163,7 @@ class _Composer:
     def _grow(self, values: int, depth: int, line: int) -> None:
         self._budget.values += values
         if depth > MOST_DEPTH:
-            raise self._fatal(line, f"nested more than {MOST_DEPTH} levels deep")
+            raise self._fatal(line, _TOO_DEEP)
         if self._budget.values > MOST_VALUES:
             raise self._fatal(line, f"more than {MOST_VALUES:,} values once aliases are expanded")
 

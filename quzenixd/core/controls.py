@@ -1,6 +1,6 @@
 """What an operator can do to a job. Each returns a sentence, or the run that it concerns."""
 
-from quzenixd.core import runs, slots
+from quzenixd.core import lifecycle, runs, slots
 from quzenixd.core.job import SIDE_BY_SIDE
 from quzenixd.core.records import FOREVER, Pause, Run, Trigger
 from quzenixd.core.schedule import Span
@@ -20,6 +20,8 @@ def run_now(step: Step) -> Run:
 def retry(step: Step) -> Run:
     """End a retry's wait, or start a run that counts like a scheduled one."""
     name = step.job.name
+    if step.job.enabled and not step.state.active:  # no daemon has seen the job yet
+        lifecycle.adopt(step)
     if not step.state.active:
         raise Refused(f"{name} is not scheduled, so no run of it counts: `quzenixd run {name}` runs it by hand")
     if step.state.paused(step.now):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from croniter import croniter
+from croniter import CroniterError, croniter
 
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday"
@@ -96,5 +96,8 @@ def _check_bounds(field: _Field, *numbers: str) -> None:
 def _hashed(term: str, position: int, job: str) -> str:
     fields = ["*"] * 5
     fields[position] = "h(1-28)" if (term, position) == ("h", 2) else term  # a day that every month has
-    values = croniter.expand(" ".join(fields), hash_id=job)[0][position]
+    try:
+        values = croniter.expand(" ".join(fields), hash_id=job)[0][position]
+    except CroniterError:
+        raise ValueError("H takes a rising range, as in H(0-29)") from None
     return ",".join(map(str, values))

@@ -7,7 +7,6 @@ from functools import lru_cache
 from urllib.parse import quote, urlsplit
 
 import aiohttp
-from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from quzenixd import __version__
@@ -31,15 +30,12 @@ async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHand
         raise _Dropped from error
 
 
-def session(
-    *, timeout: float | None = None, reuse: bool = True, resolver: AbstractResolver | None = None
-) -> aiohttp.ClientSession:
+def session(*, timeout: float | None = None, reuse: bool = True) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             limit=0,  # waiting for aiohttp's pool would count against the timeout
             force_close=not reuse,
             keepalive_timeout=_IDLE_SECONDS if reuse else None,
-            resolver=resolver,
         ),
         timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=float("inf")),
         cookie_jar=aiohttp.DummyCookieJar(),

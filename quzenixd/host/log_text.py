@@ -32,6 +32,7 @@ _SENTENCES: Mapping[str, str | Callable[[Fields], str]] = {
     "daemon_stopped": "stopped",
     "daemon_restarting": "restarting",
     "daemon_crashed": "crashed:\n{traceback}",
+    "library_error": "{source} reported an error:\n{traceback}",
     "config_reloaded": _reloaded,
     "config_rejected": "config rejected:\n{errors}",
     "config_warning": "{warning}",

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -73,16 +74,22 @@ def _weight(fields: dict[str, object]) -> int:
     return 1 + len(str(fields["line"])) // 400 if "line" in fields else 1
 
 
+def bare_traceback(error: BaseException) -> str:
+    """Without local variables or the error's message, which may hold secrets."""
+    return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+
+
 class _LibraryLog(logging.Handler):
-    """A library's message may hold a URL or a header, so only its source and the error's type are kept."""
+    """A library's message may hold a URL or a header, so it is left out."""
 
     def __init__(self, log: Log) -> None:
         super().__init__(logging.ERROR)
         self._log = log
 
     def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info[0].__name__ if record.exc_info and record.exc_info[0] else "an error"
-        self._log.warning("library_error", message=f"{record.name} reported {error}")
+        error = record.exc_info[1] if record.exc_info else None
+        if type(error).__module__ != "aiohttp.http_exceptions":  # a stranger's bad request is not news
+            self._log.warning("library_error", source=record.name, traceback=bare_traceback(error) if error else "")
 
 
 def _start(write: Callable[[Sequence[Entry]], None]) -> Log:

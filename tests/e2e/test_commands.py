@@ -1,0 +1,105 @@
+"""Command jobs in the real daemon."""
+
+import pwd
+import signal
+import time
+
+import pytest
+
+from tests.bench.rig import mebibytes
+from tests.support.site import EACH_SECOND, NEVER_SOON, ROOT
+from tests.support.waiting import process_alive, wait_for
+
+
+@pytest.fixture
+def attempt(site):
+    def attempt(**job):
+        site.serve(jobs={"a": {"schedule": NEVER_SOON, "cwd": ".", "max_retries": 0} | job}).cli("retry", "a")
+        site.wait("run_finished", seconds=90)
+        return site.history("a")[0]["attempts"][0]
+
+    return attempt
+
+
+def test_the_environment_is_clean(site, attempt):
+    site.env = {"DAEMON_ONLY": "1", "LANG": "C.UTF-8"}
+    variables = dict(line.split("=", 1) for line in attempt(command=["env"], env={"OWN": "x y"})["output"].splitlines())
+    marks = {f"QUZENIXD_{name}" for name in ("JOB", "RUN_ID", "ATTEMPT", "SCHEDULED_AT")}
+    assert variables.keys() == {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "OWN", *marks}
+    assert (variables["OWN"], variables["QUZENIXD_RUN_ID"]) == ("x y", site.history("a")[0]["id"])
+
+
+def test_output_is_in_order_and_stderr_is_no_failure(attempt):
+    script = "cat; echo two >&2; umask; grep -E 'Sig(Blk|Ign)' /proc/self/status | tr -d '0\\t'; ls /proc/self/fd | wc -l; exit 3"
+    result = attempt(command=script, stdin="one\n", success_codes=[0, 3])
+    assert (result["outcome"], result["output"]) == ("success", "one\ntwo\n0022\nSigBlk:\nSigIgn:\n4\n")
+
+
+@pytest.mark.parametrize(
+    ("job", "outcome", "cause"),
+    [
+        ({"command": "exit 3"}, "exit_code", "exit code 3"),
+        ({"command": "kill -SEGV $$"}, "signal", "killed by SIGSEGV"),
+        ({"command": ["no-such-program"]}, "spawn", "could not start: no such file or directory: no-such-program"),
+        ({"command": "true", "cwd": "/no/such"}, "spawn", "could not start: no such file or directory: /no/such"),
+    ],
+)
+def test_failures(attempt, job, outcome, cause):
+    result = attempt(**job)
+    assert (result["outcome"], result["cause"]) == (outcome, cause)
+
+
+def test_a_timeout_leaves_no_process_even_one_that_ignores_term(site, attempt):
+    script = "(trap '' TERM; sleep 999) & echo $! >pids; sleep 999 & echo $! >>pids; wait; true"
+    assert attempt(command=script, timeout_seconds=2, kill_grace_seconds=0.3)["outcome"] == "timeout"
+    assert [process_alive(pid) for pid in site.lines("pids")] == [False, False]
+
+
+def test_a_background_child_is_left_alone_and_can_go_on_writing(site, attempt):
+    child = "until [ -e go ]; do sleep 0.05; done; seq 100000 && touch survived"
+    assert attempt(command=f"({child}) & echo started")["output"] == "started\n"
+    (site.folder / "go").touch()
+    wait_for((site.folder / "survived").exists)
+
+
+def test_a_gigabyte_with_no_newline_costs_nothing(site, attempt):
+    result = attempt(command="head -c 1000000000 /dev/zero; printf '\\377end'")
+    assert result["outcome"] == "success" and result["output"] == "\0" * 16380 + "\ufffdend"
+    assert mebibytes(site.process, "VmHWM") < 100
+    assert [len(event["line"]) for event in site.events("job_output")] == [4096]
+
+
+def test_another_user_brings_its_own_groups_and_no_others(as_root, attempt):
+    nobody = pwd.getpwnam("nobody")
+    output = attempt(command="id -u; id -G; echo $USER; pwd", user="nobody", cwd=None)["output"]
+    assert output.split() == [str(nobody.pw_uid), str(nobody.pw_gid), "nobody", "/"]
+
+
+@pytest.mark.parametrize("command", ["echo $$ >>pids; sleep 300", "echo $$ >>pids; exec env -i sleep 300"])
+def test_after_kill_9_the_survivor_is_ended_before_the_job_runs_again(site, command):
+    check = "for pid in $(cat pids); do grep -qs ') [^Z]' /proc/$pid/stat && touch overlap; done; "
+    site.serve(jobs={"a": {"schedule": EACH_SECOND, "command": check + command, "cwd": "."}}, shutdown_grace_seconds=0)
+    site.wait("slot_skipped", 2)
+    site.kill()
+    assert process_alive(site.lines("pids")[0])
+    site.start()
+    wait_for(lambda: len(site.lines("pids")) == 2)
+    assert not (site.folder / "overlap").exists()
+    assert site.history("a")[0]["attempts"][0]["outcome"] == "interrupted"
+
+
+def test_a_frozen_daemon_runs_the_slot_late_and_records_by_how_much(site):
+    site.serve(jobs={"a": {"schedule": "@every 6s", "command": "true"}})
+    site.process.send_signal(signal.SIGSTOP)
+    slot = (time.time() // 6 + 1) * 6
+    wait_for(lambda: time.time() > slot + 2)
+    site.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: any((run["late_seconds"] or 0) >= 2 for run in site.history("a")))
+
+
+def test_the_imported_sample_crontab_does_what_cron_did(site):
+    crontab = (ROOT / "tests/data/sample.crontab").read_text().replace("/tmp/out", str(site.folder / "out"))
+    site.serve(site.cli("import-crontab", "-", input=crontab).stdout.replace("'* * * * *'", f"'{NEVER_SOON}'"))
+    for job in site.json("status")["jobs"]:
+        site.cli("run", job["name"])
+    assert sorted(site.lines("out")) == (ROOT / "tests/data/sample.crontab.expected").read_text().splitlines()

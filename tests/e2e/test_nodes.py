@@ -1,0 +1,219 @@
+"""Several real daemons on one real PostgreSQL, judged from the target's side."""
+
+import signal
+import sys
+import time
+from collections import Counter
+from datetime import datetime
+
+import pytest
+
+from tests.support.client import get
+from tests.support.postgres import PASSWORD
+from tests.support.record import assert_no_slot_is_missing
+from tests.support.servers import Proxy
+from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, Site
+from tests.support.waiting import process_alive, wait_for
+
+LEASE = 12
+GATED = {"schedule": NEVER_SOON, "command": "echo $$ >>../pids; until [ -e ../go ]; do sleep 0.05; done", "cwd": "."}
+
+
+@pytest.fixture
+def fleet(tmp_path, keep):
+    def fleet(names, **config):
+        """They start together, on a database that has no schema yet."""
+        sites = [keep(Site(tmp_path / name)).write(node=name, **config).start(ready=False) for name in names]
+        for site in sites:
+            site.wait("daemon_started")
+        return sites
+
+    return fleet
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.url(postgres.new_database())
+
+
+def skewed(site, seconds, monkeypatch):
+    """Starts the daemon with a wall clock that is wrong."""
+    launcher = site.folder / "launcher.py"
+    launcher.write_text(
+        f"import time\ntime.time = lambda real=time.time: real() + {seconds}\nfrom quzenixd.cli.main import main\nmain()\n"
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr("tests.support.site.QUZENIXD", [sys.executable, str(launcher)])
+        return site.start()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rounds", [1, pytest.param(8, marks=pytest.mark.soak)])
+def test_three_nodes_share_300_jobs_through_every_fault(
+    own_postgres, tmp_path, keep, target, hook, monkeypatch, rounds
+):
+    name, period = own_postgres.new_database(), 4
+    proxy = keep(Proxy(own_postgres.port).start())
+    jobs = {f"job-{number}": {"url": f"{target.url}/?job-{number}"} for number in range(299)}
+    jobs["broken"] = {"url": f"{target.url}/status/500?broken", "max_retries": 0}
+    a, b, c = nodes = [keep(Site(tmp_path / node)) for node in "abc"]
+
+    def configure(site, jobs):
+        return site.write(
+            node=site.folder.name,
+            database=own_postgres.url(name, proxy.port if site is c else None),
+            jobs=jobs,
+            defaults={"schedule": f"@every {period}s", "retry_delay_seconds": 0.5},
+            channels={"hook": hook.channel},
+            lock_timeout_seconds=LEASE,
+            http_limits=FAST_HTTP,
+        )
+
+    def all_work(*sites):
+        for site, before in [(site, len(site.events("run_finished"))) for site in sites]:
+            site.wait("run_finished", before + 30, seconds=90)
+
+    def gone(node):
+        return len({alert["id"] for alert in hook.accepted if f"node {node} is gone" in alert["title"]})
+
+    for site in nodes:
+        configure(site, jobs).start(ready=False)
+    for round_number in range(1, rounds + 1):
+        all_work(a, b, c)
+        before = {node: gone(node) for node in "abc"}
+        time.sleep(period - time.time() % period + 0.03)  # into the burst
+        a.kill()
+        b.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda before=before: gone("a") > before["a"] and gone("b") > before["b"], 90)
+        b.process.send_signal(signal.SIGCONT)
+        skewed(a, (-1) ** round_number * 5 * 3600, monkeypatch)
+        all_work(a, b, c)
+        proxy.cut = True
+        wait_for(lambda before=before: gone("c") > before["c"], 90)
+        proxy.cut = False
+        all_work(a, b, c)
+        own_postgres.stop()
+        own_postgres.start()
+        all_work(a, b, c)
+        jobs = jobs | {f"new-{round_number}": {"url": f"{target.url}/?new-{round_number}"}}
+        jobs["job-0"] = jobs["job-0"] | {"description": f"round {round_number}"}
+        for site in nodes:
+            configure(site, jobs).cli("reload")
+            wait_for(lambda site=site: ("configs differ" in site.cli("status").stdout) == (site is not c))
+        all_work(a, b, c)
+        assert [gone(node) - before[node] for node in "abc"] == [1, 1, 1]
+    for site in nodes:
+        site.stop()
+
+    marks = ("X-Quzenixd-Scheduled-At", "X-Quzenixd-Attempt", "Idempotency-Key")
+    seen = [(request.path.partition("?")[2], *(request.headers[mark] for mark in marks)) for request in target.requests]
+    assert max(Counter(each[:3] for each in seen).values()) == 1
+    assert len({(job, slot) for job, slot, _, _ in seen}) == len({run for *_, run in seen})
+    assert all(
+        request.at >= datetime.fromisoformat(request.headers[marks[0]]).timestamp() for request in target.requests
+    )
+    record = a.json("history", "-n", 100_000)
+    assert {run for *_, run in seen} <= {run["id"] for run in record}
+    for job in list(jobs)[:300]:
+        assert_no_slot_is_missing([run for run in record if run["job"] == job], period)
+    assert list({alert["id"]: alert["job"] for alert in hook.accepted if alert["job"]}.values()) == ["broken"]
+
+
+@pytest.mark.slow
+def test_a_dead_nodes_run_is_taken_over_and_a_cut_off_node_ends_its_own_first(postgres, tmp_path, keep, hook):
+    name, proxy = postgres.new_database(), keep(Proxy(postgres.port).start())
+    # The second attempt notes whether the first is still there.
+    command = "test -e ../pids && grep -qs ') [^Z]' /proc/$(cat ../pids)/stat && touch ../overlap; " + GATED["command"]
+    job = GATED | {"command": command, "retry_on": "any", "retry_delay_seconds": 0}
+    config = {"jobs": {"long": job}, "channels": {"hook": hook.channel}, "lock_timeout_seconds": LEASE}
+    a = keep(Site(tmp_path / "a")).serve(node="a", database=postgres.url(name, proxy.port), **config)
+    a.cli("retry", "long")
+    a.wait("attempt_started")
+    b = keep(Site(tmp_path / "b")).serve(node="b", database=postgres.url(name), **config)
+    proxy.cut = True
+    b.wait("attempt_started", attempt=2)
+    proxy.cut = False
+    (tmp_path / "go").touch()
+    b.wait("run_finished", state="succeeded")
+    a.wait("database_recovered")
+    assert a.events("lease_lost") and not (tmp_path / "overlap").exists()
+    assert [(each["node"], each["outcome"]) for each in a.history("long")[0]["attempts"]] == [
+        ("a", "interrupted"),
+        ("b", "success"),
+    ]
+
+
+def test_the_command_line_and_the_page_reach_the_node_concerned(fleet, database, tmp_path):
+    jobs = {"pinned": GATED | {"nodes": "b"}, "quick": {"schedule": NEVER_SOON, "command": "echo hello", "nodes": "b"}}
+    jobs["tick"] = {"schedule": EACH_SECOND, "command": "true", "nodes": "b"}
+    a, b = fleet("ab", database=database, jobs=jobs, web={"listen": "127.0.0.1:0", "token": "a-long-token"})
+    assert [(node["name"], node["state"]) for node in a.json("status")["nodes"]] == [("a", "up"), ("b", "up")]
+    assert a.cli("run", "quick").stdout == "hello\n" and a.history("quick")[0]["node"] == "b"
+    assert "hello" in get(f"{a.url}/jobs/quick", token="a-long-token").text
+    assert "Nodes" in get(f"{a.url}/", token="a-long-token").text
+    a.cli("retry", "pinned")
+    (pid,) = wait_for(lambda: a.lines("../pids"))
+    a.cli("cancel", "pinned")
+    b.wait("run_finished", job="pinned", state="cancelled")
+    assert not process_alive(pid) and not a.events("attempt_started")
+    a.cli("pause", "tick", "--forever")
+    wait_for(lambda: b.history("tick")[-1]["state"] == "skipped")
+    assert "is paused by" in b.cli("why", "tick").stdout
+
+
+def test_nodes_follow_the_stored_schedule_and_a_job_goes_when_no_live_node_lists_it(fleet, database):
+    tick = {"schedule": NEVER_SOON, "command": "true"}
+    a, b = fleet("ab", database=database, jobs={"tick": tick, "old": tick})
+    a.reload(node="a", database=database, jobs={"tick": tick | {"schedule": EACH_SECOND, "nodes": "b"}})
+    b.wait("run_finished", job="tick")
+    assert {job["name"] for job in a.json("status")["jobs"]} == {"tick", "old"}
+    b.stop()
+    wait_for(lambda: [job["name"] for job in a.json("status")["jobs"]] == ["tick"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda url: url.replace(PASSWORD, PASSWORD + "x"), "refused the user or the password"),
+        (lambda url: url + "_missing", "no database of that name"),
+        (lambda url: url.replace("@127.0.0.1:", "@127.0.0.1:port"), "cannot be read"),
+        (lambda url: url + "?sslmode=" + PASSWORD, "cannot be read"),
+    ],
+)
+def test_a_wrong_url_gives_a_clear_error_without_the_password(site, database, spoil, message):
+    error = site.write(database=spoil(database)).cli("serve", code=78).stderr
+    assert message in error and PASSWORD not in error
+
+
+def test_a_missing_extra_is_named(site):
+    (site.folder / "asyncpg.py").write_text("raise ImportError")  # found first, in the working folder
+    assert "[postgres]" in site.write(database="postgresql://127.0.0.1:1/x").cli("serve", code=78).stderr
+
+
+def test_a_database_that_is_down_at_the_start_is_waited_for(site, postgres, keep):
+    proxy = keep(Proxy(postgres.port))
+    site.write(database=postgres.url(postgres.new_database(), proxy.port)).start(ready=False).wait("database_failed")
+    proxy.start()
+    site.wait("daemon_started")
+
+
+def test_copy_state_moves_everything_once_and_leaves_the_source(site, database, hook):
+    hook.status = 503
+    jobs = {
+        "bad": {"schedule": NEVER_SOON, "command": r"printf 'a\0b'; false"},
+        "boot": {"schedule": "@reboot", "command": "true"},
+    }
+    config = {"jobs": jobs, "channels": {"hook": hook.channel}}
+    site.serve(**config).cli("retry", "bad", "-f", code=1)
+    site.cli("pause", "bad", "--forever")
+    assert "stop the daemon first" in site.cli("copy-state", database, code=1).stderr
+    site.stop()
+    before, source = (site.json("status")["jobs"], site.history("bad")), (site.state / "state.db").read_bytes()
+    assert "runs: 1 of 1 rows" in site.cli("copy-state", database).stderr
+    assert "already holds a state" in site.cli("copy-state", database, code=1).stderr
+    assert (site.state / "state.db").read_bytes() == source
+    hook.status = 200
+    site.serve(database=database, **config).wait("alert_sent")
+    assert (site.json("status")["jobs"], site.history("bad")) == before and hook.events() == ["failed"]
+    site.cli("run", "bad", code=1)
+    assert len(site.history("bad")) == 2
