@@ -1,0 +1,42 @@
+VENV ?= .venv
+PIP = $(VENV)/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The end-to-end tests mostly wait, so more workers than cores is quicker.
+PYTEST = $(VENV)/bin/pytest --numprocesses 5 --dist load --maxschedchunk 1
+
+.PHONY: run test lint soak bench install uninstall
+
+run: $(VENV)/.runtime
+	exec $(VENV)/bin/quzenixd serve -c config.example.yaml
+
+test: $(VENV)/.dev
+	$(PYTEST) $(ARGS)
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy --strict
+	$(VENV)/bin/lint-imports
+
+soak: $(VENV)/.dev
+	SIMULATION_SEEDS=0-999 $(PYTEST) --quiet tests/sim/test_histories.py
+	$(PYTEST) --soak $(ARGS)
+
+bench: $(VENV)/.dev .venv-peers/.ready
+	$(VENV)/bin/python -m tests.bench $(ARGS)
+
+install uninstall:
+	@systemd/install.sh $@
+
+$(VENV)/.runtime: pyproject.toml constraints.txt
+	$(or $(PYTHON),python3) -m venv $(VENV)
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.runtime
+	$(PIP) --editable '.[dev]'
+	@touch $@
+
+.venv-peers/.ready: tests/bench/requirements.txt
+	$(or $(PYTHON),python3) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
