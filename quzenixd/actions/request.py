@@ -4,7 +4,6 @@ import re
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -124,7 +123,7 @@ class RequestAttempt:
             self._complete = len(self._body) + len(chunk) <= wanted
             self._body += chunk[: wanted - len(self._body)]
         if not status_in(status, request.expect_status):
-            retry_after = _retry_after(response.headers.get("Retry-After", ""), self._client.now())
+            retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._client.now())
             return Attempt(
                 "redirect" if status in _REDIRECTS else "http_status", status=status, retry_after=retry_after
             )
@@ -170,14 +169,6 @@ def _decoded(body: bytearray, charset: str | None) -> str:
         return body.decode(charset or "utf-8", errors="replace")
     except LookupError:
         return body.decode(errors="replace")
-
-
-def _retry_after(text: str, now: float) -> float | None:
-    if re.fullmatch(r"\s*[0-9]{1,15}\s*", text):
-        return float(text)
-    with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(text).timestamp() - now, 0)
-    return None
 
 
 def _tls(request: Request) -> ssl.SSLContext | bool:

@@ -1,6 +1,7 @@
 """One JSON POST, for the channels that speak HTTP."""
 
 import json
+import time
 from collections.abc import Mapping
 
 from quzenixd.core.secrets import Masker
@@ -43,4 +44,5 @@ async def post(url: str, document: Mapping[str, object], headers: Mapping[str, s
     raise Undelivered(
         f"HTTP {response.status}{hint} {one_line(echoes.text(answer), 200)}".strip(),
         for_good=400 <= response.status < 500 and response.status not in _PASSING,
+        wait=http.retry_after(response.headers.get("Retry-After", ""), time.time()) or 0,
     )

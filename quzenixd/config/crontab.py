@@ -153,6 +153,8 @@ class _Reading:
         return self.result
 
     def _general_notes(self) -> list[str]:
+        if not self._jobs:
+            return ["the crontab has no jobs"]
         notes = [
             "unlike cron, quzenixd ends a run after 23 h (timeout_seconds), runs at most 10 side by side, "
             "and runs a slot up to 1 h late after downtime (catch_up_seconds)",
@@ -185,15 +187,11 @@ def _literal(text: str) -> str:
 
 def _split_at_percent(text: str) -> tuple[str, str]:
     """The first bare % ends the command, and each later one is a newline of its input."""
-    pieces = [""]
-    for token in re.findall(r"\\.|%|[^\\%]+|\\", text):
-        if token == "%":
-            pieces.append("")
-        else:
-            # In the command, cron also reads \\ as one backslash.
-            pieces[-1] += token[1] if token == "\\%" or (token == "\\\\" and len(pieces) == 1) else token
-    stdin = "\n".join(pieces[1:])
-    return pieces[0], stdin if not stdin or stdin.endswith("\n") else stdin + "\n"
+    command = re.match(r"(?:\\.|[^%])*", text)
+    assert command
+    stdin = re.sub(r"(?<!\\)%", "\n", text[command.end() + 1 :]).replace("\\%", "%")
+    # Only in the command does cron also read two backslashes as one.
+    return re.sub(r"\\([\\%])", r"\1", command[0]), stdin if not stdin or stdin.endswith("\n") else stdin + "\n"
 
 
 def _names(jobs: list[dict[str, Any]]) -> list[str]:

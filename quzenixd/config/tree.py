@@ -14,6 +14,7 @@ MOST_VALUES = 5_000_000
 _TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML can be built without its C parser
 _UNQUOTED_SCHEDULE = re.compile(rb"(\bschedule:[ \t]+)(\*[ \t/,][^#}\r\n]*|@[^#},\r\n]*)")
+_NO_BREAK_SPACE = re.compile(rb"^ *(?:[\w.-]+: *)?\xc2\xa0", re.MULTILINE)
 _MENDS = {
     "found character that cannot start any token": "put a value that starts with @, % or ` in quotes",
     "did not find expected alphabetic or numeric character": "put a value that starts with * or & in quotes",
@@ -43,6 +44,9 @@ class Budget:
 def parse(data: bytes, file: str, problems: list[Problem], budget: Budget) -> Node | None:
     """None for a file with nothing in it. Raises BadConfig if there is no reading on."""
     found: list[Problem] = []
+    if b"\xc2\xa0" in data and (pasted := _NO_BREAK_SPACE.search(data)):
+        mend = "a no-break space, as text pasted from a web page has, is no space to YAML: type a plain one"
+        found.append(Problem(file, data.count(b"\n", 0, pasted.start()) + 1, "", mend))
     try:
         tree = _Composer(data, file, found, budget).document()
     except yaml.MarkedYAMLError as error:

@@ -17,9 +17,10 @@ from quzenixd.core.secrets import Masker
 class Undelivered(Exception):
     """A channel did not take a message. `for_good`: it would refuse this one again, but might take others."""
 
-    def __init__(self, reason: str, *, for_good: bool = False) -> None:
+    def __init__(self, reason: str, *, for_good: bool = False, wait: float = 0) -> None:
         super().__init__(reason)
         self.for_good = for_good
+        self.wait = wait  # that the receiver asked for
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from quzenixd.core.schedule import Span
 from quzenixd.core.step import Step
 
 _EARLY_SECONDS = 60  # the other machine's clock may be ahead of ours
+_REPEAT_SECONDS = 10  # a second start this soon is the client trying again
 _NO_PING = "no ping came"
 
 
@@ -38,6 +39,8 @@ def _give_up(step: Step, slot: float) -> None:
 
 def started(step: Step) -> None:
     running = step.live()
+    if running and step.now - (running[-1].started_at or 0) < _REPEAT_SECONDS and step.job.overlap != "allow":
+        return
     if len(running) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1):
         _finish(step, running[0], Attempt("interrupted", detail="it started again without having reported an end"))
     _begin(step)

@@ -84,7 +84,8 @@ class Notifier:
         except TimeoutError:
             raise Undelivered(f"no answer within {SEND_SECONDS} s") from None
         except Undelivered as refusal:
-            raise Undelivered(one_line(mask(str(refusal)), 500), for_good=refusal.for_good) from None
+            refusal.args = (one_line(mask(str(refusal)), 500),)
+            raise
         except Exception as error:  # noqa: BLE001
             # A message that trips a channel's library must stop neither the later ones nor the jobs.
             raise Undelivered(f"unexpected {type(error).__name__}", for_good=True) from None
@@ -100,7 +101,7 @@ class Notifier:
                 except (Undelivered, Unavailable) as error:
                     if last_try:
                         return
-                    growth = 2 * line.wait if isinstance(error, Undelivered) else 0
+                    growth = max(2 * line.wait, error.wait) if isinstance(error, Undelivered) else 0
                     pause = line.wait = min(max(growth, 1), _LONGEST_WAIT_SECONDS)
                 if pause:
                     await line.bell.sleep(pause)

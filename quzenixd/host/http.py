@@ -1,8 +1,11 @@
 """An HTTP client without aiohttp's surprises, for jobs, pings and channels."""
 
 import os
+import re
 import socket
 import ssl
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from urllib.parse import quote, urlsplit
 
@@ -59,6 +62,14 @@ def as_written(url: str) -> URL:
     parts = urlsplit(url)
     rest = parts.path + (f"?{parts.query}" if parts.query else "")
     return URL(_origin(parts.scheme, parts.netloc) + quote(rest, safe=_URL_CHARACTERS), encoded=True)
+
+
+def retry_after(text: str, now: float) -> float | None:
+    if re.fullmatch(r"\s*[0-9]{1,15}\s*", text):
+        return float(text)
+    with suppress(ValueError, OverflowError):
+        return max(parsedate_to_datetime(text).timestamp() - now, 0)
+    return None
 
 
 def classify(error: BaseException) -> tuple[Outcome, str]:

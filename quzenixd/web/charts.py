@@ -8,6 +8,8 @@ from quzenixd.core.records import Attempt, Run
 from quzenixd.core.schedule import Schedule
 from quzenixd.views.status import Standing
 
+_FEWEST_PLACES = 15
+
 
 class Bar(NamedTuple):
     start: float
@@ -38,9 +40,10 @@ def coming_day(jobs: Sequence[Standing], now: float) -> list[Bar]:
     ]
 
 
-def durations(runs: Sequence[tuple[Run, list[Attempt]]], places: int) -> list[Bar]:
+def durations(runs: Sequence[tuple[Run, list[Attempt]]], most: int) -> list[Bar]:
     """The last attempt of each run that has ended, oldest on the left."""
-    ended = [(run, attempts[-1].duration) for run, attempts in reversed(runs) if attempts and not run.live][-places:]
+    ended = [(run, attempts[-1].duration) for run, attempts in reversed(runs) if attempts and not run.live][-most:]
+    places = max(len(ended), _FEWEST_PLACES)
     longest = max((seconds for _, seconds in ended), default=0) or 1
     return [
         Bar(100 * (index + places - len(ended)) / places, 100 * seconds / longest, run.state, run.scheduled_at, seconds)

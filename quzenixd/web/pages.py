@@ -172,8 +172,10 @@ def _whole(request: web.Request, name: str) -> int | None:
 def _listing(view: status.Overview, query: str, page: int) -> dict[str, object]:
     needle = query.casefold()
     found = view.jobs
-    if needle:
-        found = [it for it in found if needle in f"{it.name} {it.condition} {it.job.description or ''}".casefold()]
+    if needle in status.CONDITIONS:
+        found = [it for it in found if needle in (it.condition, it.name)]
+    elif needle:
+        found = [it for it in found if needle in f"{it.name} {it.job.description or ''}".casefold()]
     pages = max(-(-len(found) // _JOBS_ON_A_PAGE), 1)
     page = min(page, pages)
     return {

@@ -30,9 +30,13 @@ def handler(config: Config, operations: Operations) -> Handler:
         job, signal = jobs.get(_hashed(request.match_info["key"])), request.match_info.get("signal") or "0"
         if job is None:
             raise web.HTTPNotFound(text="no job has this key\n")
+        if signal == "log":  # Healthchecks' note that changes no state
+            return web.Response(text="OK")
         code = int(signal) if re.fullmatch("[0-9]{1,3}", signal) else None
         if signal not in ("start", "fail") and (code is None or code > 255):
-            raise web.HTTPBadRequest(text="after the key comes nothing, start, fail or an exit code from 0 to 255\n")
+            raise web.HTTPBadRequest(
+                text="after the key comes nothing, start, fail, log or an exit code from 0 to 255\n"
+            )
         await operations.ping(job, code, await _end_of_body(request), start=signal == "start")
         return web.Response(text="OK")
 

@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.bench import rig
 from tests.support.waiting import wait_for
@@ -26,12 +27,22 @@ def command_burst():
     return rig.report("500 commands due at once, p99", figures, "s", "floor")
 
 
+def _lone(name, period, offset=0):
+    with rig.scratch() as site:
+        work = rig.Commands(site.folder)
+        with rig.contender(name, site, work, 1, period, offset):
+            return 1000 * statistics.median(
+                late[0] for late in rig.bursts(work, 1, period, 5 if period > 1 else 15, offset)
+            )
+
+
 def lone_command():
-    figures = {}
-    for name in ("floor", "quzenixd", "apscheduler", "apscheduler-sqlite", "cronstable", "cronstable-durable"):
-        with rig.scratch() as site, rig.contender(name, site, work := rig.Commands(site.folder), 1, 1):
-            figures[name] = 1000 * statistics.median(late[0] for late in rig.bursts(work, 1, 1, 15))
-    return rig.report("A lone command, median", figures, "ms", "floor")
+    """Each minute is cron's finest grain. A long sleep overshoots, so the two periods tell different stories."""
+    names = ("quzenixd", "floor", "apscheduler", "apscheduler-sqlite", "cronstable", "cronstable-durable")
+    with ThreadPoolExecutor(len(names)) as pool:  # side by side, each at its own second of the minute
+        minutely = dict(zip(names, pool.map(_lone, names, [60] * 6, range(0, 60, 10)), strict=True))
+    rig.report("A lone command each minute, median", minutely, "ms", "floor")
+    rig.report("A lone command each second, median", {name: _lone(name, 1) for name in names}, "ms", "floor")
 
 
 def _started(site, name, count):

@@ -1,6 +1,6 @@
-"""The floors and APScheduler, each firing COUNT times every PERIOD seconds. Runs in the peers' venv.
+"""The floors and APScheduler, each firing COUNT times at each SECOND, as cron writes it. Runs in the peers' venv.
 
-others.py NAME COUNT PERIOD URL_OR_COMMAND
+others.py NAME COUNT SECOND URL_OR_COMMAND
 """
 
 import asyncio
@@ -10,13 +10,14 @@ import time
 
 import aiohttp
 
-name, count, period, work = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
+name, count, second, work = sys.argv[1], int(sys.argv[2]), *sys.argv[3:]
+period, offset = (int(second[2:]), 0) if "/" in second else (60, int(second))
 session = None
 
 
 async def next_slot():
-    due = (time.time() // period + 1) * period
-    await asyncio.sleep(due - time.time() - 0.02)
+    due = ((time.time() - offset) // period + 1) * period + offset
+    await asyncio.sleep(due - time.time() - 0.2)
     await asyncio.sleep(due - time.time())
 
 
@@ -43,7 +44,7 @@ def start_apscheduler():
     scheduler = AsyncIOScheduler(jobstores=stores, timezone="UTC", job_defaults={"misfire_grace_time": None})
     scheduler.start(paused=True)
     for number in range(count):
-        scheduler.add_job(fetch if work.startswith("http") else spawn, "cron", [number], second=f"*/{period}")
+        scheduler.add_job(fetch if work.startswith("http") else spawn, "cron", [number], second=second)
     scheduler.resume()
 
 

@@ -111,14 +111,15 @@ def write_cronstable(site, work, count, schedule, durable):
 
 
 @contextmanager
-def contender(name, site, work, count, period):
+def contender(name, site, work, count, period, offset=0):
+    second = f"*/{period}" if period < 60 else str(offset)
     if name == "quzenixd":
         yield start_quzenixd(site.write(jobs=jobs(work, count, period)))
         return
     if name.startswith("cronstable"):
-        command = write_cronstable(site, work, count, f'\n      second: "*/{period}"', name.endswith("durable"))
+        command = write_cronstable(site, work, count, f'\n      second: "{second}"', name.endswith("durable"))
     else:
-        command = [PEERS / "python", HERE / "others.py", name, str(count), str(period), work.work]
+        command = [PEERS / "python", HERE / "others.py", name, str(count), second, work.work]
     with site.log.open("wb") as log, running(command, stdout=log, stderr=log, cwd=site.folder) as process:
         if name.startswith("cronstable"):
             wait_for(work.count, 120)
@@ -127,9 +128,10 @@ def contender(name, site, work, count, period):
         yield process
 
 
-def bursts(work, count, period, rounds=ROUNDS):
-    """Each round's latenesses, sorted. The slot after the start is left to warm up."""
-    due = (time.time() // period + 2) * period
+def bursts(work, count, period, rounds=ROUNDS, offset=0):
+    """Each round's latenesses, sorted. With a short period, the first slot is left to warm up."""
+    due = ((time.time() - offset) // period + (2 if period < 60 else 1)) * period + offset
+    due += period * (due < time.time() + 1)
     for _ in range(rounds):
         time.sleep(max(due - 0.3 - time.time(), 0))
         work.take()

@@ -108,7 +108,9 @@ def test_a_bad_request_gets_a_4xx_and_disturbs_nothing(site, url):
 
 
 def test_pings_count_as_runs(site, hook, url):
-    assert [get(f"{url}/ping/{path}").status for path in ("x" * 16, f"{KEY}/256", f"{KEY}/start")] == [404, 400, 200]
+    assert [
+        get(f"{url}/ping/{path}").status for path in ("x" * 16, f"{KEY}/256", *[f"{KEY}/start"] * 2, f"{KEY}/log")
+    ] == [404, 400, 200, 200, 200]
     assert post(f"{url}/ping/{KEY}/3", b"x" * 500_000 + f" no space {KEY}".encode()).text == "OK"
     assert post(f"{url}/ping/{KEY}", headers={"Content-Length": str(11 << 20)}).status == 413
     assert get(f"{url}/ping/{KEY}/fail").status == request("HEAD", f"{url}/ping/{KEY}").status == 200

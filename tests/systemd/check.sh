@@ -10,7 +10,7 @@ trap 'echo "FAILED at line $LINENO"; journalctl -u quzenixd -n 40 --no-pager' ER
 drop_ins=/etc/systemd/system/quzenixd.service.d
 
 step() { echo "$SECONDS s: $*"; }
-soon() { for _ in $(seq 600); do "$@" >/dev/null 2>&1 && return; sleep 0.3; done; "$@"; }
+soon() { for _ in $(seq 300); do "$@" >/dev/null 2>&1 && return; sleep 0.3; done; "$@"; }
 never() { if "$@" >/dev/null 2>&1; then return 1; fi; }
 property() { systemctl show quzenixd --value --property "$1"; }
 logged() { journalctl --quiet -u quzenixd --output cat "${@:2}" | grep -- "$1" >/dev/null; }

@@ -160,6 +160,7 @@ jobs:
         ("# only a comment\n", "the file is empty"),
         ("jobs:\n\ta: {}", "2: YAML does not allow a tab"),
         ("jobs: {}\n# caf\xe9\n".encode("latin-1"), "2: .*save the file as UTF-8"),
+        ("jobs:\n  a:\u00a0{}", "2: a no-break space"),
         ("jobs: {}\n---\njobs: {}", "second YAML document"),
         ("jobs:\n  - name: a", "no dash"),
         ("jobs: {a b: {schedule: '@daily', command: x}}", "a name takes letters"),

@@ -91,3 +91,8 @@ def test_any_crontab_gives_a_valid_config_and_drops_no_line_silently(text, syste
     config, result = imported(text, system)
     entries = [line for line in text.replace("\r", "\n").split("\n") if line.lstrip(" \t").startswith(("*", "@"))]
     assert len(config.jobs) + result.unread >= len(entries)
+
+
+def test_backslashes_and_percent_signs_as_debians_cron_reads_them():
+    action = only_job(r"@daily echo 'a\\b' 'c\d' 'e\\\%f'%a\\b\c\%d%e\\%f").action
+    assert (action.command, action.stdin) == (r"echo 'a\b' 'c\d' 'e\%f'", "a\\\\b\\c%d\ne\\%f\n")

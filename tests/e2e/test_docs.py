@@ -1,0 +1,144 @@
+"""Every sample in the README and docs/ is run or validated."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import click
+import pytest
+
+from quzenixd.cli.main import cli
+from quzenixd.config.crontab import import_crontab
+from quzenixd.config.load import load
+from quzenixd.config.sources import Sources
+from quzenixd.core.schedule import parse_schedule, parse_zone
+from quzenixd.host.log_text import _SENTENCES
+from tests.support import reference
+from tests.support.servers import Mailbox
+from tests.support.site import NEVER_SOON, ROOT, clean_environment
+from tests.support.waiting import wait_for
+
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+}
+
+
+def blocks(language, *pages):
+    return [
+        text for page in pages or PAGES for text in re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.M | re.S)
+    ]
+
+
+def commands(*pages):
+    return [line.removeprefix("sudo ") for block in blocks("sh", *pages) for line in block.splitlines()]
+
+
+def assert_usable(line):
+    verb, *arguments = shlex.split(re.search(r"quzenixd ([^>|]*)", line)[1].replace("/etc/crontab", __file__))
+    cli.commands[verb].make_context(verb, arguments, parent=click.Context(cli)).close()
+
+
+def test_every_block_is_of_a_kind_that_is_checked():
+    assert {kind for text in PAGES.values() for kind in re.findall(r"^```(\w*)\n.*?^```", text, re.M | re.S)} == {
+        *("sh", "yaml", "crontab", "json", "ini", "text")
+    }
+
+
+@pytest.mark.parametrize(
+    "text", [text for text in blocks("yaml") if not text.startswith("groups:")], ids=lambda text: text[:20]
+)
+def test_config_samples_are_valid(text, monkeypatch):
+    for name in re.findall(r"\$\{env:(\w+)\}", text):
+        monkeypatch.setenv(name, "http://localhost/x" if name.endswith("URL") else name.lower() * 6)
+    assert [problem.key for problem in load(Sources.of_text(text)).out_of_reach] in ([], ["channels.mail.password"])
+
+
+@pytest.mark.parametrize("name", ["config.example.yaml", "systemd/config.yaml"])
+def test_the_commented_parts_of_the_shipped_configs_are_valid(name):
+    text = re.sub(r"^( *)# (?= |\w+:( |$))(?! *After)", r"\1", (ROOT / name).read_text(), flags=re.M)
+    config = load(Sources.of_text(text)).config
+    assert "backup" in config.jobs and set(config.channels) == {"mail", "phone"}
+
+
+@pytest.mark.parametrize("line", sorted(set(commands()) - {line for line in commands() if line.startswith("curl")}))
+def test_commands_exist_and_take_these_options(line):
+    if line.startswith("make"):
+        subprocess.run([*shlex.split(line), "--dry-run"], cwd=ROOT, check=True, capture_output=True)
+    elif line.startswith(("systemctl", "journalctl")):
+        script = (ROOT / "tests/systemd/check.sh").read_text()
+        assert all(re.match(r"[^=]*=?", word)[0] in script for word in line.split())
+    else:
+        assert_usable(line)
+
+
+def test_the_crontab_and_unit_samples():
+    for line in blocks("crontab"):
+        assert import_crontab(line, system=False, owner="ada").unread == 0
+        assert_usable(line)
+    for directive in re.findall(r"^\w+=", "".join(blocks("ini")), re.M):
+        assert directive in (ROOT / "tests/systemd/check.sh").read_text()
+
+
+def test_the_readme_from_a_first_job_to_its_recovery(site, keep):
+    box, script = keep(Mailbox().start()), site.folder / "backup.sh"
+    (config,), (alert,) = blocks("yaml", "README.md"), blocks("text", "README.md")
+    script.write_text(f"#!/bin/sh\necho '{alert.splitlines()[-1]}' >&2; exit 1\n")
+    script.chmod(0o755)
+    config = config.replace("localhost", f"127.0.0.1, port: {box.port}").replace("/usr/local/bin", str(site.folder))
+    config = config.replace("30 2 * * *", NEVER_SOON) + "    retry_delay_seconds: 0\nnode: web-1\ntimezone: UTC\n"
+    site.serve(node="web-1").write(config)
+    *setting_up, why, retry = [line.split()[1:] for line in commands("README.md") if line.startswith("quzenixd")]
+    for words in setting_up:
+        site.cli(*words)
+    site.cli("retry", "backup")
+    mail = wait_for(lambda: box.mails[1:])[0]
+
+    def shape(text):
+        return re.sub(r"\(.* m?s\)|\d\d:\d\d:\d\d|[\d-]{10}| -c \S+|\r", "", text)
+
+    assert shape(f"Subject: {mail['Subject']}\n\n{mail.get_content()}") == shape(alert)
+    assert "2 of 2 attempts used" in " ".join(site.cli(*why).stdout.split())
+    script.write_text("#!/bin/sh\n")
+    site.cli(*retry)
+    wait_for(lambda: box.mails[-1]["Subject"] == "backup recovered on web-1")
+
+
+def test_the_curl_and_webhook_samples(site, hook):
+    jobs = {"backup": {"command": "true"}, "watched": {"ping_key": "k" * 16}}
+    site.serve(
+        jobs=jobs, defaults={"schedule": NEVER_SOON}, web={"listen": "127.0.0.1:0"}, channels={"hook": hook.channel}
+    )
+    env = clean_environment(TOKEN=site.cli("token").stdout.strip(), KEY="k" * 16, no_proxy="*")
+    for line in commands("docs/web.md"):
+        subprocess.run(
+            line.replace("http://127.0.0.1:8765", site.url), shell=True, env=env, check=True, capture_output=True
+        )
+    assert site.job("backup")["paused_until"] and site.history("watched")
+    site.cli("test-alert")
+    assert [json.loads(text).keys() for text in blocks("json")] == [hook.accepted[0].keys()]
+
+
+def test_the_job_that_is_safe_to_retry(site):
+    (site.folder / "export").write_text("#!/bin/sh\necho rows\n")
+    (site.folder / "export").chmod(0o755)
+    site.write(blocks("yaml", "docs/safe-to-retry.md")[0]).cli("run", "export")
+    assert [path.read_text() for path in site.folder.glob("export-*.csv")] == ["rows\n"]
+
+
+def test_the_references_cannot_drift():
+    assert [table for table in reference.tables().values() if table not in PAGES["docs/configuration.md"]] == []
+    assert [verb for verb in cli.commands if f"`{verb}" not in PAGES["docs/cli.md"]] == []
+    assert [event for event in _SENTENCES if f"`{event}`" not in PAGES["docs/logs.md"]] == []
+    schedules = re.findall(r"^\| `(.+?)` \|", PAGES["docs/schedules.md"], re.M)
+    assert len({parse_schedule(text, parse_zone("UTC")) for text in schedules}) == 11
+
+
+def test_links_and_named_tests_exist():
+    for page, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            path = (ROOT / page).parent / target
+            assert path.exists(), (page, target)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (page, anchor)
+        for file, name in re.findall(r"`(\S+\.py)::(\w+)`", text):
+            assert f"def {name}(" in (ROOT / "tests" / file).read_text()

@@ -1,0 +1,49 @@
+"""python -m tests.support.reference: prints the tables of docs/configuration.md from the JSON Schema."""
+
+import json
+
+from quzenixd.config.schema import json_schema
+from quzenixd.core.job import Command, Job, Request, Watch
+from quzenixd.core.keys import keys_of
+from quzenixd.core.settings import Channel
+
+
+def _table(section, names=None, required=()):
+    rows = ["| key | default | meaning |", "|---|---|---|"]
+    for name, about in section["properties"].items():
+        if name != "type" and (names is None or name in names):
+            default = about.get("default", "")
+            default = f"`{default}`" if isinstance(default, str) else f"`{json.dumps(default)}`"
+            default = "required" if name in (*section.get("required", ()), *required) else default
+            choices = next(
+                (
+                    form["anyOf"][0]["enum"]
+                    for form in [about, *about.get("anyOf", [])]
+                    if "enum" in form.get("anyOf", [{}])[0]
+                ),
+                [],
+            )
+            words = ", ".join(f"`{word}`" for word in choices if isinstance(word, str))
+            rows.append(
+                f"| `{name}` | {'' if default in ('``', '`[]`', '`{}`') else default} | {about['description']}{f'. One of {words}' if words else ''} |"
+            )
+    return "\n".join(rows)
+
+
+def tables():
+    schema = json_schema()
+    top = schema["properties"]
+    job, channels = top["jobs"]["additionalProperties"], top["channels"]["additionalProperties"]["oneOf"]
+    found = {"top": _table(schema), "web": _table(top["web"]), "http_limits": _table(top["http_limits"])}
+    for kind in (Job, Request, Command, Watch):
+        found[kind.__name__] = _table(job, keys_of(kind), ("schedule", "url", "command", "ping_key"))
+    found["channel"] = _table(channels[0], keys_of(Channel))
+    for channel in channels:
+        found[channel["properties"]["type"]["const"]] = _table(
+            channel, channel["properties"].keys() - keys_of(Channel).keys()
+        )
+    return found
+
+
+if __name__ == "__main__":
+    print("\n\n".join(tables().values()))
