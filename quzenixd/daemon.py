@@ -15,7 +15,7 @@ from quzenixd import __version__
 from quzenixd.config import last_good
 from quzenixd.config.load import Loaded, load
 from quzenixd.config.problems import BadConfig, Problem
-from quzenixd.config.sources import Sources, exposed
+from quzenixd.config.sources import Sources
 from quzenixd.core.settings import Config
 from quzenixd.core.step import Refused
 from quzenixd.core.words import plural
@@ -253,11 +253,7 @@ def _first_config(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | 
     try:
         return _strictly(path), None
     except BadConfig as error:
-        loaded = last_good.recall(folder)
-        trusted = loaded and (
-            os.geteuid() != 0 or not any(map(exposed, (folder.path, folder.path / last_good.FILE_NAME)))
-        )
-        if not (loaded and trusted):
+        if (loaded := last_good.recall(folder)) is None:
             raise
         return loaded, error
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from quzenixd.engine.operations import Operations
 
 # Verb → the parameters that it takes.
-READS = {"status": (), "runs": ("n", "failed"), "output": ("run", "offset"), "why": ("at",)}
+READS = {"status": (), "runs": ("n", "failed"), "output": ("run", "attempt", "offset"), "why": ("at",)}
 ACTS = {"run": (), "retry": (), "cancel": ("run",), "ack": (), "pause": ("for", "forever", "note"), "resume": ()}
 MOST_RUNS = 100_000
 _PAUSE_SECONDS = 3600
@@ -39,7 +39,8 @@ class Verbs:
             return {"sentences": await why.why(source, job, given.get("at"))}
         run_id = one_line(given.get("run", ""), 40)
         if "offset" in given and run_id and self.operations:
-            return await self.operations.follow(await self._known(job), run_id, _number(given, "offset", 0, 0, 1 << 62))
+            attempt, offset = (_number(given, name, 0, 0, 1 << 62) for name in ("attempt", "offset"))
+            return await self.operations.follow(await self._known(job), run_id, attempt, offset)
         return await runs.one(source, job, run_id)
 
     async def act(self, verb: str, job: str | None, given: Mapping[str, str], by: str) -> Json:

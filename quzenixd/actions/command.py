@@ -7,7 +7,7 @@ import pwd
 import signal
 import subprocess
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from quzenixd.actions.capture import Capture
@@ -96,6 +96,9 @@ class CommandAttempt:
             "QUZENIXD_SCHEDULED_AT": iso(run.scheduled_at, self._job.timezone),
         }
         if command.inherits:
+            if run.attempt > 1:
+                with suppress(OSError):  # a file can be read again, and a pipe cannot
+                    os.lseek(0, 0, os.SEEK_SET)
             return {"env": {**command.env, **os.environ, **marks}}
         user = pwd.getpwnam(command.user) if command.user else _OWN_USER
         basics = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name, "SHELL": command.shell}

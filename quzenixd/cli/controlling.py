@@ -2,8 +2,9 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import click
 
@@ -35,16 +36,15 @@ def _session(place: Place, *jobs: str, running: bool = False) -> Iterator[Sessio
         yield session
 
 
-def _watch(session: Session, job: str, run_id: str) -> None:
-    end = follow(session, job, run_id, own=True)
-    verdict = (
-        f"succeeded in {duration(end['duration'])}"
-        if end["state"] == "succeeded"
-        else f"did not succeed: {end['cause']}"
-    )
+def _watch(session: Session, job: str, started: Mapping[str, Any]) -> None:
+    if not isinstance(session, Remote):
+        click.echo(f"No daemon is running, so {job} runs here.", err=True)
+    end = follow(session, job, started["run_id"], started["attempt"], own=True)
+    succeeded = end["outcome"] == "success"
+    verdict = f"succeeded in {duration(end['duration'])}" if succeeded else f"did not succeed: {end['cause']}"
     with suppress(OSError):
         click.echo(printable(f"{job} {verdict}"), err=True)
-    if end["state"] != "succeeded":
+    if not succeeded:
         sys.exit(1)
 
 
@@ -66,7 +66,7 @@ def run(place: Place, job: str) -> None:
       quzenixd run backup
     """
     with _session(place, job, running=True) as session:
-        _watch(session, job, session.act("run", job, {})["run_id"])
+        _watch(session, job, session.act("run", job, {}))
 
 
 @click.command()
@@ -85,7 +85,7 @@ def retry(place: Place, job: str, following: bool) -> None:
     with _session(place, job, running=True) as session:
         answer = session.act("retry", job, {})
         if following or not isinstance(session, Remote):
-            _watch(session, job, answer["run_id"])
+            _watch(session, job, answer)
         else:
             printing.paragraph(f"{answer['message']}. `quzenixd output {job} -f` shows how it goes.")
 

@@ -179,7 +179,7 @@ def output(place: Place, job: str, run_id: str, following: bool, as_json: bool) 
         and not as_json
         and (folder := place.or_personal(create=False).folder).daemon_running()
     ):
-        follow(Remote(folder), job, run["id"], to_the_end=following)
+        follow(Remote(folder), job, run["id"], run["attempts"][-1]["number"], to_the_end=following)
         return
     while following and run["state"] == "running":  # a wrapped command's output comes when its attempt ends
         time.sleep(0.5)

@@ -31,6 +31,7 @@ def run_wrapped(place: Place, config: Config, job: Job) -> int:
     job = replace(job, digest=crc32(repr(job.action.command).encode(errors="replace")))
     alone = bool(config.channels) and not config.database and not place.folder.daemon_running()
     session = InPlace(place, replace(config, jobs={**config.jobs, job.name: job}), (job.name,))
+    session.engine.notifier.sends_backlog = True
     call = _Call(session.engine, job)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: setattr(call, "signal", number))

@@ -1,10 +1,11 @@
 """The copy of the last config that a daemon accepted, so that a typo and a reboot do not stop the jobs."""
 
+import os
 from pathlib import Path
 
 from quzenixd.config.load import Loaded, load
 from quzenixd.config.problems import BadConfig
-from quzenixd.config.sources import Sources
+from quzenixd.config.sources import Sources, exposed
 from quzenixd.host.state_folder import StateFolder
 
 FILE_NAME = "last-good-config.json"
@@ -18,7 +19,10 @@ def keep(folder: StateFolder, loaded: Loaded) -> None:
 
 
 def recall(folder: StateFolder) -> Loaded | None:
+    """Root does not go by a copy that the service's user, and so any job, could have written."""
     try:
+        if os.geteuid() == 0 and (exposed(folder.path) or exposed(folder.path / FILE_NAME)):
+            return None
         copy = folder.read(FILE_NAME)
         return load(Sources.restore(copy)) if copy else None
     except (BadConfig, OSError, ValueError, KeyError):

@@ -1,6 +1,7 @@
 """From the main file and those it includes to one Config."""
 
 import socket
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,8 @@ def host_zone() -> ZoneInfo:
     import tzlocal
 
     try:
-        return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+        with warnings.catch_warnings(action="ignore"):  # a host with no zone at all is on UTC
+            return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
     except (LookupError, ValueError, OSError):
         raise BadConfig(Problem("", 0, "timezone", "the host's time zone has no IANA name: set this key")) from None
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import yaml
@@ -11,6 +12,7 @@ from quzenixd.config.problems import BadConfig, Problem
 
 MOST_DEPTH = 32
 MOST_VALUES = 5_000_000
+_TOO_MANY = f"more than {MOST_VALUES:,} values once aliases are expanded"
 _TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML can be built without its C parser
 _UNQUOTED_SCHEDULE = re.compile(rb"(\bschedule:[ \t]+)(\*[ \t/,][^#}\r\n]*|@[^#},\r\n]*)")
@@ -48,6 +50,7 @@ def parse(data: bytes, file: str, problems: list[Problem], budget: Budget) -> No
         mend = "a no-break space, as text pasted from a web page has, is no space to YAML: type a plain one"
         found.append(Problem(file, data.count(b"\n", 0, pasted.start()) + 1, "", mend))
     try:
+        _count_first(data, file)
         tree = _Composer(data, file, found, budget).document()
     except yaml.MarkedYAMLError as error:
         # The commonest slip ends the parse, so mend it for now in order to report the other errors too.
@@ -62,6 +65,14 @@ def parse(data: bytes, file: str, problems: list[Problem], budget: Budget) -> No
         raise BadConfig(*problems, Problem(file, line, "", f"{error.reason}: save the file as UTF-8 text")) from None
     problems += found
     return tree
+
+
+def _count_first(data: bytes, file: str) -> None:
+    """Where there might be too many values, find out before building them."""
+    if sum(map(data.count, (b",", b":", b"\n"))) >= MOST_VALUES:
+        scalars = (event for event in iter(_Loader(data).get_event, None) if type(event) is yaml.ScalarEvent)
+        if next(islice(scalars, MOST_VALUES, None), None):
+            raise BadConfig(Problem(file, 0, "", _TOO_MANY))
 
 
 def _quote_schedules(data: bytes, file: str) -> tuple[bytes, list[Problem]]:
@@ -169,7 +180,7 @@ class _Composer:
         if depth > MOST_DEPTH:
             raise self._fatal(line, _TOO_DEEP)
         if self._budget.values > MOST_VALUES:
-            raise self._fatal(line, f"more than {MOST_VALUES:,} values once aliases are expanded")
+            raise self._fatal(line, _TOO_MANY)
 
     def _report(self, line: int, key: str, message: str) -> None:
         self._problems.append(Problem(self._file, line, key, message))

@@ -83,7 +83,8 @@ def _owed_deadline(step: Step) -> float:
 
 
 def _reminder_deadline(step: Step, incident: Incident) -> float:
-    if not step.job.remind_after_seconds:
+    # A wrapped command is looked at only when it is called, and this call may be the one that succeeds.
+    if not step.job.remind_after_seconds or (step.state.wrapped and step.live()):
         return inf
     paused_until = step.state.pause.until if step.state.pause else 0
     return max(incident.told_at + step.job.remind_after_seconds, incident.acked_until, paused_until)

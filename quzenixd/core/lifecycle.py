@@ -17,6 +17,7 @@ def adopt(step: Step) -> None:
             _close_schedule(step, run_if_on_time=not job.watched)
         state.schedule, state.timezone = schedule
         state.cursor = max(state.cursor, step.now)
+    step.adopted = state.digest != job.digest
     state.active, state.wrapped, state.digest = 1, 0, job.digest
     for run in step.live():
         if job.watched and run.state == "waiting":

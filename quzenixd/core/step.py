@@ -46,6 +46,7 @@ class Turns:
 
 class Step:
     __slots__ = (
+        "adopted",
         "alerts",
         "attempts",
         "changed",
@@ -75,6 +76,7 @@ class Step:
         self.events: list[tuple[str, str, dict[str, object]]] = []  # level, event, fields
         self.pings: list[str] = []
         self.released: list[str] = []  # shared locks
+        self.adopted = False  # the job has a new definition
         self.ready = False  # a run could start, on this node or another
         self.lacks_place = False  # on this one, given a place
 

@@ -123,7 +123,7 @@ class Keeper:
                 self._scheduler.wake(name, time)
         for alert in alerts:
             self._notifier.announce(alert)
-        self._notifier.wake(backlog.channels)
+        self._notifier.wake_for_backlog(backlog.channels)
         self._health.oldest_unheard = backlog.oldest_unheard
         self._others, self._in_company = digests, bool(others or at_locks)
         if changed and context.database.shared:

@@ -34,6 +34,7 @@ class Notifier:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.failures: dict[str, str] = {}  # channel → its latest error
+        self.sends_backlog = context.here.daemon  # a `pause` should not wait for a mail server
         self._lines: dict[str, _Line] = {}
         self._unwritten: dict[str, deque[Alert]] = {}  # alerts about the database cannot go through it
         self._closing = self._hurried = False
@@ -61,6 +62,10 @@ class Notifier:
                 line = self._lines[name] = _Line()
                 self._context.spawn(self._serve(name, line))
 
+    def wake_for_backlog(self, channels: Iterable[str]) -> None:
+        if self.sends_backlog:
+            self.wake(channels)
+
     def retry_now(self) -> None:
         for line in self._lines.values():
             line.wait = 0
@@ -70,7 +75,7 @@ class Notifier:
         """Try what waits once more. `hurried` sends it as one message instead of keeping the pace."""
         self._closing, self._hurried = True, hurried
         self.retry_now()
-        self.wake(self._context.config.channels)
+        self.wake_for_backlog(self._context.config.channels)
         await until(lambda: not self._lines, seconds)
 
     async def send(self, channel: Channel, alerts: list[Alert]) -> str | None:

@@ -47,11 +47,11 @@ class Operations:
         report = watched.started if start else partial(watched.ended, exit_code=exit_code, output=masked)
         await self._engine.scheduler.ask(job.name, report)
 
-    async def follow(self, name: str, run_id: str, offset: int) -> Json:
-        """More of the output of a run's latest attempt, waiting a moment for it. `done` when that attempt is over."""
+    async def follow(self, name: str, run_id: str, number: int, offset: int) -> Json:
+        """More of an attempt's output, waiting a moment for it. Number 0 means the latest, and the answer has it."""
         deadline = self._context.clock.steady() + _FOLLOW_SECONDS
         while True:
-            answer = await self._read_output(name, run_id, offset)
+            answer = await self._read_output(name, run_id, number, offset)
             if answer["text"] or answer["done"] or self._context.clock.steady() > deadline:
                 return answer
             await asyncio.sleep(0.05)
@@ -87,28 +87,28 @@ class Operations:
             raise Refused(f"{name} runs elsewhere, so it cannot be started from here")
         if not self._engine.scheduler.writer.accepting:
             raise Refused("the daemon is stopping")
-        run = await self._engine.scheduler.ask(name, control)
+        run, made = await self._engine.scheduler.ask(name, lambda step: (run := control(step), run.attempt))
         self._context.log.info("run_requested", job=name, run_id=run.id, message=f"{done}, for {by}")
-        return {"message": f"{name}: {done}", "run_id": run.id}
+        return {"message": f"{name}: {done}", "run_id": run.id, "attempt": made + 1}
 
     async def _control(self, name: str, control: Callable[[Step], str]) -> Json:
         return {"message": await self._engine.scheduler.ask(name, control)}
 
-    async def _read_output(self, name: str, run_id: str, offset: int) -> Json:
+    async def _read_output(self, name: str, run_id: str, number: int, offset: int) -> Json:
         async with self._context.database.reading() as tx:
             run = await history.run_by_id(tx, name, run_id)
             if run is None:
                 raise UnknownJob(f"{name} has no such run")
-            over = run.state != "running" and (not run.live or (run.due_at or 0) > self._context.clock.now())
-            last = (await history.attempts(tx, [run]))[run.seq][-1:] if over else []
-        if run.state == "waiting" and not over:
-            start, data, size = offset, b"", offset
-        elif live := self._engine.runner.live_output(run):
+            number = number or max(run.attempt, 1)
+            over = not run.live or run.attempt > number or (run.attempt == number and run.state != "running")
+            ended = (await history.attempts(tx, [run]))[run.seq][number - 1 : number] if over else []
+        if live := self._engine.runner.live_output(run.id, number):
             (start, data), size = live.read(offset, _CHUNK_BYTES), live.size
         else:  # an HTTP job, or another process's attempt: its output comes at the end
-            start, data, size = offset, last[0].output if last and not offset else b"", 0
+            start, data, size = offset, ended[0].output if ended and not offset else b"", 0
         done = over and start + len(data) >= size
         text, used = codecs.utf_8_decode(data, "replace", done)
-        answer = {"text": text, "offset": start + used, "skipped": start - offset, "done": done, "state": run.state}
-        ending = {"cause": last[0].cause, "duration": last[0].duration} if last else {"cause": run.reason}
-        return answer | ending
+        answer = {"text": text, "attempt": number, "offset": start + used, "skipped": start - offset, "done": done}
+        if not ended:
+            return answer | {"outcome": None, "cause": run.reason}
+        return answer | {"outcome": ended[0].outcome, "cause": ended[0].cause, "duration": ended[0].duration}

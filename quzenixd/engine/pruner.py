@@ -22,7 +22,7 @@ class Pruner:
         """Finding a job's oldest rows walks all that it keeps, so that is done once for each twentieth of them."""
         keep, records = step.job.keep_runs, step.state.records
         stride = keep // 20 + 1
-        if step.alerts or (records > keep and records % stride < len(step.changed)):
+        if step.alerts or (records > keep and (step.adopted or records % stride < len(step.changed))):
             self.add(step.state.name, keep)
 
     def add(self, job: str | None, keep: int = 0) -> None:

@@ -61,9 +61,9 @@ class Runner:
         if run.cancelled_by and (flight := self.flights.get((run.id, run.attempt))):
             self.stop(flight, "cancelled", "cancelled")
 
-    def live_output(self, run: Run) -> Capture | None:
-        flight = self.flights.get((run.id, run.attempt))
-        capture = flight.action.live if flight else self._followed.get((run.id, run.attempt))
+    def live_output(self, run_id: str, number: int) -> Capture | None:
+        flight = self.flights.get((run_id, number))
+        capture = flight.action.live if flight else self._followed.get((run_id, number))
         if capture:
             capture.followed = True
         return capture

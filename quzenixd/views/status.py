@@ -151,7 +151,7 @@ def as_json(view: Overview) -> Json:
 
 
 def _job_json(standing: Standing, now: float) -> Json:
-    state, zone = standing.state, standing.job.timezone
+    state, zone = standing.state, standing.slots.zone if standing.slots else standing.job.timezone
     incident, pause = state.incident, state.paused(now)
 
     def at(instant: float | None) -> str | None:

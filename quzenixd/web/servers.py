@@ -4,7 +4,7 @@ import os
 import socket
 import ssl
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
 from aiohttp import web
@@ -26,12 +26,17 @@ class Supervisor(Protocol):
     def restart(self) -> Json: ...
 
 
+class _Served(NamedTuple):
+    address: tuple[str, int]
+    listener: socket.socket
+    runner: web.AppRunner
+
+
 class Servers:
     def __init__(self, folder: StateFolder, engine: Engine, verbs: Verbs, supervisor: Supervisor) -> None:
         self._folder, self._engine, self._verbs, self._supervisor = folder, engine, verbs, supervisor
         self._control: web.AppRunner | None = None
-        self._site: web.AppRunner | None = None
-        self._serving: tuple[Web, socket.socket] | None = None
+        self._web: _Served | None = None
 
     async def open_control_socket(self) -> None:
         """The state folder's mode is its lock, so it asks for no token."""
@@ -62,39 +67,34 @@ class Servers:
 
     async def serve_web(self, config: Config) -> None:
         """Raises BadConfig before it has changed anything."""
-        settings, old_site, old = config.web, self._site, self._serving
-        if settings:
-            from quzenixd.web.site import application
+        old, self._web = self._web, await self._open_web(config, config.web) if config.web else None
+        if old:
+            for site in old.runner.sites:
+                await site.stop()
+            self._engine.context.spawn(old.runner.cleanup())  # requests under way may finish
 
-            same_address = old and old[0].listen == settings.listen
-            try:
-                tls, token = _tls(settings), settings.token or self._folder.token()
-                listener = old[1] if old and same_address else _listen(*settings.listen)
-            except OSError as error:
-                mend = "; to move within one port, restart" if old and old[0].listen[1] == settings.listen[1] else ""
-                reason = (
-                    os.strerror(error.errno)
-                    if error.errno and not isinstance(error, ssl.SSLError | socket.gaierror)
-                    else error.strerror
-                )
-                raise BadConfig(
-                    Problem("", 0, "web", "cannot serve on {}:{}: {}{}".format(*settings.listen, reason, mend))
-                ) from None
-            self._site = await _start(
-                application(config, settings, token, self._engine, self._verbs), listener.dup(), tls
-            )
-            self._serving = settings, listener
-            if not same_address:
-                self._announce(settings, listener)
-        else:
-            self._site = self._serving = None
-        if old_site:
-            await old_site.cleanup()
-        if old and not (self._serving and self._serving[1] is old[1]):
-            old[1].close()
+    async def _open_web(self, config: Config, settings: Web) -> _Served:
+        from quzenixd.web.site import application
+
+        # The old socket stays open, so that a reload refuses no connection.
+        kept = self._web.listener if self._web and self._web.address == settings.listen else None
+        try:
+            tls, token = _tls(settings), settings.token or self._folder.token()
+            listener = kept.dup() if kept else _listen(*settings.listen)
+        except OSError as error:
+            reason = (error.strerror or "").partition(" (")[0]
+            if self._web and not kept and self._web.address[1] == settings.listen[1]:
+                reason += "; another address on the same port needs a restart"
+            raise BadConfig(
+                Problem("", 0, "web", "cannot serve on {}:{}: {}".format(*settings.listen, reason))
+            ) from None
+        runner = await _start(application(config, settings, token, self._engine, self._verbs), listener, tls)
+        if not kept:
+            self._announce(settings, listener)
+        return _Served(settings.listen, listener, runner)
 
     async def close(self) -> None:
-        for runner in filter(None, (self._site, self._control)):
+        for runner in filter(None, (self._web and self._web.runner, self._control)):
             await runner.cleanup()
         (self._folder.path / "control.sock").unlink(missing_ok=True)
 

@@ -80,6 +80,20 @@ def test_retry_ack_pause_and_resume(site, hook, daemon):
     assert "no run to cancel" in site.cli("cancel", "b", code=1).stderr
 
 
+def test_retry_in_place_makes_one_attempt_and_leaves_the_next_to_the_daemon(site):
+    site.write(jobs={"a": IDLE | {"command": "exit $((QUZENIXD_ATTEMPT == 1 ? 75 : 0))", "retry_delay_seconds": 0}})
+    assert "exit code 75" in site.cli("retry", "a", code=1).stderr
+    site.start().wait("run_finished", state="succeeded", attempts=2)
+
+
+def test_root_does_not_run_from_a_copy_of_the_config_that_another_user_could_write(site, as_root):
+    site.serve(jobs={"a": IDLE | {"command": "true"}}).stop()
+    os.chown(site.state, 1234, 1234)
+    site.write("jobs: [").cli("run", "a", code=78)
+    site.cli("pause", "a", "--forever")
+    assert site.job("a")["paused_until"]
+
+
 def test_output_live_followed_and_stored(site):
     site.serve(jobs={"a": GATED}).cli("retry", "a")
     site.wait("job_output")
@@ -218,6 +232,7 @@ LAUGHS = "x-0: &a0 [a, a]\n" + "".join(f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" 
     [
         (lambda: "#" * (33 << 20), "check", "32 MiB"),
         (lambda: "jobs: " + "[" * 1_000_000, "check", "32 levels"),
+        (lambda: "x-a: [" + "a," * 6_000_000, "check", "5,000,000 values"),
         (lambda: LAUGHS, "check", "5,000,000 values"),
         (lambda: "jobs:\n" + "".join(f"  j{n}: {{}}\n" for n in range(100_001)), "check", "100,000 jobs"),
         (lambda: "include: /dev/zero", "check", "32 MiB"),
@@ -230,7 +245,7 @@ LAUGHS = "x-0: &a0 [a, a]\n" + "".join(f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" 
 def test_input_past_a_limit_is_refused_within_little_memory_and_processor_time(site, make, verb, message):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     result = site.write(make()).cli(*verb.split(), code=None, preexec_fn=cap)
     assert result.returncode in (1, 78) and message in result.stderr

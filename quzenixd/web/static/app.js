@@ -62,7 +62,7 @@ function say(text) {
   byId("notice").hidden = !text;
 }
 
-async function follow(runId) {
+async function follow(runId, attempt = 0) {
   const [panel, output, state] = ["live", "live-output", "live-state"].map(byId);
   const mine = (following = {});
   panel.hidden = false;
@@ -71,15 +71,15 @@ async function follow(runId) {
   panel.scrollIntoView({ block: "nearest" });
   let text = "";
   for (let offset = 0; ; ) {
-    const more = await call(`${panel.dataset.api}/output?run=${runId}&offset=${offset}`);
+    const more = await call(`${panel.dataset.api}/output?run=${runId}&attempt=${attempt}&offset=${offset}`);
     if (following !== mine) return;
     const atEnd = output.scrollTop + output.clientHeight >= output.scrollHeight - 8;
     text = (text + more.text).slice(-MOST_OUTPUT);
     if (more.text) output.textContent = text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
     if (atEnd) output.scrollTop = output.scrollHeight;
-    offset = more.offset;
+    ({ attempt, offset } = more);
     if (more.done) {
-      state.textContent = more.state === "succeeded" ? "✓ Succeeded" : `✕ Ended: ${more.cause}`;
+      state.textContent = more.outcome === "success" ? "✓ Succeeded" : `✕ Ended: ${more.cause}`;
       return refresh();
     }
   }
@@ -93,7 +93,7 @@ document.addEventListener("submit", async (event) => {
     const body = new URLSearchParams(new FormData(form));
     const answer = await call(`${form.dataset.api}/${form.dataset.verb}`, { method: "POST", body });
     say("");
-    await Promise.all([refresh(), answer.run_id && follow(answer.run_id)]);
+    await Promise.all([refresh(), answer.run_id && follow(answer.run_id, answer.attempt)]);
   } catch (error) {
     say(error.message);
   }
