@@ -72,7 +72,8 @@ class Smtp(Mail):
 
         if isinstance(error, aiosmtplib.SMTPRecipientsRefused):
             refusals = [(each.recipient, each.code, each.message) for each in error.recipients]
-            return Undelivered(_refusals(refusals), for_good=all(code >= 500 for _, code, _ in refusals))
+            # RFC 5321 has clients take a 552 to a recipient for "too many at once".
+            return Undelivered(_refusals(refusals), for_good=all(500 <= code != 552 for _, code, _ in refusals))
         if isinstance(error, aiosmtplib.SMTPResponseException):
             about_message = isinstance(error, aiosmtplib.SMTPDataError) or error.code == 552
             answer = f"the server answered {error.code} {one_line(error.message, 200)}"

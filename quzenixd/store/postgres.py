@@ -18,6 +18,13 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 8
 _LOCK_SPACE = 0x717A  # keeps our advisory locks apart from other programs'
+# A node that froze in the middle of a statement does not count as idle, and would keep its locks for hours.
+# The statement that waits for those times out, and its node connects anew and runs this.
+_END_STUCK_SESSIONS = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = 'quzenixd' AND datname = current_database() AND usename = current_user
+    AND backend_xid IS NOT NULL AND wait_event_type = 'Client' AND state_change < now() - interval '6 seconds'
+"""
 _REFUSALS = {
     "28": "the server refused the user or the password",
     "3D": "the server has no database of that name: create it",
@@ -114,6 +121,7 @@ class Postgres:
                 "the database URL cannot be read: write postgresql://user:password@host:port/name, "
                 "with any special character in the password percent-encoded"
             ) from None
+        await self._run(self._connection.execute(_END_STUCK_SESSIONS))
 
     async def _run(self, call: Awaitable[T]) -> T:
         """Messages are our own or the server's, never the driver's, which may repeat a part of the URL."""

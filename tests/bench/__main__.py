@@ -1,10 +1,11 @@
-"""python -m tests.bench [NAME...]: all benchmarks, or those named."""
+"""python -m tests.bench [--chart] [NAME...]: all benchmarks, or those named. --chart redraws the docs' chart."""
 
 import os
 import platform
 import sys
 
-from tests.bench import at_scale, beside_peers
+from tests.bench import at_scale, beside_peers, chart, rig
+from tests.support.site import ROOT
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -21,8 +22,11 @@ BENCHMARKS = {
     )
 }
 
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+names = [word for word in sys.argv[1:] if word != "--chart"]
+if unknown := set(names) - set(BENCHMARKS):
     sys.exit(f"no benchmark {', '.join(unknown)}: choose from {', '.join(BENCHMARKS)}")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-for name in sys.argv[1:] or BENCHMARKS:
+for name in names or BENCHMARKS:
     BENCHMARKS[name]()
+if "--chart" in sys.argv:
+    (ROOT / "docs/performance.svg").write_text(chart.draw(rig.REPORTED))

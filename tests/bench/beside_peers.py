@@ -16,7 +16,7 @@ def http_burst():
     for name, period in periods.items():
         with rig.scratch() as site, rig.sink() as work, rig.contender(name, site, work, 10_000, period):
             figures[name] = rig.p99(rig.bursts(work, 10_000, period, 3 if period > 10 else rig.ROUNDS))
-    return rig.report("10,000 HTTP jobs due at once, p99", figures, "s", "floor")
+    rig.report("10,000 HTTP jobs due at once, p99", figures, "s", "floor")
 
 
 def command_burst():
@@ -24,7 +24,7 @@ def command_burst():
     for name in ("floor", "quzenixd", "cronstable", "cronstable-durable"):
         with rig.scratch() as site, rig.contender(name, site, work := rig.Commands(site.folder), 500, 4):
             figures[name] = rig.p99(rig.bursts(work, 500, 4, 7))
-    return rig.report("500 commands due at once, p99", figures, "s", "floor")
+    rig.report("500 commands due at once, p99", figures, "s", "floor")
 
 
 def _lone(name, period, offset=0):

@@ -17,6 +17,7 @@ from tests.support.waiting import wait_for
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("BENCH_PEERS", ROOT / ".venv-peers")) / "bin"
 ROUNDS = 5
+REPORTED = {}
 
 
 @contextmanager
@@ -166,5 +167,5 @@ def report(title, figures, unit, against=None):
     print(f"\n{title}")
     for name, value in figures.items():
         ratio = f"  {value / figures[against]:5.2f} × {against}" if against and name != against else ""
-        print(f"  {name:44} {value:9.3f} {unit}{ratio}", flush=True)
-    return figures
+        print(f"  {name:50} {value:9.3f} {unit}{ratio}", flush=True)
+    REPORTED[title] = figures, unit

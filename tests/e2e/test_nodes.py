@@ -6,12 +6,13 @@ import time
 from collections import Counter
 from datetime import datetime
 
+import asyncpg
 import pytest
 
 from tests.support.client import get
 from tests.support.postgres import PASSWORD
 from tests.support.record import assert_no_slot_is_missing
-from tests.support.servers import Proxy
+from tests.support.servers import Proxy, in_background
 from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, Site
 from tests.support.waiting import process_alive, wait_for
 
@@ -141,6 +142,20 @@ def test_a_dead_nodes_run_is_taken_over_and_a_cut_off_node_ends_its_own_first(po
         ("a", "interrupted"),
         ("b", "success"),
     ]
+
+
+@pytest.mark.slow
+def test_a_node_that_froze_in_the_middle_of_a_statement_does_not_keep_its_locks(site, database):
+    site.serve(database=database, jobs={"tick": {"schedule": EACH_SECOND, "command": "true"}})
+
+    async def freeze():
+        connection = await asyncpg.connect(database, server_settings={"application_name": "quzenixd"})
+        await connection.execute("BEGIN; SELECT * FROM jobs FOR UPDATE")
+        return connection
+
+    frozen = in_background(freeze())
+    site.wait("database_recovered")
+    wait_for(frozen.is_closed)
 
 
 def test_the_command_line_and_the_page_reach_the_node_concerned(fleet, database, tmp_path):
