@@ -244,7 +244,7 @@ def _strictly(path: Path) -> Loaded:
     finally:
         gc.freeze()
         gc.enable()
-    if problems := loaded.out_of_reach + (loaded.sources.writable_by_others() if os.geteuid() == 0 else []):
+    if problems := loaded.objections():
         raise BadConfig(*problems)
     return loaded
 

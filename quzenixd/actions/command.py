@@ -8,6 +8,7 @@ import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import cache
 from typing import Any
 
 from quzenixd.actions.capture import Capture
@@ -96,9 +97,8 @@ class CommandAttempt:
             "QUZENIXD_SCHEDULED_AT": iso(run.scheduled_at, self._job.timezone),
         }
         if command.inherits:
-            if run.attempt > 1:
-                with suppress(OSError):  # a file can be read again, and a pipe cannot
-                    os.lseek(0, 0, os.SEEK_SET)
+            with suppress(OSError):  # a file can be read again, and a pipe cannot
+                os.lseek(0, _start_of_input(), os.SEEK_SET)
             return {"env": {**command.env, **os.environ, **marks}}
         user = pwd.getpwnam(command.user) if command.user else _OWN_USER
         basics = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name, "SHELL": command.shell}
@@ -142,7 +142,12 @@ class CommandAttempt:
             self._capture.write(data)
 
 
-def own_user() -> pwd.struct_passwd:
+@cache
+def _start_of_input() -> int:
+    return os.lseek(0, 0, os.SEEK_CUR)
+
+
+def _own_user() -> pwd.struct_passwd:
     """A container may run under a number that has no name."""
     try:
         return pwd.getpwuid(os.geteuid())
@@ -150,4 +155,4 @@ def own_user() -> pwd.struct_passwd:
         return pwd.struct_passwd((str(os.geteuid()), "", os.geteuid(), os.getegid(), "", "/", ""))
 
 
-_OWN_USER = own_user()
+_OWN_USER = _own_user()

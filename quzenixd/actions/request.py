@@ -104,6 +104,8 @@ class RequestAttempt:
                 if status not in _REDIRECTS or not request.follow_redirects or status_in(status, request.expect_status):
                     return await self._judge(response)
                 if request.method not in ("GET", "HEAD") and status == 303:
+                    if request.expect_body:  # which cannot be in a body that is not fetched
+                        return Attempt("body", status=status, detail="HTTP 303 without the text of expect_body")
                     return Attempt("success", status=status)
                 target = _target(url, response)
                 if refusal := _why_not_followed(request, status, target, hops):
@@ -167,7 +169,7 @@ def _why_not_followed(request: Request, status: int, target: URL | None, hops: i
 def _decoded(body: bytearray, charset: str | None) -> str:
     try:
         return body.decode(charset or "utf-8", errors="replace")
-    except LookupError:
+    except (LookupError, ValueError):
         return body.decode(errors="replace")
 
 

@@ -3,12 +3,17 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from zlib import crc32
 
 import click
 
 from quzenixd.cli.place import Place, with_place
+from quzenixd.core.job import Command, Job
+from quzenixd.core.secrets import SECRET_NAME
+from quzenixd.core.settings import Config
 from quzenixd.core.words import parse_name
 from quzenixd.host.state_folder import DEFAULT_CONFIG
 
@@ -32,7 +37,14 @@ def _option(flag: str, key: str, kind: str, metavar: str, meaning: str) -> Calla
     return click.option(flag, key, callback=read, envvar=variable, metavar=metavar, help=meaning)
 
 
-@click.command()
+class _AfterDashes(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" not in args and len(args) > 1 and not ctx.resilient_parsing:
+            raise click.UsageError("put -- before the command, or its options would be taken for wrap's", ctx)
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_AfterDashes)
 @click.argument("name")
 @click.argument("command", nargs=-1, required=True)
 @_option("--max-retries", "max_retries", "count", "N", "Attempts after the first (3).")
@@ -53,26 +65,46 @@ def wrap(place: Place, name: str, command: tuple[str, ...], **options: Any) -> N
       quzenixd wrap backup --max-retries 2 --retry-on any -- /opt/backup.sh
     """
     from quzenixd.cli.wrapped_run import run_wrapped
-    from quzenixd.core.job import Command
 
-    name, place = parse_name(name), place.or_personal(create=True)
-    no_config = place.config == DEFAULT_CONFIG and not os.access(place.config, os.R_OK)
-    config = place.load(optional=no_config).config
+    name = parse_name(name)
+    if place.config != DEFAULT_CONFIG and not (
+        os.access(place.config, os.F_OK) or os.access(place.folder.path, os.F_OK)
+    ):
+        place.load(optional=False)  # fails here, so that a mistyped -c leaves no state folder behind
+    place = place.or_personal(create=True)
+    config = _config(place)
     if name in config.jobs:
         raise click.UsageError(f"{name} is a job in the config: give the wrapped command another name")
-    template = config.template
-    assert isinstance(template.action, Command)
     given = {key: value for key, value in options.items() if value is not None}
-    cap = max(template.max_retry_delay_seconds, given.get("retry_delay_seconds", 0))
-    action = replace(template.action, command=command, stdin="", inherits=True)
-    job = replace(
+    masker = config.masker.including(value for variable, value in os.environ.items() if SECRET_NAME.search(variable))
+    sys.exit(run_wrapped(place, replace(config, masker=masker), _job(config.template, name, command, given)))
+
+
+def _config(place: Place) -> Config:
+    """On a host with no daemon, this is what keeps the last good config: a typo must not stop every crontab line."""
+    from quzenixd.config import last_good
+
+    absent = place.config == DEFAULT_CONFIG and not os.access(place.config, os.R_OK)
+    loaded = place.load(optional=absent)
+    if not (absent or loaded.objections() or place.folder.daemon_running()):
+        with suppress(OSError):
+            place.folder.create()
+            last_good.keep(place.folder, loaded)
+    return loaded.config
+
+
+def _job(template: Job, name: str, command: tuple[str, ...], given: dict[str, Any]) -> Job:
+    assert isinstance(template.action, Command)
+    return replace(
         template,
         name=name,
-        action=action,
+        action=replace(template.action, command=command, stdin="", inherits=True),
+        digest=crc32(repr(command).encode(errors="replace")),
         enabled=True,
         overlap="skip",
         fault=None,
-        max_retry_delay_seconds=cap,
+        # An option outranks a default that would undo it.
+        idempotent=template.idempotent or "max_retries" in given,
+        max_retry_delay_seconds=max(template.max_retry_delay_seconds, given.get("retry_delay_seconds", 0)),
         **given,
     )
-    sys.exit(run_wrapped(place, config, job))

@@ -5,14 +5,13 @@ import signal
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from zlib import crc32
 
 import click
 
 from quzenixd.cli.in_place import InPlace
 from quzenixd.cli.place import Place
 from quzenixd.core import alert_text, controls, runs
-from quzenixd.core.job import Command, Job
+from quzenixd.core.job import Job
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.settings import Config
 from quzenixd.core.step import Step
@@ -27,8 +26,6 @@ _TAKEOVER_SECONDS = 60
 
 
 def run_wrapped(place: Place, config: Config, job: Job) -> int:
-    assert isinstance(job.action, Command)
-    job = replace(job, digest=crc32(repr(job.action.command).encode(errors="replace")))
     alone = bool(config.channels) and not config.database and not place.folder.daemon_running()
     session = InPlace(place, replace(config, jobs={**config.jobs, job.name: job}), (job.name,))
     session.engine.notifier.sends_backlog = True

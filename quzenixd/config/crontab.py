@@ -10,6 +10,7 @@ from zlib import crc32
 
 import yaml
 
+from quzenixd.config.references import REFERENCE_IN_COMMAND
 from quzenixd.config.values import mailboxes
 from quzenixd.core.schedule import parse_schedule, parse_zone
 from quzenixd.core.words import one_line
@@ -17,10 +18,13 @@ from quzenixd.core.words import one_line
 MOST_BYTES = 1 << 20
 _VARIABLE = re.compile(r"""("[^"=]+"|'[^'=]+'|[^\s="']+)[ \t]*=[ \t]*(.*)""")
 _ENTRY = re.compile(r"(@\w+|(?:\S+[ \t]+){4}\S+)[ \t]+(\S.*)")
-_GUARD = re.compile(r"(?:^|[;({]\s*)(?:test|\[|command -v|which)\s.*&&")
-_NOISE = {"cd", "test", "[", "command", "which", "export", "sleep", "if", "set", "umask", ".", "source"}
-_WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "flock", "chronic", "then", "sh", "bash"}
-_INTERPRETERS = re.compile(r"python[0-9.]*|php[0-9.]*|perl|ruby|node")
+_TESTS = r"test|\[\[?|command -v|which|grep -q\w*|pgrep|mountpoint"
+_GUARD = re.compile(rf"(?:^|[;({{&/]\s*)(?:{_TESTS})\s[^|;]*&&(?!.*\|\|)")
+_NOISE = {"cd", "test", "[", "[[", "command", "which", "export", "sleep", "if", "set", "umask", ".", "source"}
+_LEAD_IN = re.compile(
+    r"nice|ionice|sudo|env|exec|nohup|timeout|flock|chronic|then|sh|bash|python[0-9.]*|php[0-9.]*|perl|ruby|node"
+    r"|[-0-9].*|.*[=$].*|.*\.lock"
+)
 _HEADER = "# Imported from a crontab. Until its lines are removed there, cron runs them too.\n"
 
 
@@ -65,12 +69,14 @@ class _Reading:
         comments, self._comments = self._comments, []
         if line.startswith("#"):
             comment = line.lstrip("# \t")
-            disabled_job = re.match(r"(@\w+|[0-9*][0-9*/,-]*\s+[0-9*]|m\s+h\s+dom)", comment)
-            self._comments = [*comments[-4:], comment] if comment and not disabled_job else []
+            not_prose = re.match(r"(@\w+|[0-9*][0-9*/,-]*\s+[0-9*]|m\s+h\s+dom|.*=)", comment)
+            self._comments = [*comments[-4:], comment] if comment and not not_prose else []
         elif re.search(r"[\x00\ud800-\udfff\ufffd]", line):
             raise ValueError("this line is not UTF-8 text")
         elif line and line[0] not in "0123456789*@" and (variable := _VARIABLE.fullmatch(line)):
             self._set(number, _unquoted(variable[1]), _unquoted(variable[2]))
+        elif line.lower().startswith("@every"):
+            raise ValueError("cron has no @every: add this job to the config by hand")
         elif entry := _ENTRY.fullmatch(line):
             self._jobs.append((number, self._job(number, " ".join(entry[1].split()), entry[2], comments)))
         elif line:
@@ -89,6 +95,7 @@ class _Reading:
     def _job(self, number: int, schedule: str, rest: str, comments: list[str]) -> dict[str, Any]:
         variables = dict(self._variables)
         zone = variables.pop("CRON_TZ", None)
+        schedule = self._without_long_steps(number, schedule)
         parse_schedule(schedule, parse_zone(zone or "UTC"))
         job: dict[str, Any] = {"description": _literal(one_line(" ".join(comments), 200))} if comments else {}
         job["schedule"] = schedule
@@ -102,10 +109,12 @@ class _Reading:
         elif re.match(r"(root|www-data|nobody)[ \t]", rest):
             self.note(number, "the command starts with a user's name: for a system crontab, pass --system")
         job["command"], stdin = _split_at_percent(rest)
-        if not job["command"].strip() or re.search(r"\$\{(env:[A-Za-z_]\w*|file:\.?/[^}]*)\}", job["command"]):
+        if not job["command"].strip() or REFERENCE_IN_COMMAND.search(job["command"]):
             raise ValueError("the command is empty, or holds what would be read as a secret's reference")
         if stdin:
             job["stdin"] = _literal(stdin)
+            if re.search(r"\+['\"]?$", job["command"]):
+                self.note(number, "a bare % ends the command here, as it did under cron: was \\% meant?")
         if _GUARD.search(job["command"][:2000]):
             self.note(
                 number, "when its guard (… &&) is false the job now fails; cron ignored that. Use `if …; then …; fi`"
@@ -123,6 +132,15 @@ class _Reading:
             raise ValueError("there are too many variables for so many jobs")
         job["env"] = {name: _literal(value) for name, value in variables.items()}
         return job
+
+    def _without_long_steps(self, number: int, schedule: str) -> str:
+        """To cron, a step longer than its field means the field's first value."""
+        fields = schedule.split()
+        for index, (text, size) in enumerate(zip(fields, (60, 24, 31, 12), strict=False)):
+            if re.fullmatch(r"\*/[0-9]{1,9}", text) and int(text[2:]) > size:
+                fields[index] = f"*/{size}"
+                self.note(number, f"cron read {text} as */{size}, and so does the config: was @every meant?")
+        return " ".join(fields)
 
     def _mail(self, number: int, to: str, sender: str) -> list[str]:
         if not to.strip():
@@ -209,15 +227,18 @@ def _names(jobs: list[dict[str, Any]]) -> list[str]:
 
 
 def _stem(command: str) -> str:
-    """The program that does the work, with its first argument if that tells it apart."""
+    """The program that does the work, with a first argument that tells it apart and cannot be a credential."""
     for part in re.split(r"&&|\|\||[;|(){}]", re.sub(r"[0-9&]?>>?\s*\S+|\s#.*", " ", command[:500])):
-        words = [
-            PurePosixPath(word.strip("'\"")).name for word in part.split() if not re.search(r"^-|[=$]|\.lock$", word)
-        ]
-        while words and (words[0] in _WRAPPERS or _INTERPRETERS.fullmatch(words[0]) or words[0][:1].isdigit()):
+        words = [word.strip("'\"") for word in part.split()]
+        while words and _LEAD_IN.fullmatch(PurePosixPath(words[0]).name):
             del words[0]
-        if words and words[0] not in _NOISE:
-            text = "-".join(re.sub(r"\.(sh|py|php|pl|rb|js)$", "", word) for word in words[:2])
-            if stem := re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", text.lower()))[:40].strip("-"):
-                return stem
+        if not words or PurePosixPath(words[0]).name in _NOISE:
+            continue
+        subcommand = [word for word in words[1:2] if re.fullmatch(r"[a-z][a-z:_-]{0,19}", word)]
+        hosts = [host for word in words for host in re.findall(r"^https?://(?:.*@)?([^/:?#]+)", word)]
+        paths = [PurePosixPath(word).name for word in words[1:] if word.startswith("/")]
+        program = re.sub(r"\.(sh|py|php|pl|rb|js)$", "", PurePosixPath(words[0]).name)
+        text = "-".join([program, *(subcommand + hosts + paths)[:1]])
+        if stem := re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", text.lower()))[:40].strip("-"):
+            return stem
     return "job"

@@ -58,6 +58,8 @@ class JobBuilder:
         if len(kinds) != 1:
             has = f"it has {' and '.join(kinds)}" if kinds else "it has none"
             reader.error(node.line, where, f"a job takes exactly one of url, command and ping_key, and {has}")
+            # The other keys may have errors too.
+            self.build(name, Command, [*defaults, own._replace(found={**own.found, "command": "true"})])
             return None
         kind = KINDS[kinds[0]]
         for key in own.found.keys() - keys_of(Job).keys() - keys_of(kind).keys():

@@ -1,5 +1,6 @@
 """From the main file and those it includes to one Config."""
 
+import os
 import socket
 import warnings
 from dataclasses import dataclass
@@ -31,6 +32,10 @@ class Loaded:
     config: Config
     sources: Sources
     out_of_reach: list[Problem]  # errors to a daemon, warnings to `check`
+
+    def objections(self) -> list[Problem]:
+        """Why a daemon in this process's place would not take it."""
+        return self.out_of_reach + (self.sources.writable_by_others() if os.geteuid() == 0 else [])
 
     @property
     def warnings(self) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from quzenixd.config import values
 from quzenixd.config.problems import Problem
-from quzenixd.config.references import OutOfReach, References
+from quzenixd.config.references import REFERENCE_IN_COMMAND, OutOfReach, References
 from quzenixd.config.tree import Node
 from quzenixd.core.keys import Key
 from quzenixd.core.secrets import MASK, Secret, shown
@@ -21,7 +21,6 @@ from quzenixd.core.words import one_line, suggestion
 
 _ENTRY_NAMES = {"env": re.compile(r"[^=\0\s]+"), "headers": re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")}
 _JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_REFERENCE_IN_COMMAND = re.compile(r"(?<!\$)\$\{(env:[A-Za-z_]\w*|file:\.?/[^}]*)\}")
 _VERBATIM = ("text", "command", "secret")  # kinds in which `null` is a word like any other
 _COMMA_LISTS = ("names", "statuses", "exit_codes", "retry_on")
 _OTHER_NAMES = {
@@ -98,12 +97,17 @@ class Reader:
         if kind == "command":
             return _command(node)
         if kind == "json":
+            if isinstance(node.value, str) and node.value.lstrip().startswith(("{", "[")):
+                raise ValueError("this would be sent as one JSON string: remove the quotes or the |, or use body")
             return Secret(self._json(node, name), self._json_shown(node))
         if kind in ("env", "headers"):
             return self._pairs(node, str(kind), _within(where, name))
         if kind in values.LISTS:
             return self._list(node, str(kind))
-        return self._single(node, kind)
+        value = self._single(node, kind)
+        if name == "body":
+            self._references.note_form(value)
+        return value
 
     def _single(self, node: Node, kind: str | tuple[str, ...]) -> Any:
         text = self._references.resolve(_text(node), self.folder)
@@ -169,6 +173,8 @@ class Reader:
         return MASK if "${" in repr(node.value) else self._json(node, "")
 
     def _path(self, text: str, kind: str) -> str:
+        if text.startswith("~") or (kind == "program" and " -" in text):
+            raise ValueError("no shell reads this: write the whole path, with no ~ and no options")
         if kind == "program" and "/" not in text:
             return text
         path = self.folder / text
@@ -189,7 +195,7 @@ def _command(node: Node) -> str | tuple[str, ...]:
     words = tuple(_text(item) for item in node.value) if isinstance(node.value, list) else (_text(node),)
     if not words or not words[0].strip():
         raise ValueError("the command is empty")
-    if any("${" in word and _REFERENCE_IN_COMMAND.search(word) for word in words):
+    if any("${" in word and REFERENCE_IN_COMMAND.search(word) for word in words):
         raise ValueError("`ps` shows command lines, so a secret cannot go here: set it under env, and use $NAME")
     return words if isinstance(node.value, list) else words[0]
 

@@ -4,12 +4,14 @@ import os
 import re
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
-from quzenixd.core.secrets import MASK, Secret
+from quzenixd.core.secrets import MASK, SECRET_NAME, Secret
+from quzenixd.core.words import URL_CHARACTERS
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):([^}]*)(\}?)")
-_SECRET_NAME = re.compile("password|secret|token|key|authorization", re.IGNORECASE)
+# Not the shell's own forms for a variable named env or file, such as ${env:-dev} and ${file:0:3}.
+REFERENCE_IN_COMMAND = re.compile(r"(?<!\$)\$\{(env|file):[A-Za-z_./][^}]{0,500}\}")
 _MOST_BYTES = 1 << 20
 
 
@@ -31,7 +33,7 @@ class References:
 
     def note(self, name: str, value: str) -> None:
         """Mask a value whose name gives it away, and the credential in `Bearer …`."""
-        if _SECRET_NAME.search(name):
+        if SECRET_NAME.search(name):
             self.masked.add(str(value))
             if credential := re.fullmatch(r"(?:bearer|basic|token)\s+(\S+)", value, re.IGNORECASE):
                 self.masked.add(credential[1])
@@ -39,10 +41,14 @@ class References:
     def note_url(self, url: str) -> None:
         if "?" in url or "@" in url:
             parts = urlsplit(url)
-            raw_query = [pair.partition("=")[::2] for pair in parts.query.split("&")]
-            passwords = [("password", form) for form in (parts.password or "", unquote(parts.password or ""))]
-            for name, value in (*passwords, *raw_query, *parse_qsl(parts.query)):
-                self.note(name, value)
+            self.masked |= {parts.password or "", unquote(parts.password or "")}
+            self.note_form(parts.query)
+
+    def note_form(self, text: str) -> None:
+        """As typed, as it goes on the wire, and as the server decodes it."""
+        for name, value in re.findall(r"(?:^|&)([\w.%-]+)=([^&]*)", text):
+            for form in (value, _on_the_wire(value), unquote_plus(value)):
+                self.note(name, form)
 
     def _look_up(self, match: re.Match[str], folder: Path) -> str:
         source, name = match[1], match[2].strip()
@@ -51,7 +57,7 @@ class References:
         value = os.environ.get(name) if source == "env" else self._file(name, folder)
         if value is None:
             raise OutOfReach(f"the environment variable {name} is not set")
-        self.masked.add(value)
+        self.masked |= {value, _on_the_wire(value)}
         return value
 
     def _file(self, name: str, folder: Path) -> str:
@@ -71,6 +77,10 @@ class References:
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text") from None
         return self._files[path]
+
+
+def _on_the_wire(text: str) -> str:
+    return quote(text, safe=URL_CHARACTERS, errors="replace")
 
 
 def open_without_waiting(path: Path) -> BinaryIO:

@@ -93,6 +93,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, data: bytes, line: int) -> str:
     text = b"".join(data.split(b"\n", line)[line - 1 : line])
     if re.match(rb" *\t", text):
         return "YAML does not allow a tab here: indent with spaces"
+    if re.search(rb"command: *[\[{]", text):
+        return "a command for the shell that starts with [ or { needs quotes round all of it"
     mend = next((mend for start, mend in _MENDS.items() if start in (error.problem or "")), None)
     if error.context_mark and error.context_mark.line + 1 != line and not mend:
         mend = f"{error.context} that begins on line {error.context_mark.line + 1}"
@@ -136,6 +138,8 @@ class _Composer:
             while type(item := self._next()) is not yaml.SequenceEndEvent:
                 items.append(self._node(item, depth + 1, 0, key))
             node = Node(items, line)
+        if event.anchor and node.value == "":
+            self._report(line, key, "YAML takes a leading & for an anchor and would drop it: put the value in quotes")
         if event.anchor:
             self._anchors[event.anchor] = node, self._budget.values - before, self._deepest - depth
         self._deepest = max(outer, self._deepest)
@@ -150,8 +154,12 @@ class _Composer:
             key = event.value if simple else self._node(event, depth, line, "").value
             if not isinstance(key, str):
                 raise self._fatal(line, "a key must be text: put a value that starts with { or [ in quotes")
-            value = self._node(self._next(), depth, line, key)
-            if key == "<<":
+            following = self._next()
+            value = self._node(following, depth, line, key)
+            if value.value == "" and following.end_mark.index == event.end_mark.index:
+                # A key with no colon. It is not named, since it may be the rest of a password.
+                self._report(line, "", "in { }, put a space after each colon, and quotes round a value with a comma")
+            elif key == "<<":
                 self._merge(merged, value)
             elif key in entries:
                 self._report(line, key, f"duplicate key, first on line {entries[key].line}: remove or rename one")

@@ -15,6 +15,7 @@ from quzenixd.core.words import parse_duration, parse_name, suggestion
 SHORTEST_KEY = 16
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 _RETRY_WORDS = ("any", "transient", *(name for name in get_args(Outcome) if name not in ("success", "cancelled")))
+_URL_PARTS = r"^(\w+://)?(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(.*)"
 _TEXT = {"type": ["string", "number", "boolean"]}
 _WHOLE = {"type": ["integer", "string"]}
 _NUMBER = {"type": ["number", "string"]}
@@ -67,8 +68,17 @@ def _fraction(text: str) -> float:
     return number
 
 
+def _shown_parts(url: str) -> tuple[str, ...]:
+    """Scheme, user, host, path and query. A password with a / in it must not send the rest to another host."""
+    typed, real = (re.findall(_URL_PARTS, text.strip())[0] for text in (shown(url), url))
+    if (MASK not in typed[2] and typed[2] != real[2]) or url.count("#") > shown(url).count("#"):
+        raise ValueError("a secret here holds /, ? or #, which would cut the address short: percent-encode it")
+    return tuple(typed)
+
+
 def _url(text: str, *, hide_path: bool = False) -> str:
     url = text.strip()
+    scheme, user, host, path, query = _shown_parts(text)
     try:
         parts = urlsplit(url)
         fits = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
@@ -81,9 +91,6 @@ def _url(text: str, *, hide_path: bool = False) -> str:
     url = parts.scheme + url[len(parts.scheme) :]
     if not (hide_path or isinstance(text, Secret) or parts.query or parts.username):
         return url
-    visible = re.match(r"(\w+://)?(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(.*)", shown(text).strip())
-    assert visible
-    scheme, user, host, path, query = visible.groups("")
     path = f"/{MASK}" if hide_path and len(path) > 1 else path
     return Secret(url, f"{scheme}{user and MASK + '@'}{host}{path}{query and '?' + MASK}")
 
@@ -91,6 +98,7 @@ def _url(text: str, *, hide_path: bool = False) -> str:
 def _database(text: str) -> str:
     if not re.match("postgres(ql)?://", text.strip()):
         raise ValueError("write a URL such as postgresql://user@host/name, or leave the key out for SQLite")
+    _shown_parts(text)
     return Secret(text.strip())
 
 

@@ -222,5 +222,6 @@ def parse_zone(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     known = {zone.casefold(): zone for zone in available_timezones()}
     if name.casefold() not in known:
-        raise ValueError(f"write an IANA zone such as Europe/Berlin{suggestion(name, known.values())}")
+        places = (zone for zone in known.values() if "/" in zone)  # EST is no mend for CEST
+        raise ValueError(f"write an IANA zone such as Europe/Berlin{suggestion(name, places)}")
     return ZoneInfo(known[name.casefold()])

@@ -1,11 +1,13 @@
 """Values that must not be shown, and their removal from what jobs print."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Self
 
 MASK = "***"
 SHORTEST_MASKED = 6
+SECRET_NAME = re.compile("password|secret|token|key|authorization", re.IGNORECASE)
 _FEW = 200  # up to here, searching for each secret beats an index
 
 
@@ -33,6 +35,9 @@ class Masker:
         for secret in self._secrets:
             self._lengths.setdefault(secret[:SHORTEST_MASKED], set()).add(len(secret))
         self._all = frozenset(self._secrets)
+
+    def including(self, more: Iterable[str]) -> "Masker":
+        return Masker([*(secret.decode(errors="surrogateescape") for secret in self._secrets), *more])
 
     def text(self, text: str) -> str:
         return self.split(text.encode(errors="replace"), final=True)[0].decode(errors="replace")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, tzinfo
 from difflib import get_close_matches
 
 LONGEST_DURATION = 100 * 365 * 86400
+URL_CHARACTERS = "%/?:@!$&'()*+,;=[]|^{}`\\\"<>"  # these go on the wire as they are
 
 _UNITS = {
     name: seconds

@@ -14,10 +14,10 @@ from yarl import URL
 
 from quzenixd import __version__
 from quzenixd.core.records import Outcome
+from quzenixd.core.words import URL_CHARACTERS
 
 _IDLE_SECONDS = 1  # an older connection may be closed by the server just as we use it
 _HEADER_BYTES = 65536
-_URL_CHARACTERS = "%/?:@!$&'()*+,;=[]|^{}`\\\"<>"
 
 
 class _Dropped(aiohttp.ClientError):
@@ -61,7 +61,7 @@ def as_written(url: str) -> URL:
         return URL(str(url), encoded=True)
     parts = urlsplit(url)
     rest = parts.path + (f"?{parts.query}" if parts.query else "")
-    return URL(_origin(parts.scheme, parts.netloc) + quote(rest, safe=_URL_CHARACTERS), encoded=True)
+    return URL(_origin(parts.scheme, parts.netloc) + quote(rest, safe=URL_CHARACTERS), encoded=True)
 
 
 def retry_after(text: str, now: float) -> float | None:

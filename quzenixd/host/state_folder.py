@@ -46,11 +46,15 @@ class StateFolder:
 
     def write(self, name: str, data: bytes) -> None:
         """All or nothing, even through a power cut."""
-        with os.fdopen(self.open(f"{name}.new", os.O_WRONLY | os.O_TRUNC), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        (self.path / f"{name}.new").replace(self.path / name)
+        draft = self.path / f"{name}.{os.getpid()}"  # wrapped commands can start together
+        try:
+            with os.fdopen(self.open(draft.name, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path / name)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def token(self) -> str:
         """The web page's token, for a config that sets none. Made on first use."""

@@ -121,3 +121,25 @@ def test_it_works_for_a_user_with_no_config_and_no_access_to_the_state_folder(si
     assert site.cli("wrap", "a", "--", "true").stderr == ""
     assert (site.folder / "xdg/quzenixd/state.db").exists()
     assert [run["trigger"] for run in site.history("a")] == ["wrap"]
+
+
+def test_a_typo_in_the_config_does_not_stop_a_wrapped_line(site, hook):
+    site.write(channels={"hook": hook.channel}).cli("wrap", "a", "--", "true")
+    assert "which is bad" in site.write("chanels: {}").cli("wrap", "a", "--", "false", code=1).stderr
+    assert hook.events() == ["failed"]
+
+
+def test_options_outrank_defaults_input_is_read_again_and_the_callers_secrets_are_masked(site):
+    (site.folder / "input").write_text("header\nrow\n")
+    script = "cat >>seen; echo $DB_PASSWORD; exit 75"
+    with (site.folder / "input").open("rb", buffering=0) as stdin:
+        stdin.read(7)
+        call = site.write(defaults={"idempotent": False}).spawn(
+            "wrap", "a", *LINEAR, "--", "sh", "-c", script, stdin=stdin, env={"DB_PASSWORD": "canary"}
+        )
+    assert call.wait(40) == 75 and site.lines("seen") == ["row"] * 3
+    assert site.cli("output", "a").stdout == "***\n"
+
+
+def test_a_command_without_dashes_before_it_is_refused(site):
+    assert "put -- before" in site.write().cli("wrap", "a", "df", "-h", code=2).stderr

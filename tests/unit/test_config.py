@@ -175,6 +175,13 @@ jobs:
         (COMMAND + "    timezone: Europe/Berln", "did you mean Europe/Berlin"),
         (JOB + "    command: echo a: b", "holds ': ' in quotes"),
         (JOB + "    command: echo ${env:TOKEN}", "`ps` shows command lines"),
+        (JOB + "    command: echo ${file:token}", "`ps` shows command lines"),
+        (JOB + "    command: [ -f x ] && y", "needs quotes round all of it"),
+        (COMMAND + "    env: {HOSTS: a,b}", "quotes round a value with a comma"),
+        (COMMAND + "    env:\n      A: &b", "takes a leading & for an anchor"),
+        (COMMAND + "    cwd: ~/data", "with no ~"),
+        (REQUEST + "    json: '{\"a\": 1}'", "as one JSON string"),
+        ("jobs: {a: {comand: x, schedule: '61 * * * *'}}", "did you mean command(.|\n)*minute must be"),
         (JOB + "    ping_key: short", "at least 16"),
         (JOB + "    ping_key: long-enough-to-be-a-key", "add `web"),
         (JOB + "    url: example.org/cron", "such as https://"),
@@ -231,13 +238,19 @@ def test_a_missing_secret_spoils_only_what_needs_it(read):
     ]
 
 
+@pytest.mark.parametrize("url", ["http://ada:${env:SECRET}@example.org/", "http://example.org/?token=${env:SECRET}"])
+def test_a_secret_cannot_change_where_a_url_leads(errors, monkeypatch, url):
+    monkeypatch.setenv("SECRET", "p@ss/w#rd")
+    assert "percent-encode it" in errors(JOB + f"    url: {url}")
+
+
 def test_no_error_repeats_a_secret(errors, monkeypatch):
     monkeypatch.setenv("SECRET", "canary")
-    text = "web: {token: canary}\ndatabase: canary\nchannels: {s: {type: slack, url: canary}}\n"
+    text = "web: {token: canary}\ndatabase: canary\nchannels: {s: {type: slack, url: canary, password:canary}}\n"
     message = errors(
         text + JOB + "    url: ftp://u:canary@h/?canary\n    max_retries: ${env:SECRET}\n    backoff: ${env:SECRET}"
     )
-    assert len(message.splitlines()) == 6 and "canary" not in message
+    assert len(message.splitlines()) == 7 and "canary" not in message
 
 
 def test_what_other_users_can_write_is_found(read, tmp_path, as_root):

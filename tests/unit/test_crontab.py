@@ -96,3 +96,28 @@ def test_any_crontab_gives_a_valid_config_and_drops_no_line_silently(text, syste
 def test_backslashes_and_percent_signs_as_debians_cron_reads_them():
     action = only_job(r"@daily echo 'a\\b' 'c\d' 'e\\\%f'%a\\b\c\%d%e\\%f").action
     assert (action.command, action.stdin) == (r"echo 'a\b' 'c\d' 'e\%f'", "a\\\\b\\c%d\ne\\%f\n")
+
+
+def test_no_credential_gets_into_a_name_or_description():
+    text = "# TOKEN=canary\n@daily redis-cli -a canary save\n@daily curl -fsS https://u:canary@hc.example/canary"
+    config, _ = imported(text)
+    assert [(job.name, job.description) for job in config.jobs.values()] == [
+        ("redis-cli", None),
+        ("curl-hc-example", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        ("@daily cd /x && [ -f y ] && ./z", "guard"),
+        ("@daily /usr/bin/test -e /x && foo", "guard"),
+        ("@daily [[ -e /x ]] && foo", "guard"),
+        ("@daily test -x /usr/sbin/anacron || { cd / && run-parts /etc/cron.daily; }", None),
+        ("@daily dump >$(date +%F).sql", "a bare %"),
+        ("*/90 * * * * foo", "as */60"),
+    ],
+)
+def test_lines_that_may_not_do_what_their_author_thinks(line, note):
+    notes = [text for text in imported(line)[1].notes if text.startswith("line 1")]
+    assert [note in text for text in notes] == ([True] if note else [])
