@@ -46,14 +46,14 @@ def owed_story(step: Step) -> str:
     since = local(step.state.owed_since or step.now, step.job.timezone)
     if step.job.watched:
         return f"A ping has been due since {since}."
-    waiting = next((run for run in step.live() if not run.attempt), None)
+    waiting = next((run for run in step.live() if run.state == "waiting"), None)
     if waiting is None:
         why = "The scheduler was not running then, and the slot is too old to catch up."
     elif waiting.lock:
         why = f"It is waiting for the lock {waiting.lock}."
     else:
         why = "It is waiting for an earlier run to end, for a free place or for one of its nodes."
-    return f"A run has been due since {since}. {why}"
+    return f"An attempt has been due since {since}. {why}"
 
 
 def opened(step: Step, incident: Incident) -> Alert:

@@ -58,8 +58,6 @@ def cancel(step: Step, by: str, run_id: str | None = None) -> str:
     current = [run for run in live if run.attempt] or live
     for run in current:
         step.touch(run).cancelled_by = by
-        if not run.attempt and run.trigger != "manual":
-            step.state.owed_since = None
         if run.state == "waiting" or run.trigger == "ping":
             runs.end(step, run, "cancelled", f"cancelled by {by}")
     return f"{step.job.name}: cancelled {plural(len(current), 'run')}"

@@ -1,6 +1,6 @@
 """What a start, a reload or a correction of the clock does to a job's stored state."""
 
-from quzenixd.core import runs, slots
+from quzenixd.core import runs, slots, watched
 from quzenixd.core.records import FOREVER, Attempt
 from quzenixd.core.schedule import Span
 from quzenixd.core.step import Step
@@ -12,6 +12,9 @@ def adopt(step: Step) -> None:
     """Make the stored schedule this config's. A new or changed one counts from now."""
     state, job = step.state, step.job
     schedule = (job.slots.text, job.timezone.key)
+    if state.awaited is not None and not job.watched:
+        watched.give_up(step)
+        state.owed_since = None
     if not state.active or (state.schedule, state.timezone) != schedule:
         if state.active:
             _close_schedule(step, run_if_on_time=not job.watched)
@@ -33,9 +36,8 @@ def adopt(step: Step) -> None:
 def retire(step: Step) -> None:
     """The job is removed or disabled everywhere. An attempt in flight finishes, and the history stays."""
     state = step.state
-    if not state.active:
-        return
-    _close_schedule(step, run_if_on_time=False)
+    if state.active:
+        _close_schedule(step, run_if_on_time=False)
     state.active, state.boots = 0, None
     for run in step.live():
         if run.state == "waiting" or run.trigger == "ping":
@@ -47,15 +49,13 @@ def retire(step: Step) -> None:
 
 def _close_schedule(step: Step, *, run_if_on_time: bool) -> None:
     state = step.state
-    if state.awaited is not None:
-        slots.pass_over(step, Span(1, state.awaited, state.awaited), "missed", "no ping came")
+    watched.give_up(step)
     slots.settle_pause(step)
     if run_if_on_time:
         slots.claim(step, catch_up_seconds=0)
     elif span := slots.take(step, step.now):
         slots.pass_over(step, span, "missed", slots.NOT_RUNNING)
-    state.awaited = None
-    state.owed_since = step.now if any(not run.attempt for run in step.live()) and run_if_on_time else None
+    state.owed_since = None
 
 
 def _note_boot(step: Step) -> None:
@@ -71,7 +71,6 @@ def _note_boot(step: Step) -> None:
         slots.pass_over(step, Span(1, slot, slot), "skipped", slots.paused_reason(pause))
     else:
         step.record("schedule", slot).node = here.node
-        state.owed_since = step.now
 
 
 def interrupted(started_at: float | None, now: float, why: str) -> Attempt:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from quzenixd.core import alert_text, incidents, retry
 from quzenixd.core.records import Attempt, Run
-from quzenixd.core.slots import leave_lock
+from quzenixd.core.slots import leave_lock, settle_pause
 from quzenixd.core.step import Step
 
 RECENT_RUNS = 20
@@ -12,30 +12,48 @@ RECENT_LETTERS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", 
 _BUDGET_SLACK_SECONDS = 1  # a retry that is due at the very end of its budget still starts
 
 
+def review_retry(step: Step, run: Run) -> None:
+    """A retry is judged again when its turn comes: a reload or downtime may have spoiled it."""
+    settle_pause(step)
+    if step.state.paused(step.now):
+        if run.lock:  # or pausing one job would stop all that share its lock
+            leave_lock(step, step.touch(run))
+    elif _due(step, run) and run.budget_from is not None:
+        elapsed = step.now - run.budget_from - _BUDGET_SLACK_SECONDS
+        if reason := retry.why_exhausted(step.job, run.attempt, elapsed):
+            end(step, run, "failed", reason)
+
+
 def consider(step: Step, run: Run, places: int) -> None:
     """Start a waiting run if it is due, and the job's lock, any shared lock and `places` allow."""
-    if not _due(step, run) or _blocked(step, run) or _gave_up(step, run) or not _holds_shared_lock(step, run):
+    if not _due(step, run):
+        return
+    if run.trigger != "manual" and step.state.owed_since is None:
+        step.state.owed_since = step.now  # not the slot: a run that catches up gets the whole grace to start
+    if _blocked(step, run):
         return
     if not _may_start_here(step, run):
         step.ready = True
-    elif len(step.starts) >= places:
-        step.ready = step.lacks_place = True
-    else:
-        begin(step, run)
-        run.owner = step.here.owner
-        step.starts.append(run)
+    elif _holds_shared_lock(step, run):
+        if len(step.starts) >= places:
+            step.ready = step.lacks_place = True
+        else:
+            begin(step, run)
+            run.owner = step.here.owner
+            step.starts.append(run)
 
 
 def _may_start_here(step: Step, run: Run) -> bool:
-    if run.owner:
-        return run.owner == step.here.owner
-    if not step.here.daemon:
+    job, here = step.job, step.here
+    if job.watched or not (job.enabled or run.trigger == "manual"):
         return False
-    if not step.here.machine:
+    if run.owner or not here.daemon:
+        return run.owner == here.owner
+    if not here.machine:
         return True
     if step.state.schedule == "@reboot" and run.node:
-        return run.node == step.here.node
-    return not step.job.nodes or step.here.node in step.job.nodes
+        return run.node == here.node
+    return not job.nodes or here.node in job.nodes
 
 
 def _due(step: Step, run: Run) -> bool:
@@ -49,16 +67,6 @@ def _blocked(step: Step, run: Run) -> bool:
         return False
     live = step.live()
     return live[0] is not run or any(other.state == "running" for other in live)
-
-
-def _gave_up(step: Step, run: Run) -> bool:
-    """A retry is judged again when its turn comes: a reload or downtime may have spoiled it."""
-    if run.budget_from is None:
-        return False
-    reason = retry.why_exhausted(step.job, run.attempt, step.now - run.budget_from - _BUDGET_SLACK_SECONDS)
-    if reason:
-        end(step, run, "failed", reason)
-    return bool(reason)
 
 
 def _holds_shared_lock(step: Step, run: Run) -> bool:
@@ -77,11 +85,11 @@ def begin(step: Step, run: Run) -> None:
     step.touch(run)
     run.state, run.attempt, run.node = "running", run.attempt + 1, step.here.node
     run.started_at, run.due_at, run.process, run.warned = step.now, None, None, 0
+    if run.trigger != "manual":
+        step.state.owed_since = None
+        step.ping(step.job.ping_start_url if run.attempt == 1 else None)
     if run.attempt == 1:
         run.budget_from = step.now
-        if run.trigger != "manual":
-            step.state.owed_since = None
-            step.ping(step.job.ping_start_url)
 
 
 def still_held(step: Step, claim: Run) -> Run | None:
@@ -127,7 +135,7 @@ def finish_attempt(step: Step, run: Run, attempt: Attempt) -> None:
     due_at = retry.next_start(step.job, attempt, step.here.luck())
     if reason := _why_final(step, run, attempt, due_at):
         end(step, run, "failed", reason, attempt)
-    elif not step.state.active:
+    elif not step.state.active or step.job.watched:
         end(step, run, "cancelled", "the job was removed or disabled before its retry", attempt)
     else:
         run.state, run.due_at = "waiting", due_at
@@ -174,6 +182,7 @@ def end(
         fields["reason"] = reason
     step.events.append(("error" if result == "failed" else "info", "run_finished", fields))
     if run.trigger != "manual":
+        state.owed_since = None if state.awaited is None else step.now
         letter = "r" if result == "succeeded" and run.attempt > 1 else result[0]
         state.recent, state.last_run_at = state.recent[1 - RECENT_RUNS :] + letter, run.finished_at
         state.last_duration = attempt.duration if attempt else None

@@ -118,13 +118,11 @@ def _admit(step: Step, slot: float) -> None:
         pass_over(step, Span(1, slot, slot), "skipped", busy_reason(step, others[0]))
     else:
         step.record("schedule", slot)
-        if step.state.owed_since is None:
-            step.state.owed_since = step.now  # a run that catches up gets the whole grace to find a place
 
 
 def _supersede(step: Step, queued: Run, slot: float) -> None:
     """The new slot inherits the old one's turn at a shared lock."""
-    if any(run.attempt for run in step.live()):
+    if any(run.state == "running" for run in step.runs):
         step.state.owed_since = step.now
     step.touch(queued)
     if _series(step, _SUPERSEDED, queued.scheduled_at):

@@ -10,6 +10,9 @@ def visit(step: Step, places: int, *, tending: bool) -> float | None:
     """Returns the time of the next visit. Only the process `tending` a job claims its slots and alerts."""
     state, now = step.state, step.now
     tending = tending and bool(state.active)
+    for run in step.runs:  # first, or a slot would be skipped behind a run that then gives up
+        if run.state == "waiting" and run.attempt:
+            runs.review_retry(step, run)
     wake_at = _settle_slots(step) if tending else inf
     for run in step.runs:
         if run.state == "waiting":

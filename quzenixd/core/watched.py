@@ -8,18 +8,17 @@ from quzenixd.core.step import Step
 
 _EARLY_SECONDS = 60  # the other machine's clock may be ahead of ours
 _REPEAT_SECONDS = 10  # a second start this soon is the client trying again
-_NO_PING = "no ping came"
 
 
 def expect(step: Step) -> None:
     """Await a ping for the newest slot, and record the slots that had none."""
     state = step.state
-    if state.pause and state.awaited is not None:
-        _give_up(step, state.awaited)
+    if state.pause:
+        give_up(step)
     slots.settle_pause(step)
     span = slots.take(step, step.now)
     if state.awaited is not None and (span or state.awaited + step.job.grace_seconds <= step.now):
-        _give_up(step, state.awaited)
+        give_up(step)
     if span is None:
         return
     if (running := step.live()) and not running[0].warned:
@@ -32,26 +31,29 @@ def expect(step: Step) -> None:
         state.owed_since = step.now  # the grace counts from when a ping could have been heard
 
 
-def _give_up(step: Step, slot: float) -> None:
-    slots.pass_over(step, Span(1, slot, slot), "missed", _NO_PING)
-    step.state.awaited = None
+def give_up(step: Step) -> None:
+    """On the ping that is awaited, if one is."""
+    slot, step.state.awaited = step.state.awaited, None
+    if slot is not None:
+        slots.pass_over(step, Span(1, slot, slot), "missed", "no ping came")
 
 
 def started(step: Step) -> None:
     running = step.live()
     if running and step.now - (running[-1].started_at or 0) < _REPEAT_SECONDS and step.job.overlap != "allow":
         return
-    if len(running) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1):
-        _finish(step, running[0], Attempt("interrupted", detail="it started again without having reported an end"))
+    crowded = len(running) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1)
+    for run in running:
+        if run.warned or (crowded and run is running[0]):
+            _finish(step, run, Attempt("interrupted", detail="it started again without having reported an end"))
     _begin(step)
 
 
 def ended(step: Step, exit_code: int | None, output: bytes) -> None:
     """`exit_code` is None for a failure that gave none."""
-    run = next(iter(step.live()), None) or _begin(step)
+    run = next(reversed(step.live()), None) or _begin(step)
     attempt = Attempt("success" if exit_code == 0 else "exit_code", exit_code, output=output)
     attempt.detail = "a ping to /fail" if exit_code is None else None
-    step.state.owed_since = step.now if step.state.awaited is not None else None
     _finish(step, run, attempt)
 
 

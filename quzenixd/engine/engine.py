@@ -75,12 +75,15 @@ class Engine:
     async def stop(self, grace: float, impatient: Callable[[], bool] = lambda: False) -> None:
         """`impatient` ends the grace early. The database stays open until `close`."""
         context, runner, scheduler = self.context, self.runner, self.scheduler
-        scheduler.writer.accepting = False
+        clock = context.clock
+        scheduler.writer.accepting, give_up_at = False, clock.steady() + grace
         await until(lambda: not self.places.taken or impatient() or context.crash.done(), grace)
         await until(lambda: scheduler.settled or self.health.problem(), 2)  # a commit under way may yet launch
         runner.interrupt_all("interrupted: quzenixd was stopped", _KILL_GRACE_SECONDS)
         await until(lambda: not self.places.taken, _KILL_GRACE_SECONDS + 2)
         if self._joined and not context.crash.done():
+            # Results that the database cannot take yet are worth the grace too: a restart has no deadline.
+            await until(lambda: not runner.flights or impatient() or context.crash.done(), give_up_at - clock.steady())
             await until(lambda: scheduler.settled or context.crash.done(), 12)
         # A wrapped command has nobody to leave its alerts to, so it can take longer.
         daemon = context.here.daemon

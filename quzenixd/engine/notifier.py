@@ -1,8 +1,8 @@
 """Delivers the outbox. Each channel has a task of its own, so a dead one delays nothing else."""
 
 import asyncio
-from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -36,7 +36,6 @@ class Notifier:
         self.failures: dict[str, str] = {}  # channel → its latest error
         self.sends_backlog = context.here.daemon  # a `pause` should not wait for a mail server
         self._lines: dict[str, _Line] = {}
-        self._unwritten: dict[str, deque[Alert]] = {}  # alerts about the database cannot go through it
         self._closing = self._hurried = False
 
     @property
@@ -50,8 +49,9 @@ class Notifier:
         self.wake(alert.channels)
 
     def raise_from_memory(self, alert: Alert) -> None:
-        for name in alert.channels:
-            self._unwritten.setdefault(name, deque(maxlen=10)).append(alert)
+        """An alert about the database cannot go through it, nor wait for a sender that does."""
+        line = self._lines[f"alert {alert.id}"] = _Line()
+        self._context.spawn(self._serve_from_memory(alert, line))
         self.announce(alert)
 
     def wake(self, channels: Iterable[str]) -> None:
@@ -115,13 +115,38 @@ class Notifier:
         finally:
             del self._lines[name]
 
+    async def _serve_from_memory(self, alert: Alert, line: _Line) -> None:
+        """Until every channel has it, or the outbox can take over."""
+        context, sent = self._context, set[str]()
+
+        async def try_channel(name: str) -> None:
+            with suppress(Undelivered, KeyError):
+                await self._deliver(name, context.config.channels[name], [alert])
+                sent.add(name)
+
+        try:
+            while True:
+                last_try = self._closing
+                await asyncio.gather(*(try_channel(name) for name in alert.channels if name not in sent))
+                if len(sent) == len(alert.channels):
+                    return
+                with suppress(Unavailable):
+                    async with context.database.transaction() as tx:
+                        await outbox.add(tx, [alert])
+                        for name in sent:
+                            await outbox.settle(tx, name, [alert.seq], "sent", context.clock.now(), None)
+                    self.wake(alert.channels)
+                    return
+                if last_try:
+                    return
+                line.wait = min(max(2 * line.wait, 1), SEND_SECONDS)
+                await line.bell.sleep(line.wait)
+        finally:
+            del self._lines[f"alert {alert.id}"]
+
     async def _turn(self, name: str, channel: Channel) -> float | None:
         """Send one message. Returns how long to wait before the next, or None if there is none to send."""
         context = self._context
-        if unwritten := self._unwritten.get(name):
-            await self._deliver(name, channel, [unwritten[0]])
-            unwritten.popleft()
-            return 0
         async with context.database.transaction() as tx:
             now = context.clock.now()
             rested_at = await outbox.hold(tx, name, context.here.owner, now)

@@ -60,6 +60,9 @@ class Roster:
                     removed.append(row.name)
                 if job and row.wake_at is not None and row.name not in unadopted:
                     self._scheduler.wake(row.name, row.wake_at)
+        # A job that was disabled before it was removed may still have a run by hand waiting.
+        waiting = await context.persist(ledger.waiting_for_a_daemon)
+        removed += [name for name in waiting if name not in config.jobs and name not in elsewhere]
         await self._apply(removed, partial(self._retire, config))
         await self._apply([name for name in config.jobs if name in unadopted], lambda _: None)  # a visit adopts
 

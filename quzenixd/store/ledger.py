@@ -123,6 +123,12 @@ async def owned_runs(tx: Connection) -> list[Run]:
     return [RUNS.read(row) for row in await tx.fetch(f"{RUNS.select} WHERE open = 1 AND owner IS NOT NULL")]
 
 
+async def waiting_for_a_daemon(tx: Connection) -> set[str]:
+    return {
+        row[0] for row in await tx.fetch("SELECT job FROM runs WHERE open = 1 AND state = 'waiting' AND owner IS NULL")
+    }
+
+
 async def listed(tx: Connection, after: str, most: int) -> list[Listed]:
     sql = f"SELECT {', '.join(Listed._fields)} FROM jobs WHERE name > ? ORDER BY name LIMIT ?"
     return [Listed(*row) for row in await tx.fetch(sql, after, most)]

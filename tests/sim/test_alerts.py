@@ -224,3 +224,48 @@ def test_a_watched_job_can_start_fail_and_hang(watching):
     assert [(round(row[0]), row[1]) for row in watching.query("SELECT duration, exit_code FROM attempts")] == [(30, 3)]
     ping(ping(watching).run(570), start=True).run(130)
     assert watching.hook.events() == ["failed", "recovered", "overdue"]
+
+
+def test_a_retry_that_is_due_and_cannot_start_is_overdue(stage):
+    stage.behaviour = lambda job, _: (0, 75) if job == "a" else (9999, 0)
+    jobs = {"a": HOURLY | {"grace_seconds": 100}, "b": HOURLY}
+    assert stage.start(jobs, max_concurrent_commands=1).run(150).hook.events() == []
+    assert stage.run(20).hook.events("a") == ["overdue"]
+
+
+def test_a_run_that_ends_after_a_long_suspend_is_one_incident(stage):
+    stage.behaviour = lambda *_: (60, 0)
+    stage.start({"a": {"schedule": "0 12 * * *"}}).run(10).suspend(26 * 3600)
+    assert stage.run(100).hook.events() == ["overdue", "recovered"]
+
+
+def test_the_alert_about_the_database_does_not_wait_for_a_sender_that_does(stage):
+    results(stage, "f").start({"a": HOURLY})
+    while not stage.hook.tries:
+        stage.run(0.005)
+    stage.disk_full = True
+    assert stage.run(30).hook.events() == ["failed", "daemon"]
+
+
+@pytest.mark.parametrize("state", ["down", "refusing"])
+def test_the_alert_about_the_database_joins_the_outbox_once_it_can(stage, state):
+    stage.hook.state = state
+    stage.start({}).disk_full = True
+    stage.run(60).disk_full = False
+    stage.run(100).crash().hook.state = "up"
+    assert stage.start().run(5).hook.events() == stage.mail.events() == ["daemon"]
+
+
+def test_one_lost_end_ping_is_one_incident_where_runs_may_overlap(stage):
+    job = HOURLY | {"ping_key": "k" * 16, "overlap": "allow", "warn_after_seconds": 600, "flap_seconds": 0}
+    ping(stage.start({"w": job}, web={}).run(1), start=True)
+    for _ in range(3):
+        ping(ping(stage.run(3595), start=True).run(5))
+    assert stage.run(1).hook.events() == ["overdue", "recovered"]
+
+
+def test_a_job_can_change_between_watched_and_run_here_at_any_moment(watching):
+    watching.behaviour = lambda *_: (20, 75)
+    watching.run(5).reload({"w": {"schedule": "*/10 * * * *"}}).run(600)
+    watching.reload({"w": {"schedule": "*/10 * * * *", "ping_key": "k" * 16}}, web={}).run(100)
+    assert watching.record("w") == [("missed", 1), ("cancelled", 1)] and watching.hook.events() == []

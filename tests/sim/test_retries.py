@@ -138,3 +138,32 @@ def test_retry_ends_a_wait_and_cancel_counts_no_failure(stage):
     assert stage.run(300).times("a", NOON) == [0, 10]
     assert stage.runs("a")[0]["reason"] == "cancelled by ada"
     assert stage.state("a")["failures"] == 0 and stage.hook.alerts == []
+
+
+def test_a_job_that_was_disabled_during_downtime_does_not_retry(stage):
+    stage.behaviour = lambda *_: (0, 75)
+    stage.start({"a": COMMAND}).run(5).stop().run(100).start({"a": COMMAND | {"enabled": False}}).run(5)
+    assert stage.times("a", NOON) == [0] and stage.record("a") == [("cancelled", 1)]
+
+
+def test_a_slot_is_not_skipped_behind_a_retry_that_downtime_has_spoiled(stage):
+    stage.behaviour = lambda *_: (0, 0 if stage.starts else 75)
+    stage.start({"a": COMMAND | {"max_elapsed_seconds": 600}}).run(5).stop().run(3900).start().run(5)
+    assert stage.record("a") == [("failed", 1), ("succeeded", 1)]
+
+
+def test_a_paused_or_removed_job_does_not_keep_a_shared_lock(stage):
+    stage.behaviour = lambda job, _: {"a": (0, 75), "b": (30, 0)}.get(job, (0, 0))
+    jobs = {"a": COMMAND | {"lock": "disk"}, "b": COMMAND, "c": {"schedule": "1 * * * *", "lock": "disk"}}
+    stage.start(jobs | {"off": COMMAND | {"lock": "disk", "enabled": False}}, max_concurrent_commands=1).run(5)
+    stage.operate("pause", "a", None)
+    stage.operate("run", "off")
+    stage.reload(jobs, max_concurrent_commands=1).run(60)
+    assert (stage.record("off"), stage.record("c")) == ([("cancelled", 1)], [("succeeded", 1)])
+
+
+def test_a_restart_keeps_its_results_until_the_database_takes_them(stage):
+    stage.behaviour = lambda *_: (10, 0)
+    stage.start({"a": COMMAND}).run(5).disk_full = True
+    stage.loop.call_later(100, setattr, stage, "disk_full", False)
+    assert stage.stop(grace=float("inf")).record("a") == [("succeeded", 1)]
