@@ -273,6 +273,10 @@ def _reloaded(path: Path, old: Config) -> tuple[Loaded, dict[str, list[str]]]:
 def _tune_process() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16384)), hard))  # 1,024 requests and 256 commands
+    for number in signal.valid_signals():
+        # Jobs would inherit an ignored signal, as under nohup, but not a handler. Popen restores Python's own two.
+        if signal.getsignal(number) == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, lambda *_: None)
     sys.setswitchinterval(0.001)  # a reload or a page in a thread must not make jobs late
     gc.set_threshold(20_000, 20, 20)
 

@@ -29,7 +29,9 @@ def test_the_environment_is_clean(site, attempt):
     assert (variables["OWN"], variables["QUZENIXD_RUN_ID"]) == ("x y", site.history("a")[0]["id"])
 
 
-def test_output_is_in_order_and_stderr_is_no_failure(attempt):
+def test_output_is_in_order_and_stderr_is_no_failure(attempt, request):
+    before = signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+    request.addfinalizer(lambda: signal.signal(signal.SIGQUIT, before))
     script = "cat; echo two >&2; umask; grep -E 'Sig(Blk|Ign)' /proc/self/status | tr -d '0\\t'; ls /proc/self/fd | wc -l; exit 3"
     result = attempt(command=script, stdin="one\n", success_codes=[0, 3])
     assert (result["outcome"], result["output"]) == ("success", "one\ntwo\n0022\nSigBlk:\nSigIgn:\n4\n")
