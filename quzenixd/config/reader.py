@@ -38,6 +38,7 @@ class Unknown:
     """Stands for a value that could not be read. `why` is set if it is only out of reach."""
 
     why: str | None = None
+    value: str | None = None
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Reader:
                     self._findings.out_of_reach.append(
                         Problem(self.file, node.line, _within(where, name), str(missing))
                     )
-                    found[name] = Unknown(f"{name}: {missing}")
+                    found[name] = Unknown(f"{name}: {missing}", missing.value)
         return found
 
     def _unknown(self, name: str, keys: Mapping[str, Key]) -> str:
@@ -204,9 +205,9 @@ def _check_user(name: str) -> None:
     try:
         user = pwd.getpwnam(name)
     except KeyError:
-        raise OutOfReach(f"there is no user {shown(name)} on this machine") from None
+        raise OutOfReach(f"there is no user {shown(name)} on this machine", name) from None
     if os.geteuid() not in (0, user.pw_uid):
-        raise OutOfReach(f"only a daemon that runs as root can run a job as {shown(name)}")
+        raise OutOfReach(f"only a daemon that runs as root can run a job as {shown(name)}", name)
 
 
 def _within(where: str, name: str) -> str:
@@ -224,7 +225,7 @@ def settle(found: Mapping[str, Any], keys: Mapping[str, Key]) -> tuple[dict[str,
     fault = None
     for name, value in found.items():
         if type(value) is Unknown:
-            fault, value = fault or value.why, Secret("") if keys[name].required else None
+            fault, value = fault or value.why, Secret("") if keys[name].required else value.value
         elif type(value) is dict:
             fault = fault or next((item.why for item in value.values() if type(item) is Unknown), None)
             value = {entry: Secret("") if type(item) is Unknown else item for entry, item in value.items()}

@@ -18,6 +18,10 @@ _MOST_BYTES = 1 << 20
 class OutOfReach(Exception):
     """A secret, file or user that is not here. It may well be there for the service."""
 
+    def __init__(self, why: str, value: str | None = None) -> None:
+        super().__init__(why)
+        self.value = value  # if it is known all the same
+
 
 class References:
     def __init__(self) -> None:

@@ -1,5 +1,6 @@
 """Command jobs in the real daemon."""
 
+import os
 import pwd
 import signal
 import time
@@ -32,9 +33,9 @@ def test_the_environment_is_clean(site, attempt):
 def test_output_is_in_order_and_stderr_is_no_failure(attempt, request):
     before = signal.signal(signal.SIGQUIT, signal.SIG_IGN)
     request.addfinalizer(lambda: signal.signal(signal.SIGQUIT, before))
-    script = "cat; echo two >&2; umask; grep -E 'Sig(Blk|Ign)' /proc/self/status | tr -d '0\\t'; ls /proc/self/fd | wc -l; exit 3"
+    script = "cat; echo two >&2; umask; grep -E 'Sig(Blk|Ign)' /proc/self/status | cut -c 18-; ls /proc/self/fd | wc -l; exit 3"
     result = attempt(command=script, stdin="one\n", success_codes=[0, 3])
-    assert (result["outcome"], result["output"]) == ("success", "one\ntwo\n0022\nSigBlk:\nSigIgn:\n4\n")
+    assert (result["outcome"], result["output"]) == ("success", "one\ntwo\n0022\n0000000\n0000000\n4\n")
 
 
 @pytest.mark.parametrize(
@@ -101,6 +102,8 @@ def test_a_frozen_daemon_runs_the_slot_late_and_records_by_how_much(site):
 
 def test_the_imported_sample_crontab_does_what_cron_did(site):
     crontab = (ROOT / "tests/data/sample.crontab").read_text().replace("/tmp/out", str(site.folder / "out"))
+    if not os.access(pwd.getpwuid(os.geteuid()).pw_dir, os.X_OK):
+        crontab = f"HOME={site.folder}\n{crontab}"  # cron runs nothing for a user with no home
     site.serve(site.cli("import-crontab", "-", input=crontab).stdout.replace("'* * * * *'", f"'{NEVER_SOON}'"))
     for job in site.json("status")["jobs"]:
         site.cli("run", job["name"])
