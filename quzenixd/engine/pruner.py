@@ -1,6 +1,5 @@
 """Removes old records a little at a time, between the work that is due."""
 
-import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
 
@@ -10,6 +9,7 @@ from quzenixd.store import pruning
 from quzenixd.store.database import Connection
 
 _JOBS_AT_ONCE = 20
+_LONGEST_YIELD_SECONDS = 3
 
 
 class Pruner:
@@ -17,6 +17,7 @@ class Pruner:
         self._context, self._busy = context, busy
         self._due: OrderedDict[str | None, int] = OrderedDict()  # job → runs to keep; None for the daemon's alerts
         self._bell = Bell()
+        self._firm_until = 0.0
 
     def note(self, step: Step) -> None:
         """Finding a job's oldest rows walks all that it keeps, so that is done once for each twentieth of them."""
@@ -36,11 +37,17 @@ class Pruner:
         while True:
             await self._bell.sleep(None)
             while self._due:
-                for _ in range(20):  # gives way to a burst, but keeps up with one that never ends
-                    if self._busy():
-                        await asyncio.sleep(0.05)
+                await self._give_way()
                 for job in await self._context.persist(self._prune):
                     del self._due[job]
+
+    async def _give_way(self) -> None:
+        """To a burst, but not to one after another: the record would outgrow the pruning."""
+        clock = self._context.clock
+        if self._busy() and clock.steady() >= self._firm_until:
+            began = clock.steady()
+            await until(lambda: not self._busy(), _LONGEST_YIELD_SECONDS)
+            self._firm_until = 2 * clock.steady() - began  # for as long again
 
     async def _prune(self, tx: Connection) -> list[str | None]:
         """Returns the jobs that are done with."""
@@ -50,6 +57,6 @@ class Pruner:
             await pruning.prune_alerts(tx, job)
             if not (job and await pruning.prune_runs(tx, job, keep)):
                 done.append(job)
-            if clock.steady() - began > 0.01:
+            if clock.steady() - began > 0.02:
                 break
         return done
