@@ -189,8 +189,9 @@ def test_old_records_go_but_failures_and_the_last_success_stay(stage):
     assert stage.query("SELECT count(*) FROM attempts")[0][0] == 101
 
 
-def test_pruning_keeps_up_with_a_burst_that_never_ends(stage):
+def test_pruning_keeps_up_with_a_burst_that_never_ends(stage, monkeypatch):
+    monkeypatch.setattr("quzenixd.engine.scheduler._BURST", 1)
     stage.behaviour = lambda *_: (0.15, 0)
     jobs = {f"job-{number}": {"schedule": "@every 1s", "keep_runs": 1} for number in range(300)}
     stage.start(jobs, max_concurrent_commands=40).run(30)
-    assert len(stage.starts) > 7000 and stage.query("SELECT count(*) FROM runs")[0][0] < 300 * 8
+    assert len(stage.starts) > 7000 and stage.query("SELECT count(*) FROM runs")[0][0] < 300 * 4
