@@ -1,22 +1,17 @@
 """The long-running process: builds the parts, watches them, reloads and shuts down."""
 
 import asyncio
-import gc
 import os
-import resource
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from quzenixd import __version__
-from quzenixd.config import last_good
-from quzenixd.config.load import Loaded, load
-from quzenixd.config.problems import BadConfig, Problem
-from quzenixd.config.sources import Sources
-from quzenixd.core.settings import Config
+from quzenixd.config import accepting, last_good
+from quzenixd.config.load import Loaded
+from quzenixd.config.problems import BadConfig
 from quzenixd.core.step import Refused
 from quzenixd.core.words import plural
 from quzenixd.engine.context import Bell
@@ -24,7 +19,7 @@ from quzenixd.engine.engine import WIND_DOWN_SECONDS, Engine
 from quzenixd.engine.operations import Operations
 from quzenixd.engine.storage import open_database
 from quzenixd.engine.world import World
-from quzenixd.host import logs
+from quzenixd.host import logs, own_process
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.systemd import ServiceManager
 from quzenixd.store import history
@@ -40,9 +35,9 @@ Ending = Literal["stop", "restart"]
 def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     """Call this with SIGNALS blocked, so that one sent during the start is not lost."""
     log = logs.for_daemon()
-    _tune_process()
+    own_process.tune()
     try:
-        loaded, rejected = _first_config(path, folder)
+        loaded, rejected = accepting.at_start(path, folder)
         folder.create()
         if not folder.claim_for_daemon():
             log.error("daemon_refused", message=f"another quzenixd is already running on {folder.path}")
@@ -52,7 +47,7 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
         loop.set_default_executor(ThreadPoolExecutor(4096))
         if loop.run_until_complete(_run(path, folder, cli_options, loaded, rejected, log)) == "restart":
             log.flush()
-            _execute_anew()
+            own_process.execute_anew()
     except (BadConfig, Misconfigured) as error:
         log.error("config_rejected", errors=str(error))
         return os.EX_CONFIG
@@ -131,7 +126,7 @@ class Daemon:
             old = self._context.config
             self._systemd.reloading()
             try:
-                loaded, changes = await asyncio.to_thread(_reloaded, self._path, old)
+                loaded, changes = await asyncio.to_thread(accepting.at_reload, self._path, old)
                 await self._servers.serve_web(loaded.config)
             except BadConfig as error:
                 self._reject(error)
@@ -235,56 +230,3 @@ class Daemon:
                 parts.append(plural(await history.incident_count(tx), "open incident"))
         notes = (self._rejected and "the config file is bad", self._engine.health.problem())
         return "; ".join([*parts, *filter(None, notes)])
-
-
-def _strictly(path: Path) -> Loaded:
-    gc.disable()  # a collection over a large config's tree would pause every thread
-    try:
-        loaded = load(Sources(path))
-    finally:
-        gc.freeze()
-        gc.enable()
-    if problems := loaded.objections():
-        raise BadConfig(*problems)
-    return loaded
-
-
-def _first_config(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
-    try:
-        return _strictly(path), None
-    except BadConfig as error:
-        if (loaded := last_good.recall(folder)) is None:
-            raise
-        return loaded, error
-
-
-def _reloaded(path: Path, old: Config) -> tuple[Loaded, dict[str, list[str]]]:
-    loaded = _strictly(path)
-    new = loaded.config
-    if fixed := [key for key in ("database", "node") if getattr(new, key) != getattr(old, key)]:
-        raise BadConfig(*(Problem(str(path), 0, key, "a change here needs a restart of the daemon") for key in fixed))
-    return loaded, {
-        "added": [name for name in new.jobs if name not in old.jobs],
-        "changed": [name for name, job in new.jobs.items() if old.jobs.get(name, job) != job],
-        "removed": [name for name in old.jobs if name not in new.jobs],
-    }
-
-
-def _tune_process() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16384)), hard))  # 1,024 requests and 256 commands
-    for number in signal.valid_signals():
-        # Jobs would inherit an ignored signal, as under nohup, but not a handler. Popen restores Python's own two.
-        if signal.getsignal(number) == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, lambda *_: None)
-    sys.setswitchinterval(0.001)  # a reload or a page in a thread must not make jobs late
-    gc.set_threshold(20_000, 20, 20)
-
-
-def _execute_anew() -> None:
-    """By the name that started it, which an upgrade may have pointed at a new release."""
-    script = Path(sys.argv[0])
-    arguments = (
-        sys.argv if script.suffix != ".py" and os.access(script, os.X_OK) else [sys.executable, *sys.orig_argv[1:]]
-    )
-    os.execv(arguments[0], arguments)

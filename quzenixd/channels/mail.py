@@ -32,8 +32,9 @@ class Mail(Channel):
         mail["Date"] = formatdate(message.alerts[-1].raised_at, localtime=True)
         mail["Message-ID"] = f"<{message.id}@{_ID_DOMAIN}>"
         mail["Auto-Submitted"] = "auto-generated"  # no out-of-office replies
-        if (alert := message.single) and alert.incident not in (None, alert.id):
-            mail["In-Reply-To"] = mail["References"] = f"<{alert.incident}@{_ID_DOMAIN}>"
+        incident, *others = {alert.incident for alert in message.alerts}
+        if not others and incident not in (None, message.id):
+            mail["In-Reply-To"] = mail["References"] = f"<{incident}@{_ID_DOMAIN}>"
         text = message.text()
         mail.set_content(text, cte=None if text.isascii() else "quoted-printable")
         return mail.as_bytes()

@@ -15,6 +15,7 @@ from quzenixd.config.problems import BadConfig, Problem
 from quzenixd.config.reader import Findings, Reader, settle
 from quzenixd.config.sources import Sources
 from quzenixd.config.tree import Node
+from quzenixd.config.values import SHORTEST_KEY
 from quzenixd.core.job import Command, Job, Watch
 from quzenixd.core.keys import Key, keys_of
 from quzenixd.core.secrets import Masker, Secret
@@ -43,6 +44,10 @@ class Loaded:
         warnings = [] if config.channels else [NO_CHANNELS]
         if config.max_requests_per_host >= config.max_concurrent_requests > 1:
             warnings.append("max_requests_per_host is not below max_concurrent_requests: one host can take every place")
+        if config.web and any(
+            0 < len(token or "") < SHORTEST_KEY for token in (config.web.token, config.web.read_token)
+        ):
+            warnings.append(f"a web token of fewer than {SHORTEST_KEY} characters can be guessed")
         if not config.database and any(job.nodes for job in config.jobs.values()):
             warnings.append("nodes has no effect without a shared database: every job runs here")
         return warnings

@@ -109,8 +109,8 @@ def _key(text: str) -> str:
 
 
 def _token(text: str) -> str:
-    if not re.fullmatch(r"[!-~]{8,1000}", text.strip()):
-        raise ValueError("write at least 8 ASCII characters with no space, or leave the key out to have one made")
+    if not re.fullmatch(r"[!-~]{1,1000}", text.strip()):
+        raise ValueError("write ASCII characters with no space, or leave the key out to have one made")
     return Secret(text.strip())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from quzenixd.actions.capture import STORED_BYTES
 from quzenixd.core import controls, watched
 from quzenixd.core.job import Job
 from quzenixd.core.records import Run
@@ -43,7 +44,7 @@ class Operations:
         return await self._control(name, partial(controls.resume, by=by))
 
     async def ping(self, job: Job, exit_code: int | None, output: bytes, *, start: bool = False) -> None:
-        masked = self._context.config.masker.split(output, final=True)[0][-16384:]
+        masked = self._context.config.masker.split(output, final=True)[0][-STORED_BYTES:]
         report = watched.started if start else partial(watched.ended, exit_code=exit_code, output=masked)
         await self._engine.scheduler.ask(job.name, report)
 

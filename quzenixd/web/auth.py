@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from quzenixd.config.values import SHORTEST_KEY
+
 LOGIN_SECONDS = 14 * 86400
 GUESSES_A_MINUTE = 10
-_UNGUESSABLE = 16  # characters
 _MOST_ADDRESSES = 10_000
 
 
@@ -41,7 +42,7 @@ class Gate:
         if scheme.lower() == "bearer":
             token = self._match(given.strip())
             # Behind a proxy all share an address, and one scraper with an old token must not lock out the rest.
-            if not (token and len(token) >= _UNGUESSABLE):
+            if not (token and len(token) >= SHORTEST_KEY):
                 self._throttle(request, "bearer", wrong=token is None)
             return Access(self._tokens[token], None) if token else None
         session, _, signature = request.cookies.get(self.cookie_name, "").rpartition(".")

@@ -246,7 +246,7 @@ def test_a_secret_cannot_change_where_a_url_leads(errors, monkeypatch, url):
 
 def test_no_error_repeats_a_secret(errors, monkeypatch):
     monkeypatch.setenv("SECRET", "canary")
-    text = "web: {token: canary}\ndatabase: canary\nchannels: {s: {type: slack, url: canary, password:canary}}\n"
+    text = "web: {token: canary with spaces}\ndatabase: canary\nchannels: {s: {type: slack, url: canary, password:canary}}\n"
     message = errors(
         text + JOB + "    url: ftp://u:canary@h/?canary\n    max_retries: ${env:SECRET}\n    backoff: ${env:SECRET}"
     )

@@ -1,0 +1,28 @@
+"""The daemon's own process: its limits and settings, and its replacement by a new release."""
+
+import gc
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+
+def tune() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16384)), hard))  # 1,024 requests and 256 commands
+    for number in signal.valid_signals():
+        # Jobs would inherit an ignored signal, as under nohup, but not a handler. Popen restores Python's own two.
+        if signal.getsignal(number) == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, lambda *_: None)
+    sys.setswitchinterval(0.001)  # a reload or a page in a thread must not make jobs late
+    gc.set_threshold(20_000, 20, 20)
+
+
+def execute_anew() -> None:
+    """By the name that started it, which an upgrade may have pointed at a new release."""
+    script = Path(sys.argv[0])
+    arguments = (
+        sys.argv if script.suffix != ".py" and os.access(script, os.X_OK) else [sys.executable, *sys.orig_argv[1:]]
+    )
+    os.execv(arguments[0], arguments)
