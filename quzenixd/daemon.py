@@ -101,15 +101,15 @@ class Daemon:
         starting = context.spawn(self._start(loaded, rejected))
         await asyncio.wait((self._ending, context.crash), return_when=asyncio.FIRST_COMPLETED)
         starting.cancel()
-        grace = context.config.shutdown_grace_seconds
+        grace, signals_to_hurry = context.config.shutdown_grace_seconds, 2
         if self._ending.done() and not self._stop_signals:
             self._log.info("daemon_restarting")
             self._systemd.reloading()
-            grace = float("inf")  # for an attempt whose commit was under way
+            grace, signals_to_hurry = float("inf"), 1  # for an attempt whose commit was under way
         elif not context.crash.done():
             self._log.info("daemon_stopping", running=sum(engine.places.taken.values()))
             self._systemd.stopping(grace + WIND_DOWN_SECONDS)
-        await engine.stop(grace, lambda: self._stop_signals > (grace != float("inf")))
+        await engine.stop(grace, lambda: self._stop_signals >= signals_to_hurry)
         await self._servers.close()
         await engine.close()
         if context.crash.done():

@@ -8,6 +8,7 @@ from quzenixd.engine.context import Bell, Context
 
 UNHEARD_SECONDS = 15 * 60
 _STALLED_SECONDS = 20
+_FIRST_BEAT_SECONDS = 5
 _ALARM_SECONDS = 8  # a shorter outage is not worth a person's sleep
 _SAME_OUTAGE_SECONDS = 60
 
@@ -23,8 +24,6 @@ class Health:
         self._bell = Bell()
 
     def turned(self) -> None:
-        if self._turned_at is None:
-            self._bell.ring()
         self._turned_at = self._clock.steady()
         self.on_turn()
 
@@ -59,11 +58,13 @@ class Health:
 
     async def beat(self) -> None:
         context, withheld = self._context, False
+        # Not at once, or a daemon that crashes after each start would look well.
+        await self._bell.sleep(min(context.config.heartbeat_seconds, _FIRST_BEAT_SECONDS))
         while True:
             began, url, problem = self._clock.steady(), context.config.heartbeat_url, self.problem()
-            if url and problem and not withheld and self._turned_at is not None:
+            if url and problem and not withheld:
                 context.log.error("heartbeat_withheld", reason=problem)
-            withheld = problem is not None and self._turned_at is not None
+            withheld = problem is not None
             if url and not problem and (error := await context.world.ping(url)):
                 context.log.warning("ping_failed", url="heartbeat_url", error=error)
             await self._bell.sleep(began + context.config.heartbeat_seconds - self._clock.steady() if url else None)

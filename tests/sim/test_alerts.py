@@ -171,10 +171,16 @@ def test_without_a_database_nothing_starts_a_person_is_told_and_work_resumes(sta
 
 
 def test_an_idle_daemon_notices_an_unwritable_database_within_thirty_seconds(stage):
-    stage.start({}, **HEARTBEAT).run(1).disk_full = True
+    stage.start({}, **HEARTBEAT).run(11).disk_full = True
     began = stage.now
     assert stage.run(30).mail.events() == ["daemon"]
     assert stage.run(60).pings[-1][0] < began + 30
+
+
+def test_a_daemon_that_dies_soon_after_each_start_has_no_heartbeat(stage):
+    for _ in range(5):
+        stage.start({}, heartbeat_url="http://watcher/beat").run(3).crash()
+    assert stage.pings == [] and stage.start().run(6).pings
 
 
 def test_the_heartbeat_stops_when_no_channel_takes_an_alert_for_fifteen_minutes(stage):
