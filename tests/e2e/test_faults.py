@@ -159,6 +159,8 @@ def test_memory_descriptors_and_the_database_stay_flat(site, runs):
                 return mebibytes(site.process), descriptors, database.execute("PRAGMA page_count").fetchone()[0]
 
         early, late = measure(4000), measure(runs)
+        with closing(sqlite3.connect(site.state / "state.db")) as database:
+            wait_for(lambda: database.execute("SELECT count(*) FROM runs").fetchone()[0] < len(jobs) * 8)
     print(f"MiB, descriptors and pages: {early} and then {late}")
-    assert late[0] < early[0] + 8 and late[2] < early[2] * 2
+    assert late[0] < early[0] + 8 and late[2] < 1000  # 100,000 runs would take 8,000 pages
     assert late[1] < 128 + 2 * 50 + 30  # a socket for each request in flight, and two for each command
