@@ -151,6 +151,7 @@ class History:
         stage = self.stage
         stage.write_faults, stage.mail.state, stage.hook.state = 0, "up", "up"
         self.calm_from = len(stage.starts)
+        self.upsets.append(stage.loop.time())
         stage.offset += 3 * 3600  # past any time that the clock was set back from
         stage.run(500 * self.pace)
         self.ended = stage.now

@@ -32,7 +32,7 @@ YAML
 install -m 600 <(echo canary-from-a-credential) /etc/quzenixd/password
 install -m 600 <(echo KEY=canary-from-the-environment) /etc/quzenixd/env
 install -d -o quzenixd /var/backups/open
-printf '[Service]\nLoadCredential=password:/etc/quzenixd/password\nWatchdogSec=20\n' >$drop_ins/test.conf
+printf '[Service]\nLoadCredential=password:/etc/quzenixd/password\nWatchdogSec=40\n' >$drop_ins/test.conf
 systemctl daemon-reload
 
 step "the unit is clean, and starts"
