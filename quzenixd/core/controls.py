@@ -1,7 +1,6 @@
 """What an operator can do to a job. Each returns a sentence, or the run that it concerns."""
 
 from quzenixd.core import lifecycle, runs, slots
-from quzenixd.core.job import SIDE_BY_SIDE
 from quzenixd.core.records import FOREVER, Pause, Run, Trigger
 from quzenixd.core.schedule import Span
 from quzenixd.core.step import Busy, Refused, Step
@@ -98,7 +97,7 @@ def resume(step: Step, by: str) -> str:
 
 def _require_free(step: Step) -> None:
     live = step.live()
-    if len(live) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1):
+    if len(live) >= step.job.most_at_once:
         raise Busy(f"{step.job.name} is busy: {slots.busy_reason(step, live[0]).replace(' was ', ' is ')}")
 
 

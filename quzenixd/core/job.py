@@ -89,6 +89,10 @@ class Job:
     def watched(self) -> bool:
         return isinstance(self.action, Watch)
 
+    @property
+    def most_at_once(self) -> int:
+        return SIDE_BY_SIDE if self.overlap == "allow" else 1
+
 
 KINDS: Mapping[str, type[Request | Command | Watch]] = {"url": Request, "command": Command, "ping_key": Watch}
 _COMMAND_DEFAULTS = {"timeout_seconds": 82800, "retry_delay_from": "end", "retry_on": (75,)}

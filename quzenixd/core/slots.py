@@ -25,9 +25,13 @@ def claim(step: Step, catch_up_seconds: float) -> None:
         if step.state.owed_since is None:
             step.state.owed_since = span.first
         return
+    miss_all_but_newest(step, span)
+    _admit(step, span.last)
+
+
+def miss_all_but_newest(step: Step, span: Span) -> None:
     if older := span.slots > 1 and step.state.slots.between(span.first - 0.0005, span.last - 0.0005):
         pass_over(step, older, "missed", NOT_RUNNING)
-    _admit(step, span.last)
 
 
 def take(step: Step, until: float) -> Span | None:

@@ -1,7 +1,6 @@
 """Jobs that run elsewhere and report by ping."""
 
 from quzenixd.core import runs, slots
-from quzenixd.core.job import SIDE_BY_SIDE
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.schedule import Span
 from quzenixd.core.step import Step
@@ -24,8 +23,7 @@ def expect(step: Step) -> None:
     if (running := step.live()) and not running[0].warned:
         slots.pass_over(step, span, "skipped", slots.busy_reason(step, running[0]))
         return
-    if older := span.slots > 1 and state.slots.between(span.first - 0.0005, span.last - 0.0005):
-        slots.pass_over(step, older, "missed", slots.NOT_RUNNING)
+    slots.miss_all_but_newest(step, span)
     state.awaited = span.last
     if state.owed_since is None:
         state.owed_since = step.now  # the grace counts from when a ping could have been heard
@@ -42,7 +40,7 @@ def started(step: Step) -> None:
     running = step.live()
     if running and step.now - (running[-1].started_at or 0) < _REPEAT_SECONDS and step.job.overlap != "allow":
         return
-    crowded = len(running) >= (SIDE_BY_SIDE if step.job.overlap == "allow" else 1)
+    crowded = len(running) >= step.job.most_at_once
     for run in running:
         if run.warned or (crowded and run is running[0]):
             _finish(step, run, Attempt("interrupted", detail="it started again without having reported an end"))
