@@ -1,26 +1,26 @@
 """One attempt of an HTTP job."""
 
+import asyncio
 import re
 import ssl
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
 from yarl import URL
 
+from quzenixd.actions import redirects
 from quzenixd.actions.capture import STORED_BYTES, Capture
 from quzenixd.core.job import Job, Request
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.retry import status_in
 from quzenixd.core.secrets import Masker
-from quzenixd.core.words import iso
-from quzenixd.host import http
+from quzenixd.core.words import iso, one_line
+from quzenixd.host import http, tls
 
-MOST_REDIRECTS = 10
 SEARCHED_BYTES = 1 << 20
-_REDIRECTS = (301, 302, 303, 307, 308)
 _PING_SECONDS = 10
 _iso = lru_cache(maxsize=64)(iso)
 
@@ -28,9 +28,9 @@ _iso = lru_cache(maxsize=64)(iso)
 class Client:
     """The connections that attempts and pings share."""
 
-    def __init__(self, now: Callable[[], float]) -> None:
+    def __init__(self, now: Callable[[], float], *, reuse: bool = True) -> None:
         self.now = now
-        self.pooled = http.session()
+        self.pooled = http.session(reuse=reuse)
         self.fresh = http.session(reuse=False)
 
     async def close(self) -> None:
@@ -39,37 +39,51 @@ class Client:
 
     async def ping(self, url: str) -> str | None:
         """Returns what went wrong."""
-        limit = aiohttp.ClientTimeout(total=_PING_SECONDS, ceil_threshold=float("inf"))
         try:
-            async with self.pooled.get(http.as_written(url), timeout=limit) as response:
-                answer = await response.content.read(100)
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+            async with asyncio.timeout(_PING_SECONDS):
+                status, answer = await self._fetch(url)
+        except Exception as error:  # noqa: BLE001 (whatever a server's answer provokes in a library)
             return http.classify(error)[1]
         # Healthchecks says this with a 200.
         if ignored := re.match(rb"OK \((not found|rate limited)\)", answer):
             return f"the server ignored it ({ignored[1].decode()})"
-        return None if response.status < 300 else f"HTTP {response.status}"
+        return None if status < 300 else f"HTTP {status}"
+
+    async def _fetch(self, address: str) -> tuple[int, bytes]:
+        url = first = http.as_written(address)
+        for _ in range(redirects.MOST + 1):
+            headers = http.credentials(address) if redirects.keeps_credentials(first, url) else {}
+            async with self.pooled.get(url, headers=headers, allow_redirects=False, ssl=http.trust(url)) as response:
+                target = redirects.target(url, response) if response.status in redirects.STATUSES else None
+                if target is None:
+                    return response.status, await response.content.read(100)
+            url = target
+        return response.status, b""
 
 
 class RequestAttempt:
-    __slots__ = ("_body", "_client", "_complete", "_job", "_masker", "_request", "_run")
+    __slots__ = ("_body", "_client", "_complete", "_job", "_masker", "_redirected_to", "_request", "_run")
     live: Capture | None = None
 
     def __init__(self, request: Request, job: Job, run: Run, client: Client, masker: Masker) -> None:
         self._request, self._job, self._run, self._client, self._masker = request, job, run, client, masker
         self._body = bytearray()
         self._complete = False
+        self._redirected_to: URL | None = None
 
     async def run(self) -> Attempt:
         try:
-            tls = _tls(self._request)
+            own_trust = _own_trust(self._request)
         except OSError as error:
             return Attempt("tls", detail=f"cannot load the job's certificate files: {error.strerror}")
         try:
-            return await self._exchange(tls)
+            attempt = await self._exchange(own_trust)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             outcome, detail = http.classify(error)
-            return Attempt(outcome, detail=self._masker.text(detail))
+            attempt = Attempt(outcome, detail=detail)
+        if self._redirected_to:
+            attempt.redirected_to = one_line(self._masker.text(redirects.without_query(self._redirected_to)))
+        return attempt
 
     async def end(self, grace: Callable[[], float]) -> None:
         """The cancellation has closed the connection."""
@@ -77,46 +91,68 @@ class RequestAttempt:
     def close(self) -> bytes:
         return self._masker.split(bytes(self._body), final=self._complete)[0][:STORED_BYTES]
 
-    async def _exchange(self, tls: ssl.SSLContext | bool) -> Attempt:
-        request, run = self._request, self._run
-        session = self._client.pooled if self._job.idempotent else self._client.fresh
+    async def _exchange(self, own_trust: ssl.SSLContext | None) -> Attempt:
+        request = self._request
         url = first = http.as_written(request.url)
-        ours = {
-            "Idempotency-Key": run.id,
+        redirect_status = 0
+        for hops in range(redirects.MOST + 1):
+            async with self._send(url, redirects.keeps_credentials(first, url), own_trust) as response:
+                status = response.status
+                redirected = status in redirects.STATUSES and not status_in(status, request.expect_status)
+                if not (redirected and request.follow_redirects):
+                    attempt = await self._judge(response)
+                    return self._unless_signed_out(attempt, first, redirect_status) if hops else attempt
+                target = redirects.target(url, response)
+            self._redirected_to, redirect_status = target or self._redirected_to, status
+            if request.method not in ("GET", "HEAD") and status == 303:
+                if request.expect_body:  # which cannot be in a body that is not fetched
+                    return Attempt("body", status=status, detail="HTTP 303 without the text of expect_body")
+                return self._unless_signed_out(Attempt("success", status=status), first, status)
+            if refusal := redirects.why_not_followed(request.method, status, target, hops):
+                return Attempt("redirect", status=status, detail=f"HTTP {status} {refusal}")
+            assert target
+            url = target
+        raise AssertionError("the last hop is never followed")
+
+    def _send(
+        self, url: URL, with_credentials: bool, own_trust: ssl.SSLContext | None
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        request, run = self._request, self._run
+        headers = {
+            "Idempotency-Key": run.key or run.id,
             "X-Quzenixd-Attempt": str(run.attempt),
             "X-Quzenixd-Scheduled-At": _iso(run.scheduled_at, self._job.timezone),
         }
         body = request.body if request.json is None else request.json
         if body is not None:
-            ours["Content-Type"] = "text/plain; charset=utf-8" if request.json is None else "application/json"
-        for hops in range(MOST_REDIRECTS + 1):
-            headers = _overlaid(ours, request) if request.headers and _trusted(first, url) else ours
-            async with session.request(
-                request.method,
-                url,
-                headers=headers,
-                data=None if body is None else body.encode(errors="surrogateescape"),
-                allow_redirects=False,
-                ssl=tls,
-                proxy=request.proxy and str(request.proxy),
-            ) as response:
-                status = response.status
-                if status not in _REDIRECTS or not request.follow_redirects or status_in(status, request.expect_status):
-                    return await self._judge(response)
-                if request.method not in ("GET", "HEAD") and status == 303:
-                    if request.expect_body:  # which cannot be in a body that is not fetched
-                        return Attempt("body", status=status, detail="HTTP 303 without the text of expect_body")
-                    return Attempt("success", status=status)
-                target = _target(url, response)
-                if refusal := _why_not_followed(request, status, target, hops):
-                    return Attempt("redirect", status=status, detail=f"HTTP {status} {refusal}")
-            assert target
-            url = (
-                target.with_user(first.user).with_password(first.password)
-                if first.user and _trusted(first, target)
-                else target
-            )
-        raise AssertionError("the last hop is never followed")
+            headers["Content-Type"] = "text/plain; charset=utf-8" if request.json is None else "application/json"
+        if with_credentials and (request.headers or "@" in request.url):
+            headers = _overlaid(headers | http.credentials(request.url), request)
+        proxy = proxy_headers = None
+        if request.proxy:
+            proxy = http.as_written(request.proxy)
+            proxy_headers = http.credentials(request.proxy, "Proxy-Authorization")
+            if url.scheme == "http":  # there is no CONNECT request to carry them
+                headers |= proxy_headers
+        session = self._client.pooled if self._job.idempotent else self._client.fresh
+        return session.request(
+            request.method,
+            url,
+            headers=headers,
+            data=None if body is None else body.encode(errors="surrogateescape"),
+            allow_redirects=False,
+            ssl=own_trust or http.trust(url),
+            proxy=proxy,
+            proxy_headers=proxy_headers,
+        )
+
+    def _unless_signed_out(self, attempt: Attempt, first: URL, status: int) -> Attempt:
+        """A sign-in page answers 200 though no work was done. With `expect_body`, that text decides."""
+        if attempt.outcome != "success" or self._request.expect_body or self._redirected_to is None:
+            return attempt
+        if redirects.ends_at_sign_in(first, self._redirected_to):
+            return Attempt("redirect", status=status, detail=f"HTTP {status} to a sign-in page")
+        return attempt
 
     async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
         request, status = self._request, response.status
@@ -127,7 +163,7 @@ class RequestAttempt:
         if not status_in(status, request.expect_status):
             retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._client.now())
             return Attempt(
-                "redirect" if status in _REDIRECTS else "http_status", status=status, retry_after=retry_after
+                "redirect" if status in redirects.STATUSES else "http_status", status=status, retry_after=retry_after
             )
         if request.expect_body and request.expect_body not in _decoded(self._body, response.charset):
             return Attempt("body", status=status, detail=f"HTTP {status} without the text of expect_body")
@@ -140,32 +176,6 @@ def _overlaid(ours: dict[str, str], request: Request) -> dict[str, str]:
     return kept | {name: str(value) for name, value in request.headers.items()}
 
 
-def _trusted(first: URL, url: URL) -> bool:
-    """With the configured headers, which are often credentials."""
-    if url is first:
-        return True
-    same = (url.scheme, url.port) == (first.scheme, first.port)
-    upgraded = (first.scheme, url.scheme) == ("http", "https")
-    return (url.host or "").lower() == (first.host or "").lower() and (same or upgraded)
-
-
-def _target(url: URL, response: aiohttp.ClientResponse) -> URL | None:
-    with suppress(KeyError, ValueError):
-        location = response.headers["Location"]
-        target = url.join(URL(location, encoded=location.isascii() and " " not in location))
-        if target.scheme in ("http", "https") and target.host and target.port:
-            return target
-    return None
-
-
-def _why_not_followed(request: Request, status: int, target: URL | None, hops: int) -> str | None:
-    if request.method not in ("GET", "HEAD") and status in (301, 302):
-        return f"would turn the {request.method} into a GET: put the final address in url"
-    if target is None:
-        return "without an address that can be followed"
-    return f"after {MOST_REDIRECTS} redirects" if hops == MOST_REDIRECTS else None
-
-
 def _decoded(body: bytearray, charset: str | None) -> str:
     try:
         return body.decode(charset or "utf-8", errors="replace")
@@ -173,9 +183,9 @@ def _decoded(body: bytearray, charset: str | None) -> str:
         return body.decode(errors="replace")
 
 
-def _tls(request: Request) -> ssl.SSLContext | bool:
+def _own_trust(request: Request) -> ssl.SSLContext | None:
     if not (request.ca_file or request.cert_file):
-        return True
+        return None
     files = (request.ca_file, request.cert_file, request.key_file)
     return _tls_context(*files, tuple(Path(file).stat().st_mtime_ns for file in files if file))
 
@@ -183,7 +193,7 @@ def _tls(request: Request) -> ssl.SSLContext | bool:
 @lru_cache(maxsize=64)
 def _tls_context(ca_file: str | None, cert_file: str | None, key_file: str | None, _: object) -> ssl.SSLContext:
     """Also keyed by the files' times, so that a renewed certificate needs no reload."""
-    context = ssl.create_default_context(cafile=ca_file)
+    context = tls.client_context(ca_file)
     if cert_file:
         context.load_cert_chain(cert_file, key_file, password=b"")  # or OpenSSL would prompt for one
     return context

@@ -6,7 +6,6 @@ from email.utils import formatdate, parseaddr
 from quzenixd.core.keys import key
 from quzenixd.core.messages import Message
 from quzenixd.core.settings import Channel
-from quzenixd.core.words import one_line
 
 _ID_DOMAIN = "quzenixd.invalid"  # the same on every node, so that an incident's thread holds
 
@@ -25,7 +24,7 @@ class Mail(Channel):
         from email.policy import SMTP
 
         mail = EmailMessage(SMTP.clone(cte_type="7bit", linesep=line_end, max_line_length=900))
-        mail["Subject"] = one_line(message.title)
+        mail["Subject"] = message.title
         if self.from_:
             mail["From"] = self.from_
         mail["To"] = ", ".join(self.to)

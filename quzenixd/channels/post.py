@@ -24,6 +24,7 @@ async def post(url: str, document: Mapping[str, object], headers: Mapping[str, s
     from quzenixd.host import http
 
     target = http.as_written(url)
+    headers = {**http.credentials(url), **headers}
     try:
         async with (
             http.session(timeout=_TIMEOUT_SECONDS) as session,
@@ -32,6 +33,7 @@ async def post(url: str, document: Mapping[str, object], headers: Mapping[str, s
                 data=encode(document),
                 headers={"Content-Type": "application/json", **headers},
                 allow_redirects=False,
+                ssl=http.trust(target),
             ) as response,
         ):
             if 200 <= response.status < 300:

@@ -42,9 +42,9 @@ class Smtp(Mail):
         return "none" if self.host.lower() == "localhost" else "starttls"
 
     async def send(self, message: Message) -> str | None:
-        import ssl
-
         import aiosmtplib
+
+        from quzenixd.host import tls
 
         client = aiosmtplib.SMTP(
             hostname=self.host,
@@ -57,7 +57,7 @@ class Smtp(Mail):
         )
         try:
             secure = self.security != "none"
-            await client.connect(tls_context=ssl.create_default_context(cafile=self.ca_file) if secure else None)
+            await client.connect(tls_context=tls.client_context(self.ca_file) if secure else None)
             refused, _ = await client.sendmail(parseaddr(self.from_)[1], self.recipients, self.compose(message, "\r\n"))
             with suppress(aiosmtplib.SMTPException, OSError):
                 await client.quit(timeout=2)  # the mail is accepted, whatever comes of this

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from quzenixd.core.records import Alert
-from quzenixd.core.words import clip, plural
+from quzenixd.core.words import clip, one_line, plural
 
 # Four messages at once and then one every 9 s: at most 10 in any minute, and none held for 10 s.
 _BURST = 4
 _SPACING_SECONDS = 9
 DETAILED_IN_DIGEST = 10
+_TITLE_CHARACTERS = 250
 _VERBS = {
     "daemon": "about quzenixd itself",
     "failed": "failed",
@@ -70,7 +71,7 @@ class Message:
     @property
     def title(self) -> str:
         if self.single:
-            return self.single.title
+            return one_line(self.single.title, _TITLE_CHARACTERS)
         parts = []
         for event, verb in _VERBS.items():
             names = list(dict.fromkeys(alert.job or alert.id for alert in self.alerts if alert.event == event))
@@ -78,7 +79,7 @@ class Message:
                 few = len(names) <= 3 and event != "daemon"
                 who = ", ".join(names) if few else plural(len(names), "alert" if event == "daemon" else "job")
                 parts.append(f"{who} {verb}")
-        return clip(f"quzenixd on {self.alerts[0].node}: {'; '.join(parts)}", 250)
+        return one_line(f"quzenixd on {self.alerts[0].node}: {'; '.join(parts)}", _TITLE_CHARACTERS)
 
     def text(self) -> str:
         """In full: a digest names every job, then tells the first few stories."""
@@ -90,9 +91,12 @@ class Message:
     def text_within(self, most: int, size: Callable[[str], int] = _utf8_size) -> str:
         """For a push: the output gives way before the facts, and a digest counts the jobs it cannot name."""
         room = most
-        while size(text := self._fitted(room)) > most:
+        while room > 0:
+            text = self._fitted(room)
+            if size(text) <= most:
+                return text
             room = room * 9 // 10
-        return text
+        return ""
 
     def _fitted(self, room: int) -> str:
         if self.single:

@@ -46,6 +46,7 @@ class Attempt:
     number: int = 0
     run: int = 0
     signal: int | None = None
+    redirected_to: str | None = None  # where the last redirect led, without the query
 
     @property
     def cause(self) -> str:
@@ -93,6 +94,7 @@ class Run:
     warned: int = 0
     open: int = 1  # live, or a record of skips that may still grow
     seq: int = 0  # orders the record, since clocks jump. The store gives it
+    key: str | None = None  # the id of the slot's first run, if that is another; for a ping, the client's `rid`
     failure: Failure | None = None
 
     @property

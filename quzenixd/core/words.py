@@ -111,7 +111,9 @@ def clip(text: str, most_bytes: int, *, keep_end: bool = False) -> str:
     data = text.encode()
     if len(data) <= most_bytes:
         return text
-    room = max(most_bytes - len("…".encode()), 0)
+    room = most_bytes - len("…".encode())
+    if room < 0:
+        return ""
     if keep_end:
         return "…" + data[len(data) - room :].decode(errors="ignore")
     return data[:room].decode(errors="ignore") + "…"

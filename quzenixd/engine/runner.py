@@ -12,11 +12,12 @@ from quzenixd.actions.capture import Capture
 from quzenixd.core import runs
 from quzenixd.core.job import Job
 from quzenixd.core.records import Attempt, Run
-from quzenixd.core.words import duration
+from quzenixd.core.words import duration, one_line
 from quzenixd.engine.context import Context
 from quzenixd.engine.inbox import Change
 from quzenixd.engine.places import Places
 
+_CAUSE_CHARACTERS = 200
 _FOLLOWED_KEPT = 8  # outputs of ended attempts, for readers who have not caught up
 
 
@@ -81,6 +82,8 @@ class Runner:
             attempt = Attempt("spawn", detail=f"could not start: {job.fault}")
         else:
             attempt = flight.stopped or await self._perform(flight)
+        if attempt.detail:  # it may quote the job's definition, such as a program's name
+            attempt.detail = one_line(context.config.masker.text(attempt.detail), _CAUSE_CHARACTERS)
         attempt.output = flight.action.close()
         attempt.started_at, attempt.finished_at = started_at, context.clock.now()
         attempt.duration = context.clock.steady() - began

@@ -4,10 +4,12 @@ import os
 import re
 import socket
 import ssl
+from base64 import b64encode
 from contextlib import suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import aiohttp
 from yarl import URL
@@ -15,6 +17,7 @@ from yarl import URL
 from quzenixd import __version__
 from quzenixd.core.records import Outcome
 from quzenixd.core.words import URL_CHARACTERS
+from quzenixd.host import tls
 
 _IDLE_SECONDS = 1  # an older connection may be closed by the server just as we use it
 _HEADER_BYTES = 65536
@@ -56,19 +59,41 @@ def _origin(scheme: str, netloc: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def as_written(url: str) -> URL:
-    """A signed URL must not be quoted anew: only what cannot go on the wire at all is encoded."""
+    """A signed URL must not be quoted anew: only what cannot go on the wire at all is encoded.
+
+    The user and the password are left out. `credentials` has them.
+    """
     if url.isascii() and " " not in url and "@" not in url:
         return URL(str(url), encoded=True)
     parts = urlsplit(url)
     rest = parts.path + (f"?{parts.query}" if parts.query else "")
-    return URL(_origin(parts.scheme, parts.netloc) + quote(rest, safe=URL_CHARACTERS), encoded=True)
+    origin = _origin(parts.scheme, parts.netloc.rpartition("@")[2])
+    return URL(origin + quote(rest, safe=URL_CHARACTERS), encoded=True)
+
+
+def credentials(url: str, header: str = "Authorization") -> dict[str, str]:
+    """The header for a URL's user and password, in UTF-8 as curl sends them. aiohttp would send Latin-1."""
+    if "@" not in url:
+        return {}
+    parts = urlsplit(url)
+    if parts.username is None:
+        return {}
+    pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    return {header: f"Basic {b64encode(pair).decode()}"}
+
+
+def trust(url: URL) -> ssl.SSLContext | bool:
+    """aiohttp's `ssl` argument. Plain HTTP does not wait for the certificates to load."""
+    return tls.system_context() if url.scheme == "https" else True
 
 
 def retry_after(text: str, now: float) -> float | None:
     if re.fullmatch(r"\s*[0-9]{1,15}\s*", text):
         return float(text)
     with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(text).timestamp() - now, 0)
+        moment = parsedate_to_datetime(text)
+        # Every HTTP date is in GMT, also in the form that names no zone.
+        return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now, 0)
     return None
 
 

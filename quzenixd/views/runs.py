@@ -34,7 +34,7 @@ def as_json(source: Source, run: Run, attempts: list[Attempt]) -> Json:
     zone = job.timezone if job else source.config.timezone
     listed = [_attempt_json(attempt, zone) for attempt in attempts]
     if run.state == "running" and run.started_at and len(attempts) < run.attempt:
-        unknown = dict.fromkeys(("finished_at", "duration", "outcome", "cause", "exit_code", "status"))
+        unknown = dict.fromkeys(("finished_at", "duration", "outcome", "cause", "exit_code", "status", "redirected_to"))
         listed.append(
             {"number": run.attempt, "node": run.node, "started_at": iso(run.started_at, zone), **unknown, "output": ""}
         )
@@ -67,5 +67,6 @@ def _attempt_json(attempt: Attempt, zone: ZoneInfo) -> Json:
         "cause": attempt.cause,
         "exit_code": attempt.exit_code,
         "status": attempt.status,
+        "redirected_to": attempt.redirected_to,
         "output": attempt.output.decode(errors="replace"),
     }

@@ -116,6 +116,8 @@ class _Story:
             for attempt in attempts[-10:]:
                 started = self._at(attempt.started_at)[11:]
                 yield f"  Attempt {attempt.number} at {started}: {attempt.cause} ({duration(attempt.duration)})."
+        if attempts and attempts[-1].redirected_to:
+            yield f"The request was redirected to {attempts[-1].redirected_to}."
         own = [entry for entry in self.alerts if entry[0].run_id == run.id]
         yield from self._told(own) if own else self._why_untold(run)
 

@@ -190,3 +190,11 @@ def test_a_canary_secret_appears_nowhere(site, keep, target):
     seen += [path.read_bytes().decode("latin-1") for path in site.state.glob("state.db*")]
     assert [text[max(text.index("canary-") - 80, 0) :][:160] for text in seen if "canary-" in text] == []
     assert site.cli("run", "printer", code=1).stdout == "*** ***\n***\n"
+
+
+def test_a_script_given_as_the_programs_name_makes_an_alert_that_slack_takes(site, target):
+    job = {"schedule": NEVER_SOON, "command": ["echo '<a>' && echo b\n" * 170]}
+    site.serve(jobs={"a": job}, channels={"slack": {"type": "slack", "url": target.url}}).cli("retry", "a")
+    site.wait("alert_sent")
+    text = target.requests[0].json["text"]
+    assert text.startswith("*a failed on here: could not start") and "quzenixd why a" in text and len(text) <= 4000

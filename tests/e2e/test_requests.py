@@ -3,7 +3,10 @@
 import asyncio
 import gzip
 import ssl
+import subprocess
+import time
 import uuid
+from base64 import b64decode
 from dataclasses import replace
 from datetime import datetime
 from email.utils import formatdate
@@ -17,7 +20,7 @@ from quzenixd.config.sources import Sources
 from quzenixd.core.records import Run
 from quzenixd.core.secrets import Masker
 from tests.bench.rig import mebibytes
-from tests.support.servers import Server, Target
+from tests.support.servers import Mailbox, Server, Target
 from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, QUZENIXD
 from tests.support.waiting import wait_for
 
@@ -208,9 +211,13 @@ def test_no_cookie_passes_and_no_idle_connection_is_reused(target):
 
 
 @pytest.mark.parametrize(
-    ("header", "seconds"), [("120", 120), (formatdate(1_000_000_090, usegmt=True), 90), ("soon", None)]
+    ("header", "seconds"),
+    [("120", 120), (formatdate(1_000_000_090, usegmt=True), 90), ("Sun Sep  9 01:48:10 2001", 90), ("soon", None)],
 )
-def test_retry_after_is_read_in_both_forms(target, header, seconds):
+def test_retry_after_is_read_in_every_form_whatever_the_hosts_zone(target, monkeypatch, request, header, seconds):
+    request.addfinalizer(lambda: (monkeypatch.undo(), time.tzset()))
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    time.tzset()
     target.answers["/"] = lambda _: web.Response(status=429, headers={"Retry-After": header})
     assert attempts_in_turn(target.url, [0])[0].retry_after == seconds
 
@@ -228,3 +235,86 @@ def test_pings_are_fetched_and_an_unknown_check_is_logged(site, target):
     assert "not found" in site.wait("ping_failed", job="a")["error"]
     wait_for(lambda: target.at("/b/fail"))
     assert not target.at("/b")
+
+
+ODD_LOCATIONS = ["http://[]@", "http://[", "http://:80", "//", "http://a:b/", "http://\u2100/", "http://[::1]x:/@"]
+
+
+def test_no_redirect_can_end_the_daemon(site, target):
+    target.answers = {f"/{number}": redirect(302, to) for number, to in enumerate(ODD_LOCATIONS)}
+    jobs = {f"job{path[1:]}": {"url": target.url + path, "ping_fail_url": target.url + path} for path in target.answers}
+    defaults = {"schedule": EACH_SECOND, "max_retries": 0}
+    site.serve(jobs=jobs, defaults=defaults, heartbeat_url=f"{target.url}/0", heartbeat_seconds=0.2)
+    site.wait("ping_failed", url="heartbeat_url")
+    for name in jobs:
+        site.wait("ping_failed", job=name)
+        assert site.wait("attempt_finished", job=name)["outcome"] == "redirect"
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "outcome"),
+    [
+        ("/cron/export", "/login?next=/cron/export", "redirect"),
+        ("/cron/export", "/accounts/Login/", "redirect"),
+        ("/cron/export", "/users/sign_in", "redirect"),
+        ("/cron/export", "/wp-login.php", "redirect"),
+        ("/cron/export", "/realms/a/protocol/openid-connect/auth?client_id=b", "redirect"),
+        ("/cron/export", "/cdn-cgi/access/login/app.example.org?redirect_url=/", "redirect"),
+        ("/cron/export", "/cron/export/", "success"),
+        ("/cron/export", "/cron/prune-login-attempts", "success"),
+        ("/cron/export", "/reports/login/today.csv", "success"),
+        ("/login", "/login/", "success"),
+        ("/login", "/en/login", "success"),
+    ],
+)
+def test_a_redirect_to_a_sign_in_page_is_no_success(target, start, end, outcome):
+    target.answers[start] = redirect(302, end)
+    assert attempts_in_turn(target.url + start, [0])[0].outcome == outcome
+
+
+def test_why_says_where_a_redirect_ended_and_expect_body_decides_for_itself(site, once, target):
+    target.answers = {"/old": redirect(301, "/new?token=private"), "/lost": redirect(303, "/login?next=/lost")}
+    attempts = once(
+        moved={"url": f"{target.url}/old"},
+        lost={"url": f"{target.url}/lost"},
+        posted={"url": f"{target.url}/lost", "method": "POST"},
+        checked={"url": f"{target.url}/lost", "expect_body": "OK"},
+    )
+    assert {name for name, attempt in attempts.items() if attempt["outcome"] == "redirect"} == {"lost", "posted"}
+    for job, path in (("moved", "/new"), ("lost", "/login")):
+        why = " ".join(site.json("why", job)["sentences"])
+        assert target.url + path in why and "private" not in why
+
+
+def test_a_password_in_any_script_goes_out_as_utf_8(site, target):
+    url = f"http://zoë:pä失%C3%9F@127.0.0.1:{target.port}"
+    target.answers["/job"] = redirect(302, "/moved")
+    jobs = {
+        "direct": {"url": f"{url}/job", "ping_url": f"{url}/ping", "notify_on_output": True},
+        "proxied": {"url": "http://127.0.0.1:1/far", "proxy": url},
+    }
+    site.serve(jobs=jobs, defaults={"schedule": EACH_SECOND}, channels={"c": {"type": "webhook", "url": f"{url}/hook"}})
+    wait_for(lambda: len({seen.path for seen in target.requests}) == 5)
+    for seen in target.requests:
+        header = seen.headers["Proxy-Authorization" if "far" in seen.path else "Authorization"]
+        assert b64decode(header.split()[1]).decode() == "zoë:pä失ß"
+
+
+def test_an_authority_made_by_plain_openssl_is_trusted_for_requests_and_mail(site, once, keep):
+    """Python 3.13 and later would ask it for a key usage, which curl does not."""
+    script = """
+        new="openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        $new -x509 -subj /CN=authority -keyout ca.key -out ca.pem
+        $new -subj /CN=server -keyout server.key -out server.csr
+        echo subjectAltName=IP:127.0.0.1 >names
+        openssl x509 -req -in server.csr -CA ca.pem -CAkey ca.key -set_serial 1 -extfile names -out server.pem
+    """
+    subprocess.run(["sh", "-ec", script], cwd=site.folder, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(site.folder / "server.pem", site.folder / "server.key")
+    secure, box = keep(Target(context).start()), keep(Mailbox("starttls", context).start())
+    site.write(channels={"mail": box.channel | {"tls": "starttls", "ca_file": "ca.pem"}}).cli("test-alert")
+    site.env = {"SSL_CERT_FILE": str(site.folder / "ca.pem")}
+    site.write(channels={"hook": {"type": "webhook", "url": secure.url}}).cli("test-alert")
+    attempts = once(named={"url": secure.url, "ca_file": "ca.pem"}, system={"url": secure.url})
+    assert [attempt["outcome"] for attempt in attempts.values()] == ["success"] * 2

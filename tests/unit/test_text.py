@@ -42,7 +42,7 @@ def test_escape_sequences_never_survive():
     )
 
 
-@given(st.text(), st.integers(3, 50), st.booleans())
+@given(st.text(), st.integers(0, 50), st.booleans())
 def test_clipping_cuts_at_a_character(text, most, keep_end):
     clipped = clip(text, most, keep_end=keep_end)
     assert len(clipped.encode()) <= most
