@@ -42,8 +42,8 @@ def check(place: Place, job: str | None, as_json: bool) -> None:
     else:
         for each in chosen:
             printing.paragraph(each.name, colour="cyan")
-            for heading, text in policy.describe(each, time.time()).items():
-                printing.paragraph(masker.text(text), lead=f"  {heading + ':':12}")
+            for heading, text in policy.describe(each, time.time(), masker).items():
+                printing.paragraph(text, lead=f"  {heading + ':':12}")
             click.echo()
         printing.paragraph(
             f"The config is valid: {plural(len(jobs), 'job')}, {plural(len(loaded.config.channels), 'channel')}."

@@ -11,8 +11,8 @@ from zlib import crc32
 import click
 
 from quzenixd.cli.place import Place, with_place
+from quzenixd.core import credentials
 from quzenixd.core.job import Command, Job
-from quzenixd.core.secrets import SECRET_NAME
 from quzenixd.core.settings import Config
 from quzenixd.core.words import parse_name
 from quzenixd.host.state_folder import DEFAULT_CONFIG
@@ -76,7 +76,10 @@ def wrap(place: Place, name: str, command: tuple[str, ...], **options: Any) -> N
     if name in config.jobs:
         raise click.UsageError(f"{name} is a job in the config: give the wrapped command another name")
     given = {key: value for key, value in options.items() if value is not None}
-    masker = config.masker.including(value for variable, value in os.environ.items() if SECRET_NAME.search(variable))
+    secrets = credentials.in_text(" ".join(command))
+    for variable, value in os.environ.items():
+        secrets |= credentials.in_value(variable, value)
+    masker = config.masker.including(secrets)
     sys.exit(run_wrapped(place, replace(config, masker=masker), _job(config.template, name, command, given)))
 
 

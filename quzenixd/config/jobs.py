@@ -21,6 +21,8 @@ JOB_KEYS: Mapping[str, Key] = {
 DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in KINDS}
 _KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watched job"}
 _PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
+# Without one of these a job could run when, where or as often as it must not.
+_GUARDING_KEYS = ("schedule", "timezone", "enabled", "nodes", "lock", "overlap", "idempotent")
 
 
 class Layer(NamedTuple):
@@ -71,9 +73,11 @@ class JobBuilder:
 
     def build(self, name: str, kind: type[Request | Command | Watch], layers: Sequence[Layer]) -> Job:
         found = _merge(layers, kind)
-        # Only what the attempt itself needs can stop it: a job still runs without its ping URL.
+        # Not every key that is out of reach stops a job: it still runs without its ping URL.
         doing, fault = settle({key: found.pop(key) for key in keys_of(kind) if key in found}, JOB_KEYS)
-        arguments, _ = settle(found, JOB_KEYS)
+        arguments, policy_fault = settle(found, JOB_KEYS)
+        if policy_fault and not fault:
+            _, fault = settle({key: found[key] for key in _GUARDING_KEYS if key in found}, JOB_KEYS)
         digest = crc32(repr(sorted((doing | arguments).items())).encode(errors="replace"))
         action = kind(**doing)
         policy = {"timezone": self.zone, "notify": self.channels, "schedule": "", **KIND_DEFAULTS[kind], **arguments}

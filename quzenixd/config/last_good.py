@@ -25,7 +25,7 @@ def recall(folder: StateFolder) -> Loaded | None:
             return None
         copy = folder.read(FILE_NAME)
         return load(Sources.restore(copy)) if copy else None
-    except (BadConfig, OSError, ValueError, KeyError):
+    except (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged copy is no copy
         return None
 
 

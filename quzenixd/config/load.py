@@ -3,13 +3,13 @@
 import os
 import socket
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from quzenixd.channels import TYPES, channel_class
-from quzenixd.config import tree
+from quzenixd.config import files, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults
 from quzenixd.config.problems import BadConfig, Problem
 from quzenixd.config.reader import Findings, Reader, settle
@@ -55,7 +55,14 @@ class Loaded:
 
 def load(sources: Sources) -> Loaded:
     """Raises BadConfig with every error. What is only out of reach becomes the fault of its job or channel."""
-    return _Loading(sources).result()
+    try:
+        return _Loading(sources).result()
+    except BadConfig:
+        raise
+    except Exception as error:  # noqa: BLE001
+        # Whatever a file provokes, the jobs go on under the last good config. The error's text may hold a secret.
+        message = f"it could not be read (unexpected {type(error).__name__}): undo the latest change"
+        raise BadConfig(Problem(str(sources.main), 0, "", message)) from None
 
 
 def load_nothing() -> Loaded:
@@ -73,13 +80,22 @@ def host_zone() -> ZoneInfo:
         raise BadConfig(Problem("", 0, "timezone", "the host's time zone has no IANA name: set this key")) from None
 
 
+def _with_labels_masked(job: Job, masker: Masker) -> Job:
+    """Once, here, so that no page, alert or verb has to think of it."""
+    description = job.description and masker.text(job.description)
+    runbook = job.runbook and masker.text(job.runbook)
+    if (description, runbook) == (job.description, job.runbook):
+        return job
+    return replace(job, description=description, runbook=runbook)
+
+
 class _Loading:
     def __init__(self, sources: Sources) -> None:
         self._sources, self._findings, self._budget = sources, Findings(), tree.Budget()
         self._main = Reader(sources.main, self._findings)
 
     def result(self) -> Loaded:
-        top = self._top_entries(self._main, self._sources.main, required=True)
+        top = self._top_entries(self._main, self._sources.main)
         found = self._main.section(top, keys_of(Config), "")
         settings, _ = settle(found, keys_of(Config))
         if found.get("database") is not None:
@@ -94,49 +110,55 @@ class _Loading:
         defaults = read_defaults(self._main, top.get("defaults"))
         blank = Layer(self._main, "defaults", 0, {}, {"command": ("true",), "schedule": None})
         template = builder.build("", Command, [defaults, blank])
-        files = [(self._main, top, [defaults])]
+        documents = [(self._main, top, [defaults])]
         for path in self._included(settings.get("include", ()), top):
             reader = Reader(path, self._findings)
-            entries = self._top_entries(reader, path, required=False)
+            entries = self._top_entries(reader, path)
             reader.section(entries, INCLUDED_KEYS, "")
-            files.append((reader, entries, [defaults, read_defaults(reader, entries.get("defaults"))]))
-        jobs = self._jobs(builder, files)
-        if self._findings.errors:
-            raise BadConfig(*self._findings.errors)
+            documents.append((reader, entries, [defaults, read_defaults(reader, entries.get("defaults"))]))
+        jobs = self._jobs(builder, documents)
+        masker = Masker(self._findings.references.masked)
+        if errors := self._findings.errors:
+            raise BadConfig(*(problem._replace(message=masker.text(problem.message)) for problem in errors))
         config = Config(
-            jobs=jobs,
+            jobs={name: _with_labels_masked(job, masker) for name, job in jobs.items()},
             channels={name: channel for name, channel in channels.items() if channel},
             http_limits=limits,
             web=web,
-            template=template,
-            masker=Masker(self._findings.references.masked),
+            template=_with_labels_masked(template, masker),
+            masker=masker,
             **settings,
         )
         return Loaded(config, self._sources, self._findings.out_of_reach)
 
-    def _top_entries(self, reader: Reader, path: Path, *, required: bool) -> dict[str, Node]:
+    def _top_entries(self, reader: Reader, path: Path) -> dict[str, Node]:
         errors = self._findings.errors
         try:
             node = tree.parse(self._sources.read(path), reader.file, errors, self._budget)
         except OSError as error:
             raise BadConfig(*errors, Problem(reader.file, 0, "", f"cannot read it: {error.strerror}")) from None
-        if node is None and (required or not self._sources.read(path).strip()):
-            # An editor or a full disk can leave a file empty, and that must not remove its jobs.
-            reader.error(1, "", "the file is empty: for no jobs, write `jobs: {}`")
+        if node is None and not self._sources.is_copy:
+            # An editor, a template or a full disk can leave a file so, and that must not remove its jobs.
+            reader.error(1, "", "the file is empty, or has only comments: for no jobs, write `jobs: {}`")
         return {name: value for name, value in reader.entries(node, "").items() if not name.startswith("x-")}
 
     def _included(self, patterns: tuple[str, ...], top: dict[str, Node]) -> list[Path]:
-        paths: dict[Path, Path] = {}
+        if self._sources.is_copy:
+            return self._sources.included()
+        paths: dict[str, Path] = {}
         for pattern in patterns:
             try:
-                paths |= {path.resolve(): path for path in self._sources.matches(pattern, self._main.folder)}
+                paths |= {os.path.realpath(path): path for path in files.matching(pattern, self._main.folder)}
             except OSError as error:
-                self._main.error(top["include"].line, "include", f"cannot list {pattern}: {error.strerror}")
-        paths.pop(self._sources.main.resolve(), None)
+                where = f" ({error.filename})" if error.filename else ""
+                self._main.error(top["include"].line, "include", f"cannot list {pattern}: {error.strerror}{where}")
+        paths.pop(os.path.realpath(self._sources.main), None)
         return list(paths.values())
 
-    def _jobs(self, builder: JobBuilder, files: list[tuple[Reader, dict[str, Node], list[Layer]]]) -> dict[str, Job]:
-        listed = [(reader, reader.entries(top.get("jobs"), "jobs"), layers) for reader, top, layers in files]
+    def _jobs(
+        self, builder: JobBuilder, documents: list[tuple[Reader, dict[str, Node], list[Layer]]]
+    ) -> dict[str, Job]:
+        listed = [(reader, reader.entries(top.get("jobs"), "jobs"), layers) for reader, top, layers in documents]
         if sum(len(entries) for _, entries, _ in listed) > MOST_JOBS:
             raise BadConfig(Problem(self._main.file, 0, "jobs", f"there are more than {MOST_JOBS:,} jobs"))
         jobs: dict[str, Job] = {}

@@ -15,6 +15,7 @@ from quzenixd.config import values
 from quzenixd.config.problems import Problem
 from quzenixd.config.references import REFERENCE_IN_COMMAND, OutOfReach, References
 from quzenixd.config.tree import Node
+from quzenixd.core import credentials
 from quzenixd.core.keys import Key
 from quzenixd.core.secrets import MASK, Secret, shown
 from quzenixd.core.words import one_line, suggestion
@@ -96,7 +97,9 @@ class Reader:
 
     def _value(self, node: Node, name: str, kind: str | tuple[str, ...], where: str) -> object:
         if kind == "command":
-            return _command(node)
+            command = _command(node)
+            self._references.masked |= credentials.in_text(command if isinstance(command, str) else " ".join(command))
+            return command
         if kind == "json":
             if isinstance(node.value, str) and node.value.lstrip().startswith(("{", "[")):
                 raise ValueError("this would be sent as one JSON string: remove the quotes or the |, or use body")
@@ -107,19 +110,24 @@ class Reader:
             return self._list(node, str(kind))
         value = self._single(node, kind)
         if name == "body":
-            self._references.note_form(value)
+            self._references.masked |= credentials.in_form(value)
         return value
 
     def _single(self, node: Node, kind: str | tuple[str, ...]) -> Any:
-        text = self._references.resolve(_text(node), self.folder)
         reader = None if isinstance(kind, tuple) else values.SINGLE[kind]
+        text = self._references.resolve(_text(node), self.folder, public=reader is None or reader.public)
+        return self._parsed(text, kind)
+
+    def _parsed(self, text: str, kind: str | tuple[str, ...]) -> Any:
+        reader = None if isinstance(kind, tuple) else values.SINGLE[kind]
+        self._references.masked |= credentials.in_text(text)
         try:
             value = reader.read(text) if reader else values.choose(text, tuple(kind))
         except ValueError as error:
-            quotable = (reader is None or reader.quotable) and not isinstance(text, Secret)
+            quotable = (reader is None or reader.public) and not isinstance(text, Secret)
             raise ValueError(f"{one_line(text, 60)!r} will not do: {error}" if quotable else str(error)) from None
-        if kind in ("url", "secret_url", "database"):
-            self._references.note_url(value)
+        if kind in ("url", "secret_url", "database") and "?" in value:
+            self._references.masked |= credentials.in_form(value.partition("?")[2].partition("#")[0])
         if kind in ("secret", "secret_url", "token", "ping_key", "database"):
             self._references.masked.add(str(value))
         elif kind in ("path", "file", "program"):
@@ -129,10 +137,13 @@ class Reader:
         return value
 
     def _list(self, node: Node, kind: str) -> tuple[object, ...]:
-        items = node.value if isinstance(node.value, list) else [node]
         if kind in _COMMA_LISTS and isinstance(node.value, str):
-            items = [Node(part, node.line) for part in node.value.split(",") if part.strip()]
-        read = [self._single(item, values.LISTS[kind]) for item in items]
+            text = self._references.resolve(_text(node), self.folder, public=True)
+            parts = [Secret(part) if isinstance(text, Secret) else part for part in text.split(",") if part.strip()]
+            read = [self._parsed(part, values.LISTS[kind]) for part in parts]
+        else:
+            items = node.value if isinstance(node.value, list) else [node]
+            read = [self._single(item, values.LISTS[kind]) for item in items]
         if kind == "bounds" and (len(read) != 2 or read[0] > read[1]):
             raise ValueError("write [min, max]")
         if not read and kind in ("mailboxes", "statuses", "exit_codes"):
@@ -151,7 +162,7 @@ class Reader:
             elif isinstance(value, str):
                 if kind == "headers" and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value := value.strip()):
                     self.error(item.line, _within(where, name), "a header cannot hold a line break")
-                self._references.note(name, value)
+                self._references.masked |= credentials.in_value(name, value)
                 pairs[name] = Secret(value)
         return pairs
 
@@ -165,7 +176,7 @@ class Reader:
         if node.null or (node.plain and _JSON_LITERAL.fullmatch(node.value.lower())):
             return "null" if node.null else node.value.lower()
         text = self._references.resolve(node.value, self.folder)
-        self._references.note(name, text)
+        self._references.masked |= credentials.in_value(name, text)
         if isinstance(text, Secret):
             self._references.masked.add(json.dumps(text)[1:-1])
         return json.dumps(text)

@@ -3,11 +3,10 @@
 import os
 import re
 from pathlib import Path
-from typing import BinaryIO
-from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
-from quzenixd.core.secrets import MASK, SECRET_NAME, Secret
-from quzenixd.core.words import URL_CHARACTERS
+from quzenixd.config import files
+from quzenixd.core import credentials
+from quzenixd.core.secrets import MASK, Secret
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):([^}]*)(\}?)")
 # Not the shell's own forms for a variable named env or file, such as ${env:-dev} and ${file:0:3}.
@@ -28,31 +27,22 @@ class References:
         self.masked: set[str] = set()
         self._files: dict[Path, str] = {}
 
-    def resolve(self, text: str, folder: Path) -> str:
+    def resolve(self, text: str, folder: Path, *, public: bool = False) -> str:
+        """A `public` value is not masked, since `check` and `status` show it."""
         if "${" not in text:
             return text
-        value = _REFERENCE.sub(lambda match: self._look_up(match, folder) if match[1] else "${", text)
+
+        def substitute(match: re.Match[str]) -> str:
+            if not match[1]:
+                return "${"
+            found = self._look_up(match, folder)
+            if not public:
+                self.masked |= {found, found.strip(), credentials.on_the_wire(found)}
+            return found
+
+        value = _REFERENCE.sub(substitute, text)
         shown = _REFERENCE.sub(lambda match: MASK if match[1] else "${", text)
         return value if value == shown else Secret(value, shown)
-
-    def note(self, name: str, value: str) -> None:
-        """Mask a value whose name gives it away, and the credential in `Bearer …`."""
-        if SECRET_NAME.search(name):
-            self.masked.add(str(value))
-            if credential := re.fullmatch(r"(?:bearer|basic|token)\s+(\S+)", value, re.IGNORECASE):
-                self.masked.add(credential[1])
-
-    def note_url(self, url: str) -> None:
-        if "?" in url or "@" in url:
-            parts = urlsplit(url)
-            self.masked |= {parts.password or "", unquote(parts.password or "")}
-            self.note_form(parts.query)
-
-    def note_form(self, text: str) -> None:
-        """As typed, as it goes on the wire, and as the server decodes it."""
-        for name, value in re.findall(r"(?:^|&)([\w.%-]+)=([^&]*)", text):
-            for form in (value, _on_the_wire(value), unquote_plus(value)):
-                self.note(name, form)
 
     def _look_up(self, match: re.Match[str], folder: Path) -> str:
         source, name = match[1], match[2].strip()
@@ -61,18 +51,18 @@ class References:
         value = os.environ.get(name) if source == "env" else self._file(name, folder)
         if value is None:
             raise OutOfReach(f"the environment variable {name} is not set")
-        self.masked |= {value, _on_the_wire(value)}
+        if "\0" in value:
+            raise ValueError(f"{name} holds a NUL character: save it as UTF-8 text")
         return value
 
     def _file(self, name: str, folder: Path) -> str:
-        credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+        from_systemd = os.environ.get("CREDENTIALS_DIRECTORY")
         path = folder / name
         try:
-            if credentials and Path(credentials, name).exists():
-                path = Path(credentials, name)
+            if from_systemd and Path(from_systemd, name).exists():
+                path = Path(from_systemd, name)
             if path not in self._files:
-                with open_without_waiting(path) as file:
-                    data = file.read(_MOST_BYTES + 1)
+                data = files.read(path, _MOST_BYTES + 1)
                 if len(data) > _MOST_BYTES:
                     raise ValueError(f"{path} is larger than 1 MiB")
                 self._files[path] = data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
@@ -81,14 +71,3 @@ class References:
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text") from None
         return self._files[path]
-
-
-def _on_the_wire(text: str) -> str:
-    return quote(text, safe=URL_CHARACTERS, errors="replace")
-
-
-def open_without_waiting(path: Path) -> BinaryIO:
-    """A named pipe with no writer must not hang a reload."""
-    file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))  # noqa: SIM115
-    os.set_blocking(file.fileno(), True)
-    return file

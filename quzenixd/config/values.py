@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from quzenixd.core.records import Outcome
 from quzenixd.core.schedule import parse_zone
 from quzenixd.core.secrets import MASK, Secret, shown
-from quzenixd.core.words import parse_duration, parse_name, suggestion
+from quzenixd.core.words import one_line, parse_duration, parse_name, suggestion
 
 SHORTEST_KEY = 16
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
@@ -24,7 +24,7 @@ _NUMBER = {"type": ["number", "string"]}
 class Kind(NamedTuple):
     read: Callable[[str], Any]
     schema: Mapping[str, object] = _TEXT
-    quotable: bool = False  # an error may repeat the value
+    public: bool = False  # never a secret: it is not masked, and an error may repeat what was typed
 
 
 def choose(text: str, words: tuple[str, ...]) -> str:
@@ -167,9 +167,11 @@ def _filled(text: str) -> str:
 
 SINGLE: Mapping[str, Kind] = {
     "text": Kind(lambda text: text),
-    "label": Kind(lambda text: _filled(shown(text)).strip()),  # for people to read, so never a secret
+    "label": Kind(lambda text: _filled(shown(text)).strip()),  # for people to read, so a reference in it is masked
+    "schedule": Kind(lambda text: _filled(text).strip(), public=True),
+    "node": Kind(lambda text: one_line(_filled(text)), public=True),
     "secret": Kind(lambda text: Secret(_filled(text))),
-    "name": Kind(lambda text: parse_name(shown(text).strip()), quotable=True),
+    "name": Kind(lambda text: parse_name(text.strip()), public=True),
     "flag": Kind(_flag, {"type": ["boolean", "string"]}, True),
     "count": _whole(0, 1_000_000),
     "positive": _whole(1, 1_000_000_000),
@@ -178,17 +180,17 @@ SINGLE: Mapping[str, Kind] = {
     "seconds": Kind(_seconds, _NUMBER, True),
     "period": Kind(_period, _NUMBER, True),
     "fraction": Kind(_fraction, _NUMBER | {"minimum": 0, "maximum": 1}, True),
-    "zone": Kind(lambda text: parse_zone(text[:100]), quotable=True),
+    "zone": Kind(lambda text: parse_zone(text[:100]), public=True),
     "url": Kind(_url),
     "secret_url": Kind(lambda text: _url(text, hide_path=True)),
     "link": Kind(lambda text: str(_url(text))),
     "database": Kind(_database),
     "ping_key": Kind(_key),
     "token": Kind(_token),
-    "address": Kind(_address, quotable=True),
+    "address": Kind(_address, public=True),
     "host": Kind(_host),
-    "mailbox": Kind(_mailbox, quotable=True),
-    "mailbox_list": Kind(mailboxes, quotable=True),
+    "mailbox": Kind(_mailbox, public=True),
+    "mailbox_list": Kind(mailboxes, public=True),
     "status": Kind(status, _WHOLE, True),
     "retry_item": Kind(retry_item, _WHOLE, True),
     "path": Kind(_filled),

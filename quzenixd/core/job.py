@@ -53,7 +53,7 @@ class Job:
     digest: int = 0  # changes with the definition
     fault: str | None = None  # why no attempt can start here, such as a missing secret
 
-    schedule: str = key("label", "When to run: five cron fields, an @ word, or @every")
+    schedule: str = key("schedule", "When to run: five cron fields, an @ word, or @every")
     timezone: ZoneInfo = key("zone", "The schedule's time zone; by default the file's", None)
     description: str | None = key("label", "What the job is for", None)
     runbook: str | None = key("label", "A link that every alert carries", None)

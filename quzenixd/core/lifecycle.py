@@ -12,6 +12,8 @@ def adopt(step: Step) -> None:
     """Make the stored schedule this config's. A new or changed one counts from now."""
     state, job = step.state, step.job
     schedule = (job.slots.text, job.timezone.key)
+    if job.fault and not job.slots.text:  # out of reach, so the stored slots go on, and each fails aloud
+        schedule = (state.schedule, state.timezone)
     if state.awaited is not None and not job.watched:
         watched.give_up(step)
         state.owed_since = None

@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 from quzenixd.core import retry
 from quzenixd.core.job import SIDE_BY_SIDE, Command, Job, Request
 from quzenixd.core.schedule import Every
-from quzenixd.core.secrets import shown
+from quzenixd.core.secrets import Masker, shown
 from quzenixd.core.words import duration, local, one_line, plural, relative
 
 _LONGEST_TIMELINE = 1000
@@ -16,13 +16,14 @@ _OVERLAP = {
 }
 
 
-def describe(job: Job, now: float) -> dict[str, str]:
-    """Heading → sentences."""
-    lines = {"About": job.description, "Does": _action(job), "Schedule": _schedule(job), "Next run": _next(job, now)}
+def describe(job: Job, now: float, masker: Masker) -> dict[str, str]:
+    """Heading → sentences, masked for any reader."""
+    does = one_line(masker.text(_action(job)))  # in this order, or the cut could leave half of a secret
+    lines = {"About": job.description, "Does": does, "Schedule": _schedule(job), "Next run": _next(job, now)}
     if not job.watched:
         lines |= {"Retries": _retries(job), "Worst case": _worst_case(job, now), "Overlap": _overlap(job)}
     lines |= {"Alerts": _alerts(job), "Overdue": _overdue(job), "Pings": _pings(job), "Runbook": job.runbook}
-    return {heading: text for heading, text in lines.items() if text}
+    return {heading: masker.text(text) for heading, text in lines.items() if text}
 
 
 def _action(job: Job) -> str:
@@ -31,13 +32,15 @@ def _action(job: Job) -> str:
         return f"{action.method} {shown(action.url)}"
     if isinstance(action, Command):
         text = action.command if isinstance(action.command, str) else " ".join(action.command)
-        return one_line(text) + (f" (as {shown(action.user)})" if action.user else "")
+        return text + (f" (as {shown(action.user)})" if action.user else "")
     return "Runs elsewhere, and reports by ping."
 
 
 def _schedule(job: Job) -> str:
     if isinstance(job.slots, Every):
         return f"Every {duration(job.slots.milliseconds / 1000, 4)}."
+    if not job.slots.text:
+        return "Not known here, because its value is out of reach."
     if job.slots.text == "@reboot":
         return "Once for each boot of the machine."
     from cron_descriptor import FormatError, Options, get_description

@@ -1,14 +1,14 @@
 """Values that must not be shown, and their removal from what jobs print."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Self
 
 MASK = "***"
 SHORTEST_MASKED = 6
-SECRET_NAME = re.compile("password|secret|token|key|authorization", re.IGNORECASE)
-_FEW = 200  # up to here, searching for each secret beats an index
+# Measured, in the time that a search for one secret takes over one byte.
+_COST_TO_START_A_SEARCH = 1000
+_COST_TO_LOOK_UP_A_BYTE = 700
 
 
 class Secret(str):
@@ -57,7 +57,9 @@ class Masker:
         return masked, data[cut:]
 
     def _present(self, data: bytes) -> Iterable[bytes]:
-        if len(self._secrets) <= _FEW:
+        """By whichever way is cheaper, so that one more secret never costs much more."""
+        searching = len(self._secrets) * (_COST_TO_START_A_SEARCH + len(data))
+        if searching < _COST_TO_LOOK_UP_A_BYTE * len(data):
             return [secret for secret in self._secrets if secret in data]
         return self._all & {
             data[start : start + length]

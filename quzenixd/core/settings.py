@@ -64,7 +64,7 @@ class Config:
     include: tuple[str, ...] = key("texts", "Globs of files with more jobs", ())
     timezone: ZoneInfo = key("zone", "The schedules' time zone; by default the host's", None)
     database: str | None = key("database", "A postgresql:// URL, for several nodes", None)
-    node: str = key("label", "This machine's name in records and alerts; by default its host name", None)
+    node: str = key("node", "This machine's name in records and alerts; by default its host name", None)
     heartbeat_url: str | None = key("secret_url", "Fetched while the daemon is well", None)
     heartbeat_seconds: float = key("period", "Time between heartbeats", 60)
     lock_timeout_seconds: float = key("period", "An owner that stops renewing loses its locks after this", 900)

@@ -95,7 +95,9 @@ class Pages:
             api.explain(error)[0] if error else 200,
             it=standing,
             runnable=configured and not standing.job.watched,
-            policy=await asyncio.to_thread(policy.describe, standing.job, source.now) if configured else {},
+            policy=await asyncio.to_thread(policy.describe, standing.job, source.now, source.config.masker)
+            if configured
+            else {},
             runs=listed[:_RUNS_ON_A_PAGE],
             older=listed[-2][0].seq if len(listed) > _RUNS_ON_A_PAGE else None,
             chart=charts.durations(charted, _RUNS_IN_CHART),

@@ -165,6 +165,12 @@ def test_a_canary_secret_appears_nowhere(site, keep, target):
             "json": {"password": "canary-json"},
         },
         "lost": {"command": "true", "cwd": "/${env:SECRET}", "description": "${env:SECRET}"},
+        "twin": {
+            "command": ["/no/such/canary-twin", "x" * 275, "canary-twin"],
+            "env": {"DB_PASS": "canary-twin"},
+            "description": "Logs in with canary-twin",
+            "runbook": "https://ada:canary-wiki@wiki.example.org/",
+        },
         "watched": {"ping_key": "canary-ping-key-0123"},
     }
     channels = {
@@ -180,11 +186,11 @@ def test_a_canary_secret_appears_nowhere(site, keep, target):
         heartbeat_url=f"{dead.url}/canary-beat",
         web={"listen": "127.0.0.1:0", "token": "canary-token"},
     )
-    wait_for(lambda: len(hook.accepted) == 4 and box.mails and site.events("ping_failed", job="lost"))
+    wait_for(lambda: len(hook.accepted) == 5 and box.mails and site.events("ping_failed", job="lost"))
     verbs = ["check", "check --json", "status", "status --json", "history --json", "test-alert", "token", "run printer"]
     verbs += [f"{verb} {job}" for verb in ("why", "output") for job in ("printer", "refused")]
     seen = [str(site.cli(*verb.split(), code=None)) for verb in verbs]
-    seen += [get(f"{site.url}/jobs/{job}", token="canary-token").text for job in jobs]
+    seen += [get(site.url + path, token="canary-token").text for path in ("/", *(f"/jobs/{job}" for job in jobs))]
     site.stop()
     seen += [site.log.read_text(), json.dumps(hook.accepted), *(str(mail) + mail.get_content() for mail in box.mails)]
     seen += [path.read_bytes().decode("latin-1") for path in site.state.glob("state.db*")]

@@ -44,6 +44,32 @@ def test_a_reload_swaps_at_once_and_a_bad_file_changes_nothing(site, hook):
     assert len(site.lines("ticks")) == len(set(site.lines("ticks")))
 
 
+def test_a_link_to_itself_is_a_bad_config_like_any_other(site):
+    (site.folder / "jobs.d").mkdir()
+    config = {"include": "jobs.d/*.yaml", "jobs": {"tick": TICK}}
+    site.serve(**config)
+    (site.folder / "jobs.d/backup.yaml").symlink_to("backup.yaml")
+    assert "backup.yaml: cannot read it" in site.reload(**config)["errors"]
+    site.stop()
+    assert site.job("tick") and "backup.yaml" in site.cli("check", code=78).stderr
+    site.start().wait("run_finished", len(site.events("run_finished")) + 1)
+
+
+def test_a_pipe_whose_writer_says_nothing_holds_up_no_reload(site):
+    os.mkfifo(site.folder / "more.yaml")
+    writer = os.open(site.folder / "more.yaml", os.O_RDWR)
+    assert "pipe" in site.serve().reload(include="more.yaml")["errors"]
+    os.close(writer)
+
+
+def test_a_job_whose_schedule_has_gone_with_its_variable_fails_aloud(site):
+    site.env = {"WHEN": EACH_SECOND}
+    site.serve(jobs={"a": {"schedule": "${env:WHEN}", "command": "true"}}).stop()
+    site.env = {}
+    assert "WHEN is not set" in site.cli("check").stderr
+    assert "WHEN is not set" in site.start().wait("attempt_finished", outcome="spawn")["cause"]
+
+
 def test_a_change_of_node_needs_a_restart(site):
     assert "needs a restart" in site.serve().reload(node="elsewhere")["errors"]
 

@@ -131,14 +131,15 @@ def test_a_typo_in_the_config_does_not_stop_a_wrapped_line(site, hook):
 
 def test_options_outrank_defaults_input_is_read_again_and_the_callers_secrets_are_masked(site):
     (site.folder / "input").write_text("header\nrow\n")
-    script = "cat >>seen; echo $DB_PASSWORD; exit 75"
+    script = "cat >>seen; echo $DB_PASSWORD $MYSQL_PWD $URL $PWD; exit 75"
+    env = {"DB_PASSWORD": "canary", "MYSQL_PWD": "another", "URL": "x://a:and-a-third@b", "PWD": str(site.folder)}
     with (site.folder / "input").open("rb", buffering=0) as stdin:
         stdin.read(7)
         call = site.write(defaults={"idempotent": False}).spawn(
-            "wrap", "a", *LINEAR, "--", "sh", "-c", script, stdin=stdin, env={"DB_PASSWORD": "canary"}
+            "wrap", "a", *LINEAR, "--", "sh", "-c", script, stdin=stdin, env=env
         )
     assert call.wait(40) == 75 and site.lines("seen") == ["row"] * 3
-    assert site.cli("output", "a").stdout == "***\n"
+    assert site.cli("output", "a").stdout == f"*** *** x://a:***@b {site.folder}\n"
 
 
 def test_a_command_without_dashes_before_it_is_refused(site):

@@ -206,7 +206,7 @@ def test_included_files_have_defaults_of_their_own(read, errors, tmp_path):
     main = (
         "include: jobs.d/*.yaml\ndefaults: {schedule: '@daily', max_retries: 1, jitter: 0.5}\njobs: {a: {command: x}}"
     )
-    extra = {"jobs.d/b": "defaults: {max_retries: 2}\njobs: {b: {command: x, cwd: data}}", "jobs.d/c": "# none for now"}
+    extra = {"jobs.d/b": "defaults: {max_retries: 2}\njobs: {b: {command: x, cwd: data}}", "jobs.d/c": "jobs: {}"}
     jobs = read(main, **extra).config.jobs
     assert [(job.max_retries, job.jitter) for job in jobs.values()] == [(1, 0.5), (2, 0.5)]
     assert jobs["b"].action.cwd == str(tmp_path / "jobs.d/data")
@@ -251,6 +251,69 @@ def test_no_error_repeats_a_secret(errors, monkeypatch):
         text + JOB + "    url: ftp://u:canary@h/?canary\n    max_retries: ${env:SECRET}\n    backoff: ${env:SECRET}"
     )
     assert len(message.splitlines()) == 7 and "canary" not in message
+
+
+@pytest.mark.parametrize("password", ["canary[x]canary", "[canary]", "canary\u2100"])
+def test_a_database_password_may_hold_anything_and_is_never_shown(read, password):
+    masker = read(f"database: 'postgresql://ada:{password}@db/name'").config.masker
+    assert masker.text(f"it is {password}") == "it is ***"
+
+
+def test_a_reference_can_set_a_schedule_a_lock_and_nodes_and_is_no_secret_there(read, monkeypatch):
+    values = {
+        "WHEN": "30 2 * * *",
+        "LOCK": "the-disk",
+        "NODES": "web-one, web-two",
+        "NODE": "web-one",
+        "ZONE": "Asia/Tokyo",
+    }
+    for name, value in values.items():
+        monkeypatch.setenv(name, value)
+    job = "{command: x, schedule: '${env:WHEN}', lock: '${env:LOCK}', nodes: '${env:NODES}', timezone: '${env:ZONE}'}"
+    loaded = read(f"node: ${{env:NODE}}\njobs: {{a: {job}}}")
+    shown = keys(loaded)["a"]
+    assert [shown[key] for key in ("schedule", "lock", "nodes")] == ["30 2 * * *", "the-disk", ["web-one", "web-two"]]
+    assert loaded.config.node == "web-one" and loaded.config.masker.text(str(values)) == str(values)
+
+
+@pytest.mark.parametrize("key", ["schedule", "lock", "nodes", "enabled", "idempotent"])
+def test_a_job_does_not_run_without_a_value_that_says_when_and_where(read, key):
+    (job,) = read(
+        f"defaults: {{schedule: '@daily'}}\njobs: {{a: {{command: x, {key}: '${{env:GONE}}'}}}}"
+    ).config.jobs.values()
+    assert job.fault == f"{key}: the environment variable GONE is not set"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        *((name, "canary", "***") for name in ("DB_PASS", "MYSQL_PWD", "SSHPASS", "dbPass", "REDISCLI_AUTH", "DB_PW")),
+        *(
+            (name, "canary", "***")
+            for name in ("BORG_PASSPHRASE", "FTP_PASSWD", "API_CREDENTIALS", "COOKIE", "DB_PASS_2")
+        ),
+        *(
+            (name, "canary", "canary")
+            for name in ("PWD", "OLDPWD", "BYPASS", "SSH_AUTH_SOCK", "PASSENGER_ENV", "AUTHOR")
+        ),
+        ("DATABASE_URL", "postgres://ada:canary@db/app", "postgres://ada:***@db/app"),
+        ("REDIS_URL", "redis://:can@ry@cache", "redis://:***@cache"),
+        ("BROKER", "amqp://guest:abc@mq/", "amqp://***@mq/"),
+        ("CONNECTION", "host=db password=canary", "host=db password=***"),
+        ("JDBC", "jdbc:mysql://db/app?user=ada&password=canary&x=1", "jdbc:mysql://db/app?user=ada&password=***&x=1"),
+        ("SITE", "https://example.org:8443/a@example.org", "https://example.org:8443/a@example.org"),
+        ("SSH", "-o StrictHostKeyChecking=accept-new", "-o StrictHostKeyChecking=accept-new"),
+    ],
+)
+def test_credentials_are_masked_under_their_usual_names(read, name, value, shown):
+    assert read(COMMAND + f"    env: {{{name}: '{value}'}}").config.masker.text(value) == shown
+
+
+def test_a_password_inside_a_secret_or_a_command_is_masked_by_itself_too(read, monkeypatch):
+    monkeypatch.setenv("URL", "postgres://ada:canary%2Fone@db/app")
+    command = "PGPASSWORD=canary-two psql && curl https://ada:canary-three@example.org --password=$OTHER_VARIABLE"
+    masker = read(JOB + f"    command: {command}\n    env: {{A: '${{env:URL}}'}}").config.masker
+    assert masker.text("canary/one canary-two canary-three $OTHER_VARIABLE") == "*** *** *** $OTHER_VARIABLE"
 
 
 def test_what_other_users_can_write_is_found(read, tmp_path, as_root):
@@ -312,7 +375,10 @@ def test_any_file_gives_a_config_or_errors(text):
         assert error.problems and all(problem.message for problem in error.problems)
     else:
         for job in config.jobs.values():
-            assert "Schedule" in policy.describe(job, 1.8e9) and schema.resolved(job, config.masker)["schedule"]
+            assert (
+                "Schedule" in policy.describe(job, 1.8e9, config.masker)
+                and schema.resolved(job, config.masker)["schedule"]
+            )
 
 
 def test_the_schema_takes_the_example_and_catches_a_typo():

@@ -1,5 +1,7 @@
 """Durations, foreign text, secrets and captured output."""
 
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,13 +59,33 @@ def capture(secrets=()):
 SECRETS = ["hunter2-secret", "hunter2", "two\nlines of key", "пароль"]
 
 
-@given(st.lists(st.sampled_from([*SECRETS, "hunt", " ", "\n", "x"])), st.integers(1, 20), st.sampled_from([0, 300]))
+@given(st.lists(st.sampled_from([*SECRETS, "hunt", " ", "\n", "x"])), st.integers(1, 20), st.sampled_from([0, 1000]))
 def test_secrets_are_masked_wherever_the_reads_fall(pieces, size, others):
     secrets = [*SECRETS, *(f"another-{number}" for number in range(others))]
     data, (output, _) = " ".join(pieces).encode(), capture(secrets)
     for start in range(0, len(data), size):
         output.write(data[start : start + size])
     assert output.close().decode() == " ".join("***" if piece in SECRETS else piece for piece in pieces)
+
+
+def test_the_work_of_masking_has_no_cliff():
+    """Counted in Python's own steps, which are what is slow."""
+
+    def steps(secrets):
+        masker, counted = Masker(f"secret-{number}" for number in range(secrets)), []
+
+        def trace(*_):
+            counted.append(1)
+            return trace
+
+        sys.settrace(trace)
+        try:
+            masker.split(b"ordinary output\n" * 1000, final=True)
+        finally:
+            sys.settrace(None)
+        return len(counted)
+
+    assert steps(201) < 1.1 * steps(200) and steps(500) < 3 * steps(200) and steps(50_000) < 1.1 * steps(5000)
 
 
 def test_a_short_secret_is_not_masked_and_output_is_not_held_back():
