@@ -71,10 +71,10 @@ def certificates(tmp_path):
     return servers.Certificates(tmp_path)
 
 
-def _start_postgres():
+def _start_postgres(certificates=None):
     if postgres_support.find_programs() is None:
         pytest.skip("PostgreSQL is not installed (on Debian: apt install postgresql)")
-    return closing(postgres_support.Postgres())
+    return closing(postgres_support.Postgres(certificates))
 
 
 @pytest.fixture(scope="session")
@@ -84,10 +84,15 @@ def postgres():
 
 
 @pytest.fixture
-def own_postgres():
-    """For a test that stops the server."""
-    with _start_postgres() as server:
+def own_postgres(certificates):
+    """For a test that stops the server, or needs TLS."""
+    with _start_postgres(certificates) as server:
         yield server
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.url(postgres.new_database())
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Transactions, migrations, and what an adapter has to provide."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 
 Row = Sequence[Any]
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 class Unavailable(Exception):
@@ -16,6 +18,11 @@ class Unavailable(Exception):
 
 class Misconfigured(Unavailable):
     """Waiting will not help: a wrong password, say, or a schema from a later release."""
+
+
+def storable(values: Row) -> list[Any]:
+    """Without the characters that a database's text cannot hold, so that one job's data fails no commit."""
+    return [_UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value for value in values]
 
 
 class Connection(Protocol):

@@ -1,21 +1,25 @@
 """The adapter for PostgreSQL."""
 
 import re
+import ssl
 from collections.abc import Awaitable, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
+from uuid import uuid4
 from zlib import crc32
 
-from quzenixd.store.database import Database, Misconfigured, Row, Unavailable
+from quzenixd.store import postgres_address
+from quzenixd.store.database import Database, Misconfigured, Row, Unavailable, storable
 
 try:
     import asyncpg
 except ImportError:
     raise Misconfigured("a postgresql:// database needs the extra [postgres]: install quzenixd again with it") from None
 
+from quzenixd.store import postgres_errors
+
 T = TypeVar("T")
-_CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 8
 _LOCK_SPACE = 0x717A  # keeps our advisory locks apart from other programs'
 # A node that froze in the middle of a statement does not count as idle, and would keep its locks for hours.
@@ -25,16 +29,13 @@ _END_STUCK_SESSIONS = """
     WHERE application_name = 'quzenixd' AND datname = current_database() AND usename = current_user
     AND backend_xid IS NOT NULL AND wait_event_type = 'Client' AND state_change < now() - interval '6 seconds'
 """
-_REFUSALS = {
-    "28": "the server refused the user or the password",
-    "3D": "the server has no database of that name: create it",
-    "3F": "the user has no schema to create tables in",
-    "42501": "the user lacks a privilege: make it the database's owner",
-}
+_ENCODINGS = ("UTF8", "SQL_ASCII")  # the second stores any bytes as they come
 
 
 def postgres_database(url: str, lease_seconds: float) -> Database:
-    return Database(lambda: Postgres(url, lease_seconds), shared=True)
+    """Raises Misconfigured for a URL that cannot work."""
+    address = postgres_address.parse(url)
+    return Database(lambda: Postgres(address, lease_seconds), shared=True)
 
 
 @lru_cache(maxsize=256)
@@ -45,8 +46,9 @@ def _dialect(sql: str, columns: int = 0) -> str:
 
 
 class Postgres:
-    def __init__(self, url: str, lease_seconds: float) -> None:
-        self._url = str(url)
+    def __init__(self, address: postgres_address.Address, lease_seconds: float) -> None:
+        self._address = address
+        self._has_connected = False
         # A frozen node must not sit on its row locks until the others lose their leases.
         self._idle_milliseconds = round(1000 * min(max(lease_seconds / 6, 0.5), 5))
         self._connection: Any = None
@@ -74,12 +76,12 @@ class Postgres:
     close = abort
 
     async def fetch(self, sql: str, *values: object) -> Sequence[Row]:
-        rows: Sequence[Row] = await self._run(self._connection.fetch(_dialect(sql), *values))
+        rows: Sequence[Row] = await self._run(self._connection.fetch(_dialect(sql), *storable(values)))
         return rows
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
-            await self._run(self._connection.executemany(_dialect(sql, len(rows[0])), rows))
+            await self._run(self._connection.executemany(_dialect(sql, len(rows[0])), map(storable, rows)))
 
     async def define(self, statement: str) -> None:
         await self._run(self._connection.execute(re.sub(r"\bINTEGER\b", "BIGINT", statement), timeout=3600))
@@ -107,44 +109,70 @@ class Postgres:
         return float((await self.fetch("SELECT extract(epoch FROM clock_timestamp())::float8"))[0][0])
 
     async def _connect(self) -> None:
+        urls, errors = self._address.urls, []
+        for url in list(urls):
+            try:
+                self._connection = await self._connect_to(url)
+            except Unavailable as error:
+                errors.append(error)
+                continue
+            urls.sort(key=lambda other: other != url)  # both connections try this one first from now on
+            await self._check_server(url)
+            return
+        # A host that is only down may be the one that takes us, so an outage outranks a refusal.
+        raise min(errors, key=lambda error: isinstance(error, Misconfigured))
+
+    async def _connect_to(self, url: str) -> Any:
+        address = self._address
         try:
-            self._connection = await self._run(
-                asyncpg.connect(
-                    self._url,
-                    timeout=_CONNECT_SECONDS,
-                    command_timeout=_STATEMENT_SECONDS,
-                    server_settings={"application_name": "quzenixd"},
-                )
+            return await asyncpg.connect(
+                url,
+                ssl=address.trust,
+                timeout=address.seconds,
+                command_timeout=_STATEMENT_SECONDS,
+                server_settings={"application_name": "quzenixd"},
             )
-        except (ValueError, IndexError):
+        except ssl.SSLCertVerificationError as error:  # which is a ValueError too
+            raise postgres_errors.translate(error) from None
+        except (ValueError, IndexError, OverflowError):
+            raise Misconfigured(postgres_address.UNREADABLE) from None
+        except postgres_errors.FAILURES as error:
+            raise postgres_errors.translate(error, address.options) from None
+
+    async def _check_server(self, url: str) -> None:
+        encoding = self._connection.get_settings().server_encoding
+        if encoding not in _ENCODINGS:
             raise Misconfigured(
-                "the database URL cannot be read: write postgresql://user:password@host:port/name, "
-                "with any special character in the password percent-encoded"
-            ) from None
+                f"PostgreSQL: the database's encoding is {encoding}, which cannot hold all that jobs print: "
+                "use one made with ENCODING 'UTF8'"
+            )
         await self._run(self._connection.execute(_END_STUCK_SESSIONS))
+        if not self._has_connected:
+            await self._check_pool_mode(url)
+            self._has_connected = True
+
+    async def _check_pool_mode(self, url: str) -> None:
+        """A pooler that mixes up its clients' statements works until it is busy, so provoke that now."""
+        backend = await self._run(self._connection.fetchval("SELECT pg_backend_pid()"))
+        if backend == self._connection.get_server_pid():
+            return  # there is no pooler
+        name = f"quzenixd_{uuid4().hex}"
+        statement = await self._run(self._connection.prepare("SELECT 1", name=name))
+        await self._run(statement.fetchval())  # until it has run, the pooler keeps the server's connection for us
+        other = await self._connect_to(url)
+        try:
+            await self._run(other.prepare("SELECT 1", name=statement.get_name(), timeout=1))
+        except Misconfigured:
+            raise
+        except Unavailable:
+            pass  # the pool is full, which says nothing of its mode
+        finally:
+            other.terminate()
 
     async def _run(self, call: Awaitable[T]) -> T:
-        """Messages are our own or the server's, never the driver's, which may repeat a part of the URL."""
         try:
             return await call
-        except (asyncpg.IntegrityConstraintViolationError, asyncpg.ClientConfigurationError):
-            raise
-        except asyncpg.PostgresError as error:
-            state = error.sqlstate or ""
-            if refusal := _REFUSALS.get(state) or _REFUSALS.get(state[:2]):
-                raise Misconfigured(f"PostgreSQL: {refusal}") from None
-            if state == "42704" and self._connection is None:
-                raise Misconfigured("PostgreSQL: the server does not know an option in the URL") from None
-            raise Unavailable(f"PostgreSQL: {error.args[0] if error.args else state}") from None
-        except TimeoutError:
-            raise Unavailable("PostgreSQL did not answer in time") from None
-        except OSError as error:
-            raise Unavailable(f"cannot reach PostgreSQL: {_reason(error)}") from None
-        except (asyncpg.InterfaceError, asyncpg.InternalClientError):
-            raise Unavailable("the connection to PostgreSQL was lost") from None
-
-
-def _reason(error: OSError) -> str:
-    if isinstance(error, ConnectionError) or not error.strerror:
-        return "the connection was refused or lost; check the host and port if this lasts"
-    return error.strerror
+        except (asyncpg.IntegrityConstraintViolationError, asyncpg.DataError):
+            raise  # our own mistake, which no waiting mends
+        except postgres_errors.FAILURES as error:
+            raise postgres_errors.translate(error) from None

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import aiosqlite
 
-from quzenixd.store.database import Database, Misconfigured, Row, Unavailable
+from quzenixd.store.database import Database, Misconfigured, Row, Unavailable, storable
 
 _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NO_ACCESS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 # For each None, sqlite3 searches at length for an adapter. This one, written in C, gives None back.
 sqlite3.register_adapter(type(None), dict[None, None]().get)
@@ -53,12 +54,16 @@ class Sqlite:
         self._inode: int | None = None
         self._data_version: object = None
         self._damage: str | None = None
+        self._reopen = False  # a file that was opened while it could not be written stays so
 
     async def begin(self, *, write: bool) -> None:
-        if self._path and self._inode and not (self._path.exists() and self._path.stat().st_ino == self._inode):
+        if self._inode and self._present_inode() != self._inode:
             self._damage = f"{self._path} was removed or replaced while in use: restart quzenixd"
         if self._damage:
             raise Unavailable(self._damage)
+        if self._reopen:
+            self._reopen, self._data_version = False, None
+            await self.close()
         if self._connection is None:
             await self._open()
         elif self._connection.in_transaction:
@@ -129,14 +134,26 @@ class Sqlite:
         except Unavailable:
             await self.close()
             raise
-        self._inode = self._path.stat().st_ino if self._path else None
+        self._inode = self._present_inode()
+
+    def _present_inode(self) -> int | None:
+        try:
+            return self._path.stat().st_ino if self._path else None
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise Unavailable(f"cannot reach {self._path}: {error.strerror}") from None
 
     async def _run(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
         assert self._connection is not None
         try:
             return list(await self._connection.execute_fetchall(sql, values))
+        except UnicodeEncodeError:  # so rare that looking at every value first would be a waste
+            return await self._run(sql, storable(values))
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            self._reopen = self._reopen or code in _NO_ACCESS
+            if code in _DAMAGE:
                 self._damage = (
                     f"{self._path} is damaged ({error}), and is left as it is: "
                     "stop quzenixd, restore the file or move it away, and start again"

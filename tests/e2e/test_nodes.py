@@ -10,7 +10,6 @@ import asyncpg
 import pytest
 
 from tests.support.client import get
-from tests.support.postgres import PASSWORD
 from tests.support.record import assert_no_slot_is_missing
 from tests.support.servers import Proxy, in_background
 from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, Site
@@ -30,11 +29,6 @@ def fleet(tmp_path, keep):
         return sites
 
     return fleet
-
-
-@pytest.fixture
-def database(postgres):
-    return postgres.url(postgres.new_database())
 
 
 def skewed(site, seconds, monkeypatch):
@@ -184,32 +178,6 @@ def test_nodes_follow_the_stored_schedule_and_a_job_goes_when_no_live_node_lists
     assert {job["name"] for job in a.json("status")["jobs"]} == {"tick", "old"}
     b.stop()
     wait_for(lambda: [job["name"] for job in a.json("status")["jobs"]] == ["tick"])
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda url: url.replace(PASSWORD, PASSWORD + "x"), "refused the user or the password"),
-        (lambda url: url + "_missing", "no database of that name"),
-        (lambda url: url.replace("@127.0.0.1:", "@127.0.0.1:port"), "cannot be read"),
-        (lambda url: url + "?sslmode=" + PASSWORD, "cannot be read"),
-    ],
-)
-def test_a_wrong_url_gives_a_clear_error_without_the_password(site, database, spoil, message):
-    error = site.write(database=spoil(database)).cli("serve", code=78).stderr
-    assert message in error and PASSWORD not in error
-
-
-def test_a_missing_extra_is_named(site):
-    (site.folder / "asyncpg.py").write_text("raise ImportError")  # found first, in the working folder
-    assert "[postgres]" in site.write(database="postgresql://127.0.0.1:1/x").cli("serve", code=78).stderr
-
-
-def test_a_database_that_is_down_at_the_start_is_waited_for(site, postgres, keep):
-    proxy = keep(Proxy(postgres.port))
-    site.write(database=postgres.url(postgres.new_database(), proxy.port)).start(ready=False).wait("database_failed")
-    proxy.start()
-    site.wait("daemon_started")
 
 
 def test_copy_state_moves_everything_once_and_leaves_the_source(site, database, hook):

@@ -48,9 +48,9 @@ class Site:
         self._spawned.append(subprocess.Popen([*prefix, *QUZENIXD, *map(str, arguments)], env=env, **options))
         return self._spawned[-1]
 
-    def cli(self, *arguments, code=0, input=None, **options):
+    def cli(self, *arguments, code=0, input=None, seconds=120, **options):
         process = self.spawn(*arguments, stdin=subprocess.PIPE, **options)
-        out, err = process.communicate(input, timeout=120)
+        out, err = process.communicate(input, timeout=seconds)
         assert code is None or process.returncode == code, f"{arguments} exited {process.returncode}\n{out}\n{err}"
         assert "Traceback" not in err
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
