@@ -38,10 +38,6 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     own_process.tune()
     try:
         loaded, rejected = accepting.at_start(path, folder)
-        folder.create()
-        if not folder.claim_for_daemon():
-            log.error("daemon_refused", message=f"another quzenixd is already running on {folder.path}")
-            return 1
         loop = asyncio.new_event_loop()
         # Threads are made only as needed, so slow lookups of some hosts cannot hold up the others.
         loop.set_default_executor(ThreadPoolExecutor(4096))
@@ -51,6 +47,9 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     except (BadConfig, Misconfigured) as error:
         log.error("config_rejected", errors=str(error))
         return os.EX_CONFIG
+    except Refused as error:
+        log.error("daemon_refused", message=str(error))
+        return 1
     except BaseException as error:  # noqa: BLE001
         if isinstance(error, OSError) and error.filename:
             log.error("daemon_refused", message=f"cannot use {error.filename}: {error.strerror}")
@@ -97,7 +96,7 @@ class Daemon:
         engine.health.on_turn = self._systemd.feed_watchdog
         if watchdog := self._systemd.watchdog_seconds:
             engine.scheduler.longest_sleep = min(engine.scheduler.longest_sleep, watchdog / 4)
-        await self._servers.open_control_socket()
+        self._log.on_failure = lambda error: loop.call_soon_threadsafe(context.fail, error)
         starting = context.spawn(self._start(loaded, rejected))
         await asyncio.wait((self._ending, context.crash), return_when=asyncio.FIRST_COMPLETED)
         starting.cancel()
@@ -151,9 +150,12 @@ class Daemon:
 
     async def _start(self, loaded: Loaded, rejected: BadConfig | None) -> None:
         context, engine = self._context, self._engine
-        if rejected:
-            self._reject(rejected)
+        # A state folder or a database that is away is waited for, and systemd must not give up meanwhile.
+        patience = asyncio.get_running_loop().call_later(10, self._systemd.ready, "Waiting for the database")
         async with self._reloading:
+            await self._take_state_folder()
+            if rejected:
+                self._reject(rejected)
             await self._accept(loaded, keep=not rejected)
             try:
                 await self._servers.serve_web(loaded.config)
@@ -162,8 +164,6 @@ class Daemon:
                 engine.raise_alert(
                     "the web page is down", f"{error}\nJobs run, but no ping can arrive. Mend it and reload."
                 )
-        # A database that is down is waited for, and systemd must not give up meanwhile.
-        patience = asyncio.get_running_loop().call_later(10, self._systemd.ready, "Waiting for the database")
         await engine.start()
         await engine.roster.in_line.wait()
         patience.cancel()
@@ -178,6 +178,28 @@ class Daemon:
         while self._systemd.present:
             self._systemd.status(await self._status_line())
             await self._status_bell.sleep(10)
+
+    async def _take_state_folder(self) -> None:
+        """Waits for a folder that cannot be written, since a daemon that exits tells nobody."""
+        folder, health, web = self._folder, self._engine.health, self._context.config.web
+        while True:
+            began = self._context.clock.steady()
+            try:
+                folder.create()
+                if not folder.claim_for_daemon():
+                    raise Refused(f"another quzenixd is already running on {folder.path}")
+                if web and not web.token:
+                    folder.token()
+                await self._servers.open_control_socket()
+            except (FileExistsError, NotADirectoryError):
+                raise  # a wrong setting, which no waiting mends
+            except OSError as error:
+                reason = f"cannot use the state folder {folder.path}: {error.strerror}"
+                health.failed("keeper", Unavailable(reason), began)
+                self._systemd.feed_watchdog()
+                await asyncio.sleep(1)
+            else:
+                return
 
     async def _accept(self, loaded: Loaded, *, keep: bool = True) -> None:
         for warning in (*loaded.warnings, *map(str, loaded.out_of_reach)):
@@ -205,7 +227,7 @@ class Daemon:
         self._end("stop")
 
     def _end(self, ending: Ending) -> None:
-        self._engine.scheduler.writer.accepting = False
+        self._engine.stop_scheduling()
         if not self._ending.done():
             self._ending.set_result(ending)
 
@@ -220,6 +242,7 @@ class Daemon:
             "problem": self._engine.health.problem(),
             "config_error": self._rejected,
             "restart_pending": self._restart_wanted,
+            "stopping": self._engine.health.stopping,
         }
         return Source(context.config, context.database, context.clock.now(), daemon)
 

@@ -51,6 +51,7 @@ install_all() {
     /usr/local/bin/quzenixd completion bash >/usr/local/share/bash-completion/completions/quzenixd
     install -D -m 644 systemd/quzenixd.service $units/quzenixd.service
     install -D -m 644 systemd/root.conf $example
+    [ -d /var/lib/quzenixd ] || install -d -m 700 -o quzenixd -g quzenixd /var/lib/quzenixd
     [ -d /etc/quzenixd ] || install -d -m 750 -g quzenixd /etc/quzenixd
     [ -e /etc/quzenixd/config.yaml ] || [ -L /etc/quzenixd/config.yaml ] ||
         install -m 640 -g quzenixd systemd/config.yaml /etc/quzenixd/config.yaml

@@ -1,5 +1,7 @@
 """The verbs that act on jobs: inside the daemon if there is one, else in place."""
 
+import os
+import shlex
 import signal
 import sys
 from collections.abc import Iterator, Mapping
@@ -13,18 +15,26 @@ from quzenixd.cli.following import Session, follow
 from quzenixd.cli.place import Place, job_argument, with_place
 from quzenixd.cli.remote import Remote
 from quzenixd.config.problems import BadConfig, Problem
+from quzenixd.core.step import Refused
 from quzenixd.core.words import duration, printable
 
 
 @contextmanager
-def _session(place: Place, *jobs: str, running: bool = False) -> Iterator[Session]:
+def _session(place: Place, *jobs: str, running: bool = False, recovering: bool = False) -> Iterator[Session]:
+    """`running`: the verb starts programs that the config names. `recovering`: a dead owner's run is cleared first."""
     place = place.or_personal(create=False)
     if place.folder.daemon_running():
         yield Remote(place.folder)
         return
     from quzenixd.cli.in_place import InPlace
 
-    config = place.load(optional=not running and place.folder.database.exists()).config
+    owner = place.folder.foreign_owner()
+    if running and owner:
+        command = shlex.join(["sudo", "-u", owner, "quzenixd", *sys.argv[1:]])
+        raise Refused(f"no daemon is running, and it would do this as the user {owner}. Start it, or type: {command}")
+    config = place.load(optional=not running and place.folder.database.exists(), to_act=running).config
+    if place.denied and (config.jobs.keys() & jobs if jobs else config.jobs):
+        raise Refused(f"the config's jobs have their state in {place.denied.path}, which you cannot use: try sudo")
     for name in jobs if running else ():
         if name in config.jobs and (fault := config.jobs[name].fault):
             raise BadConfig(
@@ -32,7 +42,10 @@ def _session(place: Place, *jobs: str, running: bool = False) -> Iterator[Sessio
             )
     signal.signal(signal.SIGHUP, lambda *_: None)  # a dropped terminal must not end the attempt
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with InPlace(place, config, jobs) as session:
+    with InPlace(place, config, jobs if recovering else ()) as session:
+        # The config may not be root's, and a channel can name a program. The daemon sends what is left.
+        if os.geteuid() == 0 and not running:
+            session.engine.notifier.sends = False
         yield session
 
 
@@ -65,7 +78,7 @@ def run(place: Place, job: str) -> None:
     Example:
       quzenixd run backup
     """
-    with _session(place, job, running=True) as session:
+    with _session(place, job, running=True, recovering=True) as session:
         _watch(session, job, session.act("run", job, {}))
 
 
@@ -82,7 +95,7 @@ def retry(place: Place, job: str, following: bool) -> None:
     Example:
       quzenixd retry backup -f
     """
-    with _session(place, job, running=True) as session:
+    with _session(place, job, running=True, recovering=True) as session:
         answer = session.act("retry", job, {})
         if following or not isinstance(session, Remote):
             _watch(session, job, answer)
@@ -100,7 +113,7 @@ def cancel(place: Place, job: str) -> None:
     Example:
       quzenixd cancel backup
     """
-    with _session(place, job) as session:
+    with _session(place, job, recovering=True) as session:
         _say(session, "cancel", job)
 
 
@@ -114,7 +127,7 @@ def ack(place: Place, job: str) -> None:
     Example:
       quzenixd ack backup
     """
-    with _session(place) as session:
+    with _session(place, job) as session:
         _say(session, "ack", job)
 
 
@@ -142,7 +155,7 @@ def pause(place: Place, jobs: tuple[str, ...], everything: bool, period: str | N
     targets = _each(jobs, everything)
     if bool(period) == forever:
         raise click.UsageError("say how long: --for 2h, or --forever")
-    with _session(place) as session:
+    with _session(place, *jobs) as session:
         for job in jobs[1:]:  # a mistyped name pauses none
             session.read("status", job, {})
         for target in targets:
@@ -161,7 +174,9 @@ def resume(place: Place, jobs: tuple[str, ...], everything: bool) -> None:
       quzenixd resume backup
     """
     targets = _each(jobs, everything)
-    with _session(place) as session:
+    with _session(place, *jobs) as session:
+        for job in jobs[1:]:  # a mistyped name resumes none
+            session.read("status", job, {})
         for target in targets:
             _say(session, "resume", target)
 

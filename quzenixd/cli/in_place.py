@@ -13,7 +13,7 @@ from quzenixd.engine.operations import Operations
 from quzenixd.engine.storage import open_database
 from quzenixd.engine.world import World
 from quzenixd.host import logs
-from quzenixd.store.database import Unavailable
+from quzenixd.store.database import Misconfigured, Unavailable
 from quzenixd.verbs import Verbs
 from quzenixd.views.source import Source
 
@@ -74,6 +74,9 @@ class InPlace:
             try:
                 async with asyncio.timeout(_DATABASE_SECONDS):
                     await self.engine.start()
+            except Misconfigured as error:
+                self.engine.report_outage(str(error))
+                raise
             except TimeoutError:
                 raise Unavailable(self.engine.health.problem() or "the database is not available") from None
             self._started = True

@@ -1,6 +1,7 @@
 """The `quzenixd` command, and its exit codes."""
 
 import os
+import signal
 import sys
 
 import click
@@ -47,6 +48,8 @@ for module in (reading, controlling, offline, service, wrap):
 
 
 def main() -> None:
+    # If a parent left it ignored, the kernel would discard our commands' exit codes.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         cli(prog_name="quzenixd")
     except tuple(_EXIT_CODES) as error:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Place:
     config: Path
     folder: StateFolder
+    denied: StateFolder | None = None  # the config's own state folder, if `folder` stands in for it
 
     @classmethod
     def of(cls, context: click.Context) -> "Place":
@@ -53,15 +54,20 @@ class Place:
         personal = StateFolder((Path(home) if home.startswith("/") else Path.home() / ".local/state") / "quzenixd")
         denied = os.path.exists(self.folder.path) or not os.access(self.folder.path.parent, os.W_OK)  # noqa: PTH110
         found = (denied or self.config == DEFAULT_CONFIG) and os.access(personal.database, os.R_OK)
-        return Place(self.config, personal) if create or found else self
+        if not (create or found):
+            return self
+        return Place(self.config, personal, self.folder if os.path.exists(self.folder.path) else None)  # noqa: PTH110
 
-    def load(self, *, optional: bool) -> "Loaded":
-        """The file or, with a warning, the last good one. `optional`: with neither, no jobs and no channels."""
+    def load(self, *, optional: bool, to_act: bool = False) -> "Loaded":
+        """The file or, with a warning, the last good one. `optional`: with neither, no jobs and no channels.
+
+        `to_act`: programs that it names may be started, so root takes only what a root daemon would.
+        """
         from quzenixd.config.last_good import load_or_recall
         from quzenixd.config.load import load_nothing
 
         try:
-            loaded, error = load_or_recall(self.config, self.folder)
+            loaded, error = load_or_recall(self.config, self.folder, roots_only=to_act and os.geteuid() == 0)
         except BadConfig as bad:
             if not optional:
                 raise

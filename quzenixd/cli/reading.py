@@ -64,7 +64,10 @@ def status(place: Place, job: str | None, as_json: bool) -> None:
     if daemon["running"]:
         where = f" on {daemon['node']} (pid {daemon['pid']})" if "pid" in daemon else ""
         restart = " It restarts when no attempt is running." if daemon.get("restart_pending") else ""
-        printing.paragraph(f"The daemon is running{where}.{restart}")
+        if daemon.get("stopping"):
+            printing.paragraph(f"The daemon is stopping{where}.", colour="red")
+        else:
+            printing.paragraph(f"The daemon is running{where}.{restart}")
     else:
         printing.paragraph("The daemon is not running on this machine.", colour="red")
     waiting = [f"{plural(answer['alerts_waiting'], 'alert')} not delivered yet."] if answer["alerts_waiting"] else []

@@ -11,6 +11,7 @@ from zlib import crc32
 import click
 
 from quzenixd.cli.place import Place, with_place
+from quzenixd.config.problems import Exposed
 from quzenixd.core import credentials
 from quzenixd.core.job import Command, Job
 from quzenixd.core.settings import Config
@@ -88,7 +89,10 @@ def _config(place: Place) -> Config:
     from quzenixd.config import last_good
 
     absent = place.config == DEFAULT_CONFIG and not os.access(place.config, os.R_OK)
-    loaded = place.load(optional=absent)
+    try:
+        loaded = place.load(optional=absent, to_act=True)
+    except Exposed:  # the command is root's own, so it runs all the same
+        return place.load(optional=True, to_act=True).config
     if not (absent or loaded.objections() or place.folder.daemon_running()):
         with suppress(OSError):
             place.folder.create()

@@ -19,10 +19,15 @@ from quzenixd.core.words import duration, printable
 from quzenixd.engine.context import Bell
 from quzenixd.engine.engine import Engine
 from quzenixd.engine.roster import readdress_alerts
+from quzenixd.host.outage_marker import OutageMarker
 from quzenixd.store.database import Unavailable
 
 _CODES = {"timeout": 124, "spawn": 127}
 _TAKEOVER_SECONDS = 60
+_OUTAGE = (
+    "Until it is back, `quzenixd wrap` starts no command, and the calls that it refuses are not made up for. "
+    "This alert comes once a day at most."
+)
 
 
 def run_wrapped(place: Place, config: Config, job: Job) -> int:
@@ -33,8 +38,16 @@ def run_wrapped(place: Place, config: Config, job: Job) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: setattr(call, "signal", number))
     signal.signal(signal.SIGHUP, lambda *_: None)
-    with session:
-        code = session.supervise(call.run(readdress=alone))
+    marker = OutageMarker(place.folder)
+    session.engine.explain_outage = lambda: _OUTAGE if marker.claim() else None
+    try:
+        with session:
+            code = session.supervise(call.run(readdress=alone))
+    except Unavailable:
+        if marker.claimed and not session.engine.notifier.delivered_any:
+            marker.clear()  # so the next call tries to tell
+        raise
+    marker.clear()
     for channel, error in session.engine.notifier.failures.items():
         _complain(job, f"an alert could not be delivered to {channel}, and waits for the next call: {error}")
     return code

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from quzenixd.config.load import Loaded, load
-from quzenixd.config.problems import BadConfig
+from quzenixd.config.problems import BadConfig, Exposed
 from quzenixd.config.sources import Sources, exposed
 from quzenixd.host.state_folder import StateFolder
 
@@ -29,10 +29,13 @@ def recall(folder: StateFolder) -> Loaded | None:
         return None
 
 
-def load_or_recall(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
+def load_or_recall(path: Path, folder: StateFolder, *, roots_only: bool = False) -> tuple[Loaded, BadConfig | None]:
     """For the verbs that should work while the file is broken. Raises BadConfig if there is no copy."""
     try:
-        return load(Sources(path)), None
+        from_file = load(Sources(path))
+        if roots_only and (problems := from_file.sources.writable_by_others()):
+            raise Exposed(*problems)
+        return from_file, None
     except BadConfig as error:
         if (loaded := recall(folder)) is None:
             raise

@@ -25,3 +25,7 @@ class BadConfig(Exception):
         if len(self.problems) > _MOST_SHOWN:
             lines.append(f"… and {len(self.problems) - _MOST_SHOWN} more")
         super().__init__("\n".join(lines))
+
+
+class Exposed(BadConfig):
+    """The config is valid, but root must not act on it: another user can write it."""

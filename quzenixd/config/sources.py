@@ -70,4 +70,4 @@ def exposed(path: Path) -> Problem | None:
     if status.st_uid == 0 and (sticky or not others_write):
         return None
     mend = f"chown root {path}" if status.st_uid else f"chmod go-w {path}"
-    return Problem(str(path), 0, "", f"another user can write this, so a root daemon refuses it: {mend}")
+    return Problem(str(path), 0, "", f"another user can write this, so root refuses it: {mend}")

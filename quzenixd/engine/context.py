@@ -40,6 +40,10 @@ class Context:
         task.add_done_callback(self._finished)
         return task
 
+    def fail(self, error: BaseException) -> None:
+        if not self.crash.done():
+            self.crash.set_result(error)
+
     async def cancel_tasks(self) -> None:
         while self._tasks:  # again and again, since wait_for can swallow a cancellation on Python 3.11
             for task in self._tasks:
@@ -60,8 +64,8 @@ class Context:
 
     def _finished(self, task: "asyncio.Task[None]") -> None:
         del self._tasks[task]
-        if not task.cancelled() and (error := task.exception()) and not self.crash.done():
-            self.crash.set_result(error)
+        if not task.cancelled() and (error := task.exception()):
+            self.fail(error)
 
 
 class Bell:

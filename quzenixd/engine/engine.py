@@ -26,6 +26,7 @@ from quzenixd.store.database import Database, Unavailable
 
 WIND_DOWN_SECONDS = 60  # the most that a stop takes beyond the grace
 _KILL_GRACE_SECONDS = 20
+_DAEMON_OUTAGE = "No job starts until the database is back. Results are held, and work resumes by itself."
 
 
 class Engine:
@@ -33,9 +34,9 @@ class Engine:
         self, config: Config, database: Database, world: World, *, daemon: bool, cli_options: str = ""
     ) -> None:
         context = self.context = Context(config, database, world, daemon=daemon, cli_options=cli_options)
-        self.places = Places(config)
+        self.places = Places(config, world.shares.attempts)
         self.notifier = Notifier(context)
-        self.health = Health(context, self.notifier.raise_from_memory)
+        self.health = Health(context, self.report_outage)
         self.scheduler = Scheduler(context, self.places, self.health, self._carry_out, self.notifier.announce)
         self.runner = Runner(context, self.places, self.scheduler.submit)
         self.recovery = Recovery(context, self.scheduler, self.runner)
@@ -43,6 +44,8 @@ class Engine:
         self.roster = Roster(context, self.scheduler, self.notifier)
         self.tally = Tally()
         self.on_step: Callable[[Step], None] | None = None
+        # What an outage of the database means here, or None to raise no alert: a verb's caller sees the error.
+        self.explain_outage: Callable[[], str | None] = lambda: _DAEMON_OUTAGE if daemon else None
         self._pinger = Pinger(context)
         self._pruner = Pruner(context, self.scheduler.in_burst)
         self._joined = False
@@ -72,13 +75,23 @@ class Engine:
     def raise_alert(self, headline: str, text: str) -> None:
         self.context.spawn(self._raise(self.context.daemon_alert(headline, text)))
 
+    def report_outage(self, error: str) -> None:
+        if meaning := self.explain_outage():
+            alert = self.context.daemon_alert("the database is not available", f"{error}\n{meaning}")
+            self.notifier.raise_from_memory(alert)
+
+    def stop_scheduling(self) -> None:
+        self.scheduler.writer.accepting = False
+        self.health.stopping = True
+
     async def stop(self, grace: float, impatient: Callable[[], bool] = lambda: False) -> None:
         """`impatient` ends the grace early. The database stays open until `close`."""
         context, runner, scheduler = self.context, self.runner, self.scheduler
         clock = context.clock
-        scheduler.writer.accepting, give_up_at = False, clock.steady() + grace
+        self.stop_scheduling()
+        give_up_at = clock.steady() + grace
         await until(lambda: not self.places.taken or impatient() or context.crash.done(), grace)
-        await until(lambda: scheduler.settled or self.health.problem(), 2)  # a commit under way may yet launch
+        await until(lambda: scheduler.settled or self.health.database_is_away, 2)  # a commit under way may yet launch
         runner.interrupt_all("interrupted: quzenixd was stopped", _KILL_GRACE_SECONDS)
         await until(lambda: not self.places.taken, _KILL_GRACE_SECONDS + 2)
         if self._joined and not context.crash.done():

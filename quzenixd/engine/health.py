@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from quzenixd.core.records import Alert
 from quzenixd.core.words import duration
 from quzenixd.engine.context import Bell, Context
 
@@ -14,8 +13,10 @@ _SAME_OUTAGE_SECONDS = 60
 
 
 class Health:
-    def __init__(self, context: Context, alarm: Callable[[Alert], None]) -> None:
+    def __init__(self, context: Context, alarm: Callable[[str], None]) -> None:
+        """`alarm` gets the error of an outage that has lasted."""
         self._context, self._alarm, self._clock = context, alarm, context.clock
+        self.stopping = False
         self.on_turn: Callable[[], None] = lambda: None
         self.oldest_unheard: float | None = None
         self._turned_at: float | None = None
@@ -34,17 +35,20 @@ class Health:
         self._failing[loop] = since, str(error)
         if now - since >= _ALARM_SECONDS:
             if now > self._alarmed_until:
-                text = (
-                    f"{error}\nNo job starts until the database is back. Results are held, and work resumes by itself."
-                )
-                self._alarm(self._context.daemon_alert("the database is not available", text))
+                self._alarm(str(error))
             self._alarmed_until = now + _SAME_OUTAGE_SECONDS
 
     def worked(self, loop: str) -> None:
         if self._failing.pop(loop, None) and not self._failing:
             self._context.log.info("database_recovered")
 
+    @property
+    def database_is_away(self) -> bool:
+        return bool(self._failing)
+
     def problem(self) -> str | None:
+        if self.stopping:
+            return "the daemon is stopping, so nothing is scheduled"
         if self._failing:
             return f"the database is not available: {next(iter(self._failing.values()))[1]}"
         if self._turned_at is None or self._clock.steady() - self._turned_at > _STALLED_SECONDS:

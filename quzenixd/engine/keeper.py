@@ -75,6 +75,9 @@ class Keeper:
         began = self._context.clock.steady()
         try:
             await self._turn()
+        except OSError as error:
+            self._health.failed("keeper", Unavailable(f"cannot use the state folder: {error.strerror}"), began)
+            return False
         except Unavailable as error:
             if joining and isinstance(error, Misconfigured):
                 raise
@@ -86,10 +89,7 @@ class Keeper:
 
     async def _turn(self) -> None:
         context, clock = self._context, self._context.clock
-        try:
-            context.world.presence.renew(context.here.owner)
-        except OSError as error:
-            raise Unavailable(f"cannot write in the state folder: {error.strerror}") from None
+        context.world.presence.renew(context.here.owner)
         async with context.database.transaction() as tx:
             began = clock.steady()
             if (reference := await tx.clock()) and (clock.steady() - began < 0.25 or self._started_at is None):

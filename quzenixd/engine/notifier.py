@@ -34,6 +34,8 @@ class Notifier:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.failures: dict[str, str] = {}  # channel → its latest error
+        self.sends = True  # false leaves all in the outbox
+        self.delivered_any = False
         self.sends_backlog = context.here.daemon  # a `pause` should not wait for a mail server
         self._lines: dict[str, _Line] = {}
         self._closing = self._hurried = False
@@ -58,7 +60,7 @@ class Notifier:
         for name in channels:
             if name in self._lines:
                 self._lines[name].again = True
-            elif name in self._context.config.channels:
+            elif self.sends and name in self._context.config.channels:
                 line = self._lines[name] = _Line()
                 self._context.spawn(self._serve(name, line))
 
@@ -184,6 +186,7 @@ class Notifier:
             log.warning("alert_failed", channel=name, error=str(refusal), for_good=refusal.for_good, **about)
             raise
         self.failures.pop(name, None)
+        self.delivered_any = True
         log.info("alert_sent", channel=name, **about)
         if caveat:
             log.warning("alert_failed", channel=name, error=caveat, for_good=True, **about)
@@ -200,13 +203,13 @@ class Notifier:
     ) -> None:
         context, now = self._context, self._context.clock.now()
         await outbox.note_channel(tx, name, rested_at, str(refusal))
-        if not refusal.for_good:
+        if refusal.for_good:
+            await outbox.set_aside(tx, name, [alert.seq for alert in alerts], now + _ASIDE_SECONDS, str(refusal))
+        else:
             await outbox.release(tx, name, context.here.owner)  # another node may get through
-            return
-        await outbox.set_aside(tx, name, [alert.seq for alert in alerts], now + _ASIDE_SECONDS, str(refusal))
         if stale := await outbox.stale(tx, name, now):
             await outbox.settle(tx, name, stale, "dropped", now, str(refusal))
-            context.log.warning("alert_dropped", channel=name, count=len(stale), reason="refused for 7 days")
+            context.log.warning("alert_dropped", channel=name, count=len(stale), reason="not accepted for 7 days")
 
 
 def _about(alert: Alert) -> dict[str, object]:

@@ -16,7 +16,10 @@ class Pinger:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._queues: dict[str, tuple[deque[tuple[str, float]], Bell]] = {}
-        self._hosts: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE_FOR_A_HOST))
+        most = context.world.shares.pings
+        for_a_host = min(_AT_ONCE_FOR_A_HOST, max(most // 2, 1))
+        self._in_all = asyncio.Semaphore(most)
+        self._hosts: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(for_a_host))
 
     def send(self, job: str, url: str) -> None:
         if job not in self._queues:
@@ -44,7 +47,7 @@ class Pinger:
         del self._queues[job]
 
     async def _fetch(self, url: str, stale_at: float) -> str | None:
-        async with self._hosts[urlsplit(url).netloc]:
+        async with self._hosts[urlsplit(url).netloc], self._in_all:
             if self._context.clock.steady() > stale_at:
                 return "it could not be sent while it was fresh"
             return await self._context.world.ping(url)

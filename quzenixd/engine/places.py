@@ -11,8 +11,11 @@ Lane = str | None
 
 
 class Places:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, most: int) -> None:
+        """`most` is what the limit of open files allows in all."""
         self.config = config
+        self._most = most
+        self._most_in_a_lane = max(most * 3 // 4, 1)
         self.taken: dict[Lane, int] = {}
         self._requests = 0
         self._queues: OrderedDict[Lane, OrderedDict[str, None]] = OrderedDict()
@@ -20,9 +23,13 @@ class Places:
 
     def free(self, lane: Lane) -> int:
         config, taken = self.config, self.taken.get(lane, 0)
+        room = min(self._most_in_a_lane - taken, self._free_in_all())
         if lane is None:
-            return config.max_concurrent_commands - taken
-        return min(config.max_requests_per_host - taken, config.max_concurrent_requests - self._requests)
+            return min(config.max_concurrent_commands - taken, room)
+        return min(config.max_requests_per_host - taken, config.max_concurrent_requests - self._requests, room)
+
+    def _free_in_all(self) -> int:
+        return self._most - self._requests - self.taken.get(None, 0)
 
     def take(self, lane: Lane, count: int) -> None:
         self.taken[lane] = taken = self.taken.get(lane, 0) + count
@@ -63,6 +70,7 @@ class Places:
         """The jobs at the front of the lanes that have room. A lane that was served goes to the back."""
         admitted: list[str] = []
         requests_free = self.config.max_concurrent_requests - self._requests
+        most = min(most, self._free_in_all())
         served = []
         for lane, queue in self._queues.items():
             count = min(self.free(lane), len(queue), most - len(admitted), most if lane is None else requests_free)
@@ -70,7 +78,7 @@ class Places:
                 requests_free -= 0 if lane is None else count
                 admitted += [name for name, _ in zip(queue, range(count), strict=False)]
                 served.append(lane)
-            if len(admitted) == most or (requests_free <= 0 and None not in self._queues):
+            if len(admitted) >= most or (requests_free <= 0 and None not in self._queues):
                 break
         for lane in served:
             self._queues.move_to_end(lane)

@@ -15,13 +15,18 @@ _LONGEST_YIELD_SECONDS = 3
 class Pruner:
     def __init__(self, context: Context, busy: Callable[[], bool]) -> None:
         self._context, self._busy = context, busy
-        self._due: OrderedDict[str | None, int] = OrderedDict()  # job → runs to keep; None for the daemon's alerts
+        self._due: OrderedDict[str | None, int] = OrderedDict()  # job (None: the daemon) → runs to keep (0: all)
         self._bell = Bell()
         self._firm_until = 0.0
 
     def note(self, step: Step) -> None:
         """Finding a job's oldest rows walks all that it keeps, so that is done once for each twentieth of them."""
-        keep, records = step.job.keep_runs, step.state.records
+        job = self._context.config.jobs.get(step.state.name)
+        if job is None:  # its keep_runs is not known here, so it keeps all its runs
+            if step.alerts:
+                self.add(step.state.name)
+            return
+        keep, records = job.keep_runs, step.state.records
         stride = keep // 20 + 1
         if step.alerts or (records > keep and (step.adopted or records % stride < len(step.changed))):
             self.add(step.state.name, keep)
@@ -55,7 +60,7 @@ class Pruner:
         began = clock.steady()
         for (job, keep), _ in list(zip(self._due.items(), range(_JOBS_AT_ONCE), strict=False)):
             await pruning.prune_alerts(tx, job)
-            if not (job and await pruning.prune_runs(tx, job, keep)):
+            if not (job and keep and await pruning.prune_runs(tx, job, keep)):
                 done.append(job)
             if clock.steady() - began > 0.02:
                 break

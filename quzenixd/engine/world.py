@@ -12,7 +12,7 @@ from quzenixd.actions.command import CommandAttempt
 from quzenixd.core.job import Command, Job, Request
 from quzenixd.core.records import Run
 from quzenixd.core.secrets import Masker
-from quzenixd.host import processes
+from quzenixd.host import descriptors, processes
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
 from quzenixd.host.presence import Presence
@@ -32,6 +32,7 @@ class World:
         self.presence = Presence(folder)
         self.boot_id = processes.boot_id()
         self.pid = os.getpid()
+        self.shares = descriptors.shares()
         self.luck: Callable[[], float] = random.random
 
     def new_id(self) -> str:
@@ -63,4 +64,4 @@ class World:
         """On first use: a wrapped command should not pay for aiohttp."""
         from quzenixd.actions.request import Client, RequestAttempt
 
-        return RequestAttempt, Client(self.clock.now)
+        return RequestAttempt, Client(self.clock.now, reuse=self.shares.idle_connections)

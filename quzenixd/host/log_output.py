@@ -58,7 +58,8 @@ def _as_journal_entry(_: object, level: str, event: EventDict) -> tuple[tuple[An
     entry = {"message": sentence(event), "priority": _PRIORITIES[level], "syslog_identifier": "quzenixd"}
     for name, value in event.items():
         if name not in ("timestamp", "level", "line", "message"):
-            entry[name] = " ".join(value) if isinstance(value, list | tuple) else value
+            value = " ".join(value) if isinstance(value, list | tuple) else value
+            entry[name] = value.encode(errors="replace").decode() if isinstance(value, str) else value
     return (entry,), {}
 
 

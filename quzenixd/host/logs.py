@@ -19,6 +19,7 @@ _LINES_AT_ONCE = 200
 class Log:
     def __init__(self, write: Callable[[Sequence[Entry]], None]) -> None:
         self.busy: Callable[[], bool] = lambda: False  # rendering waits for the end of a burst
+        self.on_failure: Callable[[Exception], object] = lambda _: None  # called in the log's thread
         self.info, self.warning, self.error = (partial(self._note, level) for level in ("info", "warning", "error"))
         self._write = write
         self._entries: deque[Entry] = deque()
@@ -49,6 +50,15 @@ class Log:
         self.add(level, event, fields)
 
     def _drain(self) -> None:
+        while True:
+            try:
+                self._write_for_ever()
+            except Exception as error:  # noqa: BLE001
+                # The thread goes on, so that it can still write why the process ends.
+                self._wake.set()
+                self.on_failure(error)
+
+    def _write_for_ever(self) -> None:
         while self._wake.wait():
             time.sleep(0.01)  # the attempt that was just logged is about to start
             self._wake.clear()
@@ -61,9 +71,11 @@ class Log:
                 if dropped := self._dropped - self._reported:
                     self._reported += dropped
                     entries.append((time.time(), "warning", "log_dropped", {"count": dropped}))
-                with suppress(OSError):  # with the reader gone there is nobody to tell
-                    self._write(entries)
-                self._written += weight
+                try:
+                    with suppress(OSError):  # with the reader gone there is nobody to tell
+                        self._write(entries)
+                finally:
+                    self._written += weight
 
     def _may_defer(self) -> bool:
         young = 0 <= time.time() - self._entries[0][0] < _LONGEST_DEFERRAL_SECONDS

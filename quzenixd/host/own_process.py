@@ -2,15 +2,15 @@
 
 import gc
 import os
-import resource
 import signal
 import sys
 from pathlib import Path
 
+from quzenixd.host import descriptors
+
 
 def tune() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16384)), hard))  # 1,024 requests and 256 commands
+    descriptors.raise_limit()
     for number in signal.valid_signals():
         # Jobs would inherit an ignored signal, as under nohup, but not a handler. Popen restores Python's own two.
         if signal.getsignal(number) == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):

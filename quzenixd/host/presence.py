@@ -43,4 +43,5 @@ class Presence:
             os.close(descriptor)
 
     def forget(self, owner: str) -> None:
-        (self._folder.path / f"owner-{owner}").unlink(missing_ok=True)
+        with suppress(OSError):  # a file that nobody locks means the same
+            (self._folder.path / f"owner-{owner}").unlink()

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import pwd
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.database = self.path / "state.db"
+        self._claimed = False
 
     @classmethod
     def for_config(cls, config: Path) -> "StateFolder":
@@ -24,9 +26,22 @@ class StateFolder:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         mode = self.path.stat().st_mode
         if mode & 0o1000:
-            raise PermissionError(0, "it is shared with other users: give the state a folder of its own", self.path)
+            raise NotADirectoryError(0, "it is shared with other users: give the state a folder of its own", self.path)
         if mode & 0o077:
             self.path.chmod(0o700)
+
+    def foreign_owner(self) -> str | None:
+        """The name of the user whose folder it is, unless that is this process's user."""
+        try:
+            owner = self.path.stat().st_uid
+        except OSError:
+            return None
+        if owner == os.geteuid():
+            return None
+        try:
+            return pwd.getpwuid(owner).pw_name
+        except KeyError:
+            return f"#{owner}"  # as sudo takes a number
 
     def open(self, name: str, flags: int = os.O_RDWR) -> int:
         """Creates the file if need be. What root creates belongs to the folder's owner."""
@@ -75,9 +90,12 @@ class StateFolder:
 
     def claim_for_daemon(self) -> bool:
         """Held until the process ends."""
+        if self._claimed:
+            return True
         descriptor = self.open("daemon.lock")
         for _ in range(10):  # `daemon_running` in another process holds it for an instant
             if try_lock(descriptor, fcntl.LOCK_EX):
+                self._claimed = True
                 return True
             time.sleep(0.02)
         os.close(descriptor)

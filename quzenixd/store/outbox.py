@@ -72,8 +72,8 @@ async def set_aside(tx: Connection, channel: str, alerts: list[int], until: floa
 
 
 async def stale(tx: Connection, channel: str, now: float) -> list[int]:
-    """Those that this channel has refused for good, and another accepted, long ago."""
-    sql = f"SELECT alert {_WAITING} AND channel = ? AND note IS NOT NULL AND raised_at < ? AND {_ACCEPTED}"
+    """Those that have long waited for this channel, and that another has accepted."""
+    sql = f"SELECT alert {_WAITING} AND channel = ? AND raised_at < ? AND {_ACCEPTED}"
     return [row[0] for row in await tx.fetch(sql, channel, now - GIVE_UP_SECONDS)]
 
 

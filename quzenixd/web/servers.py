@@ -1,8 +1,10 @@
 """Opens and closes the control socket and the web server."""
 
+import asyncio
 import os
 import socket
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
 from urllib.parse import unquote
@@ -14,10 +16,12 @@ from quzenixd.config.problems import BadConfig, Problem
 from quzenixd.core.settings import Config, Web
 from quzenixd.core.words import one_line
 from quzenixd.engine.engine import Engine
+from quzenixd.host import descriptors
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.verbs import Verbs
 from quzenixd.views.source import Json
 from quzenixd.web import api
+from quzenixd.web.listener import Connections
 
 
 class Supervisor(Protocol):
@@ -27,16 +31,25 @@ class Supervisor(Protocol):
 
 
 class _Served(NamedTuple):
-    address: tuple[str, int]
     listener: socket.socket
     runner: web.AppRunner
+    accepting: asyncio.Task[None]
+
+    async def stop_accepting(self) -> None:
+        self.accepting.cancel()
+        await asyncio.wait([self.accepting])
+        self.listener.close()
 
 
 class Servers:
     def __init__(self, folder: StateFolder, engine: Engine, verbs: Verbs, supervisor: Supervisor) -> None:
         self._folder, self._engine, self._verbs, self._supervisor = folder, engine, verbs, supervisor
-        self._control: web.AppRunner | None = None
+        self._control: _Served | None = None
         self._web: _Served | None = None
+        self._web_address: tuple[str, int] | None = None
+        shares = descriptors.shares()
+        self._control_clients = Connections(shares.control_clients)
+        self._web_clients = Connections(shares.web_clients)
 
     async def open_control_socket(self) -> None:
         """The state folder's mode is its lock, so it asks for no token."""
@@ -56,47 +69,60 @@ class Servers:
         app = web.Application(middlewares=[api.errors_as_json, _named_caller], client_max_size=api.MOST_BODY_BYTES)
         app.add_routes([*api.routes(self._verbs), web.post("/api/v1/{verb:reload|restart|test-alert}", manage)])
         app.add_routes([web.get("/api/v1/daemon", describe)])
-        listener = socket.socket(socket.AF_UNIX)
-        with self._folder.socket_path() as path:
+        with socket.socket(socket.AF_UNIX) as listener, self._folder.socket_path() as path:
             Path(path).unlink(missing_ok=True)
             listener.bind(path)
             if os.geteuid() == 0:
                 folder = self._folder.path.stat()
                 os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
-        self._control = await _start(app, listener, None)
+            self._control = await self._start(app, listener.dup(), None, self._control_clients)
 
     async def serve_web(self, config: Config) -> None:
         """Raises BadConfig before it has changed anything."""
         old, self._web = self._web, await self._open_web(config, config.web) if config.web else None
+        self._web_address = config.web.listen if config.web else None
         if old:
-            for site in old.runner.sites:
-                await site.stop()
+            await old.stop_accepting()
             self._engine.context.spawn(old.runner.cleanup())  # requests under way may finish
 
     async def _open_web(self, config: Config, settings: Web) -> _Served:
         from quzenixd.web.site import application
 
         # The old socket stays open, so that a reload refuses no connection.
-        kept = self._web.listener if self._web and self._web.address == settings.listen else None
+        kept = self._web.listener if self._web and self._web_address == settings.listen else None
         try:
             tls, token = _tls(settings), settings.token or self._folder.token()
             listener = kept.dup() if kept else _listen(*settings.listen)
         except OSError as error:
             reason = (error.strerror or "").partition(" (")[0]
-            if self._web and not kept and self._web.address[1] == settings.listen[1]:
+            if self._web_address and not kept and self._web_address[1] == settings.listen[1]:
                 reason += "; another address on the same port needs a restart"
             raise BadConfig(
                 Problem("", 0, "web", "cannot serve on {}:{}: {}".format(*settings.listen, reason))
             ) from None
-        runner = await _start(application(config, settings, token, self._engine, self._verbs), listener, tls)
+        app = application(config, settings, token, self._engine, self._verbs)
+        served = await self._start(app, listener, tls, self._web_clients)
         if not kept:
             self._announce(settings, listener)
-        return _Served(settings.listen, listener, runner)
+        return served
 
     async def close(self) -> None:
-        for runner in filter(None, (self._web and self._web.runner, self._control)):
-            await runner.cleanup()
-        (self._folder.path / "control.sock").unlink(missing_ok=True)
+        for served in filter(None, (self._web, self._control)):
+            await served.stop_accepting()
+            await served.runner.cleanup()
+        if self._control:
+            with suppress(OSError):
+                (self._folder.path / "control.sock").unlink()
+
+    async def _start(
+        self, app: web.Application, listener: socket.socket, tls: ssl.SSLContext | None, clients: Connections
+    ) -> _Served:
+        app.middlewares.insert(0, clients.note_activity)
+        # No access log: paths hold ping keys.
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.5, auto_decompress=False, keepalive_timeout=75)
+        await runner.setup()
+        assert runner.server
+        return _Served(listener, runner, self._engine.context.spawn(clients.accept(listener, runner.server, tls)))
 
     def _announce(self, settings: Web, listener: socket.socket) -> None:
         host, port = listener.getsockname()[:2]
@@ -109,14 +135,6 @@ class Servers:
 async def _named_caller(request: web.Request, handler: Handler) -> web.StreamResponse:
     request[api.BY] = one_line(unquote(request.headers.get("X-Quzenixd-By", "an operator")), 100)
     return await handler(request)
-
-
-async def _start(app: web.Application, listener: socket.socket, tls: ssl.SSLContext | None) -> web.AppRunner:
-    # No access log: paths hold ping keys.
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.5, auto_decompress=False, keepalive_timeout=75)
-    await runner.setup()
-    await web.SockSite(runner, listener, ssl_context=tls).start()
-    return runner
 
 
 def _listen(host: str, port: int) -> socket.socket:

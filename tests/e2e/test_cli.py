@@ -89,7 +89,8 @@ def test_retry_in_place_makes_one_attempt_and_leaves_the_next_to_the_daemon(site
 def test_root_does_not_run_from_a_copy_of_the_config_that_another_user_could_write(site, as_root):
     site.serve(jobs={"a": IDLE | {"command": "true"}}).stop()
     os.chown(site.state, 1234, 1234)
-    site.write("jobs: [").cli("run", "a", code=78)
+    site.write("jobs: [").cli("run", "a", code=1)
+    site.cli("serve", code=78)
     site.cli("pause", "a", "--forever")
     assert site.job("a")["paused_until"]
 

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from tests.support.client import get
 from tests.support.site import EACH_SECOND, NEVER_SOON, ROOT
 from tests.support.waiting import process_alive, wait_for
 
@@ -109,9 +110,10 @@ def test_a_second_daemon_exits_with_a_message(site):
 
 
 def test_a_stop_lets_a_running_attempt_finish_and_starts_no_other(site):
-    site.serve(jobs={"a": GATED}, shutdown_grace_seconds=600).wait("attempt_started")
+    site.serve(jobs={"a": GATED}, shutdown_grace_seconds=600, web={"listen": "127.0.0.1:0"}).wait("attempt_started")
     site.process.terminate()
     site.wait("daemon_stopping")
+    assert site.cli("status").stdout.startswith("The daemon is stopping") and get(f"{site.url}/healthz").status == 503
     (site.folder / "go").touch()
     assert site.process.wait(40) == 0
     assert [run["state"] for run in site.history("a") if run["attempts"]] == ["succeeded"]

@@ -1,4 +1,6 @@
+import os
 import signal
+import sqlite3
 import sys
 
 import pytest
@@ -50,11 +52,28 @@ def test_it_runs_in_the_callers_environment_and_takes_options_from_it(site):
     [
         (("--timeout", 0.2, "--", "sleep", 99), 124),
         (("--", "no-such-program"), 127),
+        (("--", os.fsdecode(b"caf\xe9")), 127),
         (("--", "sh", "-c", "kill $$"), 143),
     ],
 )
-def test_exit_codes(site, call, code):
-    assert "giving up" in site.write().cli("wrap", "a", *call, code=code).stderr
+def test_exit_codes(site, hook, call, code):
+    assert "giving up" in site.write(channels={"hook": hook.channel}).cli("wrap", "a", *call, code=code).stderr
+    assert hook.events() == ["failed"]
+
+
+@pytest.mark.slow
+def test_an_outage_of_the_database_is_one_alert_however_many_calls_meet_it(site, hook):
+    site.write(channels={"hook": hook.channel})
+    for outage in (1, 2):
+        site.cli("wrap", "a", "--", "true")
+        holder = sqlite3.connect(site.state / "state.db", isolation_level=None)
+        holder.execute("BEGIN IMMEDIATE")
+        calls = [site.spawn("wrap", f"job-{number}", "--", "touch", "ran") for number in range(4)]
+        calls.append(site.spawn("pause", "a", "--forever"))
+        assert [call.wait(90) for call in calls] == [1] * 5
+        holder.close()
+        assert hook.events() == ["daemon"] * outage and not (site.folder / "ran").exists()
+    assert "not made up for" in hook.accepted[0]["text"] and "by itself" not in hook.accepted[0]["text"]
 
 
 def test_of_several_calls_at_once_one_runs(site):

@@ -4,6 +4,7 @@ import asyncio
 import math
 import sqlite3
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 from quzenixd.core.records import Attempt
 from quzenixd.core.settings import Channel, Undelivered
@@ -143,6 +144,7 @@ class Process:
         self.stage, self.clock, self.boot_id, self.pid = stage, VirtualClock(stage), stage.boot_id, 1
         self.presence = self.log = self
         self.luck = stage.random.random
+        self.shares = SimpleNamespace(attempts=5000, pings=1000)
         self.dead = self.frozen = False
         self.connections, self.renewed_at, self.engine, self.starting = [], 0, None, None
 

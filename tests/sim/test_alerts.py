@@ -134,6 +134,22 @@ def test_a_refused_message_steps_aside_is_tried_hourly_and_is_dropped_after_a_we
     assert [row[0] for row in stage.query("SELECT state FROM deliveries WHERE channel = 'hook'")] == ["dropped", "sent"]
 
 
+@pytest.mark.parametrize(("other", "state"), [("up", "dropped"), ("down", "waiting")])
+def test_a_dead_channels_backlog_goes_after_a_week_if_another_channel_has_it(stage, other, state):
+    stage.hook.state, stage.mail.state = "down", other
+    results(stage, "fs").start({"a": {"schedule": "0,1 12 4 1 *", "flap_seconds": 0}}).run(90).suspend(6 * 86400)
+    backlog = "SELECT state FROM deliveries WHERE channel = 'hook'"
+    assert [row[0] for row in stage.run(400).query(backlog)] == ["waiting"] * 2
+    stage.suspend(86400)
+    assert [row[0] for row in stage.run(400).query(backlog)] == [state] * 2
+
+
+def test_a_daemon_that_is_stopping_has_no_heartbeat(stage):
+    stage.behaviour = lambda *_: (500, 0)
+    began = stage.start({"a": HOURLY}, **HEARTBEAT).run(20).now
+    assert began - 6 < stage.stop(grace=600).pings[-1][0] <= began
+
+
 def test_alerts_for_a_removed_channel_move_to_the_present_ones(stage):
     stage.hook.state = "down"
     results(stage, "f").start({"a": HOURLY}, channels=["hook"]).run(5).reload({"a": HOURLY}, channels=["mail"])

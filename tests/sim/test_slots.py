@@ -189,6 +189,12 @@ def test_old_records_go_but_failures_and_the_last_success_stay(stage):
     assert stage.query("SELECT count(*) FROM attempts")[0][0] == 101
 
 
+def test_a_removed_job_keeps_its_history_whatever_the_defaults_say(stage):
+    stage.behaviour = lambda *_: (0, 75 * (len(stage.starts) == 50))
+    stage.start({"a": {"schedule": "@every 1s", "keep_runs": 1000}}, defaults={"keep_runs": 3}).run(51)
+    assert len(stage.reload({}, defaults={"keep_runs": 3}).run(10).record("a")) == 51
+
+
 def test_pruning_keeps_up_with_a_burst_that_never_ends(stage, monkeypatch):
     monkeypatch.setattr("quzenixd.engine.scheduler._BURST", 1)
     stage.behaviour = lambda *_: (0.15, 0)
