@@ -53,10 +53,23 @@ class Verbs:
             return answer
         if verb not in ("pause", "resume"):
             raise UnknownJob(f"{verb} needs a job")
-        names = [standing.name for standing in (await status.overview(self.source())).jobs if standing.slots]
+        source = self.source()
+        jobs = (await status.overview(source)).jobs
+        paused = [standing for standing in jobs if standing.state.paused(source.now)]
+        if verb == "pause":
+            names = [standing.name for standing in jobs if standing.slots]
+        else:
+            names = [standing.name for standing in paused]
         for start in range(0, len(names), 256):
-            await asyncio.gather(*(operation(name, by, **extras) for name in names[start : start + 256]))
-        return {"message": f"{plural(len(names), 'job')} {verb}d"}
+            await asyncio.gather(*(operation(name, by, of_all=True, **extras) for name in names[start : start + 256]))
+        if verb == "pause":
+            return {"message": f"{plural(len(names), 'job')} paused"}
+        source = self.source()
+        left = [it.name for it in (await status.overview(source)).jobs if it.state.paused(source.now)]
+        message = f"{plural(len(set(names) - set(left)), 'job')} resumed"
+        if left:
+            message += f". Still paused, since they were paused by name: {', '.join(left)}"
+        return {"message": message, "still_paused": left}
 
     async def _known(self, name: str) -> str:
         source = self.source()

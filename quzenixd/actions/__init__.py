@@ -13,8 +13,8 @@ class Action(Protocol):
     async def run(self) -> Attempt:
         """May be cancelled at any point, and `end` follows then."""
 
-    async def end(self, grace: Callable[[], float]) -> None:
-        """Returns once nothing of the attempt is left running."""
+    async def end(self, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
+        """Returns once nothing of the attempt is left running. `on_stuck` is told of what outlasts a KILL."""
 
     def close(self) -> bytes:
         """The output to store."""

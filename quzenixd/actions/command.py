@@ -51,9 +51,11 @@ class CommandAttempt:
             return Attempt("signal", detail=f"killed by {name}", signal=-code)
         return Attempt("success" if code in self._command.success_codes else "exit_code", code)
 
-    async def end(self, grace: Callable[[], float]) -> None:
+    async def end(self, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
         if self._process:
-            await processes.end_group(self._process.pid, lambda: min(self._command.kill_grace_seconds, grace()))
+            await processes.end_group(
+                self._process.pid, lambda: min(self._command.kill_grace_seconds, grace()), on_stuck
+            )
             await self._exited.wait()
 
     def close(self) -> bytes:
@@ -92,7 +94,8 @@ class CommandAttempt:
         command, run = self._command, self._run
         marks = {
             "QUZENIXD_JOB": run.job,
-            "QUZENIXD_RUN_ID": run.id,
+            "QUZENIXD_RUN_ID": run.key or run.id,
+            "QUZENIXD_MARK": run.id,
             "QUZENIXD_ATTEMPT": str(run.attempt),
             "QUZENIXD_SCHEDULED_AT": iso(run.scheduled_at, self._job.timezone),
         }

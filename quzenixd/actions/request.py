@@ -85,7 +85,7 @@ class RequestAttempt:
             attempt.redirected_to = one_line(self._masker.text(redirects.without_query(self._redirected_to)))
         return attempt
 
-    async def end(self, grace: Callable[[], float]) -> None:
+    async def end(self, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
         """The cancellation has closed the connection."""
 
     def close(self) -> bytes:

@@ -100,13 +100,16 @@ def _status_row(job: Json, now: float) -> list[str]:
 def _status_notes(job: Json, now: float) -> list[str]:
     notes = []
     if incident := job["incident"]:
-        notes.append(f"{incident['cause']}, since {printing.moment(incident['since'], job['timezone'], now)}")
+        cause_since = incident.get("cause_since", incident["since"])
+        notes.append(f"{incident['cause']}, since {printing.moment(cause_since, job['timezone'], now)}")
+        if cause_since != incident["since"]:
+            notes.append(f"the incident began at {printing.moment(incident['since'], job['timezone'], now)}")
         if incident["acknowledged_by"]:
             notes.append(f"acknowledged by {incident['acknowledged_by']}")
-    if pause := job["pause"]:
-        until = "resumed" if pause["forever"] else printing.moment(job["paused_until"], job["timezone"], now)
+    for pause in job.get("pauses", ()):
+        until = "resumed" if pause["forever"] else printing.moment(pause["until"], job["timezone"], now)
         notes.append(f"paused by {pause['by']} until {until}" + (f": {pause['note']}" if pause["note"] else ""))
-    elif job["retry_at"]:
+    if job["retry_at"] and not job["pause"]:
         notes.append(f"the next attempt is at {printing.moment(job['retry_at'], job['timezone'], now, seconds=True)}")
     if job["retried_successes"]:
         notes.append(f"{plural(job['retried_successes'], 'recent run')} succeeded only on a retry")

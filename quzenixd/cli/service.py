@@ -123,9 +123,10 @@ def copy_state(place: Place, url: str) -> None:
     """
     import asyncio
 
+    from quzenixd.host.witness import Witness
     from quzenixd.store import copy
     from quzenixd.store.postgres import postgres_database
-    from quzenixd.store.sqlite import read_only_database
+    from quzenixd.store.sqlite import snapshot
 
     if not url.startswith(("postgresql://", "postgres://")):
         raise click.UsageError("the target must be a postgresql:// URL")
@@ -141,12 +142,13 @@ def copy_state(place: Place, url: str) -> None:
             click.echo(f"{start}{table}: {done:,} of {total:,} rows", err=True, nl=done == total or not start)
 
     async def work() -> None:
-        source, target = read_only_database(place.folder.database), postgres_database(url, 900)
-        try:
-            await copy.copy_state(source, target, node, progress)
-        finally:
-            await source.close()
-            await target.close()
+        target = postgres_database(url, 900)
+        with snapshot(place.folder.database) as source:
+            try:
+                await copy.copy_state(source, Witness(place.folder).read(), target, node, progress)
+            finally:
+                await source.close()
+                await target.close()
 
     asyncio.run(work())
     click.echo("Copied. Set `database` in the config to that URL, and start the nodes.")

@@ -49,11 +49,20 @@ def owed_story(step: Step) -> str:
     waiting = next((run for run in step.live() if run.state == "waiting"), None)
     if waiting is None:
         why = "The scheduler was not running then, and the slot is too old to catch up."
+    elif any(run.trigger == "manual" and run.state == "running" for run in step.runs):
+        why = "It is waiting for a run by hand to end."
     elif waiting.lock:
         why = f"It is waiting for the lock {waiting.lock}."
     else:
         why = "It is waiting for an earlier run to end, for a free place or for one of its nodes."
     return f"An attempt has been due since {since}. {why}"
+
+
+def unlisted_story(step: Step, since: float) -> str:
+    return (
+        f"It has been due since {local(since, step.state.slots.zone)}, and the nodes that list it are down. "
+        "Start one of them. To remove the job instead, list it with `enabled: false` on a running node, and reload."
+    )
 
 
 def opened(step: Step, incident: Incident) -> Alert:
@@ -122,7 +131,7 @@ def _standing(step: Step) -> str:
         lines.append(f"Last success: {_when(step, state.last_success_at)}; the definition {changed} since then")
     lines.append(f"Next: {_command(step, 'why')}")
     if not (state.wrapped or step.job.watched):
-        hanging = any(run.warned for run in step.live())
+        hanging = any(run.warned or (run.trigger == "manual" and run.state == "running") for run in step.live())
         lines.append(f"To end it: {_command(step, 'cancel')}" if hanging else f"After a fix: {_command(step, 'retry')}")
     return "\n".join(lines)
 

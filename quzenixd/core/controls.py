@@ -1,5 +1,7 @@
 """What an operator can do to a job. Each returns a sentence, or the run that it concerns."""
 
+from dataclasses import replace
+
 from quzenixd.core import lifecycle, runs, slots
 from quzenixd.core.records import FOREVER, Pause, Run, Trigger
 from quzenixd.core.schedule import Span
@@ -7,11 +9,12 @@ from quzenixd.core.step import Busy, Refused, Step
 from quzenixd.core.words import duration, local, plural
 
 ACK_SECONDS = 7 * 86400
+_MOST_PAUSES = 20
 
 
 def run_now(step: Step) -> Run:
     _require_free(step)
-    if step.job.lock and step.turns[step.job.lock].first:
+    if step.job.lock and (step.turns[step.job.lock].first or step.turns[step.job.lock].taken):
         raise Busy(f"{step.job.name} is busy: another run holds its lock {step.job.lock}")
     return _new_run(step, "manual")
 
@@ -28,7 +31,11 @@ def retry(step: Step) -> Run:
     waiting = next((run for run in step.live() if run.state == "waiting" and run.attempt), None)
     if waiting is None:
         _require_free(step)
-        return _new_run(step, "retry")
+        run = _new_run(step, "retry")
+        if step.state.failed_slot is not None:
+            run.scheduled_at = run.last_slot = step.state.failed_slot
+            run.key = step.state.failed_key
+        return run
     step.touch(waiting).due_at = step.now
     waiting.owner = None if step.here.daemon else step.here.owner
     return waiting
@@ -71,26 +78,48 @@ def ack(step: Step, by: str) -> str:
     return f"{step.job.name}: no reminders until it recovers, for {duration(ACK_SECONDS)} at most"
 
 
-def pause(step: Step, by: str, seconds: float | None, note: str | None) -> str:
+def pause(step: Step, by: str, seconds: float | None, note: str | None, of_all: bool) -> str:
+    """No pause shortens another or replaces its note."""
     state = step.state
     slots.settle_pause(step)
-    since = state.pause.since if state.pause else step.now
-    state.pause = Pause(since, FOREVER if seconds is None else step.now + seconds, by, note)
+    new = Pause(step.now, FOREVER if seconds is None else step.now + seconds, by, note, of_all)
+    state.pauses = _with_pause(state.pauses, new)
     state.owed_since = None
+    whole = state.paused(step.now)
+    assert whole
     for run in step.live():
         if not run.attempt and run.trigger != "manual":
-            slots.skip_waiting(step, run, slots.paused_reason(state.pause))
-    until = "it is resumed" if seconds is None else local(state.pause.until, step.job.timezone)
-    step.log("info", "job_paused", by=by, until=until, note=note)
-    return f"{step.job.name}: paused until {until}"
+            slots.skip_waiting(step, run, slots.paused_reason(whole))
+    step.log("info", "job_paused", by=by, until=_until(step, new), note=note)
+    longer = ", since an earlier pause lasts longer" if whole.until > new.until else ""
+    return f"{step.job.name}: paused until {_until(step, whole)}{longer}"
 
 
-def resume(step: Step, by: str) -> str:
-    pause = step.state.paused(step.now)
-    if pause is None:
+def _with_pause(pauses: tuple[Pause, ...], new: Pause) -> tuple[Pause, ...]:
+    """One that says nothing new only lengthens its twin, so that a script cannot pile them up."""
+    for index, old in enumerate(pauses):
+        twin = old.by == new.by and new.note in (None, old.note)
+        if old.of_all == new.of_all and (twin or len(pauses) >= _MOST_PAUSES):
+            return (*pauses[:index], replace(old, until=max(old.until, new.until)), *pauses[index + 1 :])
+    return tuple(sorted((*pauses, new), key=lambda pause: pause.of_all))
+
+
+def _until(step: Step, pause: Pause) -> str:
+    return "it is resumed" if pause.until == FOREVER else local(pause.until, step.job.timezone)
+
+
+def resume(step: Step, by: str, of_all: bool) -> str:
+    """With `of_all`, only what `pause --all` began ends."""
+    state = step.state
+    if not state.paused(step.now):
         return f"{step.job.name}: was not paused"
-    pause.until = step.now
+    state.pauses = tuple(
+        replace(pause, until=min(pause.until, step.now)) if pause.of_all or not of_all else pause
+        for pause in state.pauses
+    )
     slots.settle_pause(step)
+    if state.pauses:
+        return f"{step.job.name}: is still paused"
     step.log("info", "job_resumed", by=by)
     return f"{step.job.name}: resumed"
 

@@ -1,11 +1,14 @@
 """What a start, a reload or a correction of the clock does to a job's stored state."""
 
+from dataclasses import replace
+
 from quzenixd.core import runs, slots, watched
 from quzenixd.core.records import FOREVER, Attempt
 from quzenixd.core.schedule import Span
 from quzenixd.core.step import Step
 
 WRONG_CLOCK_SECONDS = 3 * 3600
+RESTORED = "the database was restored from a copy, which does not know what has run since"
 
 
 def adopt(step: Step) -> None:
@@ -23,7 +26,7 @@ def adopt(step: Step) -> None:
         state.schedule, state.timezone = schedule
         state.cursor = max(state.cursor, step.now)
     step.adopted = state.digest != job.digest
-    state.active, state.wrapped, state.digest = 1, 0, job.digest
+    state.active, state.wrapped, state.digest, state.grace_seconds = 1, 0, job.digest, job.grace_seconds
     for run in step.live():
         if job.watched and run.state == "waiting":
             runs.end(step, run, "cancelled", "the job became a watched one")
@@ -44,6 +47,8 @@ def retire(step: Step) -> None:
     for run in step.live():
         if run.state == "waiting" or run.trigger == "ping":
             runs.end(step, run, "cancelled", "the job was removed or disabled")
+        elif run.warned:
+            step.touch(run).warned = 0  # its incident closes here, so if the job comes back it is judged anew
     if state.incident:
         step.log("info", "incident_closed", incident=state.incident.id, reason="the job was removed or disabled")
         state.incident = None
@@ -75,6 +80,28 @@ def _note_boot(step: Step) -> None:
         step.record("schedule", slot).node = here.node
 
 
+def restore(step: Step) -> bool:
+    """The database is a copy, so whatever it has not seen may have run. Returns whether the job loses anything."""
+    state, live = step.state, step.live()
+    for run in live:
+        if run.state == "running":
+            run.cancelled_by = "a restore of the database"
+            runs.finish_attempt(step, run, interrupted(run.started_at, step.now, RESTORED))
+        else:
+            runs.end(step, run, "cancelled", RESTORED)
+    watched.give_up(step)
+    slots.settle_pause(step)
+    gap = slots.take(step, step.now) if state.active else None
+    if state.boots and state.boots.get(step.here.machine, step.here.boot_id) != step.here.boot_id:
+        state.boots = state.boots | {step.here.machine: step.here.boot_id}
+        state.cursor = slot = max(step.now, state.cursor + 0.001)
+        gap = Span(1, slot, slot)
+    if gap:
+        slots.pass_over(step, gap, "missed", RESTORED)
+    state.owed_since, state.wake_at = None, 0
+    return bool(live or gap)
+
+
 def interrupted(started_at: float | None, now: float, why: str) -> Attempt:
     started_at = min(started_at or now, now)
     return Attempt("interrupted", detail=why, started_at=started_at, finished_at=now, duration=now - started_at)
@@ -88,11 +115,12 @@ def rewind(step: Step) -> None:
     state.cursor = min(state.cursor, now)
     _clamp(state, now, "owed_since", "awaited", "last_run_at", "last_success_at", "recovered_at")
     if state.incident:
-        _clamp(state.incident, now, "since", "told_at", "troubled_at")
+        _clamp(state.incident, now, "since", "told_at", "troubled_at", "cause_since")
         state.incident.acked_until -= shift
-    if state.pause:
-        _clamp(state.pause, now, "since")
-        state.pause.until -= shift if state.pause.until != FOREVER else 0
+    state.pauses = tuple(
+        replace(pause, since=min(pause.since, now), until=FOREVER if pause.until == FOREVER else pause.until - shift)
+        for pause in state.pauses
+    )
     for run in step.runs:
         step.touch(run).open = int(run.live)
         _clamp(run, now, "started_at")

@@ -1,8 +1,8 @@
 """What the database remembers. Each field of a row's class is a column."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from quzenixd.core.schedule import Schedule, stored_schedule
 
@@ -116,14 +116,24 @@ class Incident:
     healed: bool = False  # the job has succeeded since, and the recovery waits for it to stay well
     acked_until: float = 0
     acked_by: str | None = None
+    cause_since: float | None = None  # if the cause has changed since the incident opened
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Pause:
     since: float
     until: float
     by: str
     note: str | None = None
+    of_all: bool = False  # `pause --all` began it
+
+
+class Downtime(NamedTuple):
+    """A stretch in which no daemon was scheduling."""
+
+    since: float
+    until: float
+    cause: Literal["stopped", "died", "database", "asleep", "clock"]
 
 
 @dataclass(slots=True)
@@ -149,8 +159,11 @@ class JobState:
     last_success_at: float | None = None
     last_success_digest: int | None = None
     recovered_at: float | None = None
+    grace_seconds: float | None = None  # for nodes that do not list the job
+    failed_slot: float | None = None  # of the failure that `retry` would mend
+    failed_key: str | None = None
     incident: Incident | None = None
-    pause: Pause | None = None
+    pauses: tuple[Pause, ...] = field(default=(), metadata={"column": "pause"})  # the job's own first
     boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
 
     @property
@@ -158,7 +171,15 @@ class JobState:
         return stored_schedule(self.schedule, self.timezone)
 
     def paused(self, now: float) -> Pause | None:
-        return self.pause if self.pause and self.pause.until > now else None
+        """The pauses in force, as one: it lasts as long as the longest, and has the first note."""
+        if not self.pauses:
+            return None
+        in_force = [pause for pause in self.pauses if pause.until > now]
+        if not in_force:
+            return None
+        longest = max(in_force, key=lambda pause: pause.until)
+        spokesman = next((pause for pause in in_force if pause.note), longest)
+        return replace(spokesman, until=longest.until)
 
 
 @dataclass(slots=True)

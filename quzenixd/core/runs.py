@@ -1,5 +1,6 @@
 """A run's life: waiting, an attempt, perhaps a wait and another, and an end."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from quzenixd.core import alert_text, incidents, retry
@@ -77,8 +78,24 @@ def _holds_shared_lock(step: Step, run: Run) -> bool:
             turns = step.turns[name]
             turns.last += 1
             turns.first = turns.first or turns.last
-            run.lock, run.ticket = name, turns.last
-    return name is None or run.ticket == step.turns[name].first
+            run.lock, run.ticket, run.node = name, turns.last, step.here.node
+    return name is None or (run.ticket == step.turns[name].first and not step.turns[name].taken)
+
+
+def leave_lock_if_stranded(step: Step, live_nodes: Collection[str], unattended: bool) -> None:
+    """A run that only a node which is gone can go on with must not hold up the other jobs of its lock."""
+    job = step.job
+    may_move = job.enabled and step.state.schedule != "@reboot"
+    taken_over = may_move and any(node in live_nodes for node in job.nodes or live_nodes)
+    for run in step.live():
+        stranded = unattended if run.state == "running" else not taken_over
+        if run.lock and run.node not in live_nodes and stranded:
+            leave_lock(step, step.touch(run))
+
+
+def note_stuck(step: Step, claim: Run, what: str) -> None:
+    if run := still_held(step, claim):
+        incidents.stuck(step, run, what)
 
 
 def begin(step: Step, run: Run) -> None:
@@ -112,6 +129,9 @@ def report(step: Step, claim: Run, attempt: Attempt) -> None:
 def finish_attempt(step: Step, run: Run, attempt: Attempt) -> None:
     attempt.number, attempt.node = run.attempt, run.node or ""
     step.attempts.append((step.touch(run), attempt))
+    if step.job.lock and step.job.lock != run.lock:
+        step.released.append(step.job.lock)
+    run.warned = 0
     fields: dict[str, object] = {
         "job": run.job,
         "run_id": run.id,

@@ -1,5 +1,6 @@
 """Puts every slot between a job's cursor and now into the record. Firing and catching up are one path."""
 
+from dataclasses import replace
 from typing import Literal
 
 from quzenixd.core.job import SIDE_BY_SIDE
@@ -44,20 +45,33 @@ def take(step: Step, until: float) -> Span | None:
 
 def settle_pause(step: Step) -> None:
     """Skip the slots that fell into a pause, and end the pause if its time has come."""
-    pause = step.state.pause
-    if pause is None:
+    state, now = step.state, step.now
+    if not state.pauses:
         return
-    if step.state.active:
-        if before := take(step, min(pause.since, step.now)):
+    since = min(pause.since for pause in state.pauses)
+    if state.active:
+        if before := take(step, min(since, now)):
             pass_over(step, before, "missed", NOT_RUNNING)
-        if during := take(step, min(pause.until, step.now)):
-            pass_over(step, during, "skipped", paused_reason(pause))
-    if pause.until <= step.now:
+        for pause in state.pauses:
+            if during := take(step, min(pause.until, now)):
+                pass_over(step, during, "skipped", paused_reason(pause))
+    until = max(pause.until for pause in state.pauses)
+    state.pauses = tuple(replace(pause, since=since) for pause in state.pauses if pause.until > now)
+    if not state.pauses:
         for run in step.live():
             if run.state == "waiting" and run.failure and run.budget_from is not None:
-                held = max(pause.until - max(pause.since, run.failure.at), 0)
+                held = max(until - max(since, run.failure.at), 0)
                 step.touch(run).budget_from = run.budget_from + held
-        step.state.pause = None
+
+
+def miss_if_spoiled(step: Step, run: Run) -> None:
+    """A slot that waited through a long downtime is as old as one that fell into it."""
+    downtime = step.here.downtime
+    if downtime is None or run.trigger != "schedule" or downtime.until > step.now:
+        return
+    unattended = downtime.until - max(downtime.since, run.scheduled_at)
+    if unattended >= ON_TIME_SECONDS and unattended > step.job.catch_up_seconds:
+        skip_waiting(step, run, NOT_RUNNING, "missed")
 
 
 def paused_reason(pause: Pause) -> str:
@@ -83,10 +97,10 @@ def pass_over(step: Step, span: Span, state: Literal["skipped", "missed"], reaso
     return record
 
 
-def skip_waiting(step: Step, run: Run, reason: str) -> None:
+def skip_waiting(step: Step, run: Run, reason: str, state: Literal["skipped", "missed"] = "skipped") -> None:
     """Turn a run that has made no attempt into the record of a skip."""
     step.touch(run)
-    run.state, run.reason, run.finished_at, run.open = "skipped", reason, step.now, 0
+    run.state, run.reason, run.finished_at, run.open = state, reason, step.now, 0
     leave_lock(step, run)
     _log_passed(step, run, Span(1, run.scheduled_at, run.scheduled_at))
 
@@ -126,8 +140,8 @@ def _admit(step: Step, slot: float) -> None:
 
 def _supersede(step: Step, queued: Run, slot: float) -> None:
     """The new slot inherits the old one's turn at a shared lock."""
-    if any(run.state == "running" for run in step.runs):
-        step.state.owed_since = step.now
+    if any(run.state == "running" and run.trigger != "manual" for run in step.runs):
+        step.state.owed_since = step.now  # that run has a deadline of its own, which a run by hand has not
     step.touch(queued)
     if _series(step, _SUPERSEDED, queued.scheduled_at):
         pass_over(step, Span(1, queued.scheduled_at, queued.scheduled_at), "skipped", _SUPERSEDED)
@@ -135,5 +149,6 @@ def _supersede(step: Step, queued: Run, slot: float) -> None:
         return
     successor = step.record("schedule", slot)
     successor.lock, successor.ticket, queued.lock, queued.ticket = queued.lock, queued.ticket, None, None
+    successor.node = queued.node
     skip_waiting(step, queued, _SUPERSEDED)
     queued.open = 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from quzenixd.core.job import Job
-from quzenixd.core.records import Alert, Attempt, JobState, Run, Trigger
+from quzenixd.core.records import Alert, Attempt, Downtime, JobState, Run, Trigger
 from quzenixd.core.secrets import Secret, shown
 
 
@@ -34,6 +34,7 @@ class Here:
     luck: Callable[[], float]
     cli_options: str = ""  # what a command line needs in order to find this config
     public_url: str | None = None
+    downtime: Downtime | None = None  # the latest
 
 
 @dataclass(slots=True)
@@ -42,6 +43,7 @@ class Turns:
 
     first: int | None
     last: int
+    taken: bool = False  # by an attempt that began before a reload gave its job this lock
 
 
 class Step:

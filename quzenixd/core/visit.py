@@ -13,14 +13,18 @@ def visit(step: Step, places: int, *, tending: bool) -> float | None:
     for run in step.runs:  # first, or a slot would be skipped behind a run that then gives up
         if run.state == "waiting" and run.attempt:
             runs.review_retry(step, run)
+        elif run.state == "waiting" and tending:
+            slots.miss_if_spoiled(step, run)
     wake_at = _settle_slots(step) if tending else inf
     for run in step.runs:
         if run.state == "waiting":
             runs.consider(step, run, places)
             if run.due_at and run.due_at > now:
                 wake_at = min(wake_at, run.due_at)
-    if state.pause and state.pause.until > now:
-        wake_at = min(wake_at, state.pause.until)
+    if pause := state.paused(now):
+        wake_at = min(wake_at, pause.until)
+    if state.incident:
+        incidents.restate(step, state.incident)
     if tending:
         if (deadline := incidents.next_deadline(step)) <= now:
             incidents.review(step)
@@ -37,11 +41,10 @@ def _settle_slots(step: Step) -> float:
     state = step.state
     if step.job.watched:
         watched.expect(step)
-        given_up_at = inf if state.awaited is None else state.awaited + step.job.grace_seconds
-        return min(state.slots.next_after(state.cursor) or inf, given_up_at)
+        return min(state.slots.next_after(state.cursor) or inf, watched.give_up_at(step))
     schedule = state.slots
     coming = schedule.next_after(state.cursor) or inf
-    if coming > step.now and not state.pause:
+    if coming > step.now and not state.pauses:
         return coming
     slots.claim(step, step.job.catch_up_seconds)
     return schedule.next_after(state.cursor) or inf

@@ -1,6 +1,9 @@
 """Jobs that run elsewhere and report by ping."""
 
-from quzenixd.core import runs, slots
+from math import inf
+
+from quzenixd.core import incidents, runs, slots
+from quzenixd.core.job import SIDE_BY_SIDE
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.schedule import Span
 from quzenixd.core.step import Step
@@ -12,11 +15,12 @@ _REPEAT_SECONDS = 10  # a second start this soon is the client trying again
 def expect(step: Step) -> None:
     """Await a ping for the newest slot, and record the slots that had none."""
     state = step.state
-    if state.pause:
+    _leave_out_downtime(step)
+    if state.pauses:
         give_up(step)
     slots.settle_pause(step)
     span = slots.take(step, step.now)
-    if state.awaited is not None and (span or state.awaited + step.job.grace_seconds <= step.now):
+    if span or give_up_at(step) <= step.now:
         give_up(step)
     if span is None:
         return
@@ -29,6 +33,22 @@ def expect(step: Step) -> None:
         state.owed_since = step.now  # the grace counts from when a ping could have been heard
 
 
+def _leave_out_downtime(step: Step) -> None:
+    """No ping could be heard then, so that time is not held against the job."""
+    state, downtime = step.state, step.here.downtime
+    if downtime and state.owed_since is not None and state.owed_since <= state.updated_at < downtime.until <= step.now:
+        state.owed_since = min(state.owed_since + downtime.until - downtime.since, downtime.until)
+
+
+def give_up_at(step: Step) -> float:
+    state = step.state
+    if state.awaited is None:
+        return inf
+    if state.owed_since is None:
+        return state.awaited + step.job.grace_seconds
+    return max(state.awaited + step.job.grace_seconds, incidents.overdue_at(step))
+
+
 def give_up(step: Step) -> None:
     """On the ping that is awaited, if one is."""
     slot, step.state.awaited = step.state.awaited, None
@@ -36,20 +56,27 @@ def give_up(step: Step) -> None:
         slots.pass_over(step, Span(1, slot, slot), "missed", "no ping came")
 
 
-def started(step: Step) -> None:
+def started(step: Step, rid: str | None) -> None:
+    """`rid` is the client's name for its run. Runs that have one are told apart by it, and may overlap."""
     running = step.live()
-    if running and step.now - (running[-1].started_at or 0) < _REPEAT_SECONDS and step.job.overlap != "allow":
+    if rid and any(run.key == rid for run in running):
         return
-    crowded = len(running) >= step.job.most_at_once
+    just_started = running and step.now - (running[-1].started_at or 0) < _REPEAT_SECONDS
+    if just_started and not rid and step.job.overlap != "allow":
+        return
+    crowded = len(running) >= (SIDE_BY_SIDE if rid else step.job.most_at_once)
     for run in running:
         if run.warned or (crowded and run is running[0]):
             _finish(step, run, Attempt("interrupted", detail="it started again without having reported an end"))
-    _begin(step)
+    _begin(step).key = rid
 
 
-def ended(step: Step, exit_code: int | None, output: bytes) -> None:
+def ended(step: Step, rid: str | None, exit_code: int | None, output: bytes) -> None:
     """`exit_code` is None for a failure that gave none."""
-    run = next(reversed(step.live()), None) or _begin(step)
+    running = step.live()
+    matching = [run for run in running if run.key == rid] or [run for run in running if None in (rid, run.key)]
+    run = matching[-1] if matching else _begin(step)
+    run.key = run.key or rid
     attempt = Attempt("success" if exit_code == 0 else "exit_code", exit_code, output=output)
     attempt.detail = "a ping to /fail" if exit_code is None else None
     _finish(step, run, attempt)
@@ -61,7 +88,7 @@ def _begin(step: Step) -> Run:
     slot, state.awaited = state.awaited, None
     coming = state.slots.next_after(state.cursor)
     early = coming is not None and coming - step.now <= min(_EARLY_SECONDS, step.job.grace_seconds)
-    if slot is None and coming and early and not state.pause:
+    if slot is None and coming and early and not state.pauses:
         slot = state.cursor = coming
     run = step.record("ping", slot or step.now)
     runs.begin(step, run)

@@ -1,15 +1,17 @@
 """What the engine's parts share: the config in force, the database, the world and their tasks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from quzenixd.core import alert_text
-from quzenixd.core.records import Alert
+from quzenixd.core.records import Alert, Downtime
 from quzenixd.core.settings import Config
 from quzenixd.core.step import Here
 from quzenixd.engine.world import World
+from quzenixd.store import lineage
 from quzenixd.store.database import Connection, Database, Unavailable
 
 T = TypeVar("T")
@@ -32,6 +34,18 @@ class Context:
     def use(self, config: Config) -> None:
         self.config = config
         self.here = replace(self.here, public_url=config.web.public_url if config.web else None)
+
+    def note_downtime(self, downtime: Downtime | None) -> None:
+        self.here = replace(self.here, downtime=downtime)
+
+    @asynccontextmanager
+    async def witnessed_transaction(self) -> AsyncIterator[Connection]:
+        """One that a copy of the database made before it can be seen to lack."""
+        async with self.database.transaction() as tx:
+            yield tx
+            mark = None if self.database.shared else await lineage.advance(tx)
+        if mark:
+            self.world.witness.note(mark)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         """A task that fails takes the process with it: half a scheduler would be a silent one."""

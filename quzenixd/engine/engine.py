@@ -20,6 +20,7 @@ from quzenixd.engine.roster import Roster
 from quzenixd.engine.runner import Runner
 from quzenixd.engine.scheduler import Scheduler
 from quzenixd.engine.tally import Tally
+from quzenixd.engine.uptime import Uptime
 from quzenixd.engine.world import World
 from quzenixd.store import outbox
 from quzenixd.store.database import Database, Unavailable
@@ -37,10 +38,11 @@ class Engine:
         self.places = Places(config, world.shares.attempts)
         self.notifier = Notifier(context)
         self.health = Health(context, self.report_outage)
-        self.scheduler = Scheduler(context, self.places, self.health, self._carry_out, self.notifier.announce)
+        uptime = Uptime(context, self.health)
+        self.scheduler = Scheduler(context, self.places, self.health, uptime, self._carry_out, self.notifier.announce)
         self.runner = Runner(context, self.places, self.scheduler.submit)
         self.recovery = Recovery(context, self.scheduler, self.runner)
-        self.keeper = Keeper(context, self.scheduler, self.recovery, self.notifier, self.health)
+        self.keeper = Keeper(context, self.scheduler, self.recovery, self.notifier, self.health, uptime)
         self.roster = Roster(context, self.scheduler, self.notifier)
         self.tally = Tally()
         self.on_step: Callable[[Step], None] | None = None

@@ -3,15 +3,19 @@
 import asyncio
 import math
 from collections.abc import Callable
+from functools import partial
 
 from quzenixd import __version__
+from quzenixd.core import runs
 from quzenixd.core.records import Alert, Owner
 from quzenixd.core.words import local
 from quzenixd.engine.context import RETRY_SECONDS, Bell, Context
 from quzenixd.engine.health import Health
+from quzenixd.engine.inbox import Change
 from quzenixd.engine.notifier import Notifier
 from quzenixd.engine.recovery import Recovery
 from quzenixd.engine.scheduler import Scheduler
+from quzenixd.engine.uptime import Uptime
 from quzenixd.store import ledger, outbox, owners
 from quzenixd.store.database import Connection, Misconfigured, Unavailable
 
@@ -22,10 +26,16 @@ _LEASE_USED = 2 / 3  # the last third of a lease is for ending the attempts
 
 class Keeper:
     def __init__(
-        self, context: Context, scheduler: Scheduler, recovery: Recovery, notifier: Notifier, health: Health
+        self,
+        context: Context,
+        scheduler: Scheduler,
+        recovery: Recovery,
+        notifier: Notifier,
+        health: Health,
+        uptime: Uptime,
     ) -> None:
         self._context, self._scheduler, self._recovery = context, scheduler, recovery
-        self._notifier, self._health = notifier, health
+        self._notifier, self._health, self._uptime = notifier, health, uptime
         self.on_nodes_changed: Callable[[], None] = lambda: None
         self.bell = Bell()
         self._started_at: float | None = None
@@ -59,7 +69,7 @@ class Keeper:
 
     async def leave(self) -> None:
         context = self._context
-        async with context.database.transaction() as tx:
+        async with context.witnessed_transaction() as tx:
             me = self._me()
             await owners.renew(tx, me)
             await owners.end(tx, me, "stopped")
@@ -74,6 +84,9 @@ class Keeper:
     async def _try_turn(self, *, joining: bool = False) -> bool:
         began = self._context.clock.steady()
         try:
+            may_be_a_copy = joining and not self._context.database.shared
+            if may_be_a_copy and (alert := await self._scheduler.writer.check_for_restore()):
+                self._notifier.announce(alert)
             await self._turn()
         except OSError as error:
             self._health.failed("keeper", Unavailable(f"cannot use the state folder: {error.strerror}"), began)
@@ -90,7 +103,7 @@ class Keeper:
     async def _turn(self) -> None:
         context, clock = self._context, self._context.clock
         context.world.presence.renew(context.here.owner)
-        async with context.database.transaction() as tx:
+        async with context.witnessed_transaction() as tx:
             began = clock.steady()
             if (reference := await tx.clock()) and (clock.steady() - began < 0.25 or self._started_at is None):
                 clock.follow(reference)
@@ -100,6 +113,7 @@ class Keeper:
             await ledger.note_time(tx, now)
             others, alerts = await self._outlive(tx, [owner for owner in everyone if owner.id != me.id], now)
             await outbox.add(tx, alerts)
+            downtime = await self._uptime.check(tx) if context.here.daemon else None
             digests = {owner.id: owner.digest for owner in others}
             changed = digests != self._others or len(everyone) == len(others)  # or we were taken for dead
             owned = await ledger.owned_runs(tx)
@@ -110,13 +124,16 @@ class Keeper:
             look_ahead = context.here.daemon and context.database.shared
             waking = await ledger.waking_before(tx, now + 2 * _IN_COMPANY_SECONDS) if look_ahead else ()
             backlog = await outbox.backlog(tx, now)
+        if context.here.daemon:
+            self._uptime.confirm(now, downtime)
         if context.database.shared:
+            self._free_stranded_locks(at_locks, {owner.node for owner in (me, *others)})
             context.lease_until = began + _LEASE_USED * context.config.lock_timeout_seconds
             daemons = {owner.node for owner in (me, *others) if owner.role == "daemon"}
             self._scheduler.nodes = sorted(daemons) if context.here.daemon else []
         self._recovery.reconcile(owned, orphans)
         foreign = {run.job for run in owned if run.owner != me.id}
-        freed = [name for name, waiting in at_locks if waiting] + [*self._foreign - foreign]
+        freed = [name for name, waiting, _ in at_locks if waiting] + [*self._foreign - foreign]
         self._foreign = set() if context.database.shared else foreign
         for name, time in (*waking, *((name, 0) for name in freed)):
             if name in context.config.jobs:
@@ -128,6 +145,13 @@ class Keeper:
         self._others, self._in_company = digests, bool(others or at_locks)
         if changed and context.database.shared:
             self.on_nodes_changed()
+
+    def _free_stranded_locks(self, at_locks: list[tuple[str, bool, str | None]], live_nodes: set[str]) -> None:
+        for name, _, node in at_locks:
+            if node not in live_nodes:
+                unattended = name in self._scheduler.writer.unattended
+                leave = partial(runs.leave_lock_if_stranded, live_nodes=live_nodes, unattended=unattended)
+                self._scheduler.submit(name, Change(leave))
 
     def _me(self) -> Owner:
         context, now = self._context, self._context.clock.now()

@@ -37,16 +37,22 @@ class Operations:
     async def ack(self, name: str, by: str) -> Json:
         return await self._control(name, partial(controls.ack, by=by))
 
-    async def pause(self, name: str, by: str, seconds: float | None, note: str | None = None) -> Json:
-        return await self._control(name, partial(controls.pause, by=by, seconds=seconds, note=note))
+    async def pause(
+        self, name: str, by: str, seconds: float | None, note: str | None = None, of_all: bool = False
+    ) -> Json:
+        return await self._control(name, partial(controls.pause, by=by, seconds=seconds, note=note, of_all=of_all))
 
-    async def resume(self, name: str, by: str) -> Json:
-        return await self._control(name, partial(controls.resume, by=by))
+    async def resume(self, name: str, by: str, of_all: bool = False) -> Json:
+        return await self._control(name, partial(controls.resume, by=by, of_all=of_all))
 
-    async def ping(self, job: Job, exit_code: int | None, output: bytes, *, start: bool = False) -> None:
+    async def ping(
+        self, job: Job, exit_code: int | None, output: bytes, *, start: bool = False, rid: str | None = None
+    ) -> None:
         masked = self._context.config.masker.split(output, final=True)[0][-STORED_BYTES:]
-        report = watched.started if start else partial(watched.ended, exit_code=exit_code, output=masked)
-        await self._engine.scheduler.ask(job.name, report)
+        report: Callable[..., None] = (
+            watched.started if start else partial(watched.ended, exit_code=exit_code, output=masked)
+        )
+        await self._engine.scheduler.ask(job.name, partial(report, rid=rid))
 
     async def follow(self, name: str, run_id: str, number: int, offset: int) -> Json:
         """More of an attempt's output, waiting a moment for it. Number 0 means the latest, and the answer has it."""

@@ -1,5 +1,6 @@
 """Makes the record and the attempts in flight agree again, after a crash, a freeze or a commit of unknown fate."""
 
+import asyncio
 from functools import partial
 
 from quzenixd.core import lifecycle, runs
@@ -12,6 +13,7 @@ from quzenixd.engine.scheduler import Scheduler
 from quzenixd.store import history, ledger
 from quzenixd.store.database import Connection
 
+_LONGEST_HOLD_SECONDS = 3
 Orphan = tuple[Run, Attempt | None]  # with the receipt of its attempt, if that had succeeded
 
 
@@ -65,15 +67,23 @@ class Recovery:
         self._runner.interrupt_all("the node could not renew its lease", grace)
 
     async def _take_over(self, run: Run, receipt: Attempt | None) -> None:
+        """The job is held meanwhile, or a slot would be skipped behind a run that is about to end."""
+        release = partial(self._scheduler.release, run.job)
+        # But not for long: the run's row holds back starts by itself, and slots and deadlines must go on.
+        patience = asyncio.get_running_loop().call_later(_LONGEST_HOLD_SECONDS, lambda: released.append(release()))
+        released: list[None] = []
         if run.state == "running":
             apply = partial(runs.report, claim=run, attempt=receipt or await self._interrupt(run))
         else:
             apply = partial(runs.abandon, claim=run)
         self._scheduler.submit(run.job, Change(apply, lambda _: self._under_way.discard(run.id)))
-        self._scheduler.release(run.job)
+        patience.cancel()
+        if not released:
+            release()
 
     async def _interrupt(self, run: Run) -> Attempt:
         context = self._context
         action = context.config.job_or_stand_in(run.job).action
-        await context.world.end_leftovers(run, action.kill_grace_seconds if isinstance(action, Command) else 0)
+        grace = action.kill_grace_seconds if isinstance(action, Command) else 0
+        await context.world.end_leftovers(run, grace, partial(self._runner.note_stuck, run))
         return lifecycle.interrupted(run.started_at, context.clock.now(), "interrupted: quzenixd died or froze")

@@ -13,7 +13,7 @@ from quzenixd.engine.context import Bell, Context
 from quzenixd.engine.inbox import Change
 from quzenixd.engine.notifier import Notifier
 from quzenixd.engine.scheduler import Scheduler
-from quzenixd.store import ledger, outbox, owners
+from quzenixd.store import ledger, listings, outbox
 from quzenixd.store.database import Connection
 
 # Small enough that a job which comes due meanwhile is not kept waiting.
@@ -32,7 +32,7 @@ class Roster:
         self.review()
 
     def review(self) -> None:
-        """Also when another node comes, goes or reloads: a job is removed when no live node lists it."""
+        """Also when another node comes, goes or reloads: a job is removed when no node lists it."""
         self.in_line.clear()
         self._bell.ring()
 
@@ -46,8 +46,13 @@ class Roster:
 
     async def _align(self, config: Config, unadopted: set[str]) -> None:
         context = self._context
-        elsewhere, channels = await context.persist(partial(self._exchange_listings, config))
-        await context.persist(partial(readdress_alerts, context, channels))
+        others = await context.persist(partial(self._exchange_listings, config))
+        elsewhere = others.jobs
+        enabled = {name for name, job in config.jobs.items() if job.enabled}
+        self._scheduler.writer.unattended = unattended = elsewhere - others.jobs_on_live_nodes - enabled
+        for name in sorted(unattended):
+            self._scheduler.wake(name, 0)
+        await context.persist(partial(readdress_alerts, context, others.channels_on_live_nodes))
         self._notifier.wake(config.channels)
         removed, last = [], ""
         while rows := await context.persist(partial(ledger.listed, after=last, most=_READ_AT_ONCE)):
@@ -76,18 +81,18 @@ class Roster:
                 self._scheduler.submit(name, Change(apply))
             await self._scheduler.flush()
 
-    async def _exchange_listings(self, config: Config, tx: Connection) -> tuple[set[str], set[str]]:
+    async def _exchange_listings(self, config: Config, tx: Connection) -> listings.Others:
         if not self._context.database.shared:
-            return set(), set()
-        enabled = (name for name, job in config.jobs.items() if job.enabled)
-        await owners.publish_listing(tx, self._context.here.owner, enabled, config.channels)
-        return await owners.listed_by_others(tx, self._context.here.owner)
+            return listings.Others(set(), set(), set())
+        enabled = {name for name, job in config.jobs.items() if job.enabled}
+        ours = listings.Listing(enabled, config.jobs.keys() - enabled, set(config.channels))
+        return await listings.exchange(tx, self._context.here.owner, self._context.here.node, ours)
 
 
 def _unchanged(job: Job, row: ledger.Listed) -> bool:
     """An @reboot job is always looked at, since the boot may be a new one."""
     same = (row.digest, row.schedule, row.timezone) == (job.digest, job.slots.text, job.timezone.key)
-    return same and row.active > row.wrapped and row.schedule != "@reboot"
+    return same and row.grace_seconds == job.grace_seconds and row.active > row.wrapped and row.schedule != "@reboot"
 
 
 async def readdress_alerts(context: Context, channels_elsewhere: set[str], tx: Connection) -> None:

@@ -72,7 +72,7 @@ class Runner:
     async def _fly(self, flight: Flight) -> None:
         context, job, run = self._context, flight.job, flight.run
         started_at, began = context.clock.now(), context.clock.steady()
-        late = round(max(started_at - run.scheduled_at, 0), 3) if run.attempt == 1 else 0
+        late = round(max(started_at - run.scheduled_at, 0), 3) if run.attempt == 1 and not run.key else 0
         context.log.info(
             "attempt_started", job=job.name, run_id=run.id, attempt=run.attempt, trigger=run.trigger, late=late
         )
@@ -110,7 +110,7 @@ class Runner:
             attempt = Attempt("spawn", detail=f"unexpected {type(error).__name__}")
         finally:
             flight.cancellable = False
-        await flight.action.end(lambda: flight.grace)
+        await flight.action.end(lambda: flight.grace, partial(self.note_stuck, flight.run))
         return attempt
 
     def _land(self, flight: Flight, _: None) -> None:
@@ -120,6 +120,9 @@ class Runner:
             self._followed[key] = flight.action.live
             if len(self._followed) > _FOLLOWED_KEPT:
                 del self._followed[next(iter(self._followed))]
+
+    def note_stuck(self, run: Run, what: str) -> None:
+        self._submit(run.job, Change(partial(runs.note_stuck, claim=run, what=what)), None)
 
     def _note_process(self, run: Run, process: str) -> None:
         self._submit(run.job, Change(partial(runs.note_process, claim=run, process=process)), None)

@@ -13,6 +13,7 @@ from quzenixd.engine.context import RETRY_SECONDS, Bell, Context
 from quzenixd.engine.health import Health
 from quzenixd.engine.inbox import Batch, Change, Inbox
 from quzenixd.engine.places import Places
+from quzenixd.engine.uptime import Uptime
 from quzenixd.engine.writer import Committed, Writer
 from quzenixd.store.database import Unavailable
 
@@ -35,12 +36,13 @@ class Scheduler:
         context: Context,
         places: Places,
         health: Health,
+        uptime: Uptime,
         carry_out: Callable[[list[Step]], None],
         announce: Callable[[Alert], None],
     ) -> None:
         self._context, self._places, self._health = context, places, health
         self._carry_out, self._announce = carry_out, announce
-        self.writer = Writer(context, places)
+        self.writer = Writer(context, places, uptime)
         self.nodes: list[str] = []  # the live ones, if there are several
         self.on_correction: Callable[[], None] = lambda: None
         self.longest_sleep: float = LONGEST_SLEEP_SECONDS

@@ -17,6 +17,7 @@ from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
 from quzenixd.host.presence import Presence
 from quzenixd.host.state_folder import StateFolder
+from quzenixd.host.witness import Witness
 
 if TYPE_CHECKING:
     from quzenixd.actions.request import Client, RequestAttempt
@@ -30,6 +31,7 @@ class World:
         self.log = log
         self.clock = Clock()
         self.presence = Presence(folder)
+        self.witness = Witness(folder)
         self.boot_id = processes.boot_id()
         self.pid = os.getpid()
         self.shares = descriptors.shares()
@@ -49,8 +51,8 @@ class World:
         capture = Capture(masker, log, followed=run.trigger == "manual")
         return CommandAttempt(job.action, job, run, capture, partial(on_process, run))
 
-    async def end_leftovers(self, run: Run, grace: float) -> None:
-        await processes.end_leftovers(run.process, run.id, run.attempt, grace)
+    async def end_leftovers(self, run: Run, grace: float, on_stuck: Callable[[str], None]) -> None:
+        await processes.end_leftovers(run.process, run.id, run.attempt, grace, on_stuck)
 
     async def ping(self, url: str) -> str | None:
         return await self._http[1].ping(url)

@@ -4,16 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from quzenixd.core import lifecycle
+from quzenixd.core import incidents, lifecycle
 from quzenixd.core.job import Job
 from quzenixd.core.records import Alert
-from quzenixd.core.step import Refused, Step
+from quzenixd.core.settings import Config
+from quzenixd.core.step import Refused, Step, Turns
 from quzenixd.core.visit import visit
 from quzenixd.core.words import duration
 from quzenixd.engine.context import Context
 from quzenixd.engine.inbox import Batch, Change
 from quzenixd.engine.places import Places
-from quzenixd.store import ledger, outbox
+from quzenixd.engine.uptime import Uptime
+from quzenixd.store import ledger, lineage, outbox
+from quzenixd.store.database import Connection
 
 _JOBS_AT_ONCE = 1000
 
@@ -27,8 +30,10 @@ class Committed:
 
 
 class Writer:
-    def __init__(self, context: Context, places: Places) -> None:
-        self._context, self._places = context, places
+    def __init__(self, context: Context, places: Places, uptime: Uptime) -> None:
+        self._context, self._places, self._uptime = context, places, uptime
+        self.unattended: set[str] = set()  # jobs that only nodes which are down list
+        self._locks_agree_with: Config | None = None
         self._ledger = ledger.Ledger()
         self.accepting = True  # false: results are still written, but nothing is claimed or started
         self.unadopted: set[str] = set()  # jobs whose stored schedule may be older than this config
@@ -37,7 +42,11 @@ class Writer:
         """The places of the attempts to start are taken when this returns."""
         context, done = self._context, Committed()
         try:
-            async with context.database.transaction() as tx:
+            if self._uptime.in_doubt:
+                async with context.database.transaction() as tx:
+                    checked_at, downtime = context.clock.now(), await self._uptime.check(tx)
+                self._uptime.confirm(checked_at, downtime)
+            async with context.witnessed_transaction() as tx:
                 await ledger.leave_receipts(tx, batch.receipts)
                 stored = await self._ledger.load(tx, list(batch.changes))
                 config, unadopted = context.config, self.unadopted
@@ -46,6 +55,10 @@ class Writer:
                 ]
                 locks = {job.lock for job in jobs} | {run.lock for _, runs in stored for run in runs}
                 turns = await ledger.turns(tx, {lock for lock in locks if lock})
+                if self._ledger.others_wrote:
+                    self._locks_agree_with = None
+                if turns and self._locks_agree_with is not config:
+                    await self._find_locks_taken(tx, config, turns)
                 now, here = context.clock.now(), context.here
                 for job, changes, (state, runs) in zip(jobs, batch.changes.values(), stored, strict=True):
                     step = Step(job, state, runs, turns, here, now)
@@ -63,6 +76,16 @@ class Writer:
             raise
         unadopted.difference_update(batch.changes)
         return done
+
+    async def _find_locks_taken(self, tx: Connection, config: Config, turns: dict[str, Turns]) -> None:
+        """An attempt keeps the lock that it began with, and also counts for the one that its job has now."""
+        self._locks_agree_with = config
+        for name, held in await ledger.running_locks(tx):
+            job = config.jobs.get(name)
+            if job and job.lock and job.lock != held and not job.watched:
+                self._locks_agree_with = None
+                if job.lock in turns:
+                    turns[job.lock].taken = True
 
     def _unlisted(self, name: str, changes: list[Change]) -> Job:
         remembered = next((change.job for change in changes if change.job), None)
@@ -82,6 +105,9 @@ class Writer:
                 result = refusal
             if then:
                 done.results.append((then, result))
+        if job.name in self.unattended and state.active and self.accepting and not scheduling:
+            state.wake_at = 0
+            return incidents.watch_over(step)
         if not (listed and self.accepting):
             state.wake_at = 0  # the rest is for a process that knows the job and is not stopping
             return None
@@ -100,17 +126,7 @@ class Writer:
             high_water, now = await ledger.high_water(tx), context.clock.now()
             if high_water - now <= lifecycle.WRONG_CLOCK_SECONDS:
                 return high_water, None
-            self._ledger.forget()
-            last = ""
-            while names := [job.name for job in await ledger.listed(tx, last, _JOBS_AT_ONCE)]:
-                page, last = ledger.Ledger(), names[-1]
-                steps = [
-                    Step(context.config.job_or_stand_in(state.name), state, runs, {}, context.here, now)
-                    for state, runs in await page.load(tx, names)
-                ]
-                for step in steps:
-                    lifecycle.rewind(step)
-                await page.save(tx, steps)
+            await self._for_every_job(tx, now, lifecycle.rewind)
             await ledger.rewind(tx, now)
             alert = context.daemon_alert(
                 "the clock was set back",
@@ -118,4 +134,35 @@ class Writer:
                 "from the new time, and slots that were recorded under the wrong clock may run again.",
             )
             await outbox.add(tx, [alert])
+        context.note_downtime(None)
         return now, alert
+
+    async def check_for_restore(self) -> Alert | None:
+        """Before anything else is decided. If the database is a copy, its old work is struck out."""
+        context, alert = self._context, None
+        async with context.database.transaction() as tx:
+            witnessed = context.world.witness.read()
+            restored = await lineage.is_copy(tx, witnessed)
+            await lineage.join(tx, witnessed or context.world.witness.create(context.here.new_id()))
+            if restored:
+                names = await self._for_every_job(tx, context.clock.now(), lifecycle.restore)
+                text = "The database is an older copy, and does not know what has run since, so it starts no old work. "
+                if names:
+                    text += "These jobs had slots that are now missed, or runs that are now cancelled:\n  "
+                text += "\n  ".join(names) or "No job had a slot or a run in that time."
+                alert = context.daemon_alert("the database was restored", text)
+                await outbox.add(tx, [alert])
+        return alert
+
+    async def _for_every_job(self, tx: Connection, now: float, apply: Callable[[Step], bool | None]) -> list[str]:
+        context, last, affected = self._context, "", []
+        self._ledger.forget()
+        while names := [job.name for job in await ledger.listed(tx, last, _JOBS_AT_ONCE)]:
+            page, last = ledger.Ledger(), names[-1]
+            steps = [
+                Step(context.config.job_or_stand_in(state.name), state, runs, {}, context.here, now)
+                for state, runs in await page.load(tx, names)
+            ]
+            affected += [step.state.name for step in steps if apply(step)]
+            await page.save(tx, steps)
+        return affected

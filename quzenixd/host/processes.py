@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 _FRESH_SECONDS = 0.02
+_STUCK_SECONDS = 10
 _PROC = Path("/proc")
 T = TypeVar("T")
 
@@ -26,20 +27,26 @@ def identity(pid: int) -> str | None:
     return f"{boot_id()} {pid} {status[19].decode()}" if status else None
 
 
-async def end_group(group: int, grace: Callable[[], float]) -> None:
+async def end_group(group: int, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
     """TERM, then KILL after the grace, which may shrink meanwhile. Returns once the group is gone."""
     began = time.monotonic()
     _signal(group, signal.SIGTERM)
     _signal(group, signal.SIGCONT)  # a stopped process would never see the TERM
-    pause = 0.002
+    pause, told = 0.002, False
     while _alive(group):
         if time.monotonic() - began >= grace():
             _signal(group, signal.SIGKILL)
+        if not told and time.monotonic() - began >= grace() + _STUCK_SECONDS:
+            told = True
+            members = [str(pid) for pid, status in _processes() if int(status[2]) == group]
+            on_stuck(f"process {', '.join(members[:10])}")
         await asyncio.sleep(pause)
-        pause = min(pause * 2, 0.1)
+        pause = min(pause * 2, 1 if told else 0.1)
 
 
-async def end_leftovers(process: str | None, run_id: str, attempt: int, grace: float) -> None:
+async def end_leftovers(
+    process: str | None, run_id: str, attempt: int, grace: float, on_stuck: Callable[[str], None]
+) -> None:
     """End what an attempt of a dead owner left on this machine."""
     groups = set(_marked_groups().get((run_id.encode(), b"%d" % attempt), ()))
     if process:
@@ -47,7 +54,7 @@ async def end_leftovers(process: str | None, run_id: str, attempt: int, grace: f
         # With the leader gone, its number cannot be reused for as long as the group has members.
         if boot == boot_id() and identity(int(pid)) in (process, None):
             groups.add(int(pid))
-    await asyncio.gather(*(end_group(group, lambda: grace) for group in groups - {os.getpgrp(), 0, 1}))
+    await asyncio.gather(*(end_group(group, lambda: grace, on_stuck) for group in groups - {os.getpgrp(), 0, 1}))
 
 
 def _signal(group: int, number: int) -> None:
@@ -94,7 +101,8 @@ def _marked_groups() -> dict[tuple[bytes, bytes], set[int]]:
         with suppress(OSError, KeyError):
             entries = (_PROC / f"{pid}/environ").read_bytes().split(b"\0")
             marks = dict(entry.partition(b"=")[::2] for entry in entries if entry.startswith(b"QUZENIXD_"))
-            groups.setdefault((marks[b"QUZENIXD_RUN_ID"], marks[b"QUZENIXD_ATTEMPT"]), set()).add(int(status[2]))
+            run_id = marks.get(b"QUZENIXD_MARK") or marks[b"QUZENIXD_RUN_ID"]  # 1.0.0 set only the second
+            groups.setdefault((run_id, marks[b"QUZENIXD_ATTEMPT"]), set()).add(int(status[2]))
     return groups
 
 

@@ -70,6 +70,11 @@ class StateFolder:
             draft.replace(self.path / name)
         finally:
             draft.unlink(missing_ok=True)
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
     def token(self) -> str:
         """The web page's token, for a config that sets none. Made on first use."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from quzenixd.core.step import Refused
+from quzenixd.host.witness import Mark
+from quzenixd.store import lineage, uptime
 from quzenixd.store.database import Database
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, OWNERS, RUNS
 
@@ -12,9 +14,13 @@ _COLUMNS = {table.name: table.columns for table in (JOBS, OWNERS, RUNS, ATTEMPTS
 }
 
 
-async def copy_state(source: Database, target: Database, node: str, progress: Callable[[str, int, int], None]) -> None:
+async def copy_state(
+    source: Database, witnessed: Mark | None, target: Database, node: str, progress: Callable[[str, int, int], None]
+) -> None:
     """All or nothing. `progress` gets a table's name, the rows copied and its rows in all."""
     async with source.reading() as old:
+        if await lineage.is_copy(old, witnessed):
+            raise Refused("state.db is a restored copy, whose old slots could run again: start the daemon on it once")
         totals = {table: (await old.fetch(f"SELECT count(*) FROM {table}"))[0][0] for table in _COLUMNS}
         async with target.transaction() as new:
             await new.fetch("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -32,6 +38,8 @@ async def copy_state(source: Database, target: Database, node: str, progress: Ca
                     progress(table, done, totals[table])
             for table in ("runs", "alerts"):
                 await new.fetch(f"SELECT setval('{table}_seq', max(seq)) FROM {table}")
+            seen_at, _ = await uptime.read(old)
+            await uptime.note_seen(new, seen_at)
             # No process of the old state is alive, and the one machine that it knew now has a name.
             await new.fetch("UPDATE owners SET ended_at = renewed_at, ending = 'died' WHERE ended_at IS NULL")
             await new.fetch(

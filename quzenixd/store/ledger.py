@@ -18,6 +18,7 @@ class Listed(NamedTuple):
     active: int
     wrapped: int
     wake_at: float | None
+    grace_seconds: float | None
 
 
 class Ledger:
@@ -26,6 +27,7 @@ class Ledger:
     def __init__(self) -> None:
         self._jobs: dict[str, tuple[Any, ...]] = {}
         self._open_runs: dict[str, dict[int, Row]] = {}
+        self.others_wrote = True  # before the latest load
 
     def forget(self) -> None:
         """Call this when a transaction fails."""
@@ -33,7 +35,8 @@ class Ledger:
 
     async def load(self, tx: Connection, names: list[str]) -> list[tuple[JobState, list[Run]]]:
         """Each job's state, and its open runs from the oldest on."""
-        if await tx.written_by_others():
+        self.others_wrote = await tx.written_by_others()
+        if self.others_wrote:
             self.forget()
         if unknown := [name for name in names if name not in self._jobs]:
             await self._read(tx, unknown)
@@ -110,13 +113,18 @@ async def next_at_locks(tx: Connection, locks: Iterable[str]) -> list[str]:
     return [row[0] for name in locks for row in await tx.fetch(sql, name)]
 
 
-async def waiting_at_locks(tx: Connection) -> list[tuple[str, bool]]:
-    """For each lock in use, the job whose turn it is and whether it has yet to take it."""
+async def running_locks(tx: Connection) -> Sequence[Row]:
+    """(job, lock) for each attempt that is running."""
+    return await tx.fetch("SELECT job, lock FROM runs WHERE open = 1 AND state = 'running'")
+
+
+async def waiting_at_locks(tx: Connection) -> list[tuple[str, bool, str | None]]:
+    """For each lock in use, the job whose turn it is, whether it has yet to take it, and the node that queued it."""
     rows = await tx.fetch(
-        "SELECT job, state FROM runs JOIN (SELECT lock AS name, min(ticket) AS first FROM runs "
+        "SELECT job, state, node FROM runs JOIN (SELECT lock AS name, min(ticket) AS first FROM runs "
         "WHERE lock IS NOT NULL GROUP BY lock) turns ON lock = name AND ticket = first"
     )
-    return [(job, state == "waiting") for job, state in rows]
+    return [(job, state == "waiting", node) for job, state, node in rows]
 
 
 async def owned_runs(tx: Connection) -> list[Run]:
@@ -155,6 +163,7 @@ async def note_time(tx: Connection, now: float) -> None:
 async def rewind(tx: Connection, now: float) -> None:
     """All but the jobs, which take a step each."""
     await tx.fetch("UPDATE clock SET high_water = ?", now)
+    await tx.fetch("UPDATE uptime SET seen_at = ?, down_since = NULL", now)
     await tx.fetch("UPDATE deliveries SET aside_until = NULL WHERE state = 'waiting'")
     for table, column in (
         ("alerts", "raised_at"),

@@ -1,7 +1,5 @@
-"""The processes that hold runs, their leases, and what their configs list."""
+"""The processes that hold runs, and their leases."""
 
-import json
-from collections.abc import Iterable
 from typing import Literal
 
 from quzenixd.core.records import Owner
@@ -37,23 +35,8 @@ async def end(tx: Connection, owner: Owner, ending: Literal["stopped", "died"]) 
         await tx.fetch("DELETE FROM owners WHERE id = ?", owner.id)
         return True
     await tx.fetch(
-        "DELETE FROM owners WHERE ended_at < "
+        "DELETE FROM owners WHERE id NOT IN (SELECT owner FROM listings) AND ended_at < "
         "(SELECT ended_at FROM owners WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET ?)",
         _PAST_DAEMONS_KEPT,
     )
-    await tx.fetch("DELETE FROM listings WHERE owner = ?", owner.id)
     return True
-
-
-async def publish_listing(tx: Connection, owner: str, jobs: Iterable[str], channels: Iterable[str]) -> None:
-    await tx.write_rows(
-        "INSERT INTO listings VALUES ?* ON CONFLICT (owner) "
-        "DO UPDATE SET jobs = excluded.jobs, channels = excluded.channels",
-        [(owner, json.dumps(list(jobs)), json.dumps(list(channels)))],
-    )
-
-
-async def listed_by_others(tx: Connection, owner: str) -> tuple[set[str], set[str]]:
-    """The jobs and the channels of the other live nodes."""
-    rows = await tx.fetch("SELECT jobs, channels FROM listings WHERE owner <> ?", owner)
-    return {name for row in rows for name in json.loads(row[0])}, {name for row in rows for name in json.loads(row[1])}

@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -26,9 +27,20 @@ def sqlite_database(path: Path, create: Callable[[], None]) -> Database:
     return Database(lambda: Sqlite(path, create))
 
 
-def read_only_database(path: Path) -> Database:
-    """Not even a checkpoint is written."""
-    return Database(lambda: Sqlite(path, mode="ro"))
+@contextmanager
+def snapshot(path: Path) -> Iterator[Database]:
+    """A private copy, which can be migrated while the file stays as it is."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        copy = Path(folder, path.name)
+        try:
+            with (
+                closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
+                closing(sqlite3.connect(copy)) as target,
+            ):
+                source.backup(target)
+        except sqlite3.Error as error:
+            raise Unavailable(f"cannot copy {path}: {error}") from None
+        yield Database(lambda: Sqlite(copy))
 
 
 def empty_database() -> Database:
@@ -48,8 +60,8 @@ def _for_rows(sql: str, columns: int, rows: int) -> str:
 
 
 class Sqlite:
-    def __init__(self, path: Path | None, create: Callable[[], None] = lambda: None, mode: str = "rw") -> None:
-        self._path, self._create, self._mode = path, create, mode
+    def __init__(self, path: Path | None, create: Callable[[], None] = lambda: None) -> None:
+        self._path, self._create = path, create
         self._connection: aiosqlite.Connection | None = None
         self._inode: int | None = None
         self._data_version: object = None
@@ -115,7 +127,7 @@ class Sqlite:
         return None
 
     async def _connect(self) -> aiosqlite.Connection:
-        address = f"{self._path.absolute().as_uri()}?mode={self._mode}" if self._path else ":memory:"
+        address = f"{self._path.absolute().as_uri()}?mode=rw" if self._path else ":memory:"
         return await aiosqlite.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
 
     async def _open(self) -> None:

@@ -16,8 +16,17 @@ def _quoted(names: list[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def _document(value: Any) -> str:
-    return json.dumps(value if type(value) is dict else {name: getattr(value, name) for name in value.__slots__})
+def _as_object(record: Any) -> dict[str, object]:
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
+def _document(value: object) -> str | None:
+    return json.dumps(value, default=_as_object) if value else None
+
+
+def _pauses(stored: Any) -> tuple[Pause, ...]:
+    """Format 1 holds a single pause, and not a list."""
+    return tuple(Pause(**pause) for pause in (stored if isinstance(stored, list) else [stored]))
 
 
 class Table(Generic[T]):
@@ -32,15 +41,17 @@ class Table(Generic[T]):
         record: Any,
         key: list[str],
         fixed: tuple[str, ...] = (),
-        documents: Mapping[str, Callable[..., object]] = {},
+        documents: Mapping[str, Callable[[Any], object]] = {},
     ) -> None:
         self.name = name
         self._record: Callable[..., T] = record
-        names = [field.name for field in fields(record) if field.metadata.get("column", True)]
+        stored = [field for field in fields(record) if field.metadata.get("column", True)]
+        names = [field.metadata.get("column", field.name) for field in stored]
         self._plain = len(names) - len(documents)
         self._readers = list(documents.values())
-        self._empty = (None,) * len(documents)
-        self._values = attrgetter(*names)
+        self._nulls = (None,) * len(documents)
+        self._unset = tuple(field.default for field in stored[self._plain :])
+        self._values = attrgetter(*(field.name for field in stored))
         assert names[self._plain :] == list(documents)
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in (*key, *fixed))
         self.columns = _quoted(names)
@@ -50,20 +61,29 @@ class Table(Generic[T]):
 
     def read(self, row: Row) -> T:
         texts = row[self._plain :]
-        if texts == self._empty:
-            return self._record(*row)
-        documents = (text and read(**json.loads(text)) for read, text in zip(self._readers, texts, strict=True))
+        if texts == self._nulls:
+            return self._record(*row[: self._plain])
+        documents = (
+            read(json.loads(text)) if text else unset
+            for read, text, unset in zip(self._readers, texts, self._unset, strict=True)
+        )
         return self._record(*row[: self._plain], *documents)
 
     def row(self, record: T) -> tuple[Any, ...]:
-        row: tuple[Any, ...] = self._values(record)
-        if row[self._plain :] == self._empty:
-            return row
-        return (*row[: self._plain], *(None if value is None else _document(value) for value in row[self._plain :]))
+        values: tuple[Any, ...] = self._values(record)
+        documents = values[self._plain :]
+        if documents == self._unset:
+            return values[: self._plain] + self._nulls
+        return (*values[: self._plain], *map(_document, documents))
 
 
-JOBS: Table[JobState] = Table("jobs", JobState, ["name"], (), {"incident": Incident, "pause": Pause, "boots": dict})
-RUNS: Table[Run] = Table("runs", Run, ["seq"], ("id", "job", "trigger"), {"failure": Failure})
+_JOB_DOCUMENTS: dict[str, Callable[[Any], object]] = {
+    "incident": lambda stored: Incident(**stored),
+    "pause": _pauses,
+    "boots": dict,
+}
+JOBS: Table[JobState] = Table("jobs", JobState, ["name"], (), _JOB_DOCUMENTS)
+RUNS: Table[Run] = Table("runs", Run, ["seq"], ("id", "job", "trigger"), {"failure": lambda stored: Failure(**stored)})
 ATTEMPTS: Table[Attempt] = Table("attempts", Attempt, ["run", "number"])
 ALERTS: Table[Alert] = Table("alerts", Alert, ["seq"])
 OWNERS: Table[Owner] = Table("owners", Owner, ["id"])

@@ -101,7 +101,7 @@ def _standing(source: Source, state: JobState, live: Sequence[Row]) -> Standing:
     elif pause or not slots:
         condition = "paused" if slots else "disabled"
     else:
-        condition = "failed" if state.failures else "ok" if state.recent else "new"
+        condition = "failed" if state.failures else "new" if state.last_success_at is None else "ok"
     return Standing(_RANKS[condition], state.name, condition, job, state, slots, next_at, retry_at, running_since)
 
 
@@ -175,9 +175,21 @@ def _job_json(standing: Standing, now: float) -> Json:
             "kind": incident.kind,
             "since": at(incident.since),
             "cause": incident.cause,
+            "cause_since": at(incident.cause_since or incident.since),
             "flapping": incident.flapping,
             "acknowledged_by": incident.acked_by if incident.acked_until > now else None,
         },
         "paused_until": pause and at(pause.until),
         "pause": pause and {"by": pause.by, "note": pause.note, "forever": pause.until == FOREVER},
+        "pauses": [
+            {
+                "by": each.by,
+                "note": each.note,
+                "until": at(each.until),
+                "forever": each.until == FOREVER,
+                "all": each.of_all,
+            }
+            for each in state.pauses
+            if each.until > now
+        ],
     }

@@ -51,12 +51,16 @@ class _Story:
     def of_now(self, runs: list[Run]) -> Iterator[str]:
         job, state, now = self.job, self.state, self.source.now
         if incident := state.incident:
-            yield f"{job.name} has had an open incident since {self._when(incident.since)}: {incident.cause}."
+            opened = f"{job.name} has had an open incident since {self._when(incident.since)}"
+            if incident.cause_since is None:
+                yield f"{opened}: {incident.cause}."
+            else:
+                yield f"{opened}. Since {self._when(incident.cause_since)} its cause is: {incident.cause}."
             if incident.healed:
                 yield "It has succeeded since, but was flapping, so the incident stays open until it has stayed well."
             if incident.acked_until > now:
                 yield f"{incident.acked_by} acknowledged it, so there are no reminders."
-        if pause := state.paused(now):
+        for pause in (pause for pause in state.pauses if pause.until > now):
             until = "it is resumed" if pause.until == FOREVER else self._when(pause.until)
             yield f"{job.name} is paused by {pause.by} until {until}" + (f": {pause.note}." if pause.note else ".")
         # The newest record may be a skip, and the run behind it the real news.
@@ -78,7 +82,10 @@ class _Story:
             run for run in runs if first <= run.scheduled_at or (first <= run.last_slot and (slot or not schedule.text))
         ]
         if covering:
-            yield from self._record(min(covering, key=lambda run: run.scheduled_at))
+            earliest = min(run.scheduled_at for run in covering)
+            for run in reversed(covering):  # a slot's first run, and then those that `retry` started for it
+                if run.scheduled_at == earliest:
+                    yield from self._record(run)
         elif slot is None:
             asked = self._at(first)
             yield f"{asked} is not in the schedule of {self.job.name} ({schedule.text or 'it has none'})."
@@ -109,7 +116,7 @@ class _Story:
             return
         yield f"{_TRIGGERS.get(run.trigger, 'The run')} of {self._when(run.scheduled_at)} {self._course(run)}."
         attempts = self.attempts[run.seq]
-        if attempts and (late := attempts[0].started_at - run.scheduled_at) >= 1:
+        if attempts and not run.key and (late := attempts[0].started_at - run.scheduled_at) >= 1:
             yield f"It started {duration(late)} late."
             yield from self._downtime(run.scheduled_at, run.scheduled_at)
         if run.state != "succeeded" or len(attempts) > 1:

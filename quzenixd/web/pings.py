@@ -9,10 +9,12 @@ from aiohttp.typedefs import Handler
 
 from quzenixd.core.job import Watch
 from quzenixd.core.settings import Config
+from quzenixd.core.words import one_line
 from quzenixd.engine.operations import Operations
 from quzenixd.web.api import BODY_SECONDS
 
 MOST_BODY_BYTES = 10 << 20
+_RID_CHARACTERS = 64
 _KEPT_BYTES = 128 << 10  # more than is stored, so that a secret at the cut is still masked
 
 
@@ -27,7 +29,10 @@ def handler(config: Config, operations: Operations) -> Handler:
     async def ping(request: web.Request) -> web.Response:
         if request.method not in ("GET", "HEAD", "POST", "PUT"):
             raise web.HTTPMethodNotAllowed(request.method, ("GET", "HEAD", "POST", "PUT"))
-        job, signal = jobs.get(_hashed(request.match_info["key"])), request.match_info.get("signal") or "0"
+        job, signal = (
+            jobs.get(_hashed(request.match_info["key"])),
+            request.match_info.get("signal", "").rstrip("/") or "0",
+        )
         if job is None:
             raise web.HTTPNotFound(text="no job has this key\n")
         if signal == "log":  # Healthchecks' note that changes no state
@@ -37,7 +42,8 @@ def handler(config: Config, operations: Operations) -> Handler:
             raise web.HTTPBadRequest(
                 text="after the key comes nothing, start, fail, log or an exit code from 0 to 255\n"
             )
-        await operations.ping(job, code, await _end_of_body(request), start=signal == "start")
+        rid = one_line(request.query.get("rid", ""), _RID_CHARACTERS).lower() or None
+        await operations.ping(job, code, await _end_of_body(request), start=signal == "start", rid=rid)
         return web.Response(text="OK")
 
     return ping

@@ -44,7 +44,7 @@ def application(config: Config, settings: Web, token: str, engine: Engine, verbs
     app.on_response_prepare.append(_add_headers)
     for prefix in {"", root}:  # a proxy may or may not strip its path
         app.add_routes([web.get(f"{prefix}/healthz", healthz), web.get(f"{prefix}/metrics", scrape)])
-        app.add_routes(web.route("*", f"{prefix}/ping/{path}", ping) for path in ("{key}", "{key}/{signal:[^/]*}"))
+        app.add_routes(web.route("*", f"{prefix}/ping/{path}", ping) for path in ("{key}", "{key}/{signal:.*}"))
         app.add_routes([*api.routes(verbs, prefix), *pages.routes(prefix)])
     return app
 

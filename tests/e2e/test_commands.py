@@ -25,7 +25,7 @@ def attempt(site):
 def test_the_environment_is_clean(site, attempt):
     site.env = {"DAEMON_ONLY": "1", "LANG": "C.UTF-8"}
     variables = dict(line.split("=", 1) for line in attempt(command=["env"], env={"OWN": "x y"})["output"].splitlines())
-    marks = {f"QUZENIXD_{name}" for name in ("JOB", "RUN_ID", "ATTEMPT", "SCHEDULED_AT")}
+    marks = {f"QUZENIXD_{name}" for name in ("JOB", "RUN_ID", "MARK", "ATTEMPT", "SCHEDULED_AT")}
     assert variables.keys() == {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "OWN", *marks}
     assert (variables["OWN"], variables["QUZENIXD_RUN_ID"]) == ("x y", site.history("a")[0]["id"])
 
@@ -89,6 +89,26 @@ def test_after_kill_9_the_survivor_is_ended_before_the_job_runs_again(site, comm
     wait_for(lambda: len(site.lines("pids")) == 2)
     assert not (site.folder / "overlap").exists()
     assert site.history("a")[0]["attempts"][0]["outcome"] == "interrupted"
+
+
+def test_retry_has_the_failed_slot_and_key_and_a_crash_spares_what_the_failed_run_left(site, target):
+    script = "echo $QUZENIXD_RUN_ID $QUZENIXD_SCHEDULED_AT >>seen; sleep 300 & echo $! >>pids; test -e hang && wait"
+    jobs = {"a": {"command": script, "cwd": "."}, "b": {"url": f"{target.url}/status/500"}}
+    site.serve(jobs=jobs, defaults={"schedule": NEVER_SOON, "max_retries": 0})
+    for name in "abb":
+        site.cli("retry", name, "-f", code=1)
+    (site.folder / "hang").touch()
+    site.cli("retry", "a")
+    first, second = wait_for(lambda: len(site.lines("pids")) == 2 and site.lines("pids"))
+    site.kill()
+    site.start().wait("attempt_finished", outcome="interrupted")
+    assert process_alive(first) and not process_alive(second)
+    os.kill(int(first), signal.SIGKILL)
+    assert len(set(site.lines("seen"))) == 1 and len({run["key"] for run in site.history("a")}) == 1
+    assert (
+        len({(seen.headers["Idempotency-Key"], seen.headers["X-Quzenixd-Scheduled-At"]) for seen in target.requests})
+        == 1
+    )
 
 
 def test_a_frozen_daemon_runs_the_slot_late_and_records_by_how_much(site):

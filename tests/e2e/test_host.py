@@ -160,3 +160,16 @@ def test_wrap_learns_the_exit_code_under_a_parent_that_ignores_sigchld(site, hoo
     call = ("wrap", "a", "--ping-url", target.url, "--", "sh", "-c", "exit 3")
     site.cli(*call, code=3, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
     assert hook.events() == ["failed"] and not target.requests
+
+
+@pytest.mark.slow
+def test_a_survivor_that_the_next_daemon_may_not_signal_is_named_and_slots_go_on(as_root, site, hook):
+    job = {"schedule": EACH_SECOND, "command": "echo $$; exec sleep 120", "user": "nobody", "kill_grace_seconds": 0}
+    pid = site.serve(jobs={"a": job}, channels={"hook": hook.channel}).wait("job_output")["line"]
+    site.wait("slot_skipped", 2)
+    site.kill()
+    site.write(jobs={"a": job | {"command": "true"}}, channels={"hook": hook.channel}).start(prefix=WEAK_ROOT)
+    site.wait("slot_skipped", len(site.events("slot_skipped")) + 2)
+    assert f"process {pid} " in wait_for(lambda: hook.accepted)[0]["text"]
+    os.kill(int(pid), signal.SIGKILL)
+    wait_for(lambda: hook.events() == ["overdue", "recovered"])

@@ -12,7 +12,7 @@ import pytest
 from tests.support.client import get
 from tests.support.record import assert_no_slot_is_missing
 from tests.support.servers import Proxy, in_background
-from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, Site
+from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, ROOT, Site
 from tests.support.waiting import process_alive, wait_for
 
 LEASE = 12
@@ -170,14 +170,29 @@ def test_the_command_line_and_the_page_reach_the_node_concerned(fleet, database,
     assert "is paused by" in b.cli("why", "tick").stdout
 
 
-def test_nodes_follow_the_stored_schedule_and_a_job_goes_when_no_live_node_lists_it(fleet, database):
+def test_nodes_follow_the_stored_schedule_and_a_job_goes_only_when_a_config_says_so(fleet, database):
     tick = {"schedule": NEVER_SOON, "command": "true"}
     a, b = fleet("ab", database=database, jobs={"tick": tick, "old": tick})
     a.reload(node="a", database=database, jobs={"tick": tick | {"schedule": EACH_SECOND, "nodes": "b"}})
     b.wait("run_finished", job="tick")
     assert {job["name"] for job in a.json("status")["jobs"]} == {"tick", "old"}
     b.stop()
-    wait_for(lambda: [job["name"] for job in a.json("status")["jobs"]] == ["tick"])
+    a.stop()
+    assert {job["name"] for job in a.start().json("status")["jobs"]} == {"tick", "old"}
+    b.serve(node="b", database=database, jobs={"tick": tick})
+    assert [job["name"] for job in a.json("status")["jobs"]] == ["tick"]
+
+
+def test_a_job_pinned_to_a_node_that_is_gone_does_not_keep_a_shared_lock(fleet, database, tmp_path):
+    jobs = {"holder": GATED | {"nodes": "a"}, "pinned": GATED | {"nodes": "b"}, "later": GATED | {"nodes": "a"}}
+    a, b = fleet("ab", database=database, jobs=jobs, defaults={"lock": "disk"})
+    a.cli("retry", "holder")
+    b.cli("retry", "pinned")
+    a.cli("retry", "later")
+    b.stop()
+    (tmp_path / "go").touch()
+    a.wait("run_finished", job="later")
+    b.start().wait("run_finished", job="pinned", state="succeeded")
 
 
 def test_copy_state_moves_everything_once_and_leaves_the_source(site, database, hook):
@@ -200,3 +215,12 @@ def test_copy_state_moves_everything_once_and_leaves_the_source(site, database, 
     assert (site.json("status")["jobs"], site.history("bad")) == before and hook.events() == ["failed"]
     site.cli("run", "bad", code=1)
     assert len(site.history("bad")) == 2
+
+
+def test_copy_state_takes_a_state_of_1_0_0_and_leaves_it_in_that_format(site, database):
+    site.write().state.mkdir(mode=0o700)
+    released = (ROOT / "tests/data/state-1.0.0.db").read_bytes()
+    (site.state / "state.db").write_bytes(released)
+    assert "runs: 5 of 5 rows" in site.cli("copy-state", database).stderr
+    assert (site.state / "state.db").read_bytes() == released
+    assert site.write(database=database).job("paused")["pause"]["note"] == "moving the disk"

@@ -124,6 +124,12 @@ def test_pings_count_as_runs(site, hook, url):
     wait_for(lambda: hook.events() == ["failed", "recovered"])
 
 
+def test_pings_are_matched_by_rid_and_may_end_in_a_slash(site, url):
+    for path in ("start/?rid=one", "start?rid=two", "3/?rid=one", "?rid=two"):
+        assert get(f"{url}/ping/{KEY}/{path}").status == 200
+    assert [run["attempts"][0]["exit_code"] for run in site.history("watched")] == [3, 0]
+
+
 @pytest.mark.slow
 def test_one_daemon_is_the_dead_mans_switch_of_another(site, hook, keep):
     watched = {"schedule": EACH_SECOND, "ping_key": KEY, "grace_seconds": 5}

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from quzenixd.core.step import Refused
 from quzenixd.store.database import Unavailable
+from tests.sim.watchman import HEARTBEAT_SECONDS, LONGEST_SUCCESS_SECONDS, Watchman
 
 RESTLESS = "restless"  # the one job that reloads remove, disable and reschedule
 
@@ -17,10 +18,11 @@ class History:
         self.listed = self.jobs | {RESTLESS: self._job()}
         self.top = {"lock_timeout_seconds": 60 * pace, "max_concurrent_commands": self.random.choice([2, 256])}
         self.top["http_limits"] = {"retry_delay_seconds": [0, 10**9], "timeout_seconds": [0, 10**9]}
-        self.broken = set()
+        self.top |= {"heartbeat_url": "http://watcher/", "heartbeat_seconds": HEARTBEAT_SECONDS * pace}
+        self.broken, self.hanging = set(), set()
         self.upsets = []  # when a message may have been repeated, or the pace lost
         self.hurried = set()  # jobs whose waits an operator has cut short
-        self.set_backs = self.backward_jumps = 0
+        self.set_backs = self.backward_jumps = self.leaps = 0
         self.began, self.calm_from = None, None
         stage.behaviour = self._behave
 
@@ -28,8 +30,9 @@ class History:
         stage = self.stage
         self.began = stage.now
         stage.start(self.listed, **self.top).run(1)
+        Watchman(stage, self.jobs, self.pace)
         upsets = [self._crash] * 4 + [self._break_job] * 5 + [self._operate] * 3 + [self._reload, self._restart]
-        upsets += [self._jump, self._outage, self._full_disk, self._flaky_disk, self._freeze]
+        upsets += [self._jump, self._outage, self._full_disk, self._flaky_disk, self._freeze, self._hang]
         while stage.loop.time() < seconds:
             stage.run(self.random.expovariate(1 / 25) * self.pace)
             self.random.choice(upsets)()
@@ -41,7 +44,7 @@ class History:
             "schedule": f"@every {pick([7, 20, 60]) * pace}s"
             if self.random.random() < 0.8 or pace > 1
             else "* * * * *",
-            "timeout_seconds": 30 * pace,
+            "timeout_seconds": pick([30, 30, 400]) * pace,
             "max_retries": pick([0, 1, 3]),
             "retry_delay_seconds": pick([0, 2, 15]) * pace,
             "retry_delay_from": "end",
@@ -53,7 +56,7 @@ class History:
             "notify_after_failures": pick([1, 1, 3]),
             "remind_after_seconds": pick([0, 300]) * pace,
             "flap_seconds": pick([0, 0, 120]) * pace,
-            "grace_seconds": pick([90, 3600]) * pace,
+            "grace_seconds": pick([45, 90, 3600]) * pace,
             "keep_runs": 10**6,
         }
         return job | pick([{}, {"url": "http://localhost/"}])
@@ -61,11 +64,22 @@ class History:
     def _behave(self, job, _):
         if self.calm_from is not None:
             return 0.1, 0
-        seconds = self.random.choice([0, 0.01, 1, 1, 5, 12, 40]) * self.random.random() * self.pace
+        if job in self.hanging:
+            self.hanging.remove(job)
+            return 10**9, 0
+        seconds = self.random.choice([0, 0.01, 1, 1, 5, 12, LONGEST_SUCCESS_SECONDS]) * self.random.random() * self.pace
         return seconds, int(self.random.random() < (0.95 if job in self.broken else 0.1))
 
     def _break_job(self):
         self.broken ^= {self.random.choice(list(self.listed))}
+
+    def _hang(self):
+        """The job's next attempt, which may be one by hand."""
+        job = self.random.choice([*self.jobs])
+        self.hanging.add(job)
+        if self.random.random() < 0.5:
+            with suppress(Refused, Unavailable):
+                self.stage.operate("run", job)
 
     def _at_a_bad_moment(self):
         """Within milliseconds of the next thing that the daemon does."""
@@ -80,6 +94,8 @@ class History:
     def _crash(self):
         self._at_a_bad_moment()
         self.stage.crash()
+        if self.random.random() < 0.1:
+            self.stage.unkillable_until = self.stage.loop.time() + 250 * self.pace
         self._come_back()
 
     def _restart(self):
@@ -117,6 +133,7 @@ class History:
         seconds = self.random.choice([5, 100, 4000, 40 * 86400, -5, -100, -100, -5 * 3600, -400 * 86400])
         self.set_backs += seconds < -3 * 3600
         self.backward_jumps += seconds < 0
+        self.leaps += seconds > 7 * 86400
         self.upsets.append(self.stage.loop.time())
         if seconds > 0 and self.random.random() < 0.5:
             self.stage.suspend(seconds)
@@ -153,6 +170,6 @@ class History:
         self.calm_from = len(stage.starts)
         self.upsets.append(stage.loop.time())
         stage.offset += 3 * 3600  # past any time that the clock was set back from
-        stage.run(500 * self.pace)
+        stage.run(900 * self.pace)
         self.ended = stage.now
         stage.stop(5)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import sqlite3
+from collections import namedtuple
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -105,6 +106,7 @@ class Started:
     trigger: str
     slot: float
     era: int
+    key: str
     lock: str | None
     at: float  # by the wall clock
     ends: float  # by the loop's
@@ -121,7 +123,7 @@ class FakeAttempt:
     async def run(self):
         stage, job, run = self._process.stage, self._job, self._run
         seconds, result = stage.behaviour(job.name, run.attempt)
-        where = (job.name, run.id, run.attempt, run.trigger, run.scheduled_at, run.era, job.lock)
+        where = (job.name, run.id, run.attempt, run.trigger, run.scheduled_at, run.era, run.key or run.id, job.lock)
         self._seen = Started(*where, stage.now, stage.loop.time() + seconds, self._process, job.host is None)
         stage.note_start(self._seen, job)
         await asyncio.sleep(seconds)
@@ -129,7 +131,7 @@ class FakeAttempt:
             return Attempt(result.outcome, status=result.status, retry_after=result.retry_after)
         return Attempt("exit_code" if result else "success", result)
 
-    async def end(self, grace):
+    async def end(self, grace, on_stuck):
         if self._seen:
             self._seen.ends = min(self._seen.ends, self._process.stage.loop.time())
 
@@ -137,10 +139,28 @@ class FakeAttempt:
         return f"{self._run.id}/{self._run.attempt}".encode()
 
 
+class Witness:
+    mark = None
+
+    def read(self):
+        return self.mark
+
+    def create(self, line):
+        self.mark = SimpleMark(line, 0)
+        return self.mark
+
+    def note(self, mark):
+        self.mark = mark
+
+
+SimpleMark = namedtuple("SimpleMark", "line commits")
+
+
 class Process:
     """The engine's World, its Presence and its Log."""
 
-    def __init__(self, stage):
+    def __init__(self, stage, node):
+        self.node, self.witness = node, stage.witness
         self.stage, self.clock, self.boot_id, self.pid = stage, VirtualClock(stage), stage.boot_id, 1
         self.presence = self.log = self
         self.luck = stage.random.random
@@ -154,8 +174,13 @@ class Process:
     def prepare(self, job, run, masker, on_process):
         return FakeAttempt(self, job, run)
 
-    async def end_leftovers(self, run, grace):
-        await asyncio.sleep(self.stage.random.random() * min(grace, 1))
+    async def end_leftovers(self, run, grace, on_stuck=None):
+        stage = self.stage
+        await asyncio.sleep(stage.random.random() * min(grace, 1))
+        if stage.unkillable_until > stage.loop.time():
+            stuck = stage.loop.call_later(grace + 10, on_stuck or print, "process 7")
+            await asyncio.sleep(stage.unkillable_until - stage.loop.time())
+            stuck.cancel()
         for seen in self.stage.active:
             if (seen.run_id, seen.attempt) == (run.id, run.attempt):
                 seen.ends = min(seen.ends, self.stage.loop.time())
@@ -174,6 +199,8 @@ class Process:
 
     def silence(self, owner):
         other = self.stage.owners.get(owner)
+        if other and other.node != self.node:
+            return None
         return other and (math.inf if other.dead else self.stage.loop.time() - other.renewed_at)
 
     def forget(self, owner):

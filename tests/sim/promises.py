@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import groupby, pairwise
+from types import SimpleNamespace
 
 from quzenixd.core.schedule import parse_schedule, parse_zone
 
@@ -68,12 +69,16 @@ def _attempts_follow_the_policy(history, name, job):
 
 def _incidents_are_announced_and_recovered(history, name, job):
     stage = history.stage
-    stories = [
-        list({alert.id: alert for alert in to.alerts if alert.job == name}.values()) for to in (stage.mail, stage.hook)
-    ]
-    assert [alert.id for alert in stories[0]] == [alert.id for alert in stories[1]], f"the channels differ on {name}"
+    story = stage.query("SELECT * FROM alerts WHERE job = ? ORDER BY seq", name)
+    for channel, receiver in (("mail", stage.mail), ("hook", stage.hook)):
+        sql = "SELECT alert FROM deliveries WHERE channel = ? AND state = 'dropped'"
+        dropped = {row[0] for row in stage.query(sql, channel)}
+        heard = list(dict.fromkeys(alert.id for alert in receiver.alerts if alert.job == name))
+        assert heard == [alert["id"] for alert in story if alert["seq"] not in dropped], f"{channel} misheard {name}"
+        assert not dropped or history.leaps, f"{channel} dropped an alert within a week"
+    story = [SimpleNamespace(**alert) for alert in story]
     incident = None
-    for alert in stories[0]:
+    for alert in story:
         opens = alert.event in ("failed", "overdue")
         assert (incident is None) if opens else (alert.incident == incident), f"{name}: {alert.event} out of turn"
         assert alert.event != "reminder" or job["remind_after_seconds"]
@@ -89,7 +94,7 @@ def _incidents_are_announced_and_recovered(history, name, job):
     outages = sum(
         state == "failed" and len(list(streak)) >= job["notify_after_failures"] for state, streak in groupby(results)
     )
-    events = Counter(alert.event for alert in stories[0])
+    events = Counter(alert.event for alert in story)
     assert events["failed"] <= outages, f"{name} was noisy"
     assert events["failed"] + events["overdue"] >= (min(outages, 1) if job["flap_seconds"] else outages), (
         f"{name} was silent"

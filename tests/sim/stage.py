@@ -14,9 +14,10 @@ from quzenixd.config.sources import Sources
 from quzenixd.engine.engine import Engine
 from quzenixd.engine.operations import Operations
 from quzenixd.store.database import Database
+from quzenixd.verbs import Verbs
 from quzenixd.views import why
 from quzenixd.views.source import Source
-from tests.sim.machine import FaultySqlite, PacedChannel, Process, Receiver, UnpacedChannel, VirtualLoop
+from tests.sim.machine import FaultySqlite, PacedChannel, Process, Receiver, UnpacedChannel, VirtualLoop, Witness
 
 
 def at(text):
@@ -35,6 +36,8 @@ class Stage:
         self.log, self.violations = deque(maxlen=20_000), []
         self.ping_error = self.process = self.config = None
         self.behaviour = lambda job, attempt: (0, 0)  # → seconds, and an exit code or an Attempt
+        self.shared = False  # several nodes, which share the file as they would PostgreSQL
+        self.witness, self.unkillable_until = Witness(), 0
         self._processes = []
         self._observer = None
 
@@ -66,11 +69,11 @@ class Stage:
     def start(self, jobs=None, **top):
         if jobs is not None:
             self.configure(jobs, **top)
-        self.process = process = Process(self)
+        self.process = process = Process(self, self.config.node)
         self._processes = [*(each for each in self._processes if not each.dead), process]
 
         async def begin():
-            database = Database(lambda: FaultySqlite(process, self.path))
+            database = Database(lambda: FaultySqlite(process, self.path), shared=self.shared)
             process.engine = Engine(self.config, database, process, daemon=True)
             process.engine.context.spawn(process.engine.start())
 
@@ -113,12 +116,28 @@ class Stage:
         self.run(0)
         return self.crash(process)
 
+    def back_up(self):
+        """Returns a function that puts the copy in the database's place."""
+        copy = sqlite3.connect(":memory:")
+        self.query("SELECT 1")
+        self._observer.backup(copy)
+        return lambda: (copy.backup(self._observer), copy.close())
+
+    def ask(self, verb, job=None, **given):
+        """As the command line or the API would."""
+        verbs = Verbs(self._source, Operations(self.engine))
+        if verb == "status":
+            return self.wait(verbs.read(verb, job, given))["jobs"][0]
+        return self.wait(verbs.act(verb, job, {name.rstrip("_"): text for name, text in given.items()}, "ada"))
+
+    def _source(self):
+        return Source(self.config, self.engine.context.database, self.now, {"running": True})
+
     def operate(self, verb, job, *arguments):
         return self.wait(getattr(Operations(self.engine), verb)(job, "ada", *arguments))
 
     def why(self, job, moment=None):
-        source = Source(self.config, self.engine.context.database, self.now, {"running": True})
-        return "\n".join(self.wait(why.why(source, job, moment)))
+        return "\n".join(self.wait(why.why(self._source(), job, moment)))
 
     def query(self, sql, *values):
         if self._observer is None:

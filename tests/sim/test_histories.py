@@ -2,12 +2,14 @@
 
 import os
 from contextlib import closing, suppress
+from math import inf
+from unittest.mock import patch
 
 import pytest
 
-from quzenixd.core import runs, slots
-from quzenixd.engine import engine, keeper, scheduler
-from quzenixd.store import ledger, outbox
+from quzenixd.core import incidents, runs, slots
+from quzenixd.engine import engine, keeper, scheduler, uptime
+from quzenixd.store import ledger, outbox, pruning
 from quzenixd.store.database import Unavailable
 from tests.sim import promises
 from tests.sim.history import History
@@ -17,7 +19,7 @@ FIRST, _, LAST = os.environ.get("SIMULATION_SEEDS", "0-23").partition("-")
 
 
 def play(folder, seed, seconds=1800, pace=1):
-    with closing(Stage(folder, seed)) as stage:
+    with closing(Stage(folder, seed)) as stage, patch.object(pruning, "ALERTS_KEPT", 10**6):
         history = History(stage, pace)
         try:
             history.play(seconds)
@@ -38,6 +40,7 @@ def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     monkeypatch.setattr(scheduler, "LONGEST_SLEEP_SECONDS", 600)
     monkeypatch.setattr(keeper, "_ALONE_SECONDS", 3000)
     monkeypatch.setattr(keeper, "_IN_COMPANY_SECONDS", 300)
+    monkeypatch.setattr(uptime, "GAP_SECONDS", 9000)
     play(tmp_path, seed=1, seconds=366 * 86400, pace=300)
 
 
@@ -71,11 +74,16 @@ def with_a_cursor_that_jumps_to_now(monkeypatch):
     monkeypatch.setattr(slots, "take", take)
 
 
+def with_no_deadline_for_a_start(monkeypatch):
+    monkeypatch.setattr(incidents, "overdue_at", lambda step: inf)
+
+
 @pytest.mark.parametrize(
     ("sabotage", "symptom"),
     [
         (without_the_fence, "overlap|in another's place"),
-        (with_alerts_in_a_later_transaction, "out of turn|never recovered|was silent"),
+        (with_alerts_in_a_later_transaction, "out of turn|never recovered|was silent|misheard"),
+        (with_no_deadline_for_a_start, "stopped in silence"),
         (with_a_cursor_that_jumps_to_now, "a gap or a double"),
     ],
 )

@@ -5,6 +5,7 @@ import functools
 import random
 from dataclasses import replace
 from functools import partial
+from unittest.mock import ANY
 
 import pytest
 
@@ -112,7 +113,7 @@ async def test_one_racer_gets_a_shared_lock_and_the_other_is_next(clients):
     (run,) = [run for step in steps for run in step.starts]
     await clients[0].step(run.job, 61, partial(runs.report, claim=run, attempt=Attempt("success")))
     (other,) = {"b", "c"} - {run.job}
-    assert await clients[1].read(ledger.waiting_at_locks) == [(other, True)]
+    assert await clients[1].read(ledger.waiting_at_locks) == [(other, True, ANY)]
     assert (await clients[1].step(other, 61)).starts
 
 
@@ -134,7 +135,9 @@ async def test_every_kind_of_value_comes_back_as_it_went_in(clients):
     await clients[0].step("a", 0)
     output = bytes(range(256))
     await clients[0].run("a", 1_800_000_060.123456, Attempt("exit_code", 3, output=output))
-    step = await clients[0].step("a", 1_800_000_061, partial(controls.pause, by="アダ", seconds=None, note="'; --"))
+    step = await clients[0].step(
+        "a", 1_800_000_061, partial(controls.pause, by="アダ", seconds=None, note="'; --", of_all=False)
+    )
     assert await clients[1].read(lambda tx: history.job(tx, "a")) == step.state
     (run,) = await clients[1].read(lambda tx: history.runs(tx, None, 5, failed=True))
     (attempt,) = (await clients[1].read(lambda tx: history.attempts(tx, [run])))[run.seq]

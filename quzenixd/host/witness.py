@@ -1,0 +1,43 @@
+"""A file beside the database that knows how many commits it has had, so that a restored copy can be told."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from quzenixd.host.state_folder import StateFolder
+
+_FILE_NAME = "witness"
+
+
+class Mark(NamedTuple):
+    line: str  # an id for one database's line of commits
+    commits: int
+
+
+class Witness:
+    def __init__(self, folder: StateFolder) -> None:
+        self._folder = folder
+        self._descriptor: int | None = None
+
+    def read(self) -> Mark | None:
+        words = (self._folder.read(_FILE_NAME) or b"").split()
+        if len(words) != 2 or not words[1].isdigit():
+            return None
+        return Mark(words[0].decode(errors="replace"), int(words[1]))
+
+    def create(self, line: str) -> Mark:
+        """On disk before the database names it."""
+        mark = Mark(line, 0)
+        self._folder.write(_FILE_NAME, _encoded(mark))
+        return mark
+
+    def note(self, mark: Mark) -> None:
+        """In place and unflushed: it always has one length, and an old count does no harm."""
+        with suppress(OSError):
+            if self._descriptor is None:
+                self._descriptor = os.open(self._folder.path / _FILE_NAME, os.O_WRONLY | os.O_NOFOLLOW)
+            os.pwrite(self._descriptor, _encoded(mark), 0)
+
+
+def _encoded(mark: Mark) -> bytes:
+    return f"{mark.line} {mark.commits:020}\n".encode()

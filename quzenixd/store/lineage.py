@@ -1,0 +1,22 @@
+"""Which line of commits a SQLite database belongs to, and how far along it is."""
+
+from quzenixd.host.witness import Mark
+from quzenixd.store.database import Connection
+
+
+async def is_copy(tx: Connection, witnessed: Mark | None) -> bool:
+    """The witness is written after a commit, so a power cut can leave it behind the database, but never ahead."""
+    line, commits, has_jobs = (await tx.fetch("SELECT id, commits, EXISTS (SELECT 1 FROM jobs) FROM lineage"))[0]
+    if not has_jobs:
+        return False
+    if witnessed is None:
+        return line is not None  # a state of 1.0.0 has neither
+    return commits < witnessed.commits or line not in (None, witnessed.line)
+
+
+async def join(tx: Connection, witnessed: Mark) -> None:
+    await tx.fetch("UPDATE lineage SET id = ?, commits = max(commits, ?)", *witnessed)
+
+
+async def advance(tx: Connection) -> Mark:
+    return Mark(*(await tx.fetch("UPDATE lineage SET commits = commits + 1 RETURNING id, commits"))[0])

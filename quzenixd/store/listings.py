@@ -1,0 +1,52 @@
+"""What each node's config lists. A node that stops keeps its listing, so stopping it removes no job."""
+
+import json
+from typing import NamedTuple
+
+from quzenixd.store.database import Connection
+
+
+class Listing(NamedTuple):
+    jobs: set[str]  # the enabled ones
+    disabled: set[str]
+    channels: set[str]
+
+
+class Others(NamedTuple):
+    """What the other nodes list."""
+
+    jobs: set[str]
+    jobs_on_live_nodes: set[str]
+    channels_on_live_nodes: set[str]
+
+
+async def exchange(tx: Connection, owner: str, node: str, ours: Listing) -> Others:
+    """A job that this node's config has just dropped is also struck from the nodes that are down."""
+    await tx.serialize(["listings"])
+    rows = await tx.fetch("SELECT owner, node, jobs, disabled, channels FROM listings JOIN owners ON id = owner")
+    live = {row[0] for row in await tx.fetch("SELECT node FROM owners WHERE role = 'daemon' AND ended_at IS NULL")}
+    stored = [(row[0], row[1], Listing(*(set(json.loads(text)) for text in row[2:]))) for row in rows]
+    before = next((listing for _, of_node, listing in stored if of_node == node), Listing(set(), set(), set()))
+    dropped = (before.jobs | (before.disabled ^ ours.disabled)) - ours.jobs
+    others = Others(set(), set(), set())
+    for of_owner, of_node, listing in stored:
+        if of_node == node:
+            await tx.fetch("DELETE FROM listings WHERE owner = ?", of_owner)
+            continue
+        if of_node in live:
+            others.jobs_on_live_nodes.update(listing.jobs)
+            others.channels_on_live_nodes.update(listing.channels)
+        elif listing.jobs & dropped:
+            listing.jobs.difference_update(dropped)
+            await _write(tx, of_owner, listing)
+        others.jobs.update(listing.jobs)
+    await _write(tx, owner, ours)
+    return others
+
+
+async def _write(tx: Connection, owner: str, listing: Listing) -> None:
+    await tx.write_rows(
+        "INSERT INTO listings (owner, jobs, disabled, channels) VALUES ?* ON CONFLICT (owner) "
+        "DO UPDATE SET jobs = excluded.jobs, disabled = excluded.disabled, channels = excluded.channels",
+        [(owner, *(json.dumps(sorted(names)) for names in listing))],
+    )

@@ -1,0 +1,57 @@
+"""A restored database, and what must not be taken for one."""
+
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from datetime import datetime
+
+import pytest
+
+from tests.support.site import ROOT
+from tests.support.waiting import wait_for
+
+PERIOD = 4
+
+
+@pytest.fixture
+def export(site, hook):
+    job = {"schedule": f"@every {PERIOD}s", "command": "echo $QUZENIXD_SCHEDULED_AT >>slots", "cwd": "."}
+    return site.serve(jobs={"export": job | {"idempotent": False}}, channels={"hook": hook.channel})
+
+
+@pytest.mark.parametrize("where", ["here", "in a new folder"])
+def test_a_copy_made_before_the_last_slot_does_not_run_it_again(export, hook, where):
+    site, copy = export, export.folder / "copy.db"
+    with closing(sqlite3.connect(site.state / "state.db")) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+    site.wait("run_finished", 2)
+    site.kill()
+    for path in site.state.glob("state.db*" if where == "here" else "*"):
+        path.unlink()
+    shutil.copy(copy, site.state / "state.db")
+    site.start().wait("run_finished", 3)
+    assert len(site.lines("slots")) == len(set(site.lines("slots")))
+    assert "restored" in next(run["reason"] for run in site.history("export") if run["state"] == "missed")
+    assert hook.events() == ["daemon"] and "export" in hook.accepted[0]["text"].split()
+
+
+def test_a_folder_that_is_moved_whole_catches_up_as_before(export, hook):
+    export.stop()
+    shutil.copytree(export.state, export.folder / "moved")
+    export.env = {"QUZENIXD_STATE_DIR": str(export.folder / "moved")}
+    slot = (time.time() // PERIOD + 1) * PERIOD
+    wait_for(lambda: time.time() > slot)
+    started = export.start().events("daemon_started")[-1]["timestamp"]
+    wait_for(lambda: any(slot <= datetime.fromisoformat(line).timestamp() for line in export.lines("slots")))
+    assert any(run["state"] == "succeeded" and run["scheduled_at"] <= started for run in export.history("export")[-2:])
+    assert not hook.accepted
+
+
+def test_a_copy_of_1_0_0_over_a_later_state_is_a_restore_and_no_database_is_a_new_start(export, hook):
+    export.stop()
+    (export.state / "state.db").unlink()
+    export.start().stop()
+    assert not hook.accepted
+    shutil.copy(ROOT / "tests/data/state-1.0.0.db", export.state / "state.db")
+    assert "retrying" in export.start().wait("alert_raised", kind="daemon")["text"].split()
