@@ -14,18 +14,18 @@ from quzenixd.config.load import Loaded
 from quzenixd.config.problems import BadConfig
 from quzenixd.core.step import Refused
 from quzenixd.core.words import plural
-from quzenixd.engine.context import Bell
-from quzenixd.engine.engine import WIND_DOWN_SECONDS, Engine
-from quzenixd.engine.operations import Operations
-from quzenixd.engine.storage import open_database
-from quzenixd.engine.world import World
 from quzenixd.host import logs, own_process
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.systemd import ServiceManager
+from quzenixd.scheduler.context import Bell
+from quzenixd.scheduler.engine import WIND_DOWN_SECONDS, Engine
+from quzenixd.scheduler.environment import World
+from quzenixd.service.actions import Operations
+from quzenixd.service.databases import open_database
+from quzenixd.service.source import Json, Source
+from quzenixd.service.verbs import Verbs
 from quzenixd.store import history
 from quzenixd.store.database import Misconfigured, Unavailable
-from quzenixd.verbs import Verbs
-from quzenixd.views.source import Json, Source
 from quzenixd.web.servers import Servers
 
 SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}

@@ -7,8 +7,8 @@ import sys
 import click
 
 from quzenixd import __version__
-from quzenixd.cli import controlling, offline, reading, service, wrap
-from quzenixd.cli.place import where_options
+from quzenixd.cli import config_verbs, daemon_verbs, job_verbs, query_verbs, wrap
+from quzenixd.cli.location import where_options
 from quzenixd.config.problems import BadConfig
 from quzenixd.core.step import Busy, Refused
 from quzenixd.core.words import printable
@@ -41,7 +41,7 @@ def cli(**_: object) -> None:
     """
 
 
-for module in (reading, controlling, offline, service, wrap):
+for module in (query_verbs, job_verbs, config_verbs, daemon_verbs, wrap):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

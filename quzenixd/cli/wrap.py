@@ -10,7 +10,7 @@ from zlib import crc32
 
 import click
 
-from quzenixd.cli.place import Place, with_place
+from quzenixd.cli.location import Place, with_place
 from quzenixd.config.problems import Exposed
 from quzenixd.core import credentials
 from quzenixd.core.job import Command, Job

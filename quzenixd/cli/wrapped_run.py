@@ -8,18 +8,18 @@ from functools import partial
 
 import click
 
-from quzenixd.cli.in_place import InPlace
-from quzenixd.cli.place import Place
+from quzenixd.cli.local import InPlace
+from quzenixd.cli.location import Place
 from quzenixd.core import alert_text, controls, runs
 from quzenixd.core.job import Job
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.settings import Config
 from quzenixd.core.step import Step
 from quzenixd.core.words import duration, printable
-from quzenixd.engine.context import Bell
-from quzenixd.engine.engine import Engine
-from quzenixd.engine.roster import readdress_alerts
 from quzenixd.host.outage_marker import OutageMarker
+from quzenixd.scheduler.config_sync import readdress_alerts
+from quzenixd.scheduler.context import Bell
+from quzenixd.scheduler.engine import Engine
 from quzenixd.store.database import Unavailable
 
 _CODES = {"timeout": 124, "spawn": 127}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from quzenixd.channels import TYPES, channel_class
+from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.config import files, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults
 from quzenixd.config.problems import BadConfig, Problem

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from quzenixd.channels import TYPES, channel_class
+from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.config import values
 from quzenixd.config.jobs import DEFAULT_KEYS, JOB_KEYS
 from quzenixd.core.job import KINDS, Job

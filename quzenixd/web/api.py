@@ -9,8 +9,8 @@ from aiohttp.typedefs import Handler
 
 from quzenixd.config.problems import BadConfig
 from quzenixd.core.step import Busy, Refused, UnknownJob
+from quzenixd.service.verbs import Verbs
 from quzenixd.store.database import Unavailable
-from quzenixd.verbs import Verbs
 
 MOST_BODY_BYTES = 64 << 10
 BODY_SECONDS = 30

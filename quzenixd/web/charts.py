@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.schedule import Schedule
-from quzenixd.views.status import Standing
+from quzenixd.service.status import Standing
 
 _FEWEST_PLACES = 15
 

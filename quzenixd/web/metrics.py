@@ -11,10 +11,10 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from quzenixd.engine.tally import LATENESS_BOUNDS, Tally
+from quzenixd.scheduler.counters import LATENESS_BOUNDS, Tally
+from quzenixd.service import status
+from quzenixd.service.source import Source
 from quzenixd.store.database import Unavailable
-from quzenixd.views import status
-from quzenixd.views.source import Source
 
 
 async def respond(source: Source, tally: Tally) -> web.Response:

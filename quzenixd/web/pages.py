@@ -15,8 +15,8 @@ from quzenixd import __version__
 from quzenixd.core import policy, words
 from quzenixd.core.records import FOREVER
 from quzenixd.core.runs import RECENT_LETTERS
-from quzenixd.verbs import Verbs
-from quzenixd.views import runs, status
+from quzenixd.service import runs, status
+from quzenixd.service.verbs import Verbs
 from quzenixd.web import api, charts
 from quzenixd.web.auth import LOGIN_SECONDS, Access, Gate, Throttled
 

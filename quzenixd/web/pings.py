@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from quzenixd.core.job import Watch
 from quzenixd.core.settings import Config
 from quzenixd.core.words import one_line
-from quzenixd.engine.operations import Operations
+from quzenixd.service.actions import Operations
 from quzenixd.web.api import BODY_SECONDS
 
 MOST_BODY_BYTES = 10 << 20

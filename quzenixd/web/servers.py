@@ -15,11 +15,11 @@ from aiohttp.typedefs import Handler
 from quzenixd.config.problems import BadConfig, Problem
 from quzenixd.core.settings import Config, Web
 from quzenixd.core.words import one_line
-from quzenixd.engine.engine import Engine
 from quzenixd.host import descriptors
 from quzenixd.host.state_folder import StateFolder
-from quzenixd.verbs import Verbs
-from quzenixd.views.source import Json
+from quzenixd.scheduler.engine import Engine
+from quzenixd.service.source import Json
+from quzenixd.service.verbs import Verbs
 from quzenixd.web import api
 from quzenixd.web.listener import Connections
 

@@ -6,8 +6,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from quzenixd.core.settings import Config, Web
-from quzenixd.engine.engine import Engine
-from quzenixd.verbs import Verbs
+from quzenixd.scheduler.engine import Engine
+from quzenixd.service.verbs import Verbs
 from quzenixd.web import api, metrics, pings
 from quzenixd.web.auth import Gate, Throttled, same
 from quzenixd.web.pages import ACCESS, Pages

@@ -14,11 +14,11 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from quzenixd.actions.request import Client, RequestAttempt
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.records import Run
 from quzenixd.core.secrets import Masker
+from quzenixd.execution.request import Client, RequestAttempt
 from tests.bench.rig import mebibytes
 from tests.support.servers import Mailbox, Server, Target
 from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, QUZENIXD

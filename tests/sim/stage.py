@@ -11,12 +11,12 @@ import yaml
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.engine.engine import Engine
-from quzenixd.engine.operations import Operations
+from quzenixd.scheduler.engine import Engine
+from quzenixd.service import why
+from quzenixd.service.actions import Operations
+from quzenixd.service.source import Source
+from quzenixd.service.verbs import Verbs
 from quzenixd.store.database import Database
-from quzenixd.verbs import Verbs
-from quzenixd.views import why
-from quzenixd.views.source import Source
 from tests.sim.machine import FaultySqlite, PacedChannel, Process, Receiver, UnpacedChannel, VirtualLoop, Witness
 
 

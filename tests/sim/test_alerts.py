@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from quzenixd.engine.operations import Operations
+from quzenixd.service.actions import Operations
 
 MINUTELY = {"schedule": "* * * * *", "flap_seconds": 0}
 HOURLY = {"schedule": "@hourly"}

@@ -8,8 +8,8 @@ from unittest.mock import patch
 import pytest
 
 from quzenixd.core import incidents, runs, slots
-from quzenixd.engine import engine, keeper, scheduler, uptime
-from quzenixd.store import ledger, outbox, pruning
+from quzenixd.scheduler import downtime, engine, loop, monitor
+from quzenixd.store import job_store, outbox, pruning
 from quzenixd.store.database import Unavailable
 from tests.sim import promises
 from tests.sim.history import History
@@ -37,10 +37,10 @@ def test_the_promises_hold(tmp_path, seed):
 @pytest.mark.soak
 def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     # Idle polling is stretched like everything else, or it would be nearly all of the work.
-    monkeypatch.setattr(scheduler, "LONGEST_SLEEP_SECONDS", 600)
-    monkeypatch.setattr(keeper, "_ALONE_SECONDS", 3000)
-    monkeypatch.setattr(keeper, "_IN_COMPANY_SECONDS", 300)
-    monkeypatch.setattr(uptime, "GAP_SECONDS", 9000)
+    monkeypatch.setattr(loop, "LONGEST_SLEEP_SECONDS", 600)
+    monkeypatch.setattr(monitor, "_ALONE_SECONDS", 3000)
+    monkeypatch.setattr(monitor, "_IN_COMPANY_SECONDS", 300)
+    monkeypatch.setattr(downtime, "GAP_SECONDS", 9000)
     play(tmp_path, seed=1, seconds=366 * 86400, pace=300)
 
 
@@ -62,7 +62,7 @@ def with_alerts_in_a_later_transaction(monkeypatch):
         self.context.spawn(write_later(self.context, [alert for step in steps for alert in step.alerts]))
         original(self, steps)
 
-    monkeypatch.setattr(ledger, "outbox", NoOutbox())
+    monkeypatch.setattr(job_store, "outbox", NoOutbox())
     monkeypatch.setattr(engine.Engine, "_carry_out", carry_out)
 
 

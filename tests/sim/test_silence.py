@@ -2,7 +2,7 @@
 
 import pytest
 
-from quzenixd.engine.operations import Operations
+from quzenixd.service.actions import Operations
 from tests.sim.stage import at
 
 MINUTELY = {"schedule": "* * * * *", "grace_seconds": 100, "flap_seconds": 0}

@@ -196,7 +196,7 @@ def test_a_removed_job_keeps_its_history_whatever_the_defaults_say(stage):
 
 
 def test_pruning_keeps_up_with_a_burst_that_never_ends(stage, monkeypatch):
-    monkeypatch.setattr("quzenixd.engine.scheduler._BURST", 1)
+    monkeypatch.setattr("quzenixd.scheduler.loop._BURST", 1)
     stage.behaviour = lambda *_: (0.15, 0)
     jobs = {f"job-{number}": {"schedule": "@every 1s", "keep_runs": 1} for number in range(300)}
     stage.start(jobs, max_concurrent_commands=40).run(30)

@@ -16,7 +16,7 @@ from quzenixd.core.records import Attempt, Owner
 from quzenixd.core.step import Here, Step
 from quzenixd.core.visit import visit
 from quzenixd.store import database as migrations
-from quzenixd.store import history, ledger, outbox, owners, pruning
+from quzenixd.store import history, job_store, outbox, owners, pruning
 from quzenixd.store.database import Misconfigured, Unavailable
 from quzenixd.store.postgres import postgres_database
 from quzenixd.store.sqlite import sqlite_database
@@ -34,13 +34,13 @@ class Client:
     """One process's connection."""
 
     def __init__(self, database, name):
-        self.database, self.ledger = database, ledger.Ledger()
+        self.database, self.ledger = database, job_store.Ledger()
         self.here = Here(name, name, "", "boot", True, lambda: f"{random.getrandbits(64):x}", random.random)
 
     async def step(self, name, now, change=lambda _: None):
         async def work(tx):
             ((state, open_runs),) = await self.ledger.load(tx, [name])
-            step = Step(JOBS[name], state, open_runs, await ledger.turns(tx, ["disk"]), self.here, now)
+            step = Step(JOBS[name], state, open_runs, await job_store.turns(tx, ["disk"]), self.here, now)
             if not state.active:
                 lifecycle.adopt(step)
             change(step)
@@ -113,7 +113,7 @@ async def test_one_racer_gets_a_shared_lock_and_the_other_is_next(clients):
     (run,) = [run for step in steps for run in step.starts]
     await clients[0].step(run.job, 61, partial(runs.report, claim=run, attempt=Attempt("success")))
     (other,) = {"b", "c"} - {run.job}
-    assert await clients[1].read(ledger.waiting_at_locks) == [(other, True, ANY)]
+    assert await clients[1].read(job_store.waiting_at_locks) == [(other, True, ANY)]
     assert (await clients[1].step(other, 61)).starts
 
 
@@ -123,9 +123,9 @@ async def test_a_former_owners_late_writes_change_nothing(clients):
     await old.step("a", 0)
     (claim,) = (await old.step("a", 60)).starts
     await new.step("a", 61, partial(runs.report, claim=claim, attempt=Attempt("exit_code", 75)))
-    await old.write(lambda tx: ledger.leave_receipts(tx, [Attempt("success", run=claim.seq, number=1)]))
+    await old.write(lambda tx: job_store.leave_receipts(tx, [Attempt("success", run=claim.seq, number=1)]))
     await old.step("a", 62, partial(runs.report, claim=claim, attempt=Attempt("success")))
-    (run,) = await new.read(ledger.owned_runs)
+    (run,) = await new.read(job_store.owned_runs)
     assert (run.state, run.attempt, run.owner) == ("running", 2, "client-1")
     assert [each.outcome for each in (await new.read(lambda tx: history.attempts(tx, [run])))[run.seq]] == ["exit_code"]
 
@@ -150,7 +150,7 @@ async def test_a_failed_or_cancelled_transaction_leaves_nothing_and_spoils_no_ot
     client = clients[0]
 
     async def doomed(tx):
-        await ledger.note_time(tx, 1000)
+        await job_store.note_time(tx, 1000)
         await asyncio.Event().wait()
 
     await client.step("a", 0)
@@ -159,7 +159,7 @@ async def test_a_failed_or_cancelled_transaction_leaves_nothing_and_spoils_no_ot
     await asyncio.sleep(0.05)
     task.cancel()
     assert (await other).starts
-    assert await clients[1].read(ledger.high_water) == 60
+    assert await clients[1].read(job_store.high_water) == 60
 
 
 @with_clients
@@ -200,4 +200,4 @@ async def test_the_outbox_keeps_order_and_pruning_spares_what_waits(clients):
 async def test_a_schema_from_a_later_release_is_refused(clients):
     await clients[0].write(lambda tx: tx.fetch("INSERT INTO migrations VALUES (?)", len(migrations.MIGRATIONS) + 1))
     with pytest.raises(Misconfigured, match="newer quzenixd"):
-        await clients[1].read(ledger.owned_runs)
+        await clients[1].read(job_store.owned_runs)

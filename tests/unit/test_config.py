@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quzenixd.channels import TYPES, channel_class
+from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.config import schema
 from quzenixd.config.jobs import JOB_KEYS
 from quzenixd.config.load import load

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quzenixd.channels.ntfy import Ntfy
-from quzenixd.channels.sendmail import Sendmail
-from quzenixd.channels.slack import Slack
+from quzenixd.alerts.channels.ntfy import Ntfy
+from quzenixd.alerts.channels.sendmail import Sendmail
+from quzenixd.alerts.channels.slack import Slack
 from quzenixd.core.messages import Message
 from quzenixd.core.records import Alert
 from tests.support.servers import in_background
@@ -78,7 +78,7 @@ def test_a_mail_has_no_line_that_a_server_may_refuse(message):
 def test_apprise_gets_a_body_within_the_services_limit(url, message):
     import apprise
 
-    from quzenixd.channels.apprise import Apprise
+    from quzenixd.alerts.channels.apprise import Apprise
 
     with patch.object(apprise.Apprise, "notify") as notify:
         in_background(Apprise(url=url).send(message))

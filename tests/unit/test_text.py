@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quzenixd.actions.capture import Capture
 from quzenixd.core.secrets import Masker
 from quzenixd.core.words import clip, duration, parse_duration, printable
+from quzenixd.execution.output import Capture
 
 
 @pytest.mark.parametrize(

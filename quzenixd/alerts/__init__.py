@@ -1,0 +1,1 @@
+"""Telling others: the delivery of alerts, jobs' pings and the heartbeat."""

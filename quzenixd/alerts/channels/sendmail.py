@@ -1,0 +1,44 @@
+"""Mail through the local mailer, as cron sends it."""
+
+import os
+from dataclasses import dataclass
+from email.utils import parseaddr
+
+from quzenixd.alerts.channels.mail import Mail
+from quzenixd.core.keys import key
+from quzenixd.core.messages import Message
+from quzenixd.core.settings import Undelivered
+from quzenixd.core.words import one_line
+
+_ABOUT_THE_MESSAGE = (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sendmail(Mail):
+    path: str = key("program", "The mailer", "/usr/sbin/sendmail")
+
+    async def send(self, message: Message) -> None:
+        import asyncio
+
+        sender = ["-f", parseaddr(self.from_)[1]] if self.from_ else []
+        try:
+            # A file in memory, not a pipe: a mailer may leave a child behind that would hold a pipe open.
+            with os.fdopen(os.memfd_create("sendmail"), "w+b") as said:
+                mailer = await asyncio.create_subprocess_exec(
+                    *(self.path, "-i", *sender, "--", *self.recipients),
+                    stdin=asyncio.subprocess.PIPE,
+                    stdout=said,
+                    stderr=said,
+                    env={name: os.environ[name] for name in ("PATH", "HOME", "USER", "LOGNAME") if name in os.environ},
+                )
+                try:
+                    await mailer.communicate(self.compose(message, "\n"))
+                finally:
+                    if mailer.returncode is None:
+                        mailer.kill()
+                answer = os.pread(said.fileno(), 1000, 0).decode(errors="replace")
+        except OSError as error:
+            raise Undelivered(f"cannot run {self.path}: {error.strerror}") from None
+        if code := mailer.returncode:
+            reason = f"{self.path} exited with {code} {one_line(answer, 200)}".strip()
+            raise Undelivered(reason, for_good=code in _ABOUT_THE_MESSAGE)

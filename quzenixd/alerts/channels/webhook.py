@@ -1,0 +1,31 @@
+"""JSON for programs: every alert by itself, however many there are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from quzenixd.alerts.channels.post import post
+from quzenixd.core.keys import key
+from quzenixd.core.messages import Message
+from quzenixd.core.settings import Channel
+from quzenixd.core.words import iso
+
+
+@dataclass(frozen=True, kw_only=True)
+class Webhook(Channel):
+    for_people = False
+    url: str = key("secret_url", "The address to POST to")
+    headers: Mapping[str, str] = key("headers", "Request headers", {})
+
+    async def send(self, message: Message) -> None:
+        (alert,) = message.alerts
+        document = {
+            "id": alert.id,
+            "event": alert.event,
+            "incident": alert.incident,
+            "job": alert.job,
+            "node": alert.node,
+            "title": alert.title,
+            "text": message.text(),
+            "raised_at": iso(alert.raised_at),
+        }
+        await post(self.url, document, self.headers)

@@ -1,0 +1,53 @@
+"""Fetches jobs' ping URLs: in order, with a few retries, and never stale."""
+
+import asyncio
+from collections import defaultdict, deque
+from urllib.parse import urlsplit
+
+from quzenixd.core.secrets import shown
+from quzenixd.scheduler.context import Bell, Context, until
+
+_WAITS = (1, 2, 4)
+_STALE_SECONDS = 60
+_AT_ONCE_FOR_A_HOST = 32
+
+
+class Pinger:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._queues: dict[str, tuple[deque[tuple[str, float]], Bell]] = {}
+        most = context.world.shares.pings
+        for_a_host = min(_AT_ONCE_FOR_A_HOST, max(most // 2, 1))
+        self._in_all = asyncio.Semaphore(most)
+        self._hosts: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(for_a_host))
+
+    def send(self, job: str, url: str) -> None:
+        if job not in self._queues:
+            self._queues[job] = deque(maxlen=3), Bell()
+            self._context.spawn(self._serve(job, *self._queues[job]))
+        queue, newer = self._queues[job]
+        queue.append((url, self._context.clock.steady() + _STALE_SECONDS))
+        newer.ring()
+
+    async def finish(self, seconds: float) -> None:
+        await until(lambda: not self._queues, seconds)
+
+    async def _serve(self, job: str, queue: deque[tuple[str, float]], newer: Bell) -> None:
+        while queue:
+            url, stale_at = queue.popleft()
+            await newer.sleep(0)  # forgets the ring that announced this one
+            for wait in (*_WAITS, None):
+                error = await self._fetch(url, stale_at)
+                if error and wait and not queue:
+                    await newer.sleep(wait)
+                if not error or queue:  # a retry would arrive after newer news
+                    break
+            if error:
+                self._context.log.warning("ping_failed", job=job, url=shown(url), error=error)
+        del self._queues[job]
+
+    async def _fetch(self, url: str, stale_at: float) -> str | None:
+        async with self._hosts[urlsplit(url).netloc], self._in_all:
+            if self._context.clock.steady() > stale_at:
+                return "it could not be sent while it was fresh"
+            return await self._context.world.ping(url)

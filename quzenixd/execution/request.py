@@ -1,0 +1,198 @@
+"""One attempt of an HTTP job."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import lru_cache
+from pathlib import Path
+
+import aiohttp
+from yarl import URL
+
+from quzenixd.core.job import Job, Request
+from quzenixd.core.records import Attempt, Run
+from quzenixd.core.retry import status_in
+from quzenixd.core.secrets import Masker
+from quzenixd.core.words import iso, one_line
+from quzenixd.execution.output import STORED_BYTES, Capture
+from quzenixd.host import http, redirects, tls
+
+SEARCHED_BYTES = 1 << 20
+_PING_SECONDS = 10
+_iso = lru_cache(maxsize=64)(iso)
+
+
+class Client:
+    """The connections that attempts and pings share."""
+
+    def __init__(self, now: Callable[[], float], *, reuse: bool = True) -> None:
+        self.now = now
+        self.pooled = http.session(reuse=reuse)
+        self.fresh = http.session(reuse=False)
+
+    async def close(self) -> None:
+        await self.pooled.close()
+        await self.fresh.close()
+
+    async def ping(self, url: str) -> str | None:
+        """Returns what went wrong."""
+        try:
+            async with asyncio.timeout(_PING_SECONDS):
+                status, answer = await self._fetch(url)
+        except Exception as error:  # noqa: BLE001 (whatever a server's answer provokes in a library)
+            return http.classify(error)[1]
+        # Healthchecks says this with a 200.
+        if ignored := re.match(rb"OK \((not found|rate limited)\)", answer):
+            return f"the server ignored it ({ignored[1].decode()})"
+        return None if status < 300 else f"HTTP {status}"
+
+    async def _fetch(self, address: str) -> tuple[int, bytes]:
+        url = first = http.as_written(address)
+        for _ in range(redirects.MOST + 1):
+            headers = http.credentials(address) if redirects.keeps_credentials(first, url) else {}
+            async with self.pooled.get(url, headers=headers, allow_redirects=False, ssl=http.trust(url)) as response:
+                target = redirects.target(url, response) if response.status in redirects.STATUSES else None
+                if target is None:
+                    return response.status, await response.content.read(100)
+            url = target
+        return response.status, b""
+
+
+class RequestAttempt:
+    __slots__ = ("_body", "_client", "_complete", "_job", "_masker", "_redirected_to", "_request", "_run")
+    live: Capture | None = None
+
+    def __init__(self, request: Request, job: Job, run: Run, client: Client, masker: Masker) -> None:
+        self._request, self._job, self._run, self._client, self._masker = request, job, run, client, masker
+        self._body = bytearray()
+        self._complete = False
+        self._redirected_to: URL | None = None
+
+    async def run(self) -> Attempt:
+        try:
+            own_trust = _own_trust(self._request)
+        except OSError as error:
+            return Attempt("tls", detail=f"cannot load the job's certificate files: {error.strerror}")
+        try:
+            attempt = await self._exchange(own_trust)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            outcome, detail = http.classify(error)
+            attempt = Attempt(outcome, detail=detail)
+        if self._redirected_to:
+            attempt.redirected_to = one_line(self._masker.text(redirects.without_query(self._redirected_to)))
+        return attempt
+
+    async def end(self, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
+        """The cancellation has closed the connection."""
+
+    def close(self) -> bytes:
+        return self._masker.split(bytes(self._body), final=self._complete)[0][:STORED_BYTES]
+
+    async def _exchange(self, own_trust: ssl.SSLContext | None) -> Attempt:
+        request = self._request
+        url = first = http.as_written(request.url)
+        redirect_status = 0
+        for hops in range(redirects.MOST + 1):
+            async with self._send(url, redirects.keeps_credentials(first, url), own_trust) as response:
+                status = response.status
+                redirected = status in redirects.STATUSES and not status_in(status, request.expect_status)
+                if not (redirected and request.follow_redirects):
+                    attempt = await self._judge(response)
+                    return self._unless_signed_out(attempt, first, redirect_status) if hops else attempt
+                target = redirects.target(url, response)
+            self._redirected_to, redirect_status = target or self._redirected_to, status
+            if request.method not in ("GET", "HEAD") and status == 303:
+                if request.expect_body:  # which cannot be in a body that is not fetched
+                    return Attempt("body", status=status, detail="HTTP 303 without the text of expect_body")
+                return self._unless_signed_out(Attempt("success", status=status), first, status)
+            if refusal := redirects.why_not_followed(request.method, status, target, hops):
+                return Attempt("redirect", status=status, detail=f"HTTP {status} {refusal}")
+            assert target
+            url = target
+        raise AssertionError("the last hop is never followed")
+
+    def _send(
+        self, url: URL, with_credentials: bool, own_trust: ssl.SSLContext | None
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        request, run = self._request, self._run
+        headers = {
+            "Idempotency-Key": run.key or run.id,
+            "X-Quzenixd-Attempt": str(run.attempt),
+            "X-Quzenixd-Scheduled-At": _iso(run.scheduled_at, self._job.timezone),
+        }
+        body = request.body if request.json is None else request.json
+        if body is not None:
+            headers["Content-Type"] = "text/plain; charset=utf-8" if request.json is None else "application/json"
+        if with_credentials and (request.headers or "@" in request.url):
+            headers = _overlaid(headers | http.credentials(request.url), request)
+        proxy = proxy_headers = None
+        if request.proxy:
+            proxy = http.as_written(request.proxy)
+            proxy_headers = http.credentials(request.proxy, "Proxy-Authorization")
+            if url.scheme == "http":  # there is no CONNECT request to carry them
+                headers |= proxy_headers
+        session = self._client.pooled if self._job.idempotent else self._client.fresh
+        return session.request(
+            request.method,
+            url,
+            headers=headers,
+            data=None if body is None else body.encode(errors="surrogateescape"),
+            allow_redirects=False,
+            ssl=own_trust or http.trust(url),
+            proxy=proxy,
+            proxy_headers=proxy_headers,
+        )
+
+    def _unless_signed_out(self, attempt: Attempt, first: URL, status: int) -> Attempt:
+        """A sign-in page answers 200 though no work was done. With `expect_body`, that text decides."""
+        if attempt.outcome != "success" or self._request.expect_body or self._redirected_to is None:
+            return attempt
+        if redirects.ends_at_sign_in(first, self._redirected_to):
+            return Attempt("redirect", status=status, detail=f"HTTP {status} to a sign-in page")
+        return attempt
+
+    async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
+        request, status = self._request, response.status
+        wanted = SEARCHED_BYTES if request.expect_body else STORED_BYTES
+        while chunk := await response.content.readany():
+            self._complete = len(self._body) + len(chunk) <= wanted
+            self._body += chunk[: wanted - len(self._body)]
+        if not status_in(status, request.expect_status):
+            retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._client.now())
+            return Attempt(
+                "redirect" if status in redirects.STATUSES else "http_status", status=status, retry_after=retry_after
+            )
+        if request.expect_body and request.expect_body not in _decoded(self._body, response.charset):
+            return Attempt("body", status=status, detail=f"HTTP {status} without the text of expect_body")
+        return Attempt("success", status=status)
+
+
+def _overlaid(ours: dict[str, str], request: Request) -> dict[str, str]:
+    configured = {name.lower() for name in request.headers}
+    kept = {name: value for name, value in ours.items() if name.lower() not in configured}
+    return kept | {name: str(value) for name, value in request.headers.items()}
+
+
+def _decoded(body: bytearray, charset: str | None) -> str:
+    try:
+        return body.decode(charset or "utf-8", errors="replace")
+    except (LookupError, ValueError):
+        return body.decode(errors="replace")
+
+
+def _own_trust(request: Request) -> ssl.SSLContext | None:
+    if not (request.ca_file or request.cert_file):
+        return None
+    files = (request.ca_file, request.cert_file, request.key_file)
+    return _tls_context(*files, tuple(Path(file).stat().st_mtime_ns for file in files if file))
+
+
+@lru_cache(maxsize=64)
+def _tls_context(ca_file: str | None, cert_file: str | None, key_file: str | None, _: object) -> ssl.SSLContext:
+    """Also keyed by the files' times, so that a renewed certificate needs no reload."""
+    context = tls.client_context(ca_file)
+    if cert_file:
+        context.load_cert_chain(cert_file, key_file, password=b"")  # or OpenSSL would prompt for one
+    return context
