@@ -2,10 +2,15 @@
 
 import asyncio
 from collections import defaultdict, deque
-from urllib.parse import urlsplit
+from collections.abc import Awaitable, Callable
+from urllib.parse import quote, urlsplit
 
 from quzenixd.core.secrets import shown
-from quzenixd.scheduler.context import Bell, Context, until
+from quzenixd.host.clock import Clock
+from quzenixd.host.logs import Log
+from quzenixd.host.tasks import Bell, Tasks, until
+
+SendPing = Callable[[str], Awaitable[str | None]]  # returns what went wrong
 
 _WAITS = (1, 2, 4)
 _STALE_SECONDS = 60
@@ -13,20 +18,19 @@ _AT_ONCE_FOR_A_HOST = 32
 
 
 class Pinger:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, send: SendPing, tasks: Tasks, clock: Clock, log: Log, most_at_once: int) -> None:
+        self._send, self._tasks, self._clock, self._log = send, tasks, clock, log
         self._queues: dict[str, tuple[deque[tuple[str, float]], Bell]] = {}
-        most = context.world.shares.pings
-        for_a_host = min(_AT_ONCE_FOR_A_HOST, max(most // 2, 1))
-        self._in_all = asyncio.Semaphore(most)
+        for_a_host = min(_AT_ONCE_FOR_A_HOST, max(most_at_once // 2, 1))
         self._hosts: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(for_a_host))
+        self._in_all = asyncio.Semaphore(most_at_once)
 
-    def send(self, job: str, url: str) -> None:
+    def add(self, job: str, url: str) -> None:
         if job not in self._queues:
             self._queues[job] = deque(maxlen=3), Bell()
-            self._context.spawn(self._serve(job, *self._queues[job]))
+            self._tasks.spawn(self._serve(job, *self._queues[job]))
         queue, newer = self._queues[job]
-        queue.append((url, self._context.clock.steady() + _STALE_SECONDS))
+        queue.append((url, self._clock.steady() + _STALE_SECONDS))
         newer.ring()
 
     async def finish(self, seconds: float) -> None:
@@ -37,17 +41,17 @@ class Pinger:
             url, stale_at = queue.popleft()
             await newer.sleep(0)  # forgets the ring that announced this one
             for wait in (*_WAITS, None):
-                error = await self._fetch(url, stale_at)
+                error = await self._fetch(url.replace("{job}", quote(job)), stale_at)
                 if error and wait and not queue:
                     await newer.sleep(wait)
                 if not error or queue:  # a retry would arrive after newer news
                     break
             if error:
-                self._context.log.warning("ping_failed", job=job, url=shown(url), error=error)
+                self._log.warning("ping_failed", job=job, url=shown(url), error=error)
         del self._queues[job]
 
     async def _fetch(self, url: str, stale_at: float) -> str | None:
         async with self._hosts[urlsplit(url).netloc], self._in_all:
-            if self._context.clock.steady() > stale_at:
+            if self._clock.steady() > stale_at:
                 return "it could not be sent while it was fresh"
-            return await self._context.world.ping(url)
+            return await self._send(url)

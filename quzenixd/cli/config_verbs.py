@@ -2,24 +2,38 @@
 
 import sys
 import time
+from collections.abc import Mapping
 from datetime import datetime
 from itertools import islice
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from quzenixd.cli import printing
-from quzenixd.cli.location import Place, job_argument, json_option, with_place
+from quzenixd.cli.location import Location, job_argument, json_option, with_location
 from quzenixd.cli.remote import caller
-from quzenixd.core.step import Refused, UnknownJob
-from quzenixd.core.words import iso, one_line, parse_name, parse_time, plural, printable, relative, suggestion
+from quzenixd.core.parsing import parse_name, parse_time, suggestion
+from quzenixd.errors import NotFound, Refused, UsageError, reading_input
+from quzenixd.text.safety import one_line, printable
+
+if TYPE_CHECKING:
+    from quzenixd.core.job import Job
+from quzenixd.text.formats import iso, plural, relative
+
+
+def _configured(name: str, jobs: Mapping[str, "Job"]) -> "Job":
+    with reading_input():
+        job = jobs.get(parse_name(name))
+    if job is None:
+        raise NotFound(f"there is no job {name}{suggestion(name, jobs)}")
+    return job
 
 
 @click.command()
 @job_argument(required=False)
 @json_option
-@with_place
-def check(place: Place, job: str | None, as_json: bool) -> None:
+@with_location
+def check(location: Location, job: str | None, as_json: bool) -> None:
     """Validate the config, and print each job's policy.
 
     \b
@@ -30,13 +44,11 @@ def check(place: Place, job: str | None, as_json: bool) -> None:
     from quzenixd.config import schema
     from quzenixd.config.load import load
     from quzenixd.config.sources import Sources
-    from quzenixd.core import policy
+    from quzenixd.text import policy
 
-    loaded = load(Sources(place.config))
+    loaded = load(Sources(location.config))
     jobs, masker = loaded.config.jobs, loaded.config.masker
-    if job and parse_name(job) not in jobs:
-        raise UnknownJob(f"there is no job {job}{suggestion(job, jobs)}")
-    chosen = [jobs[parse_name(job)]] if job else list(jobs.values())
+    chosen = [_configured(job, jobs)] if job else list(jobs.values())
     if as_json:
         printing.print_json({"jobs": {each.name: schema.resolved(each, masker) for each in chosen}})
     else:
@@ -59,8 +71,10 @@ def check(place: Place, job: str | None, as_json: bool) -> None:
 @click.option("--after", metavar="TIME", help="Start from this time instead of now.")
 @click.option("--timezone", metavar="ZONE", help="The zone of an expression, or the zone to show a job's slots in.")
 @json_option
-@with_place
-def next_slots(place: Place, what: str, most: int, after: str | None, timezone: str | None, as_json: bool) -> None:
+@with_location
+def next_slots(
+    location: Location, what: str, most: int, after: str | None, timezone: str | None, as_json: bool
+) -> None:
     """List the coming slots of a job or an expression.
 
     \b
@@ -71,19 +85,18 @@ def next_slots(place: Place, what: str, most: int, after: str | None, timezone: 
     from quzenixd.config.load import host_zone
     from quzenixd.core.schedule import parse_schedule, parse_zone
 
-    zone = parse_zone(timezone) if timezone else None
+    with reading_input():
+        zone = parse_zone(timezone) if timezone else None
     if " " in what.strip() or not what.strip(".*") or what.startswith(("@", "*")):
         try:
             schedule = parse_schedule(what, zone or host_zone())
         except ValueError as error:
-            raise ValueError(f"{one_line(what, 60)!r} will not do: {error}") from None
+            raise UsageError(f"{one_line(what, 60)!r} will not do: {error}") from None
     else:
-        jobs = place.load(optional=False).config.jobs
-        if parse_name(what) not in jobs:
-            raise UnknownJob(f"there is no job {what}{suggestion(what, jobs)}")
-        schedule = jobs[parse_name(what)].slots
+        schedule = _configured(what, location.load(optional=False).config.jobs).slots
     zone, now = zone or schedule.zone, time.time()
-    coming = schedule.slots_after(parse_time(after, zone, now) if after else now)
+    with reading_input():
+        coming = schedule.slots_after(parse_time(after, zone, now) if after else now)
     slots = list(islice(coming, most))
     if as_json:
         printing.print_json([iso(slot, zone) for slot in slots])
@@ -97,8 +110,8 @@ def next_slots(place: Place, what: str, most: int, after: str | None, timezone: 
 @click.command("import-crontab")
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--system", is_flag=True, help="The crontab has a user column, as /etc/crontab has.")
-@with_place
-def import_crontab(_: Place, file: BinaryIO, system: bool) -> None:
+@with_location
+def import_crontab(_: Location, file: BinaryIO, system: bool) -> None:
     """Print a config that does what a crontab did.
 
     What cannot be carried over is named on standard error. It exits 1 if a line could not be read.
@@ -124,8 +137,8 @@ def import_crontab(_: Place, file: BinaryIO, system: bool) -> None:
 
 
 @click.command()
-@with_place
-def schema(_: Place) -> None:
+@with_location
+def schema(_: Location) -> None:
     """Print the config's JSON Schema, for editors.
 
     \b

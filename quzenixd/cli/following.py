@@ -2,30 +2,22 @@
 
 import re
 import signal
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Protocol
 
 import click
 
-from quzenixd.core.step import Refused
-from quzenixd.core.words import printable
+from quzenixd.cli.session import Session
+from quzenixd.errors import Refused
+from quzenixd.service.answers import Done, OutputChunk
+from quzenixd.text.safety import printable
 
-_UNFINISHED = re.compile(r"(\x1b(\[[0-?]{0,32})?|\r)\Z")
-
-
-class Session(Protocol):
-    """The daemon, or an engine in this process."""
-
-    def read(self, verb: str, job: str | None, given: Mapping[str, str]) -> Any: ...
-
-    def act(self, verb: str, job: str | None, given: Mapping[str, str]) -> Any: ...
+_UNFINISHED = re.compile(r"(\x1b(\[[0-?]{0,32})?|\r)\Z")  # an escape sequence or a line's end that a chunk has cut
 
 
 def follow(
     session: Session, job: str, run_id: str, attempt: int, *, to_the_end: bool = True, own: bool = False
-) -> dict[str, Any]:
-    """Returns the last answer. If the run is this command's `own`, Ctrl-C cancels it."""
+) -> OutputChunk:
+    """Returns the last chunk. If the run is this command's `own`, Ctrl-C cancels it."""
     offset, held, cancel_wanted = 0, "", False
 
     def on_interrupt(*_: object) -> None:
@@ -39,16 +31,19 @@ def follow(
         if cancel_wanted:
             cancel_wanted = False
             with suppress(Refused):  # it has ended meanwhile
-                session.act("cancel", job, {"run": run_id})
-        more: dict[str, Any] = session.read(
-            "output", job, {"run": run_id, "attempt": str(attempt), "offset": str(offset)}
-        )
-        text, offset = held + more["text"], more["offset"]
-        last = more["done"] or not to_the_end
-        held = match[0] if not last and (match := _UNFINISHED.search(text[-40:])) else ""
-        with suppress(*[OSError] * own):  # the run goes on when its terminal has gone
-            if more["skipped"]:
-                click.echo(f"[{more['skipped']:,} bytes are left out]", err=True)
-            click.echo(printable(text[: len(text) - len(held)]), nl=False)
+                session.act("cancel", job, {"run": run_id}, Done)
+        given = {"run": run_id, "attempt": str(attempt), "offset": str(offset)}
+        chunk = session.read("output", job, given, OutputChunk)
+        last = chunk.done or not to_the_end
+        text, held, offset = held + chunk.text, "", chunk.offset
+        if not last and (cut := _UNFINISHED.search(text[-40:])):
+            text, held = text.removesuffix(cut[0]), cut[0]
+        try:
+            if chunk.skipped:
+                click.echo(f"[{chunk.skipped:,} bytes are left out]", err=True)
+            click.echo(printable(text), nl=False)
+        except OSError:
+            if not own:  # its own run goes on when the terminal has gone
+                raise
         if last:
-            return more
+            return chunk

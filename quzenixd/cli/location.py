@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from quzenixd.config.problems import BadConfig
+from quzenixd.errors import BadConfig
 from quzenixd.host.state_folder import DEFAULT_CONFIG, StateFolder
 
 if TYPE_CHECKING:
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     config: Path
     folder: StateFolder
     denied: StateFolder | None = None  # the config's own state folder, if `folder` stands in for it
 
     @classmethod
-    def of(cls, context: click.Context) -> "Place":
+    def of(cls, context: click.Context) -> "Location":
         """The options may stand before the verb or after it."""
 
         def given(name: str, variable: str) -> str | None:
@@ -37,13 +37,13 @@ class Place:
 
     @property
     def cli_options(self) -> str:
-        """What another command line needs in order to mean this place."""
+        """What another command line needs in order to mean this location."""
         options = [] if self.config == DEFAULT_CONFIG else ["-c", str(self.config)]
         if self.folder.path != StateFolder.for_config(self.config).path:
             options += ["--state-dir", str(self.folder.path)]
         return f" {shlex.join(options)}" if options else ""
 
-    def or_personal(self, *, create: bool) -> "Place":
+    def or_personal(self, *, create: bool) -> "Location":
         """A user with no access to the state folder has one of their own, for what they wrap."""
         if create:
             with suppress(OSError):
@@ -56,7 +56,7 @@ class Place:
         found = (denied or self.config == DEFAULT_CONFIG) and os.access(personal.database, os.R_OK)
         if not (create or found):
             return self
-        return Place(self.config, personal, self.folder if os.path.exists(self.folder.path) else None)  # noqa: PTH110
+        return Location(self.config, personal, self.folder if os.path.exists(self.folder.path) else None)  # noqa: PTH110
 
     def load(self, *, optional: bool, to_act: bool = False) -> "Loaded":
         """The file or, with a warning, the last good one. `optional`: with neither, no jobs and no channels.
@@ -83,12 +83,12 @@ def where_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return config(state(function))
 
 
-def with_place(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds -c and --state-dir, and passes their Place as the first argument."""
+def with_location(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds -c and --state-dir, and passes their Location as the first argument."""
 
     @wraps(function)
     def call(config: str | None, state_dir: str | None, **arguments: object) -> None:
-        function(Place.of(click.get_current_context()), **arguments)
+        function(Location.of(click.get_current_context()), **arguments)
 
     return where_options(call)
 
@@ -96,9 +96,11 @@ def with_place(function: Callable[..., None]) -> Callable[..., None]:
 def complete_job(context: click.Context, _: click.Parameter, start: str) -> list[str]:
     from quzenixd.config.last_good import load_or_recall
 
-    place = Place.of(context)
+    location = Location.of(context)
     try:
-        return [name for name in load_or_recall(place.config, place.folder)[0].config.jobs if name.startswith(start)]
+        return [
+            name for name in load_or_recall(location.config, location.folder)[0].config.jobs if name.startswith(start)
+        ]
     except BadConfig:
         return []
 

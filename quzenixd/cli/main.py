@@ -9,19 +9,8 @@ import click
 from quzenixd import __version__
 from quzenixd.cli import config_verbs, daemon_verbs, job_verbs, query_verbs, wrap
 from quzenixd.cli.location import where_options
-from quzenixd.config.problems import BadConfig
-from quzenixd.core.step import Busy, Refused
-from quzenixd.core.words import printable
-from quzenixd.store.database import Misconfigured, Unavailable
-
-_EXIT_CODES = {
-    Busy: os.EX_TEMPFAIL,
-    BadConfig: os.EX_CONFIG,
-    Misconfigured: os.EX_CONFIG,
-    Refused: 1,
-    Unavailable: 1,
-    ValueError: 2,
-}
+from quzenixd.errors import BadConfig, Error
+from quzenixd.text.safety import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
@@ -52,9 +41,9 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         cli(prog_name="quzenixd")
-    except tuple(_EXIT_CODES) as error:
+    except Error as error:
         click.echo(printable(str(error) if isinstance(error, BadConfig) else f"quzenixd: {error}"), err=True)
-        sys.exit(next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)))
+        sys.exit(error.exit_code)
     except OSError as error:
         hint = ": try sudo" if isinstance(error, PermissionError) and os.geteuid() else ""
         click.echo(printable(f"quzenixd: {error.filename or 'error'}: {error.strerror}{hint}"), err=True)

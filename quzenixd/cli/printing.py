@@ -8,8 +8,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import click
+import msgspec
 
-from quzenixd.core.words import printable, relative
+from quzenixd.text.formats import relative
+from quzenixd.text.safety import printable
 
 _COLOURS = {
     **dict.fromkeys(("ok", "succeeded", "up"), "green"),
@@ -28,17 +30,16 @@ def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
 
 
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2))
+    click.echo(json.dumps(msgspec.to_builtins(document), indent=2))
 
 
 def paragraph(text: str, *, lead: str = "", colour: str | None = None) -> None:
     """`lead` begins the first line, and the others are indented to match."""
     for line in printable(text).split("\n"):
-        lead += " " * (len(line) - len(line.lstrip(" ")))
-        for part in _wrapped(line.strip(), _columns() - len(lead)):
-            click.echo(lead + paint(part, colour))
+        indent = " " * (len(line) - len(line.lstrip(" ")))
+        for part in _wrapped(line.strip(), _columns() - len(lead) - len(indent)):
+            click.echo(lead + indent + paint(part, colour))
             lead = " " * len(lead)
-        lead = lead.removesuffix(" " * (len(line) - len(line.lstrip(" "))))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -75,9 +76,14 @@ def moment(text: str | None, zone: str, now: float, *, seconds: bool = False) ->
     """`02:30 CET (in 3 h)`, with the date unless it is today."""
     if text is None:
         return "-"
-    then, today = (datetime.fromtimestamp(each, ZoneInfo(zone)) for each in (instant(text), now))
-    date = "" if then.date() == today.date() else "%b %d " if abs(then - today).days < 180 else "%Y-%m-%d "
-    return f"{then:{date}%H:%M{':%S' if seconds else ''} %Z} ({relative(then.timestamp(), now)})"
+    then = datetime.fromtimestamp(instant(text), ZoneInfo(zone))
+    today = datetime.fromtimestamp(now, ZoneInfo(zone))
+    form = "%H:%M:%S %Z" if seconds else "%H:%M %Z"
+    if abs(then - today).days >= 180:
+        form = f"%Y-%m-%d {form}"
+    elif then.date() != today.date():
+        form = f"%b %d {form}"
+    return f"{then:{form}} ({relative(then.timestamp(), now)})"
 
 
 def _columns() -> int:

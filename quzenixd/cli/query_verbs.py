@@ -1,54 +1,26 @@
 """The verbs that only look. They work while the daemon is down, the file is broken or secrets are out of reach."""
 
-import os
+import re
 import time
-from collections.abc import Mapping
-from typing import Any
 
 import click
 
-from quzenixd.cli import printing
+from quzenixd.cli import printing, session
 from quzenixd.cli.following import follow
-from quzenixd.cli.location import Place, job_argument, json_option, with_place
-from quzenixd.cli.remote import NoAnswer, Remote
-from quzenixd.core.words import duration, plural, printable, relative
+from quzenixd.cli.location import Location, job_argument, json_option, with_location
+from quzenixd.cli.remote import Remote
+from quzenixd.service.answers import DaemonStatus, JobStatus, RunRecord, Status, Story
+from quzenixd.text.formats import duration, plural, relative
+from quzenixd.text.safety import printable
 
-Json = dict[str, Any]
-_PATIENCE_SECONDS = 5
-
-
-def ask(place: Place, verb: str, job: str | None, given: Mapping[str, str]) -> Any:
-    """The daemon knows best what is in force; without its answer, the record is read directly."""
-    place = place.or_personal(create=False)
-    daemon: Json = {"running": place.folder.daemon_running()}
-    if daemon["running"]:
-        try:
-            return Remote(place.folder, _PATIENCE_SECONDS).read(verb, job, given)
-        except NoAnswer as error:
-            daemon["problem"] = str(error)
-    import asyncio
-
-    return asyncio.run(_read_record(place, daemon, verb, job, given))
-
-
-async def _read_record(place: Place, daemon: Json, verb: str, job: str | None, given: Mapping[str, str]) -> Any:
-    from quzenixd.service.databases import open_database
-    from quzenixd.service.source import Source
-    from quzenixd.service.verbs import Verbs
-
-    config = place.load(optional=os.access(place.folder.database, os.R_OK)).config
-    database = open_database(config, place.folder, create=False)
-    try:
-        return await Verbs(lambda: Source(config, database, time.time(), daemon)).read(verb, job, given)
-    finally:
-        await database.close()
+_UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
 @click.command()
 @job_argument(required=False)
 @json_option
-@with_place
-def status(place: Place, job: str | None, as_json: bool) -> None:
+@with_location
+def status(location: Location, job: str | None, as_json: bool) -> None:
     """Show how the daemon and each job stand, trouble first.
 
     \b
@@ -56,63 +28,73 @@ def status(place: Place, job: str | None, as_json: bool) -> None:
       quzenixd status
       quzenixd status backup --json
     """
-    answer = ask(place, "status", job, {})
+    answer = session.read(location, "status", job, {}, Status)
     if as_json:
         printing.print_json(answer)
         return
-    daemon, now = answer["daemon"], printing.instant(answer["now"])
-    if daemon["running"]:
-        where = f" on {daemon['node']} (pid {daemon['pid']})" if "pid" in daemon else ""
-        restart = " It restarts when no attempt is running." if daemon.get("restart_pending") else ""
-        if daemon.get("stopping"):
-            printing.paragraph(f"The daemon is stopping{where}.", colour="red")
-        else:
-            printing.paragraph(f"The daemon is running{where}.{restart}")
-    else:
-        printing.paragraph("The daemon is not running on this machine.", colour="red")
-    waiting = [f"{plural(answer['alerts_waiting'], 'alert')} not delivered yet."] if answer["alerts_waiting"] else []
-    for concern in (*answer["concerns"], *waiting):
+    now = printing.instant(answer.now)
+    _print_daemon(answer.daemon)
+    for concern in answer.concerns:
         printing.paragraph(concern, colour="yellow")
-    if answer["nodes"]:
+    if answer.alerts_waiting:
+        printing.paragraph(f"{plural(answer.alerts_waiting, 'alert')} not delivered yet.", colour="yellow")
+    if answer.nodes:
         click.echo()
-        rows = ([n["name"], n["state"], n["version"], n["config"], _ago(n["seen_at"], now)] for n in answer["nodes"])
+        rows = ([node.name, node.state, node.version, node.config, _ago(node.seen_at, now)] for node in answer.nodes)
         printing.table(["NODE", "STATE", "VERSION", "CONFIG", "SEEN"], rows)
     click.echo()
-    if not answer["jobs"]:
+    if answer.jobs:
+        _print_jobs(answer.jobs, now)
+    else:
         click.echo("There are no jobs.")
-        return
-    printing.table(["JOB", "STATE", "FAILS", "LAST RUN", "NEXT RUN"], (_status_row(it, now) for it in answer["jobs"]))
-    if notes := [f"{it['name']}: {note}" for it in answer["jobs"] if (note := "; ".join(_status_notes(it, now)))]:
+
+
+def _print_daemon(daemon: DaemonStatus) -> None:
+    where = f" on {daemon.node} (pid {daemon.pid})" if daemon.pid else ""
+    if not daemon.running:
+        printing.paragraph("The daemon is not running on this machine.", colour="red")
+    elif daemon.stopping:
+        printing.paragraph(f"The daemon is stopping{where}.", colour="red")
+    elif daemon.restart_pending:
+        printing.paragraph(f"The daemon is running{where}. It restarts when no attempt is running.")
+    else:
+        printing.paragraph(f"The daemon is running{where}.")
+
+
+def _print_jobs(jobs: list[JobStatus], now: float) -> None:
+    rows, notes = [], []
+    for job in jobs:
+        next_run = printing.moment(job.next_at, job.timezone, now)
+        rows.append([job.name, job.state, str(job.consecutive_failures), _ago(job.last_run_at, now), next_run])
+        if of_job := _notes(job, now):
+            notes.append(f"{job.name}: {'; '.join(of_job)}")
+    printing.table(["JOB", "STATE", "FAILS", "LAST RUN", "NEXT RUN"], rows)
+    if notes:
         click.echo()
-        for note in notes:
-            printing.paragraph(note)
+        printing.paragraph("\n".join(notes))
 
 
 def _ago(text: str | None, now: float) -> str:
     return relative(min(printing.instant(text), now), now) if text else "never"
 
 
-def _status_row(job: Json, now: float) -> list[str]:
-    next_run = printing.moment(job["next_at"], job["timezone"], now)
-    return [job["name"], job["state"], str(job["consecutive_failures"]), _ago(job["last_run_at"], now), next_run]
-
-
-def _status_notes(job: Json, now: float) -> list[str]:
+def _notes(job: JobStatus, now: float) -> list[str]:
     notes = []
-    if incident := job["incident"]:
-        cause_since = incident.get("cause_since", incident["since"])
-        notes.append(f"{incident['cause']}, since {printing.moment(cause_since, job['timezone'], now)}")
-        if cause_since != incident["since"]:
-            notes.append(f"the incident began at {printing.moment(incident['since'], job['timezone'], now)}")
-        if incident["acknowledged_by"]:
-            notes.append(f"acknowledged by {incident['acknowledged_by']}")
-    for pause in job.get("pauses", ()):
-        until = "resumed" if pause["forever"] else printing.moment(pause["until"], job["timezone"], now)
-        notes.append(f"paused by {pause['by']} until {until}" + (f": {pause['note']}" if pause["note"] else ""))
-    if job["retry_at"] and not job["pause"]:
-        notes.append(f"the next attempt is at {printing.moment(job['retry_at'], job['timezone'], now, seconds=True)}")
-    if job["retried_successes"]:
-        notes.append(f"{plural(job['retried_successes'], 'recent run')} succeeded only on a retry")
+    if incident := job.incident:
+        cause_since = incident.cause_since or incident.since
+        notes.append(f"{incident.cause}, since {printing.moment(cause_since, job.timezone, now)}")
+        if cause_since != incident.since:
+            notes.append(f"the incident began at {printing.moment(incident.since, job.timezone, now)}")
+        if incident.acknowledged_by:
+            notes.append(f"acknowledged by {incident.acknowledged_by}")
+    for pause in job.pauses:
+        until = "resumed" if pause.forever else printing.moment(pause.until, job.timezone, now)
+        note = f": {pause.note}" if pause.note else ""
+        notes.append(f"paused by {pause.by} until {until}{note}")
+    if job.retry_at and not job.pause:
+        notes.append(f"the next attempt is at {printing.moment(job.retry_at, job.timezone, now, seconds=True)}")
+    if job.retried_successes:
+        notes.append(f"{plural(job.retried_successes, 'recent run')} succeeded only on a retry")
     return notes
 
 
@@ -121,8 +103,8 @@ def _status_notes(job: Json, now: float) -> list[str]:
 @click.option("-n", "most", type=click.IntRange(min=1), default=20, metavar="N", help="How many records (20).")
 @click.option("--failed", is_flag=True, help="Only runs that failed.")
 @json_option
-@with_place
-def history(place: Place, job: str | None, most: int, failed: bool, as_json: bool) -> None:
+@with_location
+def history(location: Location, job: str | None, most: int, failed: bool, as_json: bool) -> None:
     """List runs, and slots that had none, newest first.
 
     \b
@@ -130,38 +112,40 @@ def history(place: Place, job: str | None, most: int, failed: bool, as_json: boo
       quzenixd history backup -n 5
       quzenixd history --failed --json
     """
-    runs = ask(place, "runs", job, {"n": str(min(most, 100_000)), "failed": str(failed)})
+    runs = session.read(location, "runs", job, {"n": str(min(most, 100_000)), "failed": str(failed)}, list[RunRecord])
     if as_json:
         printing.print_json(runs)
-    elif not runs:
+        return
+    if not runs:
         click.echo("There are no such runs in the record.")
-    else:
-        now = time.time()
-        rows = (
-            [
-                run["id"][:8] if job else run["job"],
-                printing.moment(run["scheduled_at"], run["timezone"], now, seconds=True),
-                run["state"],
-                _summary(run),
-            ]
-            for run in runs
-        )
-        printing.table(["RUN" if job else "JOB", "SCHEDULED", "STATE", "DETAIL"], rows)
+        return
+    rows, now = [], time.time()
+    for run in runs:
+        scheduled = printing.moment(run.scheduled_at, run.timezone, now, seconds=True)
+        rows.append([_short_ids(run.id) if job else run.job, scheduled, run.state, _summary(run)])
+    printing.table(["RUN" if job else "JOB", "SCHEDULED", "STATE", "DETAIL"], rows)
 
 
-def _summary(run: Json) -> str:
-    attempts = run["attempts"]
-    parts = [] if run["trigger"] == "schedule" else [run["trigger"]]
-    if run["count"] > 1:
-        parts.append(plural(run["count"], "slot"))
-    if (run["late_seconds"] or 0) >= 1:
-        parts.append(f"{duration(run['late_seconds'])} late")
-    if len(attempts) > 1:
-        parts.append(plural(len(attempts), "attempt"))
-    if attempts and attempts[-1]["outcome"]:
-        parts.append(duration(attempts[-1]["duration"]) if run["state"] == "succeeded" else attempts[-1]["cause"])
-    elif run["reason"]:
-        parts.append(run["reason"])
+def _short_ids(text: str) -> str:
+    """A whole one would be broken over lines, and its start is enough for `output --run`."""
+    return _UUID.sub(r"\1", text)
+
+
+def _summary(run: RunRecord) -> str:
+    parts = [] if run.trigger == "schedule" else [run.trigger]
+    if run.count > 1:
+        parts.append(plural(run.count, "slot"))
+    if run.late_seconds and run.late_seconds >= 1:
+        parts.append(f"{duration(run.late_seconds)} late")
+    if len(run.attempts) > 1:
+        parts.append(plural(len(run.attempts), "attempt"))
+    last = run.attempts[-1] if run.attempts else None
+    if last and run.state == "succeeded":
+        parts.append(duration(last.duration or 0))
+    elif last and last.cause:
+        parts.append(last.cause)
+    elif run.reason:
+        parts.append(_short_ids(run.reason))
     return ", ".join(parts)
 
 
@@ -170,8 +154,8 @@ def _summary(run: Json) -> str:
 @click.option("--run", "run_id", metavar="ID", default="", help="A run's id, or its start; by default the latest.")
 @click.option("-f", "--follow", "following", is_flag=True, help="Go on until the running attempt ends.")
 @json_option
-@with_place
-def output(place: Place, job: str, run_id: str, following: bool, as_json: bool) -> None:
+@with_location
+def output(location: Location, job: str, run_id: str, following: bool, as_json: bool) -> None:
     """Print what a run's latest attempt printed.
 
     \b
@@ -179,29 +163,26 @@ def output(place: Place, job: str, run_id: str, following: bool, as_json: bool) 
       quzenixd output backup
       quzenixd output backup -f
     """
-    run = ask(place, "output", job, {"run": run_id})
-    if (
-        run["state"] == "running"
-        and not as_json
-        and (folder := place.or_personal(create=False).folder).daemon_running()
-    ):
-        follow(Remote(folder), job, run["id"], run["attempts"][-1]["number"], to_the_end=following)
+    run = session.read(location, "output", job, {"run": run_id}, RunRecord)
+    folder = location.or_personal(create=False).folder
+    if run.state == "running" and not as_json and folder.daemon_running():
+        follow(Remote(folder), job, run.id, run.attempts[-1].number, to_the_end=following)
         return
-    while following and run["state"] == "running":  # a wrapped command's output comes when its attempt ends
+    while following and run.state == "running":  # a wrapped command's output comes when its attempt ends
         time.sleep(0.5)
-        run = ask(place, "output", job, {"run": run["id"]})
+        run = session.read(location, "output", job, {"run": run.id}, RunRecord)
     if as_json:
         printing.print_json(run)
-    elif run["attempts"]:
-        click.echo(printable(run["attempts"][-1]["output"]), nl=False)
+    elif run.attempts:
+        click.echo(printable(run.attempts[-1].output), nl=False)
 
 
 @click.command()
 @job_argument()
 @click.option("--at", metavar="TIME", help="A slot to ask about, such as 02:30 or 2027-01-31T02:30.")
 @json_option
-@with_place
-def why(place: Place, job: str, at: str | None, as_json: bool) -> None:
+@with_location
+def why(location: Location, job: str, at: str | None, as_json: bool) -> None:
     """Say what happened to a job, and who was told.
 
     \b
@@ -209,8 +190,8 @@ def why(place: Place, job: str, at: str | None, as_json: bool) -> None:
       quzenixd why backup
       quzenixd why backup --at 02:30
     """
-    answer = ask(place, "why", job, {"at": at} if at else {})
+    answer = session.read(location, "why", job, {"at": at or ""}, Story)
     if as_json:
         printing.print_json(answer)
     else:
-        printing.paragraph("\n".join(answer["sentences"]))
+        printing.paragraph("\n".join(answer.sentences))

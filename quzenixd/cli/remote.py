@@ -7,20 +7,17 @@ import os
 import socket
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TypeVar
 from urllib.parse import quote, urlencode
 
-from quzenixd.config.problems import BadConfig, Problem
-from quzenixd.core.step import Busy, Refused, UnknownJob
-from quzenixd.core.words import one_line
+import msgspec
+
+from quzenixd import errors
+from quzenixd.errors import NoAnswer, Refused
 from quzenixd.host.state_folder import StateFolder
-from quzenixd.store.database import Unavailable
+from quzenixd.text.safety import one_line
 
-_ERRORS = {error.__name__: error for error in (Busy, Refused, UnknownJob, Unavailable, ValueError)}
-
-
-class NoAnswer(Unavailable):
-    pass
+T = TypeVar("T")
 
 
 def caller() -> str:
@@ -34,13 +31,14 @@ class Remote:
     def __init__(self, folder: StateFolder, seconds: float = 120) -> None:
         self._folder, self._seconds = folder, seconds
 
-    def read(self, verb: str, job: str | None, given: Mapping[str, str]) -> Any:
-        return self._request("GET", f"{_path(verb, job)}?{urlencode(given, errors='replace')}", None)
+    def read(self, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T:
+        path = f"{_path(verb, job)}?{urlencode(given, errors='replace')}"
+        return msgspec.json.decode(self._request("GET", path, None), type=answer)
 
-    def act(self, verb: str, job: str | None, given: Mapping[str, str]) -> Any:
-        return self._request("POST", _path(verb, job), json.dumps(given))
+    def act(self, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T:
+        return msgspec.json.decode(self._request("POST", _path(verb, job), json.dumps(given)), type=answer)
 
-    def _request(self, method: str, path: str, body: str | None) -> Any:
+    def _request(self, method: str, path: str, body: str | None) -> bytes:
         connection = http.client.HTTPConnection("localhost")
         try:
             connection.sock = self._connect()
@@ -53,12 +51,10 @@ class Remote:
             connection.close()
         if response.headers.get_content_type() != "application/json":
             raise Refused(f"the daemon answered {response.status} {response.reason}")
-        answer = json.loads(text)
-        if response.status < 400:
-            return answer
-        if answer["kind"] == "BadConfig":
-            raise BadConfig(*(Problem("", order, "", line) for order, line in enumerate(answer["error"].splitlines())))
-        raise _ERRORS[answer["kind"]](answer["error"])
+        if response.status >= 400:
+            refusal = json.loads(text)
+            raise errors.from_answer(refusal["kind"], refusal["error"])
+        return text
 
     def _connect(self) -> socket.socket:
         """A daemon that is just starting has no socket yet."""

@@ -4,19 +4,17 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
-from zlib import crc32
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from quzenixd.cli.location import Place, with_place
-from quzenixd.config.problems import Exposed
-from quzenixd.core import credentials
-from quzenixd.core.job import Command, Job
-from quzenixd.core.settings import Config
-from quzenixd.core.words import parse_name
+from quzenixd.cli.location import Location, with_location
+from quzenixd.core.parsing import parse_name
+from quzenixd.errors import Exposed, reading_input
 from quzenixd.host.state_folder import DEFAULT_CONFIG
+
+if TYPE_CHECKING:
+    from quzenixd.config.settings import Config
 
 
 def _option(flag: str, key: str, kind: str, metavar: str, meaning: str) -> Callable[[Any], Any]:
@@ -54,8 +52,8 @@ class _AfterDashes(click.Command):
 @_option("--retry-on", "retry_on", "retry_on", "LIST", "Exit codes and outcomes, or any (75).")
 @_option("--timeout", "timeout_seconds", "period", "TIME", "The limit for each attempt (23h).")
 @_option("--ping-url", "ping_url", "secret_url", "URL", "Fetched after a success.")
-@with_place
-def wrap(place: Place, name: str, command: tuple[str, ...], **options: Any) -> None:
+@with_location
+def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any) -> None:
     """Give a crontab line the lock, retries, alerts and pings.
 
     It needs no daemon, is silent on success, and exits with the last attempt's code (124 for a timeout, 75 if
@@ -67,51 +65,31 @@ def wrap(place: Place, name: str, command: tuple[str, ...], **options: Any) -> N
     """
     from quzenixd.cli.wrapped_run import run_wrapped
 
-    name = parse_name(name)
-    if place.config != DEFAULT_CONFIG and not (
-        os.access(place.config, os.F_OK) or os.access(place.folder.path, os.F_OK)
+    with reading_input():
+        name = parse_name(name)
+    if location.config != DEFAULT_CONFIG and not (
+        os.access(location.config, os.F_OK) or os.access(location.folder.path, os.F_OK)
     ):
-        place.load(optional=False)  # fails here, so that a mistyped -c leaves no state folder behind
-    place = place.or_personal(create=True)
-    config = _config(place)
+        location.load(optional=False)  # fails here, so that a mistyped -c leaves no state folder behind
+    location = location.or_personal(create=True)
+    config = _config(location)
     if name in config.jobs:
         raise click.UsageError(f"{name} is a job in the config: give the wrapped command another name")
     given = {key: value for key, value in options.items() if value is not None}
-    secrets = credentials.in_text(" ".join(command))
-    for variable, value in os.environ.items():
-        secrets |= credentials.in_value(variable, value)
-    masker = config.masker.including(secrets)
-    sys.exit(run_wrapped(place, replace(config, masker=masker), _job(config.template, name, command, given)))
+    sys.exit(run_wrapped(location, config, name, command, given))
 
 
-def _config(place: Place) -> Config:
+def _config(location: Location) -> "Config":
     """On a host with no daemon, this is what keeps the last good config: a typo must not stop every crontab line."""
     from quzenixd.config import last_good
 
-    absent = place.config == DEFAULT_CONFIG and not os.access(place.config, os.R_OK)
+    absent = location.config == DEFAULT_CONFIG and not os.access(location.config, os.R_OK)
     try:
-        loaded = place.load(optional=absent, to_act=True)
+        loaded = location.load(optional=absent, to_act=True)
     except Exposed:  # the command is root's own, so it runs all the same
-        return place.load(optional=True, to_act=True).config
-    if not (absent or loaded.objections() or place.folder.daemon_running()):
+        return location.load(optional=True, to_act=True).config
+    if not (absent or loaded.objections() or location.folder.daemon_running()):
         with suppress(OSError):
-            place.folder.create()
-            last_good.keep(place.folder, loaded)
+            location.folder.create()
+            last_good.keep(location.folder, loaded)
     return loaded.config
-
-
-def _job(template: Job, name: str, command: tuple[str, ...], given: dict[str, Any]) -> Job:
-    assert isinstance(template.action, Command)
-    return replace(
-        template,
-        name=name,
-        action=replace(template.action, command=command, stdin="", inherits=True),
-        digest=crc32(repr(command).encode(errors="replace")),
-        enabled=True,
-        overlap="skip",
-        fault=None,
-        # An option outranks a default that would undo it.
-        idempotent=template.idempotent or "max_retries" in given,
-        max_retry_delay_seconds=max(template.max_retry_delay_seconds, given.get("retry_delay_seconds", 0)),
-        **given,
-    )

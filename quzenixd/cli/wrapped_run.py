@@ -2,124 +2,182 @@
 
 import os
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from typing import Any
+from zlib import crc32
 
 import click
 
-from quzenixd.cli.local import InPlace
-from quzenixd.cli.location import Place
-from quzenixd.core import alert_text, controls, runs
-from quzenixd.core.job import Job
-from quzenixd.core.records import Attempt, Run
-from quzenixd.core.settings import Config
-from quzenixd.core.step import Step
-from quzenixd.core.words import duration, printable
+from quzenixd.cli.local import Local
+from quzenixd.cli.location import Location
+from quzenixd.config.settings import Config
+from quzenixd.core import credentials
+from quzenixd.core.decision import Decision
+from quzenixd.core.events import OwnerGone, Tick, WrapCalled
+from quzenixd.core.happenings import AttemptFinished, RunAccepted, RunFinished, SlotsPassed
+from quzenixd.core.job import Command, Job
+from quzenixd.core.reasons import Paused, Reason
+from quzenixd.core.records import Attempt
+from quzenixd.errors import Unavailable
 from quzenixd.host.outage_marker import OutageMarker
-from quzenixd.scheduler.config_sync import readdress_alerts
-from quzenixd.scheduler.context import Bell
+from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.engine import Engine
-from quzenixd.store.database import Unavailable
+from quzenixd.scheduler.environment import Role
+from quzenixd.service import actions
+from quzenixd.text import daemon_alerts, reasons, troubles
+from quzenixd.text.formats import duration
+from quzenixd.text.safety import printable
 
 _CODES = {"timeout": 124, "spawn": 127}
 _TAKEOVER_SECONDS = 60
-_OUTAGE = (
-    "Until it is back, `quzenixd wrap` starts no command, and the calls that it refuses are not made up for. "
-    "This alert comes once a day at most."
-)
 
 
-def run_wrapped(place: Place, config: Config, job: Job) -> int:
-    alone = bool(config.channels) and not config.database and not place.folder.daemon_running()
-    session = InPlace(place, replace(config, jobs={**config.jobs, job.name: job}), (job.name,))
-    session.engine.notifier.sends_backlog = True
-    call = _Call(session.engine, job)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda number, _: setattr(call, "signal", number))
+def run_wrapped(location: Location, config: Config, name: str, command: tuple[str, ...], given: dict[str, Any]) -> int:
+    """`given` has the job keys that options have set."""
+    job = _job(config.template, name, command, given)
+    config = replace(config, jobs={**config.jobs, name: job}, masker=config.masker.including(_secrets(command)))
+    call, marker = Call(job), OutageMarker(location.folder)
+    role = Role(
+        cli_options=location.cli_options,
+        recovers=frozenset([name]),
+        sends_backlog=True,
+        outage_notice=lambda error: daemon_alerts.outage_for_wrap(error) if marker.claim() else None,
+        on_commit=call.observe,
+    )
+    alone = bool(config.channels) and not config.database and not location.folder.daemon_running()
+    session = Local(location.folder, config, role)
+    signal.signal(signal.SIGTERM, call.on_signal)
+    signal.signal(signal.SIGINT, call.on_signal)
     signal.signal(signal.SIGHUP, lambda *_: None)
-    marker = OutageMarker(place.folder)
-    session.engine.explain_outage = lambda: _OUTAGE if marker.claim() else None
     try:
         with session:
-            code = session.supervise(call.run(readdress=alone))
+            code = session.supervise(call.run(session.engine, readdress=alone))
     except Unavailable:
-        if marker.claimed and not session.engine.notifier.delivered_any:
+        if marker.claimed and not session.engine.sending.sent_any:
             marker.clear()  # so the next call tries to tell
         raise
     marker.clear()
-    for channel, error in session.engine.notifier.failures.items():
-        _complain(job, f"an alert could not be delivered to {channel}, and waits for the next call: {error}")
+    for channel, error in session.engine.sending.failures.items():
+        call.complain(f"an alert could not be delivered to {channel}, and waits for the next call: {error}")
     return code
 
 
-class _Call:
-    def __init__(self, engine: Engine, job: Job) -> None:
-        self.signal = 0
-        self._engine, self._job = engine, job
-        self._run: Run | None = None
+def _job(template: Job, name: str, command: tuple[str, ...], given: dict[str, Any]) -> Job:
+    assert isinstance(template.action, Command)
+    return replace(
+        template,
+        name=name,
+        action=replace(template.action, command=command, stdin="", inherits=True),
+        digest=crc32(repr(command).encode(errors="replace")),
+        enabled=True,
+        overlap="skip",
+        fault=None,
+        # An option outranks a default that would undo it.
+        idempotent=template.idempotent or "max_retries" in given,
+        max_retry_delay_seconds=max(template.max_retry_delay_seconds, given.get("retry_delay_seconds", 0)),
+        **given,
+    )
+
+
+def _secrets(command: tuple[str, ...]) -> set[str]:
+    found = credentials.in_text(" ".join(command))
+    for variable, value in os.environ.items():
+        found |= credentials.in_value(variable, value)
+    return found
+
+
+class Call:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._signal = 0
+        self._run_id: str | None = None
         self._last: Attempt | None = None
+        self._end: RunFinished | None = None
+        self._told_of_end = False
         self._bell = Bell()
 
-    async def run(self, *, readdress: bool) -> int:
-        engine, job, context = self._engine, self._job, self._engine.context
+    def on_signal(self, number: int, _: object) -> None:
+        self._signal = number
+
+    async def run(self, engine: Engine, *, readdress: bool) -> int:
         if readdress:  # or a daemon does it
-            await context.persist(partial(readdress_alerts, context, set()))
-        engine.on_step = self._observe
-        self._run = await engine.scheduler.ask(job.name, controls.wrap, _TAKEOVER_SECONDS)
-        if self._run.state == "skipped":
-            if (self._run.reason or "").startswith("paused"):
+            await engine.config_sync.readdress_alerts()
+        decision = await actions.ask(engine, self._job.name, WrapCalled(engine.draw_id()), _TAKEOVER_SECONDS)
+        passed = decision.happenings[-1]
+        if isinstance(passed, SlotsPassed):
+            if isinstance(passed.reason, Paused):
                 return 0
-            _complain(job, f"not started: {self._run.reason}")
+            self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL
-        while self._run.live:
+        while self._end is None:
             await self._bell.sleep(0.5)
-            if self.signal:
-                engine.runner.interrupt_all("interrupted: wrap was stopped")
-            if self._run.live and not engine.runner.flights:  # another process may have had a hand in it
-                try:
-                    await engine.scheduler.ask(job.name, self._look)
-                except Unavailable:
-                    if self.signal:
-                        raise
-        return self._report(self._run)
+            if self._signal:
+                engine.runner.interrupt_all("wrap_stop")
+            if self._end is None and not engine.runner.attempts and not await self._is_still_ours(engine):
+                break
+        return self._exit_code()
 
-    def _look(self, step: Step) -> None:
-        assert self._run
-        if (run := step.find(self._run.id)) is None:
-            self._run.state, self._run.reason = (
-                "cancelled",
-                "the run was cancelled, or taken over while this was frozen",
-            )
-        elif self.signal and run.state == "waiting":
-            runs.abandon(step, run)
+    def observe(self, decisions: Sequence[Decision]) -> None:
+        happened = [happening for decision in decisions for happening in decision.happenings]
+        for happening in happened:
+            if isinstance(happening, RunAccepted):
+                self._run_id = happening.run_id
+            elif isinstance(happening, RunFinished) and happening.run_id == self._run_id:
+                self._end = happening
+                self._bell.ring()
+        for happening in happened:
+            if isinstance(happening, AttemptFinished) and happening.run_id == self._run_id:
+                self._note_attempt(happening)
 
-    def _observe(self, step: Step) -> None:
-        if self._run is None or self._run.id not in step.changed:
+    def complain(self, text: str) -> None:
+        with suppress(OSError):
+            click.echo(printable(f"quzenixd: {self._job.name}: {text}"), err=True)
+
+    async def _is_still_ours(self, engine: Engine) -> bool:
+        """Another process may have cancelled the run or taken it over. After a signal, this one lets it go."""
+        name = self._job.name
+        try:
+            decision = await engine.inbox.ask(name, Tick(engine.draw_id()))
+            run = next((run for run in decision.runs if run.id == self._run_id and run.live), None)
+            if run and run.state == "waiting" and self._signal:
+                await engine.inbox.ask(name, OwnerGone(engine.draw_id(), run.claim))
+        except Unavailable:
+            if self._signal:
+                raise
+            return True
+        return run is not None
+
+    def _note_attempt(self, finished: AttemptFinished) -> None:
+        attempt = self._last = finished.attempt
+        if attempt.outcome == "success":
             return
-        self._run = step.changed[self._run.id]
-        for run, attempt in step.attempts:
-            self._last = attempt
-            if attempt.outcome != "success":
-                wait = max((run.due_at or 0) - attempt.finished_at, 0)
-                then = f"retrying in {duration(wait)}" if run.live else f"giving up: {run.reason}"
-                _complain(self._job, f"attempt {attempt.number} failed: {attempt.cause}; {then}")
-        self._bell.ring()
+        failed = f"attempt {attempt.number} failed: {reasons.cause(attempt.cause)}"
+        if self._end and self._end.reason:
+            self._told_of_end = True
+            self.complain(f"{failed}; giving up: {self._words(self._end.reason)}")
+        else:
+            self.complain(f"{failed}; retrying in {duration(finished.retry_in or 0)}")
 
-    def _report(self, run: Run) -> int:
-        last = self._last
-        if run.state == "succeeded":
+    def _exit_code(self) -> int:
+        end, last = self._end, self._last
+        if end and end.result == "succeeded":
             return 0
-        if last is None or run.finished_at != last.finished_at:
-            _complain(self._job, f"giving up: {run.reason}")
-        if last and (end := alert_text.output_end(last.output)):
+        if end is None:
+            self.complain("giving up: the run was cancelled, or taken over while this was frozen")
+        elif end.reason and not self._told_of_end:
+            self.complain(f"giving up: {self._words(end.reason)}")
+        if last and (output := troubles.output_end(last.output.decode(errors="replace"))):
             with suppress(OSError):
-                click.echo(end, err=True)
-        if self.signal or last is None:
-            return 128 + self.signal if self.signal else 1
-        return last.exit_code or (128 + last.signal if last.signal else _CODES.get(last.outcome, 1))
+                click.echo(output, err=True)
+        if self._signal:
+            return 128 + self._signal
+        if last is None:
+            return 1
+        if last.signal:
+            return 128 + last.signal
+        return last.exit_code or _CODES.get(last.outcome, 1)
 
-
-def _complain(job: Job, text: str) -> None:
-    with suppress(OSError):
-        click.echo(printable(f"quzenixd: {job.name}: {text}"), err=True)
+    def _words(self, reason: Reason) -> str:
+        return reasons.reason(reason, self._job.timezone)

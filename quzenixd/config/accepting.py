@@ -5,9 +5,9 @@ from pathlib import Path
 
 from quzenixd.config import last_good
 from quzenixd.config.load import Loaded, load
-from quzenixd.config.problems import BadConfig, Problem
+from quzenixd.config.settings import Config
 from quzenixd.config.sources import Sources
-from quzenixd.core.settings import Config
+from quzenixd.errors import BadConfig, Problem
 from quzenixd.host.state_folder import StateFolder
 
 

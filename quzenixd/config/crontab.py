@@ -13,7 +13,7 @@ import yaml
 from quzenixd.config.references import REFERENCE_IN_COMMAND
 from quzenixd.config.values import mailboxes
 from quzenixd.core.schedule import parse_schedule, parse_zone
-from quzenixd.core.words import one_line
+from quzenixd.text.safety import one_line
 
 MOST_BYTES = 1 << 20
 _VARIABLE = re.compile(r"""("[^"=]+"|'[^'=]+'|[^\s="']+)[ \t]*=[ \t]*(.*)""")

@@ -8,12 +8,13 @@ from zlib import crc32
 from zoneinfo import ZoneInfo
 
 from quzenixd.config.reader import Reader, Unknown, settle
+from quzenixd.config.settings import HttpLimits
 from quzenixd.config.tree import Node
 from quzenixd.core.job import KIND_DEFAULTS, KINDS, Command, Job, Request, Watch
 from quzenixd.core.keys import Key, keys_of
+from quzenixd.core.parsing import suggestion
 from quzenixd.core.schedule import Schedule, parse_schedule, stored_schedule
-from quzenixd.core.settings import HttpLimits
-from quzenixd.core.words import one_line, suggestion
+from quzenixd.text.safety import one_line
 
 JOB_KEYS: Mapping[str, Key] = {
     name: key for section in (Job, *KINDS.values()) for name, key in keys_of(section).items()
@@ -33,6 +34,10 @@ class Layer(NamedTuple):
     line: int
     entries: Mapping[str, Node]
     found: Mapping[str, Any]
+
+    @property
+    def has_unknown_key(self) -> bool:
+        return len(self.found) < len(self.entries)
 
 
 def read_defaults(reader: Reader, node: Node | None) -> Layer:
@@ -59,7 +64,8 @@ class JobBuilder:
         kinds = [kind for kind in KINDS if own.found.get(kind) is not None]
         if len(kinds) != 1:
             has = f"it has {' and '.join(kinds)}" if kinds else "it has none"
-            reader.error(node.line, where, f"a job takes exactly one of url, command and ping_key, and {has}")
+            if kinds or not _explained_above([*defaults, own]):
+                reader.error(node.line, where, f"a job takes exactly one of url, command and ping_key, and {has}")
             # The other keys may have errors too.
             self.build(name, Command, [*defaults, own._replace(found={**own.found, "command": "true"})])
             return None
@@ -135,9 +141,14 @@ def _slots(name: str, text: str | Unknown | None, zone: ZoneInfo, layers: Sequen
             return parse_schedule(text, zone, name)
         except ValueError as error:
             _blame(layers, "schedule", f"{one_line(text, 60)!r} will not do: {error}")
-    elif text is None and name:
+    elif text is None and name and not _explained_above(layers):
         _blame(layers, "schedule", 'every job needs one, such as schedule: "30 2 * * *"')
     return stored_schedule("", zone.key)
+
+
+def _explained_above(layers: Sequence[Layer]) -> bool:
+    """A key that every job lacks may be the unknown one under `defaults`, which is then the one error."""
+    return any(layer.has_unknown_key for layer in layers[:-1])
 
 
 def _blame(layers: Sequence[Layer], key: str, message: str) -> None:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from quzenixd.config.load import Loaded, load
-from quzenixd.config.problems import BadConfig, Exposed
 from quzenixd.config.sources import Sources, exposed
+from quzenixd.errors import BadConfig, Exposed
 from quzenixd.host.state_folder import StateFolder
 
 FILE_NAME = "last-good-config.json"

@@ -9,18 +9,19 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from quzenixd.alerts.channels import TYPES, channel_class
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.config import files, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults
-from quzenixd.config.problems import BadConfig, Problem
 from quzenixd.config.reader import Findings, Reader, settle
+from quzenixd.config.settings import Config, HttpLimits, Web
 from quzenixd.config.sources import Sources
 from quzenixd.config.tree import Node
 from quzenixd.config.values import SHORTEST_KEY
 from quzenixd.core.job import Command, Job, Watch
 from quzenixd.core.keys import Key, keys_of
+from quzenixd.core.parsing import parse_name
 from quzenixd.core.secrets import Masker, Secret
-from quzenixd.core.settings import Channel, Config, HttpLimits, Web
-from quzenixd.core.words import parse_name
+from quzenixd.errors import BadConfig, Problem
 
 MOST_JOBS = 100_000
 INCLUDED_KEYS = {name: keys_of(Config)[name] for name in ("jobs", "defaults")}

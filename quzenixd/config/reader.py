@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from quzenixd.config import values
-from quzenixd.config.problems import Problem
-from quzenixd.config.references import REFERENCE_IN_COMMAND, OutOfReach, References
+from quzenixd.config.references import REFERENCE_IN_COMMAND, References
 from quzenixd.config.tree import Node
 from quzenixd.core import credentials
 from quzenixd.core.keys import Key
+from quzenixd.core.parsing import suggestion
 from quzenixd.core.secrets import MASK, Secret, shown
-from quzenixd.core.words import one_line, suggestion
+from quzenixd.errors import OutOfReach, Problem
+from quzenixd.text.safety import one_line
 
 _ENTRY_NAMES = {"env": re.compile(r"[^=\0\s]+"), "headers": re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")}
 _JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")

@@ -7,19 +7,12 @@ from pathlib import Path
 from quzenixd.config import files
 from quzenixd.core import credentials
 from quzenixd.core.secrets import MASK, Secret
+from quzenixd.errors import OutOfReach
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):([^}]*)(\}?)")
 # Not the shell's own forms for a variable named env or file, such as ${env:-dev} and ${file:0:3}.
 REFERENCE_IN_COMMAND = re.compile(r"(?<!\$)\$\{(env|file):[A-Za-z_./][^}]{0,500}\}")
 _MOST_BYTES = 1 << 20
-
-
-class OutOfReach(Exception):
-    """A secret, file or user that is not here. It may well be there for the service."""
-
-    def __init__(self, why: str, value: str | None = None) -> None:
-        super().__init__(why)
-        self.value = value  # if it is known all the same
 
 
 class References:

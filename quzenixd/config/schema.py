@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.config import values
 from quzenixd.config.jobs import DEFAULT_KEYS, JOB_KEYS
+from quzenixd.config.settings import Config, HttpLimits, Web
 from quzenixd.core.job import KINDS, Job
 from quzenixd.core.keys import Key, keys_of
 from quzenixd.core.secrets import MASK, Masker, shown
-from quzenixd.core.settings import Config, HttpLimits, Web
 
 
 def json_schema() -> dict[str, Any]:

@@ -7,7 +7,7 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 
 from quzenixd.config import files
-from quzenixd.config.problems import BadConfig, Problem
+from quzenixd.errors import BadConfig, Problem
 
 MOST_BYTES = 32 << 20
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from quzenixd.config.problems import BadConfig, Problem
+from quzenixd.errors import BadConfig, Problem
 
 MOST_DEPTH = 32
 MOST_VALUES = 5_000_000

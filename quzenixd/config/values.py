@@ -7,10 +7,11 @@ from email.utils import getaddresses
 from typing import Any, NamedTuple, get_args
 from urllib.parse import urlsplit
 
+from quzenixd.core.parsing import parse_duration, parse_name, suggestion
 from quzenixd.core.records import Outcome
 from quzenixd.core.schedule import parse_zone
 from quzenixd.core.secrets import MASK, Secret, shown
-from quzenixd.core.words import one_line, parse_duration, parse_name, suggestion
+from quzenixd.text.safety import one_line
 
 SHORTEST_KEY = 16
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)

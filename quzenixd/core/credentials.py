@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus
 
+from quzenixd.core.parsing import URL_CHARACTERS
 from quzenixd.core.secrets import SHORTEST_MASKED
-from quzenixd.core.words import URL_CHARACTERS
 
 _ANYWHERE_IN_NAME = re.compile("password|passwd|passphrase|secret|token|key|authorization|credential|cookie")
 _END_OF_NAME = re.compile(r"(?:pass|pwd|(?<![a-z])(?:pw|auth|creds|pat|sig|signature|salt))[\W\d_]*\Z")

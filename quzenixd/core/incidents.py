@@ -1,191 +1,193 @@
 """When a person is told: one alert for an outage, bounded reminders and one recovery."""
 
-from functools import lru_cache
 from math import inf
-from typing import Literal
 
-from quzenixd.core import alert_text
-from quzenixd.core.records import Attempt, Failure, Incident, Run
-from quzenixd.core.step import Step
+from msgspec.structs import replace
+
+from quzenixd.core import deadlines, holds, troubles
+from quzenixd.core.decision import Ping
+from quzenixd.core.draft import Draft
+from quzenixd.core.happenings import IncidentNews, OutputNews
+from quzenixd.core.records import Attempt, Incident, Run
+from quzenixd.core.troubles import Trouble
 
 _DURATIONS_KEPT = 10
 
 
-def succeeded(step: Step, run: Run, attempt: Attempt) -> None:
-    state, job = step.state, step.job
-    state.failures, state.last_success_at, state.last_success_digest = 0, run.finished_at, job.digest
+def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
+    state, job = draft.state, draft.job
+    state.failures = 0
     state.failed_slot = state.failed_key = None
-    state.durations = " ".join([*state.durations.split()[1 - _DURATIONS_KEPT :], str(round(attempt.duration))])
-    step.ping(job.ping_url)
+    state.last_success_at = run.finished_at
+    state.last_success_digest = job.digest
+    earlier = state.durations.split()[1 - _DURATIONS_KEPT :]
+    state.durations = " ".join([*earlier, str(round(attempt.duration))])
+    if job.ping_url:
+        draft.afterwards(Ping(job.ping_url))
     if state.incident:
-        state.incident.healed = True
-        _recover_if_settled(step, state.incident)
+        state.incident = replace(state.incident, healed=True)
+        _recover_if_settled(draft, state.incident, run.id)
     if job.notify_on_output and attempt.output.strip():
-        step.alerts.append(alert_text.output(step, run, attempt))
+        draft.report(OutputNews(draft.new_id(), run.id, run.scheduled_at, attempt))
 
 
-def failed(step: Step, run: Run) -> None:
-    state, job = step.state, step.job
+def run_failed(draft: Draft, run: Run) -> None:
+    state, job = draft.state, draft.job
     state.failures += 1
-    if run.trigger in ("schedule", "retry"):
-        state.failed_slot, state.failed_key = run.scheduled_at, run.key or run.id
-    step.ping(job.ping_fail_url)
-    if state.incident is None and state.failures < job.notify_after_failures:
+    if run.behaviour.can_be_redone:
+        state.failed_slot = run.scheduled_at
+        state.failed_key = run.key or run.id
+    if job.ping_fail_url:
+        draft.afterwards(Ping(job.ping_fail_url))
+    was_open = state.incident is not None
+    if not was_open and state.failures < job.notify_after_failures:
         return
-    known = state.incident
-    failure = run.failure or Failure(step.now, "failed", [], "")
-    _trouble(step, "failed", failure.cause, alert_text.failure_story(step, run, failure), failure.output)
+    assert run.failure and run.reason
+    trouble = troubles.RunFailed(run.scheduled_at, run.reason, run.failure.cause, run.failure.attempts)
+    incident = _note_trouble(draft, trouble, run.failure.output, run.id)
     every = job.remind_every_failures
-    if known and every and state.failures % every == 0 and not _silenced(step, known):
-        _remind(step, known)
+    silenced = incident.acked_until > draft.now or holds.in_force(draft)
+    if was_open and every and state.failures % every == 0 and not silenced:
+        _remind(draft, incident, run.id)
 
 
-def review(step: Step) -> None:
-    """Act on the deadlines that have passed."""
-    for run in step.runs:
-        if _hang_deadline(step, run) <= step.now:
-            step.touch(run).warned = 1
-            _trouble(step, "overdue", "an attempt is taking too long", alert_text.hang_story(step, run))
-    if _owed_deadline(step) <= step.now:
-        _trouble(step, "overdue", _not_started(step), alert_text.owed_story(step))
-    if incident := step.state.incident:
-        if incident.healed:
-            _recover_if_settled(step, incident)
-        if not incident.healed and _reminder_deadline(step, incident) <= step.now:
-            _remind(step, incident)
+def kill_failed(draft: Draft, run: Run, pids: tuple[int, ...]) -> None:
+    run.warned = 1
+    if draft.state.active:
+        _note_trouble(draft, troubles.Unkillable(run.attempt, run.node or "", pids))
 
 
-def restate(step: Step, incident: Incident) -> None:
-    """Keep an overdue incident true, once what was overdue has started or ended."""
-    if incident.kind != "overdue" or incident.healed or any(run.warned and run.live for run in step.runs):
-        return
-    if overdue_at(step) <= step.now:
-        cause, story = _not_started(step), alert_text.owed_story(step)
-    elif step.state.recent.endswith("c") and (step.state.last_run_at or 0) >= incident.since and not step.live():
-        cause, story = "its run was cancelled", "Its last run was cancelled, and no run has succeeded since."
-    else:
-        cause, story = "it has not succeeded yet", "Nothing is late now, but no run has succeeded since it was overdue."
-    _set_cause(step, incident, cause)
-    incident.story = story
-
-
-def stuck(step: Step, run: Run, what: str) -> None:
-    """An attempt's processes cannot be ended, so the job cannot start again."""
-    step.touch(run).warned = 1
-    if step.state.active:
-        story = f"Attempt {run.attempt} on {run.node} should have ended, but {what} is still there. "
-        _trouble(step, "overdue", "a process cannot be ended", story + "The job starts again when it is gone.")
-
-
-def watch_over(step: Step) -> float | None:
-    """For a job that only nodes which are down have in their config. Returns when to look again."""
-    state, now = step.state, step.now
-    if pause := state.paused(now):
-        return pause.until
-    incident = state.incident
-    if incident is None or incident.healed:
-        resumed_at = max([state.cursor, *(pause.until for pause in state.pauses)])
-        due = [run.due_at or run.started_at or run.scheduled_at for run in step.live()]
-        since = min([state.slots.next_after(resumed_at) or inf, *due])
-        deadline = since + (state.grace_seconds or step.job.grace_seconds)
+def keep_deadlines(draft: Draft) -> float:
+    """Act on the deadlines that have passed, and return the next."""
+    state, now = draft.state, draft.now
+    coming = inf
+    for run in draft.runs:
+        deadline = deadlines.to_finish(draft, run)
         if deadline > now:
-            return None if deadline == inf else deadline
-        _trouble(step, "overdue", "no running node has it in its config", alert_text.unlisted_story(step, since))
-    assert state.incident
-    if _reminder_deadline(step, state.incident) <= now:
-        _remind(step, state.incident)
-    deadline = _reminder_deadline(step, state.incident)
-    return None if deadline == inf else deadline
+            coming = min(coming, deadline)
+            continue
+        run.warned = 1
+        started_at = run.started_at or now
+        _note_trouble(draft, troubles.Hanging(run.attempt, run.node or "", started_at, now - started_at))
+    if state.owed_since is not None and not _in_trouble(draft):
+        deadline = deadlines.to_start(draft)
+        if deadline > now:
+            coming = min(coming, deadline)
+        else:
+            _note_trouble(draft, _not_started(draft))
+    if state.incident:
+        coming = min(coming, _follow_up(draft, state.incident))
+    return coming
 
 
-def _not_started(step: Step) -> str:
-    return "no ping has come" if step.job.watched else "it has not started"
-
-
-def _set_cause(step: Step, incident: Incident, cause: str) -> None:
-    if cause != incident.cause:
-        incident.cause, incident.cause_since = cause, step.now
-
-
-def next_deadline(step: Step) -> float:
-    """When `review` will next have something to do."""
-    deadline = _owed_deadline(step)
-    for run in step.runs:
-        deadline = min(deadline, _hang_deadline(step, run))
-    if incident := step.state.incident:
-        return min(deadline, _settled_at(step, incident) if incident.healed else _reminder_deadline(step, incident))
-    return deadline
-
-
-def _hang_deadline(step: Step, run: Run) -> float:
-    if run.state != "running" or run.warned or run.trigger == "manual" or run.started_at is None:
-        return inf
-    job, durations = step.job, step.state.durations
-    allowed = job.warn_after_seconds or max(job.grace_seconds, 3 * _longest(durations))
-    deadline, downtime = run.started_at + allowed, step.here.downtime
-    if run.trigger == "ping" and downtime and run.started_at < downtime.until and downtime.since < deadline:
-        return max(deadline, downtime.until + min(allowed, job.grace_seconds))  # its end may not have been heard
-    return deadline
-
-
-@lru_cache(maxsize=1024)
-def _longest(durations: str) -> int:
-    return max(map(int, durations.split()), default=0)
-
-
-def _owed_deadline(step: Step) -> float:
-    incident = step.state.incident
-    return inf if incident and not incident.healed else overdue_at(step)
-
-
-def overdue_at(step: Step) -> float:
-    owed_since, grace, downtime = step.state.owed_since, step.job.grace_seconds, step.here.downtime
-    if owed_since is None:
-        return inf
-    if step.job.watched and downtime and owed_since < downtime.until:
-        # The grace counts from the daemon's start, but restart after restart cannot put the alert off for ever.
-        return min(downtime.until, owed_since + grace) + grace
-    return owed_since + grace
-
-
-def _reminder_deadline(step: Step, incident: Incident) -> float:
-    # A wrapped command is looked at only when it is called, and this call may be the one that succeeds.
-    if not step.job.remind_after_seconds or (step.state.wrapped and step.live()):
-        return inf
-    paused_until = max((pause.until for pause in step.state.pauses), default=0)
-    return max(incident.told_at + step.job.remind_after_seconds, incident.acked_until, paused_until)
-
-
-def _settled_at(step: Step, incident: Incident) -> float:
-    return incident.troubled_at + step.job.flap_seconds
-
-
-def _silenced(step: Step, incident: Incident) -> bool:
-    return incident.acked_until > step.now or step.state.paused(step.now) is not None
-
-
-def _trouble(step: Step, kind: Literal["failed", "overdue"], cause: str, story: str, output: str = "") -> None:
-    """Open an incident, or bring the open one up to date without a word."""
-    state, now = step.state, step.now
-    if incident := state.incident:
-        _set_cause(step, incident, cause)
-        incident.kind, incident.story, incident.output = kind, story, output
-        incident.troubled_at, incident.healed = now, False
+def restate(draft: Draft) -> None:
+    """Keep an overdue incident true, once what was overdue has started or ended."""
+    state, incident = draft.state, draft.state.incident
+    if incident is None or incident.healed or troubles.kind_of(incident.trouble) != "overdue":
         return
-    state.incident = Incident(step.here.new_id(), kind, now, cause, story, output, told_at=now, troubled_at=now)
-    state.incident.flapping = state.recovered_at is not None and 0 <= now - state.recovered_at < step.job.flap_seconds
-    step.alerts.append(alert_text.opened(step, state.incident))
+    live = draft.live()
+    if any(run.warned for run in live):
+        return
+    if deadlines.to_start(draft) <= draft.now:
+        state.incident = _with_trouble(draft, incident, _not_started(draft))
+        return
+    cancelled = state.recent.endswith("c") and (state.last_run_at or 0) >= incident.since and not live
+    state.incident = _with_trouble(draft, incident, troubles.NotYetWell(cancelled))
 
 
-def _remind(step: Step, incident: Incident) -> None:
-    incident.told_at = step.now
-    step.alerts.append(alert_text.reminder(step, incident))
+def watch_over(draft: Draft) -> float:
+    """For a job that only nodes which are down have enabled. Returns when to look again."""
+    state = draft.state
+    if hold := holds.in_force(draft):
+        return hold.until
+    if not _in_trouble(draft):
+        due = [run.due_at or run.started_at or run.scheduled_at for run in draft.live()]
+        next_slot = state.slots.next_after(max(state.cursor, holds.last_end(draft)))
+        since = min([next_slot or inf, *due])
+        deadline = since + (state.grace_seconds or draft.job.grace_seconds)
+        if deadline > draft.now:
+            return deadline
+        _note_trouble(draft, troubles.Unattended(since))
+    assert state.incident
+    return _follow_up(draft, state.incident)
 
 
-def _recover_if_settled(step: Step, incident: Incident) -> None:
-    still_hanging = any(run.warned and run.state == "running" for run in step.runs)
-    if still_hanging:
-        incident.healed = False
-    elif not incident.flapping or _settled_at(step, incident) <= step.now:
-        step.state.incident, step.state.recovered_at = None, step.now
-        step.alerts.append(alert_text.recovered(step, incident))
+def _in_trouble(draft: Draft) -> bool:
+    incident = draft.state.incident
+    return incident is not None and not incident.healed
+
+
+def _not_started(draft: Draft) -> Trouble:
+    since = draft.state.owed_since or draft.now
+    if draft.job.watched:
+        return troubles.PingOverdue(since)
+    waiting = [run for run in draft.runs if run.state == "waiting"]
+    if not waiting:
+        return troubles.NotStarted(since, "nothing")
+    if any(run.state == "running" and not run.behaviour.counts for run in draft.runs):
+        return troubles.NotStarted(since, "run_by_hand")
+    if waiting[0].lock:
+        return troubles.NotStarted(since, "lock", waiting[0].lock)
+    return troubles.NotStarted(since, "turn")
+
+
+def _note_trouble(draft: Draft, trouble: Trouble, output: str = "", run_id: str | None = None) -> Incident:
+    """Open an incident, or bring the open one up to date without a word."""
+    state, now = draft.state, draft.now
+    if state.incident:
+        updated = _with_trouble(draft, state.incident, trouble)
+        state.incident = replace(updated, output=output, troubled_at=now, healed=False)
+        return state.incident
+    flapping = state.recovered_at is not None and 0 <= now - state.recovered_at < draft.job.flap_seconds
+    incident = state.incident = Incident(
+        draft.new_id(), now, trouble, cause_since=now, told_at=now, troubled_at=now, output=output, flapping=flapping
+    )
+    draft.report(IncidentNews(incident.id, "opened", incident, run_id))
+    return incident
+
+
+def _with_trouble(draft: Draft, incident: Incident, trouble: Trouble) -> Incident:
+    if troubles.same_cause(incident.trouble, trouble):
+        return replace(incident, trouble=trouble)
+    return replace(incident, trouble=trouble, cause_since=draft.now)
+
+
+def _follow_up(draft: Draft, incident: Incident) -> float:
+    """Send the recovery or the reminder if it is due. Returns when one next may be."""
+    if incident.healed:
+        if _settled_at(draft, incident) > draft.now:
+            return _settled_at(draft, incident)
+        _recover_if_settled(draft, incident)
+        if draft.state.incident is None:
+            return inf
+        incident = draft.state.incident
+    if _reminder_at(draft, incident) <= draft.now:
+        incident = _remind(draft, incident)
+    return _reminder_at(draft, incident)
+
+
+def _reminder_at(draft: Draft, incident: Incident) -> float:
+    if not draft.job.remind_after_seconds:
+        return inf
+    if draft.state.wrapped and draft.live():
+        return inf  # a wrapped command is looked at only when it is called, and this call may be the one that succeeds
+    return max(incident.told_at + draft.job.remind_after_seconds, incident.acked_until, holds.last_end(draft))
+
+
+def _remind(draft: Draft, incident: Incident, run_id: str | None = None) -> Incident:
+    incident = draft.state.incident = replace(incident, told_at=draft.now)
+    draft.report(IncidentNews(draft.new_id(), "reminder", incident, run_id))
+    return incident
+
+
+def _settled_at(draft: Draft, incident: Incident) -> float:
+    return incident.troubled_at + draft.job.flap_seconds
+
+
+def _recover_if_settled(draft: Draft, incident: Incident, run_id: str | None = None) -> None:
+    if any(run.warned for run in draft.live()):  # another of its runs still hangs
+        draft.state.incident = replace(incident, healed=False)
+    elif not incident.flapping or _settled_at(draft, incident) <= draft.now:
+        draft.state.incident = None
+        draft.state.recovered_at = draft.now
+        draft.report(IncidentNews(draft.new_id(), "recovered", incident, run_id))

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from quzenixd.core.keys import key
 from quzenixd.core.schedule import Schedule
 
+ON_TIME_SECONDS = 60  # a slot that is less late runs whatever `catch_up_seconds` says
 SIDE_BY_SIDE = 10  # runs of one job under `overlap: allow`
 
 

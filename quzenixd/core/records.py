@@ -1,10 +1,14 @@
-"""What the database remembers. Each field of a row's class is a column."""
+"""What the database remembers. Each field of a row's class is a column. Instants are seconds since the Unix epoch."""
 
-from dataclasses import dataclass, field, replace
-from http import HTTPStatus
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from quzenixd.core.reasons import Cause, DowntimeCause, ExitCode, FailPing, HttpStatus, Reason, Worded
 from quzenixd.core.schedule import Schedule, stored_schedule
+from quzenixd.core.triggers import TRIGGERS, Behaviour, Trigger
+from quzenixd.core.troubles import FailedAttempt, Trouble
 
 Outcome = Literal[
     "success",
@@ -22,21 +26,18 @@ Outcome = Literal[
     "cancelled",
 ]
 RunState = Literal["waiting", "running", "succeeded", "failed", "cancelled", "skipped", "missed"]
-Trigger = Literal["schedule", "manual", "retry", "wrap", "ping"]
 AlertEvent = Literal["failed", "reminder", "overdue", "recovered", "output", "daemon"]
 
 FOREVER = 253_370_764_800.0  # the year 9999
-_PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
+RECENT_RESULTS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", "c": "cancelled"}
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct, gc=False):
     """One that has ended. The attempt in flight is described by its run's row."""
 
     outcome: Outcome
     exit_code: int | None = None
     status: int | None = None
-    detail: str | None = None  # our own words, never the job's or the server's
     retry_after: float | None = None
     output: bytes = b""
     started_at: float = 0
@@ -44,31 +45,41 @@ class Attempt:
     duration: float = 0  # by a clock that does not jump
     node: str = ""
     number: int = 0
-    run: int = 0
+    run: int = 0  # its `seq`
     signal: int | None = None
     redirected_to: str | None = None  # where the last redirect led, without the query
+    detail: Cause | None = None  # if the exit code or the status does not say it all
 
     @property
-    def cause(self) -> str:
+    def cause(self) -> Cause:
         if self.detail:
             return self.detail
         if self.status is not None:
-            return f"HTTP {self.status}{_PHRASES.get(self.status, '')}"
-        return self.outcome if self.exit_code is None else f"exit code {self.exit_code}"
+            return HttpStatus(self.status)
+        if self.exit_code is not None:
+            return ExitCode(self.exit_code)
+        return FailPing()
 
 
-@dataclass(slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """What an alert would say about a run's attempts so far."""
 
     at: float
-    cause: str
-    lines: list[str]
-    output: str
+    cause: Cause
+    attempts: tuple[FailedAttempt | Worded, ...]
+    output: str  # its end
 
 
-@dataclass(slots=True)
-class Run:
+class Claim(NamedTuple):
+    """A run as its owner knew it. Whatever that owner reports counts only while the run is still so."""
+
+    run_id: str
+    state: RunState
+    attempt: int
+    owner: str | None
+
+
+class Run(Struct, gc=False):
     """A run, or the record of `slots` slots that had none."""
 
     id: str
@@ -79,7 +90,6 @@ class Run:
     era: int
     state: RunState = "waiting"
     slots: int = 1
-    reason: str | None = None
     node: str | None = None
     owner: str | None = None  # the process that runs it or, while it waits, the only one that may
     attempt: int = 0
@@ -91,36 +101,47 @@ class Run:
     ticket: int | None = None  # the lowest ticket holds the shared lock
     process: str | None = None
     cancelled_by: str | None = None
-    warned: int = 0
+    warned: int = 0  # its attempt has been reported as overdue
     open: int = 1  # live, or a record of skips that may still grow
     seq: int = 0  # orders the record, since clocks jump. The store gives it
     key: str | None = None  # the id of the slot's first run, if that is another; for a ping, the client's `rid`
+    reason: Reason | None = None
     failure: Failure | None = None
 
     @property
     def live(self) -> bool:
         return self.state in ("waiting", "running")
 
+    @property
+    def behaviour(self) -> Behaviour:
+        return TRIGGERS[self.trigger]
 
-@dataclass(slots=True)
-class Incident:
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.id, self.state, self.attempt, self.owner)
+
+    def lateness(self, started_at: float) -> float:
+        """Of its first attempt. A slot that is run again is not late."""
+        if self.key and self.behaviour.can_be_redone:
+            return 0
+        return max(started_at - self.scheduled_at, 0)
+
+
+class Incident(Struct, frozen=True):
     id: str
-    kind: Literal["failed", "overdue"]
     since: float
-    cause: str
-    story: str
-    output: str
+    trouble: Trouble
+    cause_since: float
     told_at: float
     troubled_at: float
+    output: str = ""  # the end of what the failed attempt printed
     flapping: bool = False
     healed: bool = False  # the job has succeeded since, and the recovery waits for it to stay well
     acked_until: float = 0
     acked_by: str | None = None
-    cause_since: float | None = None  # if the cause has changed since the incident opened
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
+class Pause(Struct, frozen=True):
     since: float
     until: float
     by: str
@@ -128,16 +149,9 @@ class Pause:
     of_all: bool = False  # `pause --all` began it
 
 
-class Downtime(NamedTuple):
-    """A stretch in which no daemon was scheduling."""
+class JobState(Struct, gc=False):
+    """Its values are never changed in place, so a shallow copy is a whole one."""
 
-    since: float
-    until: float
-    cause: Literal["stopped", "died", "database", "asleep", "clock"]
-
-
-@dataclass(slots=True)
-class JobState:
     name: str
     schedule: str = ""
     timezone: str = "UTC"
@@ -146,13 +160,13 @@ class JobState:
     wrapped: int = 0
     cursor: float = 0  # every slot up to here is in the record
     era: int = 0  # counts corrections of the clock; a slot is unique within one
-    wake_at: float | None = None
+    wake_at: float | None = None  # when other processes should look at it
     updated_at: float = 0
-    owed_since: float | None = None  # the oldest slot since the last scheduled start
+    owed_since: float | None = None  # since when a start, or a ping, has been due
     awaited: float | None = None  # the slot whose ping has not come yet
     failures: int = 0
     records: int = 0
-    recent: str = ""  # a letter for each of the last runs, oldest first
+    recent: str = ""  # a letter of RECENT_RESULTS for each of the last runs, oldest first
     durations: str = ""  # of the last successes, in whole seconds
     last_run_at: float | None = None
     last_duration: float | None = None
@@ -163,7 +177,7 @@ class JobState:
     failed_slot: float | None = None  # of the failure that `retry` would mend
     failed_key: str | None = None
     incident: Incident | None = None
-    pauses: tuple[Pause, ...] = field(default=(), metadata={"column": "pause"})  # the job's own first
+    pauses: tuple[Pause, ...] = ()  # the job's own first
     boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
 
     @property
@@ -178,12 +192,11 @@ class JobState:
         if not in_force:
             return None
         longest = max(in_force, key=lambda pause: pause.until)
-        spokesman = next((pause for pause in in_force if pause.note), longest)
-        return replace(spokesman, until=longest.until)
+        with_note = next((pause for pause in in_force if pause.note), longest)
+        return replace(with_note, until=longest.until)
 
 
-@dataclass(slots=True)
-class Alert:
+class Alert(Struct):
     id: str
     event: AlertEvent
     job: str | None
@@ -197,11 +210,17 @@ class Alert:
     run_id: str | None = None
     link: str | None = None
     seq: int = 0
-    channels: tuple[str, ...] = field(default=(), metadata={"column": False})
+    channels: tuple[str, ...] = ()  # no column: each has a delivery
 
 
-@dataclass(slots=True)
-class Owner:
+class Delivery(NamedTuple):
+    channel: str
+    state: Literal["waiting", "sent", "dropped"]
+    settled_at: float | None
+    note: str | None
+
+
+class Owner(Struct):
     """A process that can hold runs. Rows of past daemons explain downtime."""
 
     id: str
@@ -215,3 +234,11 @@ class Owner:
     renewed_at: float
     ended_at: float | None = None
     ending: Literal["stopped", "died"] | None = None
+
+
+class Downtime(NamedTuple):
+    """A stretch in which no daemon was scheduling."""
+
+    since: float
+    until: float
+    cause: DowntimeCause

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from quzenixd.core.job import Job
+from quzenixd.core.job import Job, Request
+from quzenixd.core.reasons import AttemptsUsed, NotIdempotent, NotRetried, OutOfTime, Reason
 from quzenixd.core.records import Attempt
-from quzenixd.core.words import duration
 
 TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
 
@@ -23,35 +23,39 @@ def wait_after(job: Job, number: int, luck: float = 0.5) -> float:
 
 def next_start(job: Job, attempt: Attempt, luck: float = 0.5) -> float:
     wait = wait_after(job, attempt.number, luck)
-    from_start = job.retry_delay_from == "start" and attempt.duration <= wait
-    due = attempt.finished_at - (attempt.duration if from_start else 0) + wait
-    return max(due, attempt.finished_at + min(attempt.retry_after or 0, job.max_retry_delay_seconds))
+    due = attempt.finished_at + wait
+    if job.retry_delay_from == "start" and attempt.duration <= wait:
+        due -= attempt.duration
+    asked_for = min(attempt.retry_after or 0, job.max_retry_delay_seconds)
+    return max(due, attempt.finished_at + asked_for)
 
 
-def why_not_retryable(job: Job, attempt: Attempt) -> str | None:
-    wanted = (*job.retry_on, *TRANSIENT) if "transient" in job.retry_on else job.retry_on
+def why_not_retryable(job: Job, attempt: Attempt) -> Reason | None:
+    wanted = job.retry_on
+    if "transient" in wanted:
+        wanted += TRANSIENT
     if "any" in wanted or attempt.outcome in wanted:
         return None
-    what: str = attempt.outcome
-    if attempt.outcome == "exit_code":
+    failure: int | str = attempt.outcome
+    if attempt.outcome == "exit_code" and attempt.exit_code is not None:
         if attempt.exit_code in wanted:
             return None
-        what = f"exit code {attempt.exit_code}"
+        failure = attempt.exit_code
     elif attempt.outcome in ("http_status", "redirect") and attempt.status:
         if status_in(attempt.status, wanted):
             return None
-        what = f"status {attempt.status}"
-    return f"{what} is not in retry_on [{', '.join(map(str, job.retry_on))}]"
+        failure = attempt.status
+    return NotRetried(failure, job.retry_on, http=isinstance(job.action, Request))
 
 
-def why_exhausted(job: Job, attempts: int, elapsed: float) -> str | None:
+def why_exhausted(job: Job, attempts: int, elapsed: float) -> Reason | None:
     """Why no attempt may start `elapsed` seconds after the first of `attempts`."""
     if not job.idempotent:
-        return "the job has idempotent: false, so it is never repeated"
+        return NotIdempotent()
     if attempts > job.max_retries:
-        return f"{attempts} of {max(attempts, job.max_retries + 1)} attempts used"
+        return AttemptsUsed(attempts, max(attempts, job.max_retries + 1))
     if job.max_elapsed_seconds is not None and elapsed > job.max_elapsed_seconds:
-        return f"the next attempt would start after max_elapsed_seconds ({duration(job.max_elapsed_seconds)})"
+        return OutOfTime(job.max_elapsed_seconds)
     return None
 
 

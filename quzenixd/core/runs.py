@@ -1,216 +1,208 @@
 """A run's life: waiting, an attempt, perhaps a wait and another, and an end."""
 
-from collections.abc import Collection
+from copy import copy
 from typing import Literal
 
-from quzenixd.core import alert_text, incidents, retry
-from quzenixd.core.records import Attempt, Run
-from quzenixd.core.slots import leave_lock, settle_pause
-from quzenixd.core.step import Step
+from quzenixd.core import holds, incidents, locks, reasons, retry, slots
+from quzenixd.core.decision import PassLock, Ping, Start, WaitForPlace
+from quzenixd.core.draft import Draft
+from quzenixd.core.events import AttemptEnded, KillFailed, OwnerGone, ProcessStarted
+from quzenixd.core.happenings import AttemptFinished, RunFinished
+from quzenixd.core.reasons import Reason
+from quzenixd.core.records import Attempt, Failure, Run
+from quzenixd.core.troubles import FailedAttempt
 
-RECENT_RUNS = 20
-RECENT_LETTERS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", "c": "cancelled"}
+Result = Literal["succeeded", "failed", "cancelled"]
+
+_RECENT_RUNS = 20
+_ATTEMPTS_TOLD = 25
+_OUTPUT_BYTES_KEPT = 4000
 _BUDGET_SLACK_SECONDS = 1  # a retry that is due at the very end of its budget still starts
 
 
-def review_retry(step: Step, run: Run) -> None:
+def on_attempt_ended(draft: Draft, event: AttemptEnded) -> None:
+    if run := draft.claimed(event.claim):
+        finish_attempt(draft, run, copy(event.attempt))
+
+
+def on_process_started(draft: Draft, event: ProcessStarted) -> None:
+    if run := draft.claimed(event.claim):
+        run.process = event.process
+
+
+def on_kill_failed(draft: Draft, event: KillFailed) -> None:
+    if run := draft.claimed(event.claim):
+        incidents.kill_failed(draft, run, event.pids)
+
+
+def on_owner_gone(draft: Draft, event: OwnerGone) -> None:
+    run = draft.claimed(event.claim)
+    if run is None:
+        return
+    if run.state == "running":
+        finish_attempt(draft, run, ended_now(draft, run, Attempt("interrupted", detail=reasons.Interrupted("death"))))
+    elif not run.behaviour.tied_to_process:
+        run.owner = None
+    elif run.failure:
+        end(draft, run, "failed", reasons.ProcessGone())
+    else:
+        end(draft, run, "cancelled", reasons.ProcessGone())
+
+
+def review_retry(draft: Draft, run: Run) -> None:
     """A retry is judged again when its turn comes: a reload or downtime may have spoiled it."""
-    settle_pause(step)
-    if step.state.paused(step.now):
-        if run.lock:  # or pausing one job would stop all that share its lock
-            leave_lock(step, step.touch(run))
-    elif _due(step, run) and run.budget_from is not None:
-        elapsed = step.now - run.budget_from - _BUDGET_SLACK_SECONDS
-        if reason := retry.why_exhausted(step.job, run.attempt, elapsed):
-            end(step, run, "failed", reason)
+    slots.settle_holds(draft)
+    if holds.in_force(draft):
+        locks.leave_shared_lock(draft, run)  # or pausing one job would stop all that share its lock
+    elif _is_due(draft, run) and run.budget_from is not None:
+        elapsed = draft.now - run.budget_from - _BUDGET_SLACK_SECONDS
+        if reason := retry.why_exhausted(draft.job, run.attempt, elapsed):
+            end(draft, run, "failed", reason)
 
 
-def consider(step: Step, run: Run, places: int) -> None:
-    """Start a waiting run if it is due, and the job's lock, any shared lock and `places` allow."""
-    if not _due(step, run):
-        return
-    if run.trigger != "manual" and step.state.owed_since is None:
-        step.state.owed_since = step.now  # not the slot: a run that catches up gets the whole grace to start
-    if _blocked(step, run):
-        return
-    if not _may_start_here(step, run):
-        step.ready = True
-    elif _holds_shared_lock(step, run):
-        if len(step.starts) >= places:
-            step.ready = step.lacks_place = True
-        else:
-            begin(step, run)
-            run.owner = step.here.owner
-            step.starts.append(run)
+def try_to_start(draft: Draft, run: Run, *, has_place: bool) -> Literal["started", "ready", "waiting"]:
+    """`ready`: it lacks only a place, or a process that may start it."""
+    if not _is_due(draft, run):
+        return "waiting"
+    if run.behaviour.counts and draft.state.owed_since is None:
+        draft.state.owed_since = draft.now  # not the slot: a run that catches up gets the whole grace to start
+    if not locks.holds_own_lock(draft, run):
+        return "waiting"
+    if not _may_start_here(draft, run):
+        return "ready"
+    if not locks.queue_for_shared_lock(draft, run):
+        return "waiting"
+    if not has_place:
+        draft.afterwards(WaitForPlace())
+        return "ready"
+    begin_attempt(draft, run)
+    run.owner = draft.moment.process.owner
+    draft.afterwards(Start(run))
+    return "started"
 
 
-def _may_start_here(step: Step, run: Run) -> bool:
-    job, here = step.job, step.here
-    if job.watched or not (job.enabled or run.trigger == "manual"):
-        return False
-    if run.owner or not here.daemon:
-        return run.owner == here.owner
-    if not here.machine:
-        return True
-    if step.state.schedule == "@reboot" and run.node:
-        return run.node == here.node
-    return not job.nodes or here.node in job.nodes
-
-
-def _due(step: Step, run: Run) -> bool:
-    held = run.trigger != "manual" and step.state.paused(step.now)
-    return not held and (run.due_at is None or run.due_at <= step.now)
-
-
-def _blocked(step: Step, run: Run) -> bool:
-    """The job's own lock belongs to its oldest live run."""
-    if step.job.overlap == "allow" or len(step.runs) == 1:
-        return False
-    live = step.live()
-    return live[0] is not run or any(other.state == "running" for other in live)
-
-
-def _holds_shared_lock(step: Step, run: Run) -> bool:
-    name = step.job.lock
-    if run.lock != name:
-        leave_lock(step, step.touch(run))
-        if name:
-            turns = step.turns[name]
-            turns.last += 1
-            turns.first = turns.first or turns.last
-            run.lock, run.ticket, run.node = name, turns.last, step.here.node
-    return name is None or (run.ticket == step.turns[name].first and not step.turns[name].taken)
-
-
-def leave_lock_if_stranded(step: Step, live_nodes: Collection[str], unattended: bool) -> None:
-    """A run that only a node which is gone can go on with must not hold up the other jobs of its lock."""
-    job = step.job
-    may_move = job.enabled and step.state.schedule != "@reboot"
-    taken_over = may_move and any(node in live_nodes for node in job.nodes or live_nodes)
-    for run in step.live():
-        stranded = unattended if run.state == "running" else not taken_over
-        if run.lock and run.node not in live_nodes and stranded:
-            leave_lock(step, step.touch(run))
-
-
-def note_stuck(step: Step, claim: Run, what: str) -> None:
-    if run := still_held(step, claim):
-        incidents.stuck(step, run, what)
-
-
-def begin(step: Step, run: Run) -> None:
-    step.touch(run)
-    run.state, run.attempt, run.node = "running", run.attempt + 1, step.here.node
-    run.started_at, run.due_at, run.process, run.warned = step.now, None, None, 0
-    if run.trigger != "manual":
-        step.state.owed_since = None
-        step.ping(step.job.ping_start_url if run.attempt == 1 else None)
+def begin_attempt(draft: Draft, run: Run) -> None:
+    run.state = "running"
+    run.attempt += 1
+    run.node = draft.moment.process.node
+    run.started_at = draft.now
+    run.due_at = run.process = None
     if run.attempt == 1:
-        run.budget_from = step.now
+        run.budget_from = draft.now
+    if run.behaviour.counts:
+        draft.state.owed_since = None
+        if run.attempt == 1 and draft.job.ping_start_url:
+            draft.afterwards(Ping(draft.job.ping_start_url))
 
 
-def still_held(step: Step, claim: Run) -> Run | None:
-    """The fence: a write about an attempt counts only while the run is as its writer knew it."""
-    run = step.find(claim.id)
-    held = run and (run.state, run.attempt, run.owner) == (claim.state, claim.attempt, claim.owner)
-    return run if held else None
+def ended_now(draft: Draft, run: Run, attempt: Attempt) -> Attempt:
+    """Gives an attempt that nobody has timed the times of the record."""
+    attempt.started_at = min(run.started_at or draft.now, draft.now)
+    attempt.finished_at = draft.now
+    attempt.duration = attempt.finished_at - attempt.started_at
+    return attempt
 
 
-def note_process(step: Step, claim: Run, process: str) -> None:
-    if run := still_held(step, claim):
-        step.touch(run).process = process
-
-
-def report(step: Step, claim: Run, attempt: Attempt) -> None:
-    if run := still_held(step, claim):
-        finish_attempt(step, run, attempt)
-
-
-def finish_attempt(step: Step, run: Run, attempt: Attempt) -> None:
-    attempt.number, attempt.node = run.attempt, run.node or ""
-    step.attempts.append((step.touch(run), attempt))
-    if step.job.lock and step.job.lock != run.lock:
-        step.released.append(step.job.lock)
+def record_attempt(draft: Draft, run: Run, attempt: Attempt, retry_in: float | None = None) -> None:
+    attempt.number = run.attempt
+    attempt.node = run.node or ""
     run.warned = 0
-    fields: dict[str, object] = {
-        "job": run.job,
-        "run_id": run.id,
-        "attempt": attempt.number,
-        "outcome": attempt.outcome,
-        "duration": round(attempt.duration, 3),
-    }
-    if attempt.exit_code is not None:
-        fields["exit_code"] = attempt.exit_code
-    if attempt.status is not None:
-        fields["status"] = attempt.status
-    step.events.append(("info" if attempt.outcome == "success" else "warning", "attempt_finished", fields))
+    late = None
+    if run.attempt == 1 and run.behaviour.claims_slot:
+        late = run.lateness(attempt.started_at)
+    draft.report(AttemptFinished(run.id, attempt, retry_in, late))
+    if draft.job.lock and draft.job.lock != run.lock:  # a reload gave it this one meanwhile
+        draft.afterwards(PassLock(draft.job.lock))
+
+
+def finish_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
     if attempt.outcome == "success":
-        end(step, run, "succeeded", None, attempt)
+        record_attempt(draft, run, attempt)
+        end(draft, run, "succeeded", None, attempt)
         return
-    fields["cause"] = attempt.cause
-    run.failure = alert_text.failure(run.failure, attempt, step.job.timezone)
-    if run.cancelled_by or attempt.outcome == "cancelled":
-        end(step, run, "cancelled", f"cancelled by {run.cancelled_by or 'an operator'}", attempt)
+    attempt.number = run.attempt
+    run.failure = _failure(run.failure, attempt)
+    due_at = retry.next_start(draft.job, attempt, draft.luck())
+    if ending := _why_not_again(draft, run, attempt, due_at):
+        record_attempt(draft, run, attempt)
+        end(draft, run, *ending, attempt)
         return
-    due_at = retry.next_start(step.job, attempt, step.here.luck())
-    if reason := _why_final(step, run, attempt, due_at):
-        end(step, run, "failed", reason, attempt)
-    elif not step.state.active or step.job.watched:
-        end(step, run, "cancelled", "the job was removed or disabled before its retry", attempt)
-    else:
-        run.state, run.due_at = "waiting", due_at
-        run.owner = run.owner if run.trigger == "wrap" else None  # any daemon may go on from here
-        fields["retry_in"] = round(max(due_at - attempt.finished_at, 0), 3)
+    record_attempt(draft, run, attempt, retry_in=max(due_at - attempt.finished_at, 0))
+    run.state = "waiting"
+    run.due_at = due_at
+    if not run.behaviour.tied_to_process:
+        run.owner = None  # any daemon may go on from here
 
 
-def _why_final(step: Step, run: Run, attempt: Attempt, due_at: float) -> str | None:
-    if run.trigger == "manual":
-        return f"{attempt.cause}, and a run by hand makes one attempt"
-    if run.trigger == "ping":
-        return f"the job reported a failure ({attempt.cause})"
-    if run.trigger == "wrap" and attempt.outcome == "interrupted":
-        return "its wrap process was stopped or died"
-    elapsed = due_at - (run.budget_from or due_at)
-    exhausted = retry.why_exhausted(step.job, run.attempt, elapsed)
-    return (retry.why_not_retryable(step.job, attempt) if step.job.idempotent else None) or exhausted
-
-
-def abandon(step: Step, claim: Run) -> None:
-    """The one process that could start this waiting run is gone."""
-    if not (run := still_held(step, claim)):
-        return
-    if run.trigger == "retry":
-        step.touch(run).owner = None
-    else:
-        end(step, run, "failed" if run.failure else "cancelled", "its process was stopped or died while it waited")
-
-
-def end(
-    step: Step,
-    run: Run,
-    result: Literal["succeeded", "failed", "cancelled"],
-    reason: str | None,
-    attempt: Attempt | None = None,
-) -> None:
-    state = step.state
-    step.touch(run)
-    run.state, run.reason, run.open, run.owner, run.due_at = result, reason, 0, None, None
-    run.finished_at = attempt.finished_at if attempt else step.now
-    leave_lock(step, run)
-    fields: dict[str, object] = {"job": run.job, "run_id": run.id, "state": result, "attempts": run.attempt}
-    if reason:
-        fields["reason"] = reason
-    step.events.append(("error" if result == "failed" else "info", "run_finished", fields))
-    if run.trigger != "manual":
-        state.owed_since = None if state.awaited is None else step.now
-        letter = "r" if result == "succeeded" and run.attempt > 1 else result[0]
-        state.recent, state.last_run_at = state.recent[1 - RECENT_RUNS :] + letter, run.finished_at
-        state.last_duration = attempt.duration if attempt else None
-        earlier_alerts = len(step.alerts)
-        if state.active and result == "succeeded" and attempt:
-            incidents.succeeded(step, run, attempt)
-        elif state.active and result == "failed":
-            incidents.failed(step, run)
-        for alert in step.alerts[earlier_alerts:]:
-            alert.run_id = run.id
+def end(draft: Draft, run: Run, result: Result, reason: Reason | None, attempt: Attempt | None = None) -> None:
+    """`attempt` is the one that ends it, if one does."""
+    run.state = result
+    run.reason = reason
+    run.open = 0
+    run.owner = run.due_at = None
+    run.finished_at = attempt.finished_at if attempt else draft.now
+    locks.leave_shared_lock(draft, run)
+    draft.report(RunFinished(run.id, result, run.attempt, reason))
+    if run.behaviour.counts:
+        _count(draft, run, attempt)
     run.failure = None
+
+
+def _count(draft: Draft, run: Run, attempt: Attempt | None) -> None:
+    state = draft.state
+    state.owed_since = None if state.awaited is None else draft.now
+    retried = run.state == "succeeded" and run.attempt > 1
+    state.recent = state.recent[1 - _RECENT_RUNS :] + ("r" if retried else run.state[0])
+    state.last_run_at = run.finished_at
+    state.last_duration = attempt.duration if attempt else None
+    if not state.active:
+        return
+    if run.state == "succeeded" and attempt:
+        incidents.run_succeeded(draft, run, attempt)
+    elif run.state == "failed":
+        incidents.run_failed(draft, run)
+
+
+def _is_due(draft: Draft, run: Run) -> bool:
+    if run.due_at is not None and run.due_at > draft.now:
+        return False
+    return not (run.behaviour.obeys_holds and holds.in_force(draft))
+
+
+def _may_start_here(draft: Draft, run: Run) -> bool:
+    job, process = draft.job, draft.moment.process
+    if job.watched or (run.behaviour.counts and not job.enabled):
+        return False
+    if run.owner or not process.daemon:
+        return run.owner == process.owner
+    if not process.machine:
+        return True
+    if draft.state.schedule == "@reboot" and run.node:
+        return run.node == process.node
+    return not job.nodes or process.node in job.nodes
+
+
+def _failure(earlier: Failure | None, attempt: Attempt) -> Failure:
+    attempts = earlier.attempts if earlier else ()
+    attempts += (FailedAttempt(attempt.number, attempt.started_at, attempt.duration, attempt.cause),)
+    output = attempt.output.rstrip()[-_OUTPUT_BYTES_KEPT:].decode(errors="replace")
+    return Failure(attempt.finished_at, attempt.cause, attempts[-_ATTEMPTS_TOLD:], output)
+
+
+def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> tuple[Result, Reason] | None:
+    job, behaviour = draft.job, run.behaviour
+    if run.cancelled_by or attempt.outcome == "cancelled":
+        return "cancelled", reasons.Cancelled(run.cancelled_by)
+    if not behaviour.retries:
+        return "failed", reasons.SingleAttempt(attempt.cause, reported=behaviour.runs_elsewhere)
+    if behaviour.tied_to_process and attempt.outcome == "interrupted":
+        return "failed", reasons.ProcessGone()
+    if job.idempotent and (not_retried := retry.why_not_retryable(job, attempt)):
+        return "failed", not_retried
+    if exhausted := retry.why_exhausted(job, run.attempt, due_at - (run.budget_from or due_at)):
+        return "failed", exhausted
+    if job.watched:
+        return "cancelled", reasons.KindChanged(watched=True)
+    if not draft.state.active:
+        return "cancelled", reasons.Removed()
+    return None

@@ -15,9 +15,10 @@ from zoneinfo import ZoneInfo, available_timezones
 from croniter import CroniterBadDateError, croniter
 
 from quzenixd.core.cron_fields import normal_form
-from quzenixd.core.words import parse_duration, suggestion
+from quzenixd.core.parsing import parse_duration, suggestion
 
 EXACT_COUNT = 10_000
+INSTANT = 0.0005  # less than any two slots are apart, so `slot - INSTANT` is just before the slot
 _A_LEAP_YEAR_START = 1_830_297_600  # any instant will do to see whether a schedule ever fires
 
 
@@ -27,6 +28,10 @@ class Span(NamedTuple):
     slots: int
     first: float
     last: float
+
+    @classmethod
+    def of(cls, slot: float) -> "Span":
+        return cls(1, slot, slot)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,13 @@ from functools import cache
 from typing import Any
 
 from quzenixd.core.job import Command, Job
+from quzenixd.core.reasons import CouldNotStart, KilledBy
 from quzenixd.core.records import Attempt, Run
-from quzenixd.core.secrets import shown
-from quzenixd.core.words import iso
+from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution.output import Capture
 from quzenixd.host import processes
+from quzenixd.text.formats import iso
+from quzenixd.text.safety import one_line
 
 _READ_BYTES = 1 << 16
 # Most commands are gone by then. Until then, their environment is what identifies them after a crash.
@@ -26,10 +28,13 @@ _RECORD_PROCESS_SECONDS = 0.05
 class CommandAttempt:
     """Watches the process by a pidfd: asyncio's own way waits for the pipe, which a background child may hold."""
 
-    def __init__(self, command: Command, job: Job, run: Run, live: Capture, on_process: Callable[[str], None]) -> None:
+    def __init__(
+        self, command: Command, job: Job, run: Run, live: Capture, masker: Masker, on_process: Callable[[str], None]
+    ) -> None:
         self.live: Capture | None = live
         self._command, self._job, self._run, self._on_process = command, job, run, on_process
         self._capture: Capture | None = live
+        self._masker = masker
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
         self._process: subprocess.Popen[bytes] | None = None
@@ -47,11 +52,10 @@ class CommandAttempt:
             recording.cancel()
         code = process.returncode
         if code < 0:
-            name = signal.Signals(-code).name if -code in signal.Signals.__members__.values() else f"signal {-code}"
-            return Attempt("signal", detail=f"killed by {name}", signal=-code)
+            return Attempt("signal", detail=KilledBy(-code), signal=-code)
         return Attempt("success" if code in self._command.success_codes else "exit_code", code)
 
-    async def end(self, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
+    async def end(self, grace: Callable[[], float], on_stuck: processes.OnStuck) -> None:
         if self._process:
             await processes.end_group(
                 self._process.pid, lambda: min(self._command.kill_grace_seconds, grace()), on_stuck
@@ -114,11 +118,13 @@ class CommandAttempt:
             setting |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
         return setting
 
-    def _spawn_failure(self, error: OSError | KeyError) -> str:
+    def _spawn_failure(self, error: OSError | KeyError) -> CouldNotStart:
         if isinstance(error, KeyError):
-            return f"could not start: there is no user {shown(self._command.user or '')}"
-        culprit = f": {shown(error.filename)}" if isinstance(error.filename, str) else ""
-        return f"could not start: {(error.strerror or 'error').lower()}{culprit}"
+            return CouldNotStart("no such user", shown(self._command.user or ""))
+        subject = None
+        if isinstance(error.filename, str):
+            subject = one_line(self._masker.text(shown(error.filename)))
+        return CouldNotStart((error.strerror or "error").lower(), subject)
 
     def _record(self, pid: int) -> None:
         if identity := processes.identity(pid):

@@ -1,7 +1,5 @@
 """One attempt of an HTTP job."""
 
-import asyncio
-import re
 import ssl
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -12,60 +10,28 @@ import aiohttp
 from yarl import URL
 
 from quzenixd.core.job import Job, Request
+from quzenixd.core.reasons import BadRedirect, BodyMissing, NetworkError
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.retry import status_in
 from quzenixd.core.secrets import Masker
-from quzenixd.core.words import iso, one_line
 from quzenixd.execution.output import STORED_BYTES, Capture
-from quzenixd.host import http, redirects, tls
+from quzenixd.host import http, processes, redirects, tls
+from quzenixd.host.clock import Clock
+from quzenixd.host.network import Network
+from quzenixd.text.formats import iso
+from quzenixd.text.safety import one_line
 
 SEARCHED_BYTES = 1 << 20
-_PING_SECONDS = 10
 _iso = lru_cache(maxsize=64)(iso)
 
 
-class Client:
-    """The connections that attempts and pings share."""
-
-    def __init__(self, now: Callable[[], float], *, reuse: bool = True) -> None:
-        self.now = now
-        self.pooled = http.session(reuse=reuse)
-        self.fresh = http.session(reuse=False)
-
-    async def close(self) -> None:
-        await self.pooled.close()
-        await self.fresh.close()
-
-    async def ping(self, url: str) -> str | None:
-        """Returns what went wrong."""
-        try:
-            async with asyncio.timeout(_PING_SECONDS):
-                status, answer = await self._fetch(url)
-        except Exception as error:  # noqa: BLE001 (whatever a server's answer provokes in a library)
-            return http.classify(error)[1]
-        # Healthchecks says this with a 200.
-        if ignored := re.match(rb"OK \((not found|rate limited)\)", answer):
-            return f"the server ignored it ({ignored[1].decode()})"
-        return None if status < 300 else f"HTTP {status}"
-
-    async def _fetch(self, address: str) -> tuple[int, bytes]:
-        url = first = http.as_written(address)
-        for _ in range(redirects.MOST + 1):
-            headers = http.credentials(address) if redirects.keeps_credentials(first, url) else {}
-            async with self.pooled.get(url, headers=headers, allow_redirects=False, ssl=http.trust(url)) as response:
-                target = redirects.target(url, response) if response.status in redirects.STATUSES else None
-                if target is None:
-                    return response.status, await response.content.read(100)
-            url = target
-        return response.status, b""
-
-
 class RequestAttempt:
-    __slots__ = ("_body", "_client", "_complete", "_job", "_masker", "_redirected_to", "_request", "_run")
+    __slots__ = ("_body", "_clock", "_complete", "_job", "_masker", "_network", "_redirected_to", "_request", "_run")
     live: Capture | None = None
 
-    def __init__(self, request: Request, job: Job, run: Run, client: Client, masker: Masker) -> None:
-        self._request, self._job, self._run, self._client, self._masker = request, job, run, client, masker
+    def __init__(self, request: Request, job: Job, run: Run, network: Network, clock: Clock, masker: Masker) -> None:
+        self._request, self._job, self._run = request, job, run
+        self._network, self._clock, self._masker = network, clock, masker
         self._body = bytearray()
         self._complete = False
         self._redirected_to: URL | None = None
@@ -74,7 +40,7 @@ class RequestAttempt:
         try:
             own_trust = _own_trust(self._request)
         except OSError as error:
-            return Attempt("tls", detail=f"cannot load the job's certificate files: {error.strerror}")
+            return Attempt("tls", detail=NetworkError("own_files", error.strerror or "error"))
         try:
             attempt = await self._exchange(own_trust)
         except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -84,7 +50,7 @@ class RequestAttempt:
             attempt.redirected_to = one_line(self._masker.text(redirects.without_query(self._redirected_to)))
         return attempt
 
-    async def end(self, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
+    async def end(self, grace: Callable[[], float], on_stuck: processes.OnStuck) -> None:
         """The cancellation has closed the connection."""
 
     def close(self) -> bytes:
@@ -105,10 +71,10 @@ class RequestAttempt:
             self._redirected_to, redirect_status = target or self._redirected_to, status
             if request.method not in ("GET", "HEAD") and status == 303:
                 if request.expect_body:  # which cannot be in a body that is not fetched
-                    return Attempt("body", status=status, detail="HTTP 303 without the text of expect_body")
+                    return Attempt("body", status=status, detail=BodyMissing(status))
                 return self._unless_signed_out(Attempt("success", status=status), first, status)
             if refusal := redirects.why_not_followed(request.method, status, target, hops):
-                return Attempt("redirect", status=status, detail=f"HTTP {status} {refusal}")
+                return Attempt("redirect", status=status, detail=refusal)
             assert target
             url = target
         raise AssertionError("the last hop is never followed")
@@ -133,7 +99,7 @@ class RequestAttempt:
             proxy_headers = http.credentials(request.proxy, "Proxy-Authorization")
             if url.scheme == "http":  # there is no CONNECT request to carry them
                 headers |= proxy_headers
-        session = self._client.pooled if self._job.idempotent else self._client.fresh
+        session = self._network.pooled if self._job.idempotent else self._network.fresh
         return session.request(
             request.method,
             url,
@@ -150,7 +116,7 @@ class RequestAttempt:
         if attempt.outcome != "success" or self._request.expect_body or self._redirected_to is None:
             return attempt
         if redirects.ends_at_sign_in(first, self._redirected_to):
-            return Attempt("redirect", status=status, detail=f"HTTP {status} to a sign-in page")
+            return Attempt("redirect", status=status, detail=BadRedirect(status, "sign_in"))
         return attempt
 
     async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
@@ -160,12 +126,12 @@ class RequestAttempt:
             self._complete = len(self._body) + len(chunk) <= wanted
             self._body += chunk[: wanted - len(self._body)]
         if not status_in(status, request.expect_status):
-            retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._client.now())
+            retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._clock.now())
             return Attempt(
                 "redirect" if status in redirects.STATUSES else "http_status", status=status, retry_after=retry_after
             )
         if request.expect_body and request.expect_body not in _decoded(self._body, response.charset):
-            return Attempt("body", status=status, detail=f"HTTP {status} without the text of expect_body")
+            return Attempt("body", status=status, detail=BodyMissing(status))
         return Attempt("success", status=status)
 
 

@@ -15,8 +15,9 @@ import aiohttp
 from yarl import URL
 
 from quzenixd import __version__
+from quzenixd.core.parsing import URL_CHARACTERS
+from quzenixd.core.reasons import NetworkError
 from quzenixd.core.records import Outcome
-from quzenixd.core.words import URL_CHARACTERS
 from quzenixd.host import tls
 
 _IDLE_SECONDS = 1  # an older connection may be closed by the server just as we use it
@@ -97,26 +98,28 @@ def retry_after(text: str, now: float) -> float | None:
     return None
 
 
-def classify(error: BaseException) -> tuple[Outcome, str]:
-    """In our own words, because aiohttp's carry the URL and its query."""
-    cause = error.__cause__ if isinstance(error, _Dropped) else error
+def classify(error: BaseException) -> tuple[Outcome, NetworkError]:
+    """With none of aiohttp's words, which carry the URL and its query."""
+    cause = error
+    if isinstance(error, _Dropped) and error.__cause__:
+        cause = error.__cause__
+    root = cause.os_error if isinstance(cause, aiohttp.ClientConnectorError) else cause.__cause__ or cause
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):
-        return "tls", f"bad certificate: {getattr(cause.certificate_error, 'verify_message', 'not trusted')}"
-    root = cause.os_error if isinstance(cause, aiohttp.ClientConnectorError) else cause and (cause.__cause__ or cause)
+        return "tls", NetworkError("certificate", getattr(cause.certificate_error, "verify_message", "not trusted"))
     if isinstance(root, ssl.SSLError):
-        return "tls", f"TLS failed: {(root.reason or 'error').lower().replace('_', ' ')}"
+        return "tls", NetworkError("tls", (root.reason or "error").lower().replace("_", " "))
     if isinstance(cause, aiohttp.ClientConnectorDNSError) or isinstance(root, socket.gaierror):
-        return "dns", f"the host's name did not resolve ({getattr(root, 'strerror', None) or 'no answer'})"
+        return "dns", NetworkError("dns", getattr(root, "strerror", None) or "no answer")
     if isinstance(cause, TimeoutError):
-        return "timeout", "no answer in time"
+        return "timeout", NetworkError("silent")
     if isinstance(cause, aiohttp.ClientHttpProxyError):
-        return "connection", f"the proxy answered {cause.status}"
+        return "connection", NetworkError("proxy", str(cause.status))
     if isinstance(cause, aiohttp.ClientPayloadError):
-        return "connection", "the response broke off or could not be decoded"
+        return "connection", NetworkError("broken")
     if isinstance(cause, aiohttp.ClientResponseError):
-        return "connection", "the answer is not HTTP"
+        return "connection", NetworkError("not_http")
     if isinstance(cause, OSError) and cause.errno:
-        return "connection", os.strerror(cause.errno).lower()
+        return "connection", NetworkError("system", os.strerror(cause.errno).lower())
     if isinstance(cause, ValueError):
-        return "connection", "the request cannot be formed: check the url and the headers"
-    return "connection", "the connection failed or was closed without an answer"
+        return "connection", NetworkError("request")
+    return "connection", NetworkError("closed")

@@ -11,7 +11,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor
 
-from quzenixd.host.log_text import sentence
+from quzenixd.text.log import sentence
 
 _PRIORITIES = {"error": 3, "warning": 4, "info": 6}
 _COLOURS = {"error": "31", "warning": "33"}

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
@@ -14,18 +15,24 @@ Entry = tuple[float, str, str, dict[str, object]]  # time, level, event, fields
 _MOST_QUEUED = 120_000  # in units of about 400 bytes
 _LONGEST_DEFERRAL_SECONDS = 3
 _LINES_AT_ONCE = 200
+_FLOOD_A_SECOND = 1000
+_FLOOD_SECONDS = 0.2
+_SHORTEST_LOOK_SECONDS = 0.01
 
 
 class Log:
     def __init__(self, write: Callable[[Sequence[Entry]], None]) -> None:
-        self.busy: Callable[[], bool] = lambda: False  # rendering waits for the end of a burst
-        self.on_failure: Callable[[Exception], object] = lambda _: None  # called in the log's thread
+        self.failure: Future[None] = Future()  # gets an error that was not foreseen
+        self.failure.set_running_or_notify_cancel()  # so nobody can cancel it
         self.info, self.warning, self.error = (partial(self._note, level) for level in ("info", "warning", "error"))
         self._write = write
         self._entries: deque[Entry] = deque()
         self._wake = threading.Event()
         # Each count has one writer, so none needs a lock.
         self._queued = self._written = self._dropped = self._reported = 0
+        self._flushing = False
+        self._last_look = (0.0, 0)  # when, and how much had been queued
+        self._flood_until = 0.0
         threading.Thread(target=self._drain, name="log", daemon=True).start()
 
     def add(self, level: str, event: str, fields: dict[str, object]) -> None:
@@ -39,7 +46,7 @@ class Log:
 
     def flush(self, seconds: float = 3) -> None:
         """Wait for the reader, but only for as long as it makes progress."""
-        self.busy = lambda: False
+        self._flushing = True
         written, deadline = self._written, time.monotonic() + seconds
         while self._written < self._queued and time.monotonic() < deadline:
             time.sleep(0.005)
@@ -56,10 +63,12 @@ class Log:
             except Exception as error:  # noqa: BLE001
                 # The thread goes on, so that it can still write why the process ends.
                 self._wake.set()
-                self.on_failure(error)
+                if not self.failure.done():
+                    self.failure.set_exception(error)
 
     def _write_for_ever(self) -> None:
         while self._wake.wait():
+            self._last_look = time.monotonic(), self._written
             time.sleep(0.01)  # the attempt that was just logged is about to start
             self._wake.clear()
             while self._entries:
@@ -78,8 +87,15 @@ class Log:
                     self._written += weight
 
     def _may_defer(self) -> bool:
+        """A flood of events means that the process is busy, and rendering them now would slow it down."""
+        now, (then, queued_then) = time.monotonic(), self._last_look
+        if now - then >= _SHORTEST_LOOK_SECONDS:
+            self._last_look = now, self._queued
+            if self._queued - queued_then > _FLOOD_A_SECOND * (now - then):
+                self._flood_until = now + _FLOOD_SECONDS
         young = 0 <= time.time() - self._entries[0][0] < _LONGEST_DEFERRAL_SECONDS
-        return young and self._queued - self._written < _MOST_QUEUED // 3 and self.busy()
+        has_room = self._queued - self._written < _MOST_QUEUED // 3
+        return now < self._flood_until and young and has_room and not self._flushing
 
 
 def _weight(fields: dict[str, object]) -> int:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from quzenixd.host import descriptors
 
+DAEMON_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
+
 
 def tune() -> None:
     descriptors.raise_limit()
@@ -22,7 +24,6 @@ def tune() -> None:
 def execute_anew() -> None:
     """By the name that started it, which an upgrade may have pointed at a new release."""
     script = Path(sys.argv[0])
-    arguments = (
-        sys.argv if script.suffix != ".py" and os.access(script, os.X_OK) else [sys.executable, *sys.orig_argv[1:]]
-    )
-    os.execv(arguments[0], arguments)
+    if script.suffix != ".py" and os.access(script, os.X_OK):
+        os.execv(script, sys.argv)
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

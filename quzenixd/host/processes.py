@@ -14,6 +14,7 @@ _FRESH_SECONDS = 0.02
 _STUCK_SECONDS = 10
 _PROC = Path("/proc")
 T = TypeVar("T")
+OnStuck = Callable[[tuple[int, ...]], None]  # gets the processes that have outlasted a KILL
 
 
 @cache
@@ -27,7 +28,7 @@ def identity(pid: int) -> str | None:
     return f"{boot_id()} {pid} {status[19].decode()}" if status else None
 
 
-async def end_group(group: int, grace: Callable[[], float], on_stuck: Callable[[str], None]) -> None:
+async def end_group(group: int, grace: Callable[[], float], on_stuck: OnStuck) -> None:
     """TERM, then KILL after the grace, which may shrink meanwhile. Returns once the group is gone."""
     began = time.monotonic()
     _signal(group, signal.SIGTERM)
@@ -38,15 +39,13 @@ async def end_group(group: int, grace: Callable[[], float], on_stuck: Callable[[
             _signal(group, signal.SIGKILL)
         if not told and time.monotonic() - began >= grace() + _STUCK_SECONDS:
             told = True
-            members = [str(pid) for pid, status in _processes() if int(status[2]) == group]
-            on_stuck(f"process {', '.join(members[:10])}")
+            members = [pid for pid, status in _processes() if int(status[2]) == group]
+            on_stuck(tuple(members[:10]))
         await asyncio.sleep(pause)
         pause = min(pause * 2, 1 if told else 0.1)
 
 
-async def end_leftovers(
-    process: str | None, run_id: str, attempt: int, grace: float, on_stuck: Callable[[str], None]
-) -> None:
+async def end_leftovers(process: str | None, run_id: str, attempt: int, grace: float, on_stuck: OnStuck) -> None:
     """End what an attempt of a dead owner left on this machine."""
     groups = set(_marked_groups().get((run_id.encode(), b"%d" % attempt), ()))
     if process:

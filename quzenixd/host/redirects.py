@@ -5,6 +5,8 @@ import re
 import aiohttp
 from yarl import URL
 
+from quzenixd.core.reasons import BadRedirect
+
 STATUSES = (301, 302, 303, 307, 308)
 MOST = 10
 _SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize")
@@ -25,13 +27,13 @@ def target(url: URL, response: aiohttp.ClientResponse) -> URL | None:
     return None
 
 
-def why_not_followed(method: str, status: int, to: URL | None, hops: int) -> str | None:
+def why_not_followed(method: str, status: int, to: URL | None, hops: int) -> BadRedirect | None:
     if method not in ("GET", "HEAD") and status in (301, 302):
-        return f"would turn the {method} into a GET: put the final address in url"
+        return BadRedirect(status, "drops_body")
     if to is None:
-        return "without an address that can be followed"
+        return BadRedirect(status, "no_address")
     if hops == MOST:
-        return f"after {MOST} redirects"
+        return BadRedirect(status, "too_many")
     return None
 
 

@@ -1,1 +1,1 @@
-"""The loops that turn decisions into work. The daemon, `run` and `wrap` share them."""
+"""Turns events into commits, and commits into work. The daemon, `run` and `wrap` use the same parts."""

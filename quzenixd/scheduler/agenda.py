@@ -1,25 +1,44 @@
-"""When each job needs its next visit. Only a hint: what is due is decided from the database."""
+"""When each job needs its next look. Only a hint: what is due is decided from the database."""
 
 from heapq import heapify, heappop, heappush
+from zlib import crc32
+
+from quzenixd.config.settings import InForce
+from quzenixd.host.tasks import Bell
+from quzenixd.scheduler.capacity import Capacity
+from quzenixd.scheduler.lease import Lease
+
+_HEAD_START_SECONDS = 0.25  # of the node that a job's name points to
 
 
 class Agenda:
-    def __init__(self) -> None:
+    def __init__(self, in_force: InForce, lease: Lease, capacity: Capacity, bell: Bell) -> None:
+        self._in_force, self._lease, self._capacity, self._bell = in_force, lease, capacity, bell
         self._times: dict[str, float] = {}
         self._heap: list[tuple[float, str]] = []  # entries that `_times` no longer agrees with are dead
 
-    def set(self, name: str, time: float | None) -> None:
+    def plan(self, name: str, time: float | None) -> None:
+        """As the job's latest decision says."""
         if time is None:
             self._times.pop(name, None)
-        elif self._times.get(name) != time:
-            self._times[name] = time
-            heappush(self._heap, (time, name))
-            if len(self._heap) > 4 * len(self._times) + 1000:
-                self._heap = [(time, name) for name, time in self._times.items()]
-                heapify(self._heap)
+        else:
+            self.set(name, self._staggered(name, time))
 
-    def no_later_than(self, name: str, time: float) -> None:
-        self.set(name, min(time, self._times.get(name, time)))
+    def wake(self, name: str, time: float = 0) -> None:
+        """No later than `time`. A job that waits for a place is looked at when it gets one."""
+        if not self._capacity.queued(name):
+            time = self._staggered(name, time)
+            self.set(name, min(time, self._times.get(name, time)))
+            self._bell.ring()
+
+    def set(self, name: str, time: float) -> None:
+        if self._times.get(name) == time:
+            return
+        self._times[name] = time
+        heappush(self._heap, (time, name))
+        if len(self._heap) > 4 * len(self._times) + 1000:
+            self._heap = [(time, name) for name, time in self._times.items()]
+            heapify(self._heap)
 
     def earliest(self) -> float | None:
         while self._heap and self._times.get(self._heap[0][1]) != self._heap[0][0]:
@@ -35,3 +54,14 @@ class Agenda:
                 del times[name]
                 due.append(name)
         return due
+
+    def _staggered(self, name: str, time: float) -> float:
+        """Any node may claim a slot. This only spreads the work, and spares them the race."""
+        nodes = self._lease.scheduling_nodes
+        if len(nodes) < 2:
+            return time
+        job = self._in_force.config.jobs.get(name)
+        if job and job.nodes:
+            nodes = [node for node in nodes if node in job.nodes] or nodes
+        first = nodes[crc32(name.encode()) % len(nodes)]
+        return time if first == self._in_force.config.node else time + _HEAD_START_SECONDS

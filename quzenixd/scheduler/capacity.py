@@ -4,42 +4,42 @@ Each host has a lane of its own, and commands share the lane None, so a dead hos
 """
 
 from collections import OrderedDict
+from collections.abc import Callable
+from itertools import islice
 
-from quzenixd.core.settings import Config
+from quzenixd.config.settings import InForce
 
 Lane = str | None
 
 
-class Places:
-    def __init__(self, config: Config, most: int) -> None:
+class Capacity:
+    def __init__(self, in_force: InForce, most: int, on_idle: Callable[[], None]) -> None:
         """`most` is what the limit of open files allows in all."""
-        self.config = config
-        self._most = most
+        self._in_force, self._most, self._on_idle = in_force, most, on_idle
         self._most_in_a_lane = max(most * 3 // 4, 1)
-        self.taken: dict[Lane, int] = {}
-        self._requests = 0
+        self.in_use = 0
+        self._taken: dict[Lane, int] = {}
         self._queues: OrderedDict[Lane, OrderedDict[str, None]] = OrderedDict()
         self._lanes: dict[str, Lane] = {}
 
     def free(self, lane: Lane) -> int:
-        config, taken = self.config, self.taken.get(lane, 0)
-        room = min(self._most_in_a_lane - taken, self._free_in_all())
+        config, taken = self._in_force.config, self._taken.get(lane, 0)
+        room = min(self._most_in_a_lane - taken, self._most - self.in_use)
         if lane is None:
-            return min(config.max_concurrent_commands - taken, room)
-        return min(config.max_requests_per_host - taken, config.max_concurrent_requests - self._requests, room)
+            return min(room, config.max_concurrent_commands - taken)
+        return min(room, config.max_requests_per_host - taken, self._free_for_requests())
 
-    def _free_in_all(self) -> int:
-        return self._most - self._requests - self.taken.get(None, 0)
-
-    def take(self, lane: Lane, count: int) -> None:
-        self.taken[lane] = taken = self.taken.get(lane, 0) + count
-        if not taken:
-            del self.taken[lane]
-        if lane is not None:
-            self._requests += count
+    def take(self, lane: Lane) -> None:
+        self._taken[lane] = self._taken.get(lane, 0) + 1
+        self.in_use += 1
 
     def release(self, lane: Lane) -> None:
-        self.take(lane, -1)
+        self._taken[lane] -= 1
+        if not self._taken[lane]:
+            del self._taken[lane]
+        self.in_use -= 1
+        if not self.in_use:
+            self._on_idle()
 
     @property
     def anyone_waits(self) -> bool:
@@ -68,18 +68,24 @@ class Places:
 
     def admit(self, most: int) -> list[str]:
         """The jobs at the front of the lanes that have room. A lane that was served goes to the back."""
+        most = min(most, self._most - self.in_use)
+        for_requests = self._free_for_requests()
         admitted: list[str] = []
-        requests_free = self.config.max_concurrent_requests - self._requests
-        most = min(most, self._free_in_all())
         served = []
         for lane, queue in self._queues.items():
-            count = min(self.free(lane), len(queue), most - len(admitted), most if lane is None else requests_free)
+            count = min(self.free(lane), len(queue), most - len(admitted))
+            if lane is not None:
+                count = min(count, for_requests)
+                for_requests -= max(count, 0)
             if count > 0:
-                requests_free -= 0 if lane is None else count
-                admitted += [name for name, _ in zip(queue, range(count), strict=False)]
+                admitted += islice(queue, count)
                 served.append(lane)
-            if len(admitted) >= most or (requests_free <= 0 and None not in self._queues):
+            if len(admitted) >= most or (for_requests <= 0 and None not in self._queues):
                 break
         for lane in served:
             self._queues.move_to_end(lane)
         return admitted
+
+    def _free_for_requests(self) -> int:
+        requests = self.in_use - self._taken.get(None, 0)
+        return self._in_force.config.max_concurrent_requests - requests

@@ -1,168 +1,215 @@
-"""One transaction for a batch of jobs: lock their rows, take a pure step for each, write, commit."""
+"""One transaction for a batch of jobs: lock their rows, decide for each, write what differs, commit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from quzenixd.core import incidents, lifecycle
+from msgspec import Struct
+from msgspec.structs import replace
+
+from quzenixd.config.settings import Config, InForce
+from quzenixd.core.decide import decide
+from quzenixd.core.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
+from quzenixd.core.events import AttemptEnded, Configured, Event, Tick
+from quzenixd.core.happenings import IncidentNews, OutputNews
 from quzenixd.core.job import Job
-from quzenixd.core.records import Alert
-from quzenixd.core.settings import Config
-from quzenixd.core.step import Refused, Step, Turns
-from quzenixd.core.visit import visit
-from quzenixd.core.words import duration
-from quzenixd.scheduler.capacity import Places
-from quzenixd.scheduler.context import Context
-from quzenixd.scheduler.downtime import Uptime
-from quzenixd.scheduler.inbox import Batch, Change
-from quzenixd.store import job_store, lineage, outbox
-from quzenixd.store.database import Connection
+from quzenixd.core.records import Alert, Downtime
+from quzenixd.host.clock import Clock
+from quzenixd.scheduler import bursts
+from quzenixd.scheduler.capacity import Capacity
+from quzenixd.scheduler.config_sync import ConfigSync
+from quzenixd.scheduler.downtime import Downtimes
+from quzenixd.scheduler.health import Health
+from quzenixd.scheduler.lease import Lease
+from quzenixd.scheduler.notices import Notices
+from quzenixd.store import commits, job_store, locks, outbox, scans
+from quzenixd.store.database import Connection, Database
+from quzenixd.store.job_store import JobStore
+from quzenixd.text import alerts
 
-_JOBS_AT_ONCE = 1000
+
+class Change(Struct):
+    """One job's part in a commit."""
+
+    before: JobSnapshot
+    events: list[Event]  # the last is its Tick
+    decisions: list[Decision]  # one for each event
 
 
 @dataclass
-class Committed:
-    steps: list[Step] = field(default_factory=list)
-    wake_times: list[float | None] = field(default_factory=list)
-    results: list[tuple[Callable[[Any], object], Any]] = field(default_factory=list)
+class Commit:
+    plan: bursts.Plan
+    unsynced: set[str]  # the set of its config, which it takes its jobs out of
+    changes: list[Change] = field(default_factory=list)
+    starts: list[tuple[Job, Start]] = field(default_factory=list)  # each has taken a place
+    alerts: list[Alert] = field(default_factory=list)
+    passed_locks: set[str] = field(default_factory=set)
     next_at_locks: list[str] = field(default_factory=list)
 
+    @property
+    def event_id(self) -> int:
+        """Of one of its events, by which the database knows the commit."""
+        if self.changes:
+            return self.changes[-1].events[-1].id
+        return next(iter(self.plan.to_postpone.values())).id
 
-class Writer:
-    def __init__(self, context: Context, places: Places, uptime: Uptime) -> None:
-        self._context, self._places, self._uptime = context, places, uptime
-        self.unattended: set[str] = set()  # jobs that only nodes which are down list
+
+class Committer:
+    def __init__(
+        self,
+        process: Process,
+        in_force: InForce,
+        database: Database,
+        store: JobStore,
+        *,
+        capacity: Capacity,
+        bursts: bursts.Bursts,
+        lease: Lease,
+        health: Health,
+        downtimes: Downtimes,
+        config_sync: ConfigSync,
+        notices: Notices,
+        clock: Clock,
+        draw_id: Callable[[], int],
+    ) -> None:
+        self._process, self._in_force, self._database, self._store = process, in_force, database, store
+        self._capacity, self._bursts, self._lease, self._health = capacity, bursts, lease, health
+        self._downtimes, self._config_sync, self._notices = downtimes, config_sync, notices
+        self._clock, self._draw_id = clock, draw_id
+        self._in_doubt: Commit | None = None
         self._locks_agree_with: Config | None = None
-        self._ledger = job_store.Ledger()
-        self.accepting = True  # false: results are still written, but nothing is claimed or started
-        self.unadopted: set[str] = set()  # jobs whose stored schedule may be older than this config
 
-    async def commit(self, batch: Batch) -> Committed:
-        """The places of the attempts to start are taken when this returns."""
-        context, done = self._context, Committed()
-        try:
-            if self._uptime.in_doubt:
-                async with context.database.transaction() as tx:
-                    checked_at, downtime = context.clock.now(), await self._uptime.check(tx)
-                self._uptime.confirm(checked_at, downtime)
-            async with context.witnessed_transaction() as tx:
-                await job_store.leave_receipts(tx, batch.receipts)
-                stored = await self._ledger.load(tx, list(batch.changes))
-                config, unadopted = context.config, self.unadopted
-                jobs = [
-                    config.jobs.get(name) or self._unlisted(name, changes) for name, changes in batch.changes.items()
-                ]
-                locks = {job.lock for job in jobs} | {run.lock for _, runs in stored for run in runs}
-                turns = await job_store.turns(tx, {lock for lock in locks if lock})
-                if self._ledger.others_wrote:
-                    self._locks_agree_with = None
-                if turns and self._locks_agree_with is not config:
-                    await self._find_locks_taken(tx, config, turns)
-                now, here = context.clock.now(), context.here
-                for job, changes, (state, runs) in zip(jobs, batch.changes.values(), stored, strict=True):
-                    step = Step(job, state, runs, turns, here, now)
-                    done.steps.append(step)
-                    done.wake_times.append(self._take(step, changes, job.name in config.jobs, unadopted, done))
-                await self._ledger.save(tx, done.steps)
-                if turns:
-                    done.next_at_locks = await job_store.next_at_locks(
-                        tx, {lock for step in done.steps for lock in step.released}
-                    )
-        except BaseException:
-            self._ledger.forget()
-            for step in done.steps:
-                self._places.take(step.job.host, -len(step.starts))
-            raise
-        unadopted.difference_update(batch.changes)
-        return done
-
-    async def _find_locks_taken(self, tx: Connection, config: Config, turns: dict[str, Turns]) -> None:
-        """An attempt keeps the lock that it began with, and also counts for the one that its job has now."""
-        self._locks_agree_with = config
-        for name, held in await job_store.running_locks(tx):
-            job = config.jobs.get(name)
-            if job and job.lock and job.lock != held and not job.watched:
-                self._locks_agree_with = None
-                if job.lock in turns:
-                    turns[job.lock].taken = True
-
-    def _unlisted(self, name: str, changes: list[Change]) -> Job:
-        remembered = next((change.job for change in changes if change.job), None)
-        return remembered or self._context.config.job_or_stand_in(name)
-
-    def _take(
-        self, step: Step, changes: list[Change], listed: bool, unadopted: set[str], done: Committed
-    ) -> float | None:
-        job, state = step.job, step.state
-        scheduling = step.here.daemon and listed and job.enabled
-        if scheduling and (job.name in unadopted or not state.active):
-            lifecycle.adopt(step)
-        for apply, then, _ in changes:
-            try:
-                result = apply(step)
-            except Refused as refusal:
-                result = refusal
-            if then:
-                done.results.append((then, result))
-        if job.name in self.unattended and state.active and self.accepting and not scheduling:
-            state.wake_at = 0
-            return incidents.watch_over(step)
-        if not (listed and self.accepting):
-            state.wake_at = 0  # the rest is for a process that knows the job and is not stopping
+    @property
+    def wants_turn_within(self) -> float | None:
+        """Seconds, if it has work of its own left."""
+        if not self._bursts.has_postponed:
             return None
-        leased = self._context.clock.steady() < self._context.lease_until
-        tending = scheduling or (bool(state.wrapped) and not step.here.daemon)
-        wake_at = visit(step, self._places.free(job.host) if leased else 0, tending=tending)
-        if step.starts:
-            self._places.take(job.host, len(step.starts))
-        return wake_at
+        return bursts.QUIET_SECONDS if self._bursts.under_way() else 0
 
-    async def correct_clock(self) -> tuple[float, Alert | None]:
-        """If the record lies far in the future, the clock was wrong. Returns the record's time from here on."""
-        context = self._context
-        async with context.database.transaction() as tx:
-            await tx.serialize(["clock"])
-            high_water, now = await job_store.high_water(tx), context.clock.now()
-            if high_water - now <= lifecycle.WRONG_CLOCK_SECONDS:
-                return high_water, None
-            await self._for_every_job(tx, now, lifecycle.rewind)
-            await job_store.rewind(tx, now)
-            alert = context.daemon_alert(
-                "the clock was set back",
-                f"The clock went back by {duration(high_water - now)}, so it must have been wrong. Schedules go on "
-                "from the new time, and slots that were recorded under the wrong clock may run again.",
+    async def commit(self, events: dict[str, list[Event]]) -> Commit:
+        """After Unavailable, `find_out` has to say what became of it before there is another."""
+        downtime = await self._downtimes.latest()
+        commit = Commit(self._bursts.plan(events), self._config_sync.unsynced)
+        if not any(commit.plan):
+            return commit
+        written = False
+        try:
+            async with self._database.witnessed_transaction() as tx:
+                await self._write(tx, commit, downtime)
+                written = True
+        except BaseException:
+            self._store.forget()
+            if written:
+                self._in_doubt = commit
+            else:
+                self._give_back_places(commit.starts)
+            raise
+        return self._confirmed(commit)
+
+    async def find_out(self) -> Commit | None:
+        """The commit that raised an error, if it took effect all the same."""
+        commit, owner = self._in_doubt, self._process.owner
+        if commit is None:
+            return None
+        async with self._database.witnessed_transaction() as tx:
+            took_effect = await commits.took_effect(tx, owner, commit.event_id)
+            claims = {run.claim for run in await scans.owned_runs(tx)}
+        self._in_doubt = None
+        # If this process was away for long, another may have taken a run over.
+        lost = [each for each in commit.starts if not took_effect or each[1].run.claim not in claims]
+        self._give_back_places(lost)
+        commit.starts = [each for each in commit.starts if each not in lost]
+        return self._confirmed(commit) if took_effect else None
+
+    def _confirmed(self, commit: Commit) -> Commit:
+        self._bursts.confirm(commit.plan, len(commit.starts))
+        commit.unsynced.difference_update(commit.plan.to_decide)
+        return commit
+
+    def _give_back_places(self, starts: list[tuple[Job, Start]]) -> None:
+        for job, _ in starts:
+            self._capacity.release(job.host)
+
+    async def _write(self, tx: Connection, commit: Commit, downtime: Downtime | None) -> None:
+        """A result, its retry time, its counter and its alerts share this transaction."""
+        batch = commit.plan.to_decide
+        await job_store.leave_receipts(tx, commit.plan.receipts)
+        stored = await self._store.load(tx, list(batch))
+        config, commit.unsynced = self._in_force.config, self._config_sync.unsynced
+        jobs = [config.jobs.get(name) or _unlisted(config, name, events) for name, events in batch.items()]
+        queues = await self._lock_queues(tx, config, jobs, stored)
+        moment = Moment(self._clock.now(), self._process, self._health.stopping, downtime)
+        may_start = self._lease.is_held()
+        for job, events, (state, runs) in zip(jobs, batch.values(), stored, strict=True):
+            if runs and events:
+                events = await bursts.with_receipts(tx, job, runs, events)
+            if job.name in commit.unsynced:
+                events = [Configured(self._draw_id()), *events]
+            before = JobSnapshot(
+                job,
+                state,
+                runs,
+                lock_queue=queues[job.lock] if job.lock else None,
+                free_places=self._capacity.free(job.host) if may_start else 0,
+                listed=job.name in config.jobs,
+                unattended=job.name in self._config_sync.unattended,
             )
-            await outbox.add(tx, [alert])
-        context.note_downtime(None)
-        return now, alert
+            change = _decide_in_turn(before, [*events, Tick(self._draw_id())], moment)
+            if job.lock and (queue := change.decisions[-1].lock_queue):
+                queues[job.lock] = queue
+            self._add(commit, change, moment.time)
+        await self._store.save(tx, [change.decisions for change in commit.changes], moment.time)
+        await outbox.add(tx, commit.alerts)
+        commit.next_at_locks = await locks.next_jobs(tx, sorted(commit.passed_locks))
+        await commits.note(tx, self._process.owner, commit.event_id)
 
-    async def check_for_restore(self) -> Alert | None:
-        """Before anything else is decided. If the database is a copy, its old work is struck out."""
-        context, alert = self._context, None
-        async with context.database.transaction() as tx:
-            witnessed = context.world.witness.read()
-            restored = await lineage.is_copy(tx, witnessed)
-            await lineage.join(tx, witnessed or context.world.witness.create(context.here.new_id()))
-            if restored:
-                names = await self._for_every_job(tx, context.clock.now(), lifecycle.restore)
-                text = "The database is an older copy, and does not know what has run since, so it starts no old work. "
-                if names:
-                    text += "These jobs had slots that are now missed, or runs that are now cancelled:\n  "
-                text += "\n  ".join(names) or "No job had a slot or a run in that time."
-                alert = context.daemon_alert("the database was restored", text)
-                await outbox.add(tx, [alert])
-        return alert
+    def _add(self, commit: Commit, change: Change, now: float) -> None:
+        job = change.before.job
+        commit.changes.append(change)
+        for decision in change.decisions:
+            for effect in decision.effects:
+                if isinstance(effect, Start):
+                    self._capacity.take(job.host)
+                    commit.starts.append((job, effect))
+                elif isinstance(effect, PassLock):
+                    commit.passed_locks.add(effect.lock)
+            for happening in decision.happenings:
+                if isinstance(happening, IncidentNews | OutputNews):
+                    commit.alerts.append(alerts.compose(happening, job, decision, self._notices.sender, now))
 
-    async def _for_every_job(self, tx: Connection, now: float, apply: Callable[[Step], bool | None]) -> list[str]:
-        context, last, affected = self._context, "", []
-        self._ledger.forget()
-        while names := [job.name for job in await job_store.listed(tx, last, _JOBS_AT_ONCE)]:
-            page, last = job_store.Ledger(), names[-1]
-            steps = [
-                Step(context.config.job_or_stand_in(state.name), state, runs, {}, context.here, now)
-                for state, runs in await page.load(tx, names)
-            ]
-            affected += [step.state.name for step in steps if apply(step)]
-            await page.save(tx, steps)
-        return affected
+    async def _lock_queues(
+        self, tx: Connection, config: Config, jobs: list[Job], stored: list[job_store.Stored]
+    ) -> dict[str, LockQueue]:
+        if self._store.others_wrote:
+            self._locks_agree_with = None
+        names = {job.lock for job in jobs if job.lock}
+        names.update(run.lock for _, runs in stored for run in runs if run.lock)
+        if not names:
+            return {}
+        queues = await locks.queues(tx, names)
+        if self._locks_agree_with is not config:
+            # An attempt keeps the lock that it began with, and also counts for the one that its job has now.
+            taken = set()
+            for name, held in await locks.of_running_attempts(tx):
+                job = config.jobs.get(name)
+                if job and job.lock and job.lock != held and not job.watched:
+                    taken.add(job.lock)
+            for name in taken & names:
+                queues[name] = replace(queues[name], taken=True)
+            self._locks_agree_with = None if taken else config
+        return queues
+
+
+def _decide_in_turn(before: JobSnapshot, events: list[Event], moment: Moment) -> Change:
+    decisions = [decide(before, events[0], moment)]
+    for event in events[1:]:
+        last = decisions[-1]
+        snapshot = replace(before, state=last.state, runs=last.runs, lock_queue=last.lock_queue)
+        decisions.append(decide(snapshot, event, moment))
+    return Change(before, events, decisions)
+
+
+def _unlisted(config: Config, name: str, events: list[Event]) -> Job:
+    for event in events:
+        if isinstance(event, AttemptEnded):
+            return event.job
+    return config.job_or_stand_in(name)

@@ -1,52 +1,69 @@
 """Notices when no daemon was scheduling, and why."""
 
+from typing import NamedTuple
+
 from quzenixd.core.records import Downtime
-from quzenixd.scheduler.context import Context
+from quzenixd.host.clock import Clock
 from quzenixd.scheduler.health import Health
-from quzenixd.store import owners, uptime
-from quzenixd.store.database import Connection
+from quzenixd.store import clock as stored_clock
+from quzenixd.store import owners
+from quzenixd.store.database import Connection, Database
 
 GAP_SECONDS = 30
 _NOTE_EVERY_SECONDS = 5
 
 
-class Uptime:
-    def __init__(self, context: Context, health: Health) -> None:
-        self._context, self._health = context, health
-        self._checked: tuple[float, float] | None = None  # by the wall clock and the steady one
+class DowntimeCheck(NamedTuple):
+    at: float
+    at_steady: float
+    latest: Downtime | None
 
-    @property
-    def in_doubt(self) -> bool:
-        """There may have been a gap, and nothing must be decided before it is known."""
-        return self._checked is not None and self._context.clock.now() - self._checked[0] > GAP_SECONDS
 
-    async def check(self, tx: Connection) -> Downtime | None:
-        """Returns the latest downtime. Call `confirm` after the commit."""
-        now = self._context.clock.now()
-        seen_at, latest = await uptime.read(tx)
+class Downtimes:
+    def __init__(self, database: Database, health: Health, clock: Clock, owner: str) -> None:
+        self._database, self._health, self._clock, self._owner = database, health, clock, owner
+        self._checked: DowntimeCheck | None = None
+
+    async def latest(self) -> Downtime | None:
+        """Asks the database only if there may have been a gap since the last check."""
+        if self._checked and abs(self._clock.now() - self._checked.at) > GAP_SECONDS:
+            async with self._database.transaction() as tx:
+                check = await self.check(tx)
+            self.confirm(check)
+        return self._checked.latest if self._checked else None
+
+    async def check(self, tx: Connection) -> DowntimeCheck:
+        """Call `confirm` after the commit."""
+        now, steady = self._clock.now(), self._clock.steady()
+        seen_at, latest = await stored_clock.uptime(tx)
         if self._health.stopping:
-            return latest
-        if seen_at and (found := await self._gap(tx, seen_at, now)):
-            await uptime.note_downtime(tx, found)
-            return found
+            return DowntimeCheck(now, steady, latest)
+        if seen_at and (gap := await self._gap(tx, seen_at, now)):
+            await stored_clock.note_downtime(tx, gap)
+            return DowntimeCheck(now, steady, gap)
         if abs(now - seen_at) >= _NOTE_EVERY_SECONDS:
-            await uptime.note_seen(tx, now)
-        return latest
+            await stored_clock.note_seen(tx, now)
+        return DowntimeCheck(now, steady, latest)
 
-    def confirm(self, checked_at: float, downtime: Downtime | None) -> None:
-        self._checked = checked_at, self._context.clock.steady()
-        self._context.note_downtime(downtime)
+    def confirm(self, check: DowntimeCheck) -> None:
+        self._checked = check
 
     async def _gap(self, tx: Connection, seen_at: float, now: float) -> Downtime | None:
-        long = now - seen_at > GAP_SECONDS
         if self._checked is None:
-            others = [owner for owner in await owners.daemons(tx) if owner.id != self._context.here.owner]
-            if now <= seen_at or not others or (not long and any(owner.ending is None for owner in others)):
-                return None
-            return Downtime(seen_at, now, max(others, key=lambda owner: owner.renewed_at).ending or "died")
-        if not long:
+            return await self._gap_before_start(tx, seen_at, now)
+        if now - seen_at <= GAP_SECONDS:
             return None
         if self._health.database_is_away:
             return Downtime(seen_at, now, "database")
-        time_passed = self._context.clock.steady() - self._checked[1] > GAP_SECONDS
-        return Downtime(seen_at, now, "asleep" if time_passed else "clock")
+        if self._clock.steady() - self._checked.at_steady > GAP_SECONDS:
+            return Downtime(seen_at, now, "asleep")
+        return Downtime(seen_at, now, "clock")
+
+    async def _gap_before_start(self, tx: Connection, seen_at: float, now: float) -> Downtime | None:
+        """However short it was, since a ping may have come in it."""
+        others = [daemon for daemon in await owners.daemons(tx) if daemon.id != self._owner]
+        another_is_up = now - seen_at <= GAP_SECONDS and any(daemon.ending is None for daemon in others)
+        if not others or another_is_up or now <= seen_at:
+            return None
+        last = max(others, key=lambda daemon: daemon.renewed_at)
+        return Downtime(seen_at, now, last.ending or "died")

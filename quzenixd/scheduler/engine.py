@@ -1,144 +1,230 @@
-"""Builds the engine's parts, starts them, and stops them in order."""
+"""Builds the scheduler's parts, starts them, and stops them in order."""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
-from quzenixd.alerts.delivery import Notifier
+from quzenixd.alerts.delivery import Delivery
+from quzenixd.alerts.heartbeat import Heartbeat
 from quzenixd.alerts.pings import Pinger
-from quzenixd.core.records import Alert
-from quzenixd.core.settings import Config
-from quzenixd.core.step import Step
+from quzenixd.alerts.sending import Sending
+from quzenixd.config.settings import Config, InForce
+from quzenixd.core.decision import Process
+from quzenixd.core.ids import as_uuid
+from quzenixd.errors import Unavailable
 from quzenixd.execution.runner import Runner
-from quzenixd.scheduler.capacity import Places
-from quzenixd.scheduler.config_sync import Roster
-from quzenixd.scheduler.context import Context, until
-from quzenixd.scheduler.counters import Tally
-from quzenixd.scheduler.downtime import Uptime
-from quzenixd.scheduler.environment import World
+from quzenixd.host.tasks import Bell, Tasks, until
+from quzenixd.scheduler.agenda import Agenda
+from quzenixd.scheduler.bursts import Bursts
+from quzenixd.scheduler.capacity import Capacity
+from quzenixd.scheduler.commit import Committer
+from quzenixd.scheduler.config_sync import ConfigSync
+from quzenixd.scheduler.counters import Counters
+from quzenixd.scheduler.downtime import Downtimes
+from quzenixd.scheduler.effects import Effects
+from quzenixd.scheduler.environment import Machine, Role
 from quzenixd.scheduler.health import Health
-from quzenixd.scheduler.loop import Scheduler
-from quzenixd.scheduler.monitor import Keeper
+from quzenixd.scheduler.inbox import Inbox
+from quzenixd.scheduler.lease import Lease
+from quzenixd.scheduler.loop import Loop
+from quzenixd.scheduler.monitor import Monitor
+from quzenixd.scheduler.notices import Notices
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.scheduler.recovery import Recovery
-from quzenixd.store import outbox
-from quzenixd.store.database import Database, Unavailable
+from quzenixd.scheduler.repairs import Repairs
+from quzenixd.store.database import Database
+from quzenixd.store.job_store import JobStore
 
 WIND_DOWN_SECONDS = 60  # the most that a stop takes beyond the grace
 _KILL_GRACE_SECONDS = 20
-_DAEMON_OUTAGE = "No job starts until the database is back. Results are held, and work resumes by itself."
 
 
 class Engine:
-    def __init__(
-        self, config: Config, database: Database, world: World, *, daemon: bool, cli_options: str = ""
-    ) -> None:
-        context = self.context = Context(config, database, world, daemon=daemon, cli_options=cli_options)
-        self.places = Places(config, world.shares.attempts)
-        self.notifier = Notifier(context)
-        self.health = Health(context, self.report_outage)
-        uptime = Uptime(context, self.health)
-        self.scheduler = Scheduler(context, self.places, self.health, uptime, self._carry_out, self.notifier.announce)
-        self.runner = Runner(context, self.places, self.scheduler.submit)
-        self.recovery = Recovery(context, self.scheduler, self.runner)
-        self.keeper = Keeper(context, self.scheduler, self.recovery, self.notifier, self.health, uptime)
-        self.roster = Roster(context, self.scheduler, self.notifier)
-        self.tally = Tally()
-        self.on_step: Callable[[Step], None] | None = None
-        # What an outage of the database means here, or None to raise no alert: a verb's caller sees the error.
-        self.explain_outage: Callable[[], str | None] = lambda: _DAEMON_OUTAGE if daemon else None
-        self._pinger = Pinger(context)
-        self._pruner = Pruner(context, self.scheduler.in_burst)
+    def __init__(self, config: Config, database: Database, machine: Machine, role: Role) -> None:
+        """Each part is given the ones before it that it needs."""
+        self.database, self.role, self._machine = database, role, machine
+        clock, log, draw_id = self.clock, self.log, self.draw_id = machine.clock, machine.log, machine.draw_id
+        in_force = self._in_force = InForce(config)
+        tasks = self.tasks = Tasks()
+        machine_name = config.node if database.shared else ""
+        process = self.process = Process(as_uuid(draw_id()), config.node, machine_name, machine.boot_id, role.daemon)
+
+        # Telling others.
+        self.sending = Sending(log)
+        delivery = self.delivery = Delivery(self.sending, database, tasks, clock, log, process.owner)
+        notices = self.notices = Notices(role, in_force, database, delivery, clock, draw_id)
+        health = self.health = Health(clock, log, notices.report_outage)
+        self._pinger = Pinger(machine.send_ping, tasks, clock, log, machine.shares.pings)
+        self._heartbeat = Heartbeat(machine.send_ping, health.problem, clock, log)
+
+        # What waits, and what runs.
+        bell = Bell()
+        lease = self._lease = Lease(process, machine.pid, in_force, machine.presence, clock, shared=database.shared)
+        capacity = self.capacity = Capacity(in_force, machine.shares.attempts, role.on_idle)
+        inbox = self.inbox = Inbox(bell, health.problem)
+        agenda = Agenda(in_force, lease, capacity, bell)
+        runner = self.runner = Runner(
+            machine.actions,
+            tasks,
+            clock,
+            log,
+            draw_id=draw_id,
+            may_start=lease.is_held,
+            report=inbox.submit,
+            release_place=capacity.release,
+        )
+
+        # The way to the record, and back.
+        store, bursts = JobStore(), Bursts(capacity, clock)
+        downtimes = Downtimes(database, health, clock, process.owner)
+        repairs = Repairs(process, in_force, database, store, notices, delivery, clock, draw_id)
+        config_sync = self.config_sync = ConfigSync(
+            process,
+            in_force,
+            database,
+            inbox=inbox,
+            agenda=agenda,
+            delivery=delivery,
+            clock=clock,
+            log=log,
+            draw_id=draw_id,
+        )
+        committer = Committer(
+            process,
+            in_force,
+            database,
+            store,
+            capacity=capacity,
+            bursts=bursts,
+            lease=lease,
+            health=health,
+            downtimes=downtimes,
+            config_sync=config_sync,
+            notices=notices,
+            clock=clock,
+            draw_id=draw_id,
+        )
+        self.counters = Counters()
+        self._pruner = Pruner(database, clock, bursts.wait_for_quiet)
+        effects = Effects(
+            role,
+            in_force,
+            runner=runner,
+            pinger=self._pinger,
+            delivery=delivery,
+            pruner=self._pruner,
+            counters=self.counters,
+            log=log,
+        )
+        self._loop = Loop(
+            role,
+            in_force,
+            clock,
+            bell,
+            inbox=inbox,
+            agenda=agenda,
+            capacity=capacity,
+            committer=committer,
+            effects=effects,
+            lease=lease,
+            health=health,
+            repairs=repairs,
+            config_sync=config_sync,
+        )
+
+        # The other processes.
+        recovery = Recovery(
+            role,
+            process.owner,
+            in_force,
+            shared=database.shared,
+            runner=runner,
+            inbox=inbox,
+            capacity=capacity,
+            tasks=tasks,
+            log=log,
+            draw_id=draw_id,
+        )
+        self._monitor = Monitor(
+            role,
+            in_force,
+            database,
+            clock,
+            draw_id,
+            lease=lease,
+            health=health,
+            downtimes=downtimes,
+            repairs=repairs,
+            recovery=recovery,
+            config_sync=config_sync,
+            inbox=inbox,
+            agenda=agenda,
+            notices=notices,
+            delivery=delivery,
+        )
         self._joined = False
+        self._configure_channels()
+
+    @property
+    def config(self) -> Config:
+        return self._in_force.config
 
     async def start(self) -> None:
         """Waits for the database. Dead owners' runs are found before any slot is claimed."""
-        context = self.context
-        await self.keeper.join()
+        await self._monitor.join()
         self._joined = True
-        loops = [self.scheduler.run, self.keeper.run, self.keeper.guard_lease, self._pruner.run]
-        if context.here.daemon:
-            self.keeper.on_nodes_changed = self.scheduler.on_correction = self.roster.review
-            self.roster.reconfigured()
-            loops += [self.roster.run, self.health.beat]
+        loops = [self._loop.run, self._monitor.run, self._monitor.guard_lease, self._pruner.run]
+        if self.role.daemon:
+            self.config_sync.reconfigured()
+            loops += [self.config_sync.run, self._heartbeat.run]
         for loop in loops:
-            context.spawn(loop())
+            self.tasks.spawn(loop())
 
     def reconfigure(self, config: Config) -> None:
         """Takes effect at once. The stored schedules follow as soon as the database allows."""
-        self.context.use(config)
-        self.places.config = config
-        self.roster.reconfigured()
-        self.notifier.retry_now()
-        self.health.reconfigured()
-        self.keeper.bell.ring()
-
-    def raise_alert(self, headline: str, text: str) -> None:
-        self.context.spawn(self._raise(self.context.daemon_alert(headline, text)))
-
-    def report_outage(self, error: str) -> None:
-        if meaning := self.explain_outage():
-            alert = self.context.daemon_alert("the database is not available", f"{error}\n{meaning}")
-            self.notifier.raise_from_memory(alert)
-
-    def stop_scheduling(self) -> None:
-        self.scheduler.writer.accepting = False
-        self.health.stopping = True
+        self._in_force.config = config
+        self._configure_channels()
+        self.config_sync.reconfigured()
+        self.delivery.retry_now()
+        self._monitor.bell.ring()
 
     async def stop(self, grace: float, impatient: Callable[[], bool] = lambda: False) -> None:
         """`impatient` ends the grace early. The database stays open until `close`."""
-        context, runner, scheduler = self.context, self.runner, self.scheduler
-        clock = context.clock
-        self.stop_scheduling()
-        give_up_at = clock.steady() + grace
-        await until(lambda: not self.places.taken or impatient() or context.crash.done(), grace)
-        await until(lambda: scheduler.settled or self.health.database_is_away, 2)  # a commit under way may yet launch
-        runner.interrupt_all("interrupted: quzenixd was stopped", _KILL_GRACE_SECONDS)
-        await until(lambda: not self.places.taken, _KILL_GRACE_SECONDS + 2)
-        if self._joined and not context.crash.done():
-            # Results that the database cannot take yet are worth the grace too: a restart has no deadline.
-            await until(lambda: not runner.flights or impatient() or context.crash.done(), give_up_at - clock.steady())
-            await until(lambda: scheduler.settled or context.crash.done(), 12)
-        # A wrapped command has nobody to leave its alerts to, so it can take longer.
-        daemon = context.here.daemon
-        await asyncio.gather(
-            self.notifier.finish(10 if daemon else 45, hurried=daemon),
-            self._pinger.finish(3 if daemon else 45),
-            self._pruner.finish(0 if daemon else 3),
-        )
-        await context.cancel_tasks()
-        if self._joined and not context.crash.done():
+        self.health.begin_stopping()
+        await self._end_attempts(grace, impatient)
+        if self.role.sends_backlog:
+            self.delivery.wake(self.config.channels)
+        if self.role.daemon:
+            last_words = (self.delivery.finish(10, hurried=True), self._pinger.finish(3))
+        else:  # it has nobody to leave them to, so it can take longer
+            last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
+            await self._pruner.finish(3)
+        await asyncio.gather(*last_words)
+        await self.tasks.cancel_all()
+        if self._joined and not self.tasks.crash.done():
             with suppress(Unavailable):  # then the next start finds this process dead, which comes to the same
-                await self.keeper.leave()
+                async with self.database.witnessed_transaction() as tx:
+                    await self._lease.give_up(tx)
+                self._lease.hide_presence()
 
     async def close(self) -> None:
-        await self.context.cancel_tasks()
-        await self.context.world.close()
-        await self.context.database.close()
+        await self.tasks.cancel_all()
+        await self._machine.close()
+        await self.database.close()
 
-    async def _raise(self, alert: Alert) -> None:
-        await self.context.persist(partial(outbox.add, alerts=[alert]))
-        self.notifier.announce(alert)
-        self._pruner.add(None)
+    def _configure_channels(self) -> None:
+        config = self.config
+        self.sending.configure(config.channels if self.role.reaches_out else {}, config.masker)
+        self._heartbeat.configure(config.heartbeat_url, config.heartbeat_seconds)
 
-    def _carry_out(self, steps: list[Step]) -> None:
-        """The effects of steps that are on disk."""
-        log = self.context.log
-        for step in steps:
-            for entry in step.events:
-                log.add(*entry)
-            for run in step.starts:
-                self.runner.launch(step.job, run)
-            for run in step.runs:
-                if run.cancelled_by:
-                    self.runner.cancel_if_asked(run)
-            for url in step.pings:
-                self._pinger.send(step.state.name, url)
-            for alert in step.alerts:
-                self.notifier.announce(alert)
-            if step.events:
-                self.tally.note(step)
-            self._pruner.note(step)
-            if self.on_step:
-                self.on_step(step)
+    async def _end_attempts(self, grace: float, impatient: Callable[[], bool]) -> None:
+        crashed, loop = self.tasks.crash.done, self._loop
+        give_up_at = self.clock.steady() + grace
+        await until(lambda: not self.capacity.in_use or impatient() or crashed(), grace)
+        await until(lambda: loop.settled or self.health.database_is_away, 2)  # a commit under way may yet launch
+        self.runner.interrupt_all("stop", _KILL_GRACE_SECONDS)
+        await until(lambda: not self.capacity.in_use, _KILL_GRACE_SECONDS + 2)
+        if self._joined and not crashed():
+            # Results that the database cannot take yet are worth the grace too: a restart has no deadline.
+            await until(lambda: not self.runner.attempts or impatient() or crashed(), give_up_at - self.clock.steady())
+            await until(lambda: loop.settled or crashed(), 12)

@@ -1,69 +1,68 @@
-"""Everything outside the process that the engine touches, besides the database and the channels."""
+"""What an engine is built from, besides its config and its database. The simulation brings its own."""
 
 import os
 import random
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from quzenixd.core.job import Command, Job, Request
-from quzenixd.core.records import Run
-from quzenixd.core.secrets import Masker
-from quzenixd.execution import Action
-from quzenixd.execution.command import CommandAttempt
-from quzenixd.execution.output import Capture
+from quzenixd.alerts import ping_request
+from quzenixd.alerts.pings import SendPing
+from quzenixd.core.decision import Decision
+from quzenixd.execution.actions import Actions
 from quzenixd.host import descriptors, processes
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
+from quzenixd.host.network import Network
 from quzenixd.host.presence import Presence
 from quzenixd.host.state_folder import StateFolder
-from quzenixd.host.witness import Witness
+from quzenixd.text.daemon_alerts import Notice
 
-if TYPE_CHECKING:
-    from quzenixd.execution.request import Client, RequestAttempt
-
-_UUID_RANDOM_BITS = 0xFFFFFFFF_FFFF_0FFF_3FFF_FFFFFFFFFFFF
-_UUID_FIXED_BITS = 0x00000000_0000_4000_8000_000000000000
+LONGEST_SLEEP_SECONDS = 2  # a jump of the clock is noticed within this
 
 
-class World:
-    def __init__(self, folder: StateFolder, log: Log) -> None:
-        self.log = log
-        self.clock = Clock()
-        self.presence = Presence(folder)
-        self.witness = Witness(folder)
-        self.boot_id = processes.boot_id()
-        self.pid = os.getpid()
-        self.shares = descriptors.shares()
-        self.luck: Callable[[], float] = random.random
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    clock: Clock
+    log: Log
+    presence: Presence
+    actions: Actions
+    shares: descriptors.Shares
+    boot_id: str
+    pid: int
+    draw_id: Callable[[], int]
+    send_ping: SendPing
+    close: Callable[[], Awaitable[None]]
 
-    def new_id(self) -> str:
-        """A version 4 UUID. uuid.uuid4() takes three times as long, and lets go of the GIL."""
-        text = f"{random.getrandbits(128) & _UUID_RANDOM_BITS | _UUID_FIXED_BITS:032x}"
-        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
 
-    def prepare(self, job: Job, run: Run, masker: Masker, on_process: Callable[[Run, str], None]) -> Action:
-        if isinstance(job.action, Request):
-            attempt_class, client = self._http
-            return attempt_class(job.action, job, run, client, masker)
-        assert isinstance(job.action, Command)
-        log = partial(self.log.info, "job_output", job=job.name, run_id=run.id, attempt=run.attempt)
-        capture = Capture(masker, log, followed=run.trigger == "manual")
-        return CommandAttempt(job.action, job, run, capture, partial(on_process, run))
+def this_machine(folder: StateFolder, log: Log) -> Machine:
+    clock, shares = Clock(), descriptors.shares()
+    network = Network(reuse=shares.idle_connections)
+    return Machine(
+        clock=clock,
+        log=log,
+        presence=Presence(folder),
+        actions=Actions(network, clock, log),
+        shares=shares,
+        boot_id=processes.boot_id(),
+        pid=os.getpid(),
+        draw_id=partial(random.getrandbits, 128),
+        send_ping=partial(ping_request.send, network),
+        close=network.close,
+    )
 
-    async def end_leftovers(self, run: Run, grace: float, on_stuck: Callable[[str], None]) -> None:
-        await processes.end_leftovers(run.process, run.id, run.attempt, grace, on_stuck)
 
-    async def ping(self, url: str) -> str | None:
-        return await self._http[1].ping(url)
+@dataclass(frozen=True, kw_only=True)
+class Role:
+    """What the process is there for. The defaults are those of a verb that acts while no daemon runs."""
 
-    async def close(self) -> None:
-        if "_http" in vars(self):
-            await self._http[1].close()
-
-    @cached_property
-    def _http(self) -> "tuple[type[RequestAttempt], Client]":
-        """On first use: a wrapped command should not pay for aiohttp."""
-        from quzenixd.execution.request import Client, RequestAttempt
-
-        return RequestAttempt, Client(self.clock.now, reuse=self.shares.idle_connections)
+    daemon: bool = False
+    cli_options: str = ""  # what a command line needs in order to find this config
+    recovers: frozenset[str] = frozenset()  # the jobs whose dead owners a process other than a daemon clears away
+    reaches_out: bool = True  # false: it sends no ping, and leaves alerts in the outbox
+    sends_backlog: bool = False  # a `pause` should not wait for a mail server
+    outage_notice: Callable[[str], Notice | None] = lambda _: None  # a verb's caller sees the error
+    longest_sleep: float = LONGEST_SLEEP_SECONDS
+    on_turn: Callable[[], None] = lambda: None
+    on_idle: Callable[[], None] = lambda: None  # when the last attempt ends
+    on_commit: Callable[[Sequence[Decision]], None] | None = None  # gets one job's decisions

@@ -1,74 +1,103 @@
-"""Changes that wait for the next commit, by job and in order."""
+"""Events that wait for the next commit, by job and in order."""
 
-from collections import OrderedDict
+import asyncio
+from collections import Counter
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from quzenixd.core.job import Job
-from quzenixd.core.records import Attempt
-from quzenixd.core.step import Step
+from quzenixd.core.decision import Decision
+from quzenixd.core.events import Event
+from quzenixd.errors import Unavailable
+from quzenixd.host.tasks import Bell
 
-_MOST_DEFERRED = 20_000
-
-
-class Change(NamedTuple):
-    apply: Callable[[Step], Any]
-    then: Callable[[Any], object] | None = None  # once committed, with the result or the Refused
-    job: Job | None = None  # the definition to go by, if the config has none any more
+_ANSWER_SECONDS = 10
 
 
 class Batch(NamedTuple):
-    changes: dict[str, list[Change]]  # a job with none is only visited
-    receipts: list[Attempt]
+    events: dict[str, list[Event]]  # a job with none only gets its Tick
+    flushes: list[asyncio.Future[None]]
 
 
 class Inbox:
-    """In a burst, a success leaves a receipt (its attempt's row) with the next commit, and its step is taken later.
-
-    The jobs that still wait start sooner, and whoever recovers from a crash finds the receipt.
-    """
-
-    def __init__(self) -> None:
-        self.held: dict[str, int] = {}  # jobs that must not be visited yet, and by how many
-        self._pending: dict[str, list[Change]] = {}
-        self._deferred: OrderedDict[str, Change] = OrderedDict()
-        self._receipts: list[Attempt] = []
+    def __init__(self, bell: Bell, problem: Callable[[], str | None]) -> None:
+        """`bell` wakes the loop. `problem` says why no answer may have come."""
+        self._bell, self._problem = bell, problem
+        self.held: Counter[str] = Counter()  # jobs that must not be decided about yet
+        self._pending: dict[str, list[Event]] = {}
+        self._answers: dict[int, asyncio.Future[Decision]] = {}
+        self._flushes: list[asyncio.Future[None]] = []
 
     @property
     def empty(self) -> bool:
-        return not (self._pending or self._deferred)
+        return not self._pending
 
-    @property
-    def drained(self) -> bool:
-        """Nothing is left but what is held or deferred."""
-        return self._pending.keys() <= self.held.keys()
+    def submit(self, name: str, event: Event | None = None) -> None:
+        """The event is kept for as long as the database cannot take it."""
+        events = self._pending.setdefault(name, [])
+        if event:
+            events.append(event)
+        self._bell.ring()
 
-    def add(self, name: str, change: Change | None = None) -> None:
-        changes = self._pending.setdefault(name, [])
-        if change:
-            changes.append(change)
+    async def ask(self, name: str, event: Event, seconds: float | None = _ANSWER_SECONDS) -> Decision:
+        """The event's decision, once that is on disk. An event that nobody waits for any more is dropped."""
+        answer: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
+        self._answers[event.id] = answer
+        self.submit(name, event)
+        try:
+            async with asyncio.timeout(seconds):
+                return await answer
+        except TimeoutError:
+            why = self._problem() or "the scheduler did not answer in time"
+            raise Unavailable(f"{why}. See with `quzenixd status` whether the request took effect") from None
 
-    def defer(self, name: str, change: Change, receipt: Attempt) -> None:
-        if name in self._deferred or len(self._deferred) >= _MOST_DEFERRED:
-            self.add(name, change)
-        else:
-            self._deferred[name] = change
-            self._receipts.append(receipt)
+    async def flush(self) -> None:
+        """Returns when what has been submitted is on disk, except for jobs that are held."""
+        flushed = asyncio.get_running_loop().create_future()
+        self._flushes.append(flushed)
+        self._bell.ring()
+        await flushed
 
-    def take(self, first: list[str], most: int, *, in_burst: bool) -> Batch:
+    def hold(self, name: str) -> None:
+        self.held[name] += 1
+
+    def release(self, name: str) -> None:
+        self.held[name] -= 1
+        if not self.held[name]:
+            del self.held[name]
+        self.submit(name)
+
+    def take(self, first: list[str], most: int) -> Batch:
         """The jobs `first`, and up to `most` others."""
-        names = [*first, *islice((name for name in self._pending if name not in self.held), most)]
-        if not in_burst:
-            names += islice((name for name in self._deferred if name not in self.held), most // 2)
-        changes = {name: self._pending.pop(name, []) for name in dict.fromkeys(names)}
-        for name, of_job in changes.items():
-            if name in self._deferred:
-                of_job.insert(0, self._deferred.pop(name))
-        receipts, self._receipts = self._receipts, []
-        return Batch(changes, receipts)
+        others = islice((name for name in self._pending if name not in self.held), most)
+        events = {name: self._pending.pop(name, []) for name in dict.fromkeys([*first, *others])}
+        if self._answers:
+            for of_job in events.values():
+                of_job[:] = [event for event in of_job if not self._drop_if_unwanted(event)]
+        flushes = []
+        if self._flushes and self._pending.keys() <= self.held.keys():
+            flushes, self._flushes = self._flushes, []
+        return Batch(events, flushes)
 
     def put_back(self, batch: Batch) -> None:
-        earlier = batch.changes
-        self._pending = earlier | {name: earlier.get(name, []) + later for name, later in self._pending.items()}
-        self._receipts += batch.receipts
+        later, self._pending = self._pending, batch.events
+        for name, events in later.items():
+            self._pending.setdefault(name, []).extend(events)
+        self._flushes += batch.flushes
+
+    def answer(self, event: Event, decision: Decision) -> None:
+        answer = self._answers.pop(event.id, None)
+        if answer and not answer.done():
+            answer.set_result(decision)
+
+    def done(self, batch: Batch) -> None:
+        for flushed in batch.flushes:
+            if not flushed.done():
+                flushed.set_result(None)
+
+    def _drop_if_unwanted(self, event: Event) -> bool:
+        answer = self._answers.get(event.id)
+        if answer is None or not answer.cancelled():
+            return False
+        del self._answers[event.id]
+        return True

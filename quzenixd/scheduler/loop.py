@@ -1,204 +1,137 @@
 """The main loop: gather what is due or has happened, commit it as one batch, and only then act."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, TypeVar
-from zlib import crc32
 
-from quzenixd.core.lifecycle import WRONG_CLOCK_SECONDS
-from quzenixd.core.records import Alert, Attempt
-from quzenixd.core.step import Refused, Step
+from quzenixd.config.settings import InForce
+from quzenixd.core.decision import WaitForPlace
+from quzenixd.errors import Unavailable
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.agenda import Agenda
-from quzenixd.scheduler.capacity import Places
-from quzenixd.scheduler.commit import Committed, Writer
-from quzenixd.scheduler.context import RETRY_SECONDS, Bell, Context
-from quzenixd.scheduler.downtime import Uptime
+from quzenixd.scheduler.capacity import Capacity
+from quzenixd.scheduler.commit import Commit, Committer
+from quzenixd.scheduler.config_sync import ConfigSync
+from quzenixd.scheduler.effects import Effects
+from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
-from quzenixd.scheduler.inbox import Batch, Change, Inbox
-from quzenixd.store.database import Unavailable
+from quzenixd.scheduler.inbox import Batch, Inbox
+from quzenixd.scheduler.lease import Lease
+from quzenixd.scheduler.repairs import Repairs
+from quzenixd.store.database import RETRY_SECONDS
 
-T = TypeVar("T")
-LONGEST_SLEEP_SECONDS = 2  # a jump of the clock is noticed within this
-_BATCH = 256
+_STARTS_AT_ONCE = 256
+_OTHERS_AT_ONCE = 512
 _DUE_AT_ONCE = 5000
-_BURST = 32  # attempts started by one commit
-_BURST_SECONDS = 0.2
-_ANSWER_SECONDS = 10
-_FIRST_REFUSAL_SECONDS = 0.25  # the head start of the node that a job's name points to
 # A job waits this long, for each job ahead of it, before its slot is recorded as waiting. A queue that moves
-# is faster, so in a burst the claim and the first attempt share one commit.
+# is faster, so the claim and the first attempt share one commit.
 _PATIENCE_SECONDS = 0.002
+_WAIT_FOR_PLACE = WaitForPlace()
 
 
-class Scheduler:
+class Loop:
     def __init__(
         self,
-        context: Context,
-        places: Places,
+        role: Role,
+        in_force: InForce,
+        clock: Clock,
+        bell: Bell,
+        *,
+        inbox: Inbox,
+        agenda: Agenda,
+        capacity: Capacity,
+        committer: Committer,
+        effects: Effects,
+        lease: Lease,
         health: Health,
-        uptime: Uptime,
-        carry_out: Callable[[list[Step]], None],
-        announce: Callable[[Alert], None],
+        repairs: Repairs,
+        config_sync: ConfigSync,
     ) -> None:
-        self._context, self._places, self._health = context, places, health
-        self._carry_out, self._announce = carry_out, announce
-        self.writer = Writer(context, places, uptime)
-        self.nodes: list[str] = []  # the live ones, if there are several
-        self.on_correction: Callable[[], None] = lambda: None
-        self.longest_sleep: float = LONGEST_SLEEP_SECONDS
-        self._agenda = Agenda()
-        self._bell = Bell()
-        self._inbox = Inbox()
-        self._held = self._inbox.held
-        self._burst_until = 0.0
-        self._flushed: asyncio.Event | None = None
-        self._committing = False
-        self._high_water = float("inf")  # so the first turn asks the database
+        self._role, self._in_force, self._clock, self._bell = role, in_force, clock, bell
+        self._inbox, self._agenda, self._capacity = inbox, agenda, capacity
+        self._committer, self._effects = committer, effects
+        self._lease, self._health, self._repairs, self._config_sync = lease, health, repairs, config_sync
+        self._batch: Batch | None = None  # from when it is taken until its commit's fate is known
 
     @property
     def settled(self) -> bool:
-        return self._inbox.empty and not self._committing
-
-    def in_burst(self) -> bool:
-        return self._context.clock.steady() < self._burst_until
-
-    def submit(self, name: str, change: Change | None = None, receipt: Attempt | None = None) -> None:
-        """The change is held for as long as the database cannot take it. With none, the job is only visited."""
-        if change and receipt and self._places.anyone_waits and self.in_burst():
-            self._inbox.defer(name, change, receipt)
-        else:
-            self._inbox.add(name, change)
-        self._bell.ring()
-
-    async def ask(self, name: str, apply: Callable[[Step], T], seconds: float = _ANSWER_SECONDS) -> T:
-        """Submit a change and wait for its result. One that nobody waits for any more is not made."""
-        answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        change = Change(
-            lambda step: None if answer.done() else apply(step),
-            lambda result: None if answer.done() else answer.set_result(result),
-        )
-        self.submit(name, change)
-        try:
-            async with asyncio.timeout(seconds):
-                result: T | Refused = await answer
-        except TimeoutError:
-            raise Unavailable(self._health.problem() or f"{name} is still being recovered: try again") from None
-        if isinstance(result, Refused):
-            raise result
-        return result
-
-    async def flush(self) -> None:
-        """Returns when what has been submitted is on disk, except for jobs that are held."""
-        flushed = self._flushed = self._flushed or asyncio.Event()
-        self._bell.ring()
-        await flushed.wait()
-
-    def wake(self, name: str, time: float) -> None:
-        if not self._places.queued(name):
-            self._agenda.no_later_than(name, self._staggered(name, time))
-            self._bell.ring()
-
-    def hold(self, name: str) -> None:
-        """While a dead owner's attempt is cleared away, or a slot would be skipped behind it."""
-        self._held[name] = self._held.get(name, 0) + 1
-        self._places.leave(name)
-
-    def release(self, name: str) -> None:
-        self._held[name] -= 1
-        if not self._held[name]:
-            del self._held[name]
-        self.submit(name)
+        """Whether all that has happened is on disk."""
+        return self._inbox.empty and self._batch is None and self._committer.wants_turn_within is None
 
     async def run(self) -> None:
-        clock = self._context.clock
         while True:
-            began = clock.steady()
+            began = self._clock.steady()
             self._health.turned()
+            self._role.on_turn()
             try:
                 worked = await self._turn()
             except Unavailable as error:
-                self._health.failed("scheduler", error, began)
+                self._health.failed("loop", str(error), began)
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             if not worked:
                 await self._bell.sleep(self._time_to_sleep())
 
     async def _turn(self) -> bool:
-        now = self._context.clock.now()
-        if self._high_water - now > WRONG_CLOCK_SECONDS:
-            self._high_water, alert = await self.writer.correct_clock()
-            self._health.worked("scheduler")
-            if alert:
-                self._announce(alert)
-            self.on_correction()
-        self._high_water = max(self._high_water, now)
+        if self._batch:
+            await self._settle_failed_commit(self._batch)
+        now = self._clock.now()
+        if await self._repairs.check_clock(now):
+            self._health.worked("loop")
+            self._config_sync.review()
         batch = self._gather(now)
-        flushed = self._flushed if self._inbox.drained else None
-        if any(batch):
-            await self._commit(batch)
-        if flushed:
-            self._flushed = None
-            flushed.set()
-        return any(batch)
+        if not batch.events and self._committer.wants_turn_within != 0:
+            self._inbox.done(batch)
+            return False
+        self._batch = batch
+        self._follow_up(batch, await self._committer.commit(batch.events))
+        return True
 
-    async def _commit(self, batch: Batch) -> None:
-        self._committing = True
-        try:
-            committed = await self.writer.commit(batch)
-        except Unavailable:
+    async def _settle_failed_commit(self, batch: Batch) -> None:
+        if commit := await self._committer.find_out():
+            self._follow_up(batch, commit)
+        else:
+            self._batch = None
             self._inbox.put_back(batch)
-            raise
-        finally:
-            self._committing = False
-        self._health.worked("scheduler")
-        self._follow_up(committed)
 
     def _gather(self, now: float) -> Batch:
         """Jobs that have waited for a place come first, so that nobody takes it from them."""
-        places, jobs, admitted = self._places, self._context.config.jobs, []
-        if self.writer.accepting:
-            for name in self._agenda.take_due(now, _DUE_AT_ONCE):
-                job = jobs.get(name)
-                if job is None or name in self._held or places.queued(name):
-                    self._inbox.add(name)
-                else:
-                    self._agenda.set(name, now + _PATIENCE_SECONDS * places.enqueue(name, job.host))
-            if self._context.clock.steady() < self._context.lease_until:
-                admitted = places.admit(_BATCH)
-        return self._inbox.take(admitted, 2 * _BATCH, in_burst=self.in_burst())
-
-    def _follow_up(self, committed: Committed) -> None:
-        if sum(len(step.starts) for step in committed.steps) >= _BURST:
-            self._burst_until = self._context.clock.steady() + _BURST_SECONDS
-        self._carry_out(committed.steps)
-        for step, wake_at in zip(committed.steps, committed.wake_times, strict=True):
-            name = step.state.name
-            self._agenda.set(name, wake_at and self._staggered(name, wake_at))
-            if step.lacks_place and name not in self._held:
-                self._places.enqueue(name, step.job.host)
+        if self._health.stopping:
+            return self._inbox.take([], _OTHERS_AT_ONCE)
+        capacity, jobs = self._capacity, self._in_force.config.jobs
+        for name in self._agenda.take_due(now, _DUE_AT_ONCE):
+            job = jobs.get(name)
+            if job is None or name in self._inbox.held or capacity.queued(name):
+                self._inbox.submit(name)
             else:
-                self._places.leave(name)
-        for then, result in committed.results:
-            then(result)
-        for name in committed.next_at_locks:
-            self.wake(name, 0)
+                self._agenda.set(name, now + _PATIENCE_SECONDS * capacity.enqueue(name, job.host))
+        admitted = capacity.admit(_STARTS_AT_ONCE) if self._lease.is_held() else []
+        return self._inbox.take(admitted, _OTHERS_AT_ONCE)
 
-    def _staggered(self, name: str, time: float) -> float:
-        """Any node may claim a slot. This only spreads the work, and spares them the race."""
-        nodes = self.nodes
-        if len(nodes) < 2:
-            return time
-        job = self._context.config.jobs.get(name)
-        if job and job.nodes:
-            nodes = [node for node in nodes if node in job.nodes] or nodes
-        mine = nodes[crc32(name.encode()) % len(nodes)] == self._context.here.node
-        return time if mine else time + _FIRST_REFUSAL_SECONDS
+    def _follow_up(self, batch: Batch, commit: Commit) -> None:
+        self._batch = None
+        self._health.worked("loop")
+        self._effects.carry_out(commit)
+        for change in commit.changes:
+            job, tick = change.before.job, change.decisions[-1]
+            self._agenda.plan(job.name, tick.next_look)
+            if _WAIT_FOR_PLACE in tick.effects and job.name not in self._inbox.held:
+                self._capacity.enqueue(job.name, job.host)
+            else:
+                self._capacity.leave(job.name)
+            for event, decision in zip(change.events[:-1], change.decisions, strict=False):
+                self._inbox.answer(event, decision)
+        for name in commit.next_at_locks:
+            self._agenda.wake(name)
+        self._inbox.done(batch)
 
     def _time_to_sleep(self) -> float:
-        longest = self.longest_sleep if self._inbox.empty else _BURST_SECONDS
-        due_at = self._agenda.earliest() if self.writer.accepting else None
+        longest = self._committer.wants_turn_within
+        if longest is None:
+            longest = self._role.longest_sleep
+        due_at = None if self._health.stopping else self._agenda.earliest()
         if due_at is None:
             return longest
-        left = due_at - self._context.clock.now()
-        # A long sleep overshoots, so the last stretch is one of its own.
-        return min(left - 0.01 if left > 0.05 else max(left, 0.0001), longest)
+        left = max(due_at - self._clock.now(), 0.0001)
+        if left > 0.05:
+            left -= 0.01  # a long sleep overshoots, so the last stretch is one of its own
+        return min(left, longest)

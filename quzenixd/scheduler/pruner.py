@@ -1,39 +1,42 @@
 """Removes old records a little at a time, between the work that is due."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import islice
 
-from quzenixd.core.step import Step
-from quzenixd.scheduler.context import Bell, Context, until
+from quzenixd.core.decision import Decision, JobSnapshot
+from quzenixd.core.records import Alert
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import Bell, until
 from quzenixd.store import pruning
-from quzenixd.store.database import Connection
+from quzenixd.store.database import Connection, Database
 
 _JOBS_AT_ONCE = 20
-_LONGEST_YIELD_SECONDS = 3
+_LONGEST_TRANSACTION_SECONDS = 0.02
 
 
 class Pruner:
-    def __init__(self, context: Context, busy: Callable[[], bool]) -> None:
-        self._context, self._busy = context, busy
-        self._due: OrderedDict[str | None, int] = OrderedDict()  # job (None: the daemon) → runs to keep (0: all)
+    def __init__(self, database: Database, clock: Clock, wait_for_quiet: Callable[[], Awaitable[None]]) -> None:
+        self._database, self._clock, self._wait_for_quiet = database, clock, wait_for_quiet
+        self._due: OrderedDict[str, int | None] = OrderedDict()  # job → runs to keep, or None to prune only alerts
         self._bell = Bell()
-        self._firm_until = 0.0
 
-    def note(self, step: Step) -> None:
+    def note(self, before: JobSnapshot, decisions: Sequence[Decision]) -> None:
         """Finding a job's oldest rows walks all that it keeps, so that is done once for each twentieth of them."""
-        job = self._context.config.jobs.get(step.state.name)
-        if job is None:  # its keep_runs is not known here, so it keeps all its runs
-            if step.alerts:
-                self.add(step.state.name)
+        after, keep = decisions[-1].state, before.job.keep_runs
+        if after.records <= keep or not before.listed:  # a job that is not in the config keeps all its runs
             return
-        keep, records = job.keep_runs, step.state.records
         stride = keep // 20 + 1
-        if step.alerts or (records > keep and (step.adopted or records % stride < len(step.changed))):
-            self.add(step.state.name, keep)
+        grown = after.records // stride > before.state.records // stride
+        run_ended = after.records % stride == 0 and after.last_run_at != before.state.last_run_at
+        if grown or run_ended or after.digest != before.state.digest:
+            self._due[after.name] = keep
+            self._bell.ring()
 
-    def add(self, job: str | None, keep: int = 0) -> None:
-        self._due[job] = keep
-        self._bell.ring()
+    def note_alert(self, alert: Alert) -> None:
+        if alert.job:
+            self._due.setdefault(alert.job, None)
+            self._bell.ring()
 
     async def finish(self, seconds: float) -> None:
         await until(lambda: not self._due, seconds)
@@ -42,26 +45,18 @@ class Pruner:
         while True:
             await self._bell.sleep(None)
             while self._due:
-                await self._give_way()
-                for job in await self._context.persist(self._prune):
+                await self._wait_for_quiet()
+                for job in await self._database.persist(self._prune):
                     del self._due[job]
 
-    async def _give_way(self) -> None:
-        """To a burst, but not to one after another: the record would outgrow the pruning."""
-        clock = self._context.clock
-        if self._busy() and clock.steady() >= self._firm_until:
-            began = clock.steady()
-            await until(lambda: not self._busy(), _LONGEST_YIELD_SECONDS)
-            self._firm_until = 2 * clock.steady() - began  # for as long again
-
-    async def _prune(self, tx: Connection) -> list[str | None]:
+    async def _prune(self, tx: Connection) -> list[str]:
         """Returns the jobs that are done with."""
-        clock, done = self._context.clock, []
-        began = clock.steady()
-        for (job, keep), _ in list(zip(self._due.items(), range(_JOBS_AT_ONCE), strict=False)):
+        began, done = self._clock.steady(), []
+        for job, keep in list(islice(self._due.items(), _JOBS_AT_ONCE)):
             await pruning.prune_alerts(tx, job)
-            if not (job and keep and await pruning.prune_runs(tx, job, keep)):
+            more_left = keep is not None and await pruning.prune_runs(tx, job, keep)
+            if not more_left:
                 done.append(job)
-            if clock.steady() - began > 0.02:
+            if self._clock.steady() - began > _LONGEST_TRANSACTION_SECONDS:
                 break
         return done

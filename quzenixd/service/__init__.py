@@ -1,1 +1,1 @@
-"""Read-only answers from the record, for the command line and the web page alike."""
+"""The verbs that the command line, the API and the page share, and the answers that they read from the record."""

@@ -1,17 +1,18 @@
-"""Where the views read from."""
+"""Where answers are read from."""
 
 import unicodedata
 from dataclasses import dataclass
-from typing import Any
 
+from quzenixd.config.settings import Config
+from quzenixd.core.parsing import suggestion
 from quzenixd.core.records import JobState
-from quzenixd.core.settings import Config
-from quzenixd.core.step import UnknownJob
-from quzenixd.core.words import one_line, suggestion
+from quzenixd.errors import NotFound
+from quzenixd.service.answers import DaemonStatus
 from quzenixd.store import history
 from quzenixd.store.database import Connection, Database
+from quzenixd.text.safety import one_line
 
-Json = dict[str, Any]
+_MOST_COMPARED = 1000
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Source:
     config: Config
     database: Database
     now: float
-    daemon: Json  # what this machine's daemon says of itself; at least "running"
+    daemon: DaemonStatus
 
     async def job(self, tx: Connection, name: str) -> JobState:
         """A job that the config or the record knows."""
@@ -28,7 +29,14 @@ class Source:
             return state
         if name in self.config.jobs:
             return JobState(name)
-        # Comparing with every name of a huge config would hold up the scheduler.
-        known = {*self.config.jobs, *await history.job_names(tx)}
-        near = known if len(known) <= 1000 else sorted(job for job in known if job[:2] == name[:2])[:1000]
-        raise UnknownJob(f"there is no job {name}{suggestion(name, near)}")
+        known = sorted({*self.config.jobs, *await history.job_names(tx)})
+        if len(known) > _MOST_COMPARED:  # comparing with every name of a huge config would hold up the scheduler
+            known = [job for job in known if job[:2] == name[:2]][:_MOST_COMPARED]
+        raise NotFound(f"there is no job {name}{suggestion(name, known)}")
+
+    async def name(self, typed: str) -> str:
+        """As the config or the record spells it."""
+        if typed in self.config.jobs:
+            return typed
+        async with self.database.reading() as tx:
+            return (await self.job(tx, typed)).name

@@ -1,20 +1,27 @@
 """How the daemon, the nodes and each job stand."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from quzenixd.core.job import Job
-from quzenixd.core.records import FOREVER, JobState, Owner
-from quzenixd.core.runs import RECENT_LETTERS
+from quzenixd.core.records import FOREVER, RECENT_RESULTS, Incident, JobState, Owner, Pause
 from quzenixd.core.schedule import Schedule
-from quzenixd.core.words import iso
-from quzenixd.service.source import Json, Source
+from quzenixd.core.troubles import kind_of
+from quzenixd.service import answers
+from quzenixd.service.request import Request
+from quzenixd.service.source import Source
 from quzenixd.store import history, outbox, owners
 from quzenixd.store.database import Row
+from quzenixd.store.history import LiveRun
 from quzenixd.store.tables import JOBS
+from quzenixd.text import concerns as words
+from quzenixd.text import troubles
+from quzenixd.text.formats import iso
 
 # Worst first.
 CONDITIONS = (
@@ -31,6 +38,7 @@ CONDITIONS = (
     "disabled",
 )
 _RANKS = {condition: rank for rank, condition in enumerate(CONDITIONS)}
+_SILENT_SECONDS = 15
 _iso = lru_cache(maxsize=4096)(iso)
 
 
@@ -55,141 +63,165 @@ class Overview:
     nodes: list[Owner]
 
 
+async def status(request: Request, source: Source, _: object) -> answers.Status:
+    return await asyncio.to_thread(_answer, await overview(source, request.job))
+
+
 async def overview(source: Source, name: str | None = None) -> Overview:
     async with source.database.reading() as tx:
-        state = await source.job(tx, name) if name else None
-        rows = [JOBS.row(state)] if state else await history.job_rows(tx)
-        live = await history.live_runs(tx, state.name if state else None)
-        waiting, errors = await outbox.waiting_count(tx), await outbox.channel_errors(tx)
+        rows: Sequence[Row]
+        if name:
+            state = await source.job(tx, name)
+            name, rows = state.name, [JOBS.row(state)]
+        else:
+            rows = await history.job_rows(tx)
+        live = await history.live_runs(tx, name)
+        waiting = await outbox.waiting_count(tx)
+        errors = await outbox.channel_errors(tx)
         daemons = await owners.daemons(tx) if source.database.shared else []
-    jobs = await asyncio.to_thread(_standings, source, rows, live, state is None)
+    jobs = await asyncio.to_thread(_standings, source, rows, live, everything=not name)
     errors = {channel: error for channel, error in errors.items() if channel in source.config.channels}
-    latest = {owner.node: owner for owner in daemons}
-    return Overview(source, jobs, waiting, errors, sorted(latest.values(), key=lambda owner: owner.node))
+    latest = {daemon.node: daemon for daemon in daemons}
+    return Overview(source, jobs, waiting, errors, [latest[node] for node in sorted(latest)])
 
 
-def _standings(source: Source, rows: Sequence[Row], live: Sequence[Row], everything: bool) -> list[Standing]:
-    config = source.config
-    states = {state.name: state for state in map(JOBS.read, rows)}
-    if everything:
-        states = {name: state for name, state in states.items() if state.active or name in config.jobs}
-        states |= {name: JobState(name) for name in config.jobs if name not in states}
-    runs: dict[str, list[Row]] = {}
-    for row in live:
-        runs.setdefault(row[0], []).append(row)
-    return sorted(_standing(source, state, runs.get(name, ())) for name, state in states.items())
-
-
-def _standing(source: Source, state: JobState, live: Sequence[Row]) -> Standing:
-    job, now = source.config.job_or_stand_in(state.name), source.now
-    follows_record = state.active and (source.daemon["running"] or state.name not in source.config.jobs)
-    slots = state.slots if follows_record else job.slots if job.enabled else None
-    pause = state.paused(now)
-    next_at = (
-        slots.next_after(pause.until if pause else now) if slots and not (pause and pause.until == FOREVER) else None
-    )
-    retry_at = running_since = None
-    for _, run_state, attempt, due_at, started_at in live:
-        if run_state == "running":
-            running_since = started_at
-        elif attempt:
-            retry_at = due_at
-    if incident := state.incident:
-        condition = "flapping" if incident.healed else "failing" if incident.kind == "failed" else "overdue"
-    elif live and (running_since or not pause):
-        condition = "running" if running_since else "retrying" if retry_at else "waiting"
-    elif pause or not slots:
-        condition = "paused" if slots else "disabled"
-    else:
-        condition = "failed" if state.failures else "new" if state.last_success_at is None else "ok"
-    return Standing(_RANKS[condition], state.name, condition, job, state, slots, next_at, retry_at, running_since)
-
-
-def node_condition(owner: Owner, now: float) -> str:
-    if owner.ending:
-        return "stopped" if owner.ending == "stopped" else "gone"
-    return "up" if now - owner.renewed_at < 15 else "silent"
+def node_condition(daemon: Owner, now: float) -> str:
+    if daemon.ending:
+        return "stopped" if daemon.ending == "stopped" else "gone"
+    return "up" if now - daemon.renewed_at < _SILENT_SECONDS else "silent"
 
 
 def concerns(view: Overview) -> list[str]:
-    """What is wrong besides the jobs, in sentences."""
-    daemon, now = view.source.daemon, view.source.now
-    found = [f"Not healthy: {daemon['problem']}."] if daemon.get("problem") else []
-    if daemon.get("config_error"):
-        found.append(f"The config file is bad, so the last good one is in force:\n{daemon['config_error']}")
-    found += [f"The channel {channel} is failing: {error}" for channel, error in view.channel_errors.items()]
-    up = [owner for owner in view.nodes if not owner.ending]
-    found += [f"The node {owner.node} is silent." for owner in up if node_condition(owner, now) == "silent"]
-    if len({owner.digest for owner in up}) > 1:
-        found.append(f"The nodes' configs differ: {', '.join(f'{owner.node} has {owner.digest:08x}' for owner in up)}.")
+    """What is wrong besides the jobs."""
+    daemon, found = view.source.daemon, []
+    if daemon.problem:
+        found.append(words.unhealthy(daemon.problem))
+    if daemon.config_error:
+        found.append(words.bad_config(daemon.config_error))
+    found += [words.failing_channel(channel, error) for channel, error in view.channel_errors.items()]
+    up = [node for node in view.nodes if not node.ending]
+    found += [words.silent_node(node) for node in up if node_condition(node, view.source.now) == "silent"]
+    if len({node.digest for node in up}) > 1:
+        found.append(words.configs_differ(up))
     if not view.source.config.channels:
-        found.append("There are no channels, so alerts are only logged.")
+        found.append(words.NO_CHANNELS)
     return found
 
 
-def as_json(view: Overview) -> Json:
+def _standings(source: Source, rows: Sequence[Row], live: list[LiveRun], *, everything: bool) -> list[Standing]:
+    jobs = source.config.jobs
+    states = {state.name: state for state in map(JOBS.read, rows)}
+    if everything:
+        states = {name: state for name, state in states.items() if state.active or name in jobs}
+        states |= {name: JobState(name) for name in jobs if name not in states}
+    runs = defaultdict(list)
+    for run in live:
+        runs[run.job].append(run)
+    return sorted(_standing(source, state, runs.get(name, ())) for name, state in states.items())
+
+
+def _standing(source: Source, state: JobState, live: Sequence[LiveRun]) -> Standing:
+    job, pause = source.config.job_or_stand_in(state.name), state.paused(source.now)
+    slots = _schedule(source, job, state)
+    next_at = retry_at = running_since = None
+    if slots and not pause:
+        next_at = slots.next_after(source.now)
+    elif slots and pause and pause.until != FOREVER:
+        next_at = slots.next_after(pause.until)
+    for run in live:
+        if run.state == "running":
+            running_since = run.started_at
+        elif run.attempt:
+            retry_at = run.due_at
+    if state.incident:
+        condition = _in_incident(state.incident)
+    elif running_since:
+        condition = "running"
+    elif live and not pause:
+        condition = "retrying" if retry_at else "waiting"
+    else:
+        condition = _at_rest(state, slots, pause)
+    return Standing(_RANKS[condition], state.name, condition, job, state, slots, next_at, retry_at, running_since)
+
+
+def _schedule(source: Source, job: Job, state: JobState) -> Schedule | None:
+    """A daemon goes by the stored one. With none running, the file says what the next one will do."""
+    if state.active and (source.daemon.running or job.name not in source.config.jobs):
+        return state.slots
+    return job.slots if job.enabled else None
+
+
+def _in_incident(incident: Incident) -> str:
+    if incident.healed:
+        return "flapping"
+    return "failing" if kind_of(incident.trouble) == "failed" else "overdue"
+
+
+def _at_rest(state: JobState, slots: Schedule | None, pause: Pause | None) -> str:
+    if slots is None:
+        return "disabled"
+    if pause:
+        return "paused"
+    if state.failures:
+        return "failed"
+    return "new" if state.last_success_at is None else "ok"
+
+
+def _answer(view: Overview) -> answers.Status:
     now = view.source.now
-    nodes = [
-        {
-            "name": owner.node,
-            "state": node_condition(owner, now),
-            "version": owner.version,
-            "config": f"{owner.digest:08x}",
-            "seen_at": iso(owner.renewed_at),
-        }
-        for owner in view.nodes
-    ]
-    return {
-        "now": iso(now),
-        "daemon": view.source.daemon,
-        "alerts_waiting": view.alerts_waiting,
-        "channels": list(view.source.config.channels),
-        "concerns": concerns(view),
-        "nodes": nodes,
-        "jobs": [_job_json(standing, now) for standing in view.jobs],
-    }
+    return answers.Status(
+        now=iso(now),
+        daemon=view.source.daemon,
+        alerts_waiting=view.alerts_waiting,
+        channels=list(view.source.config.channels),
+        concerns=concerns(view),
+        nodes=[
+            answers.NodeStatus(
+                node.node, node_condition(node, now), node.version, f"{node.digest:08x}", iso(node.renewed_at)
+            )
+            for node in view.nodes
+        ],
+        jobs=[_job_status(standing, now) for standing in view.jobs],
+    )
 
 
-def _job_json(standing: Standing, now: float) -> Json:
-    state, zone = standing.state, standing.slots.zone if standing.slots else standing.job.timezone
-    incident, pause = state.incident, state.paused(now)
+def _job_status(standing: Standing, now: float) -> answers.JobStatus:
+    state, pause = standing.state, standing.state.paused(now)
+    zone = standing.slots.zone if standing.slots else standing.job.timezone
 
     def at(instant: float | None) -> str | None:
         return None if instant is None else _iso(instant, zone)
 
-    return {
-        "name": state.name,
-        "state": standing.condition,
-        "timezone": zone.key,
-        "next_at": at(standing.next_at),
-        "retry_at": at(standing.retry_at),
-        "running_since": at(standing.running_since),
-        "consecutive_failures": state.failures,
-        "last_run_at": at(state.last_run_at),
-        "last_result": RECENT_LETTERS.get(state.recent[-1:]),
-        "last_success_at": at(state.last_success_at),
-        "retried_successes": state.recent.count("r"),
-        "incident": incident
-        and {
-            "id": incident.id,
-            "kind": incident.kind,
-            "since": at(incident.since),
-            "cause": incident.cause,
-            "cause_since": at(incident.cause_since or incident.since),
-            "flapping": incident.flapping,
-            "acknowledged_by": incident.acked_by if incident.acked_until > now else None,
-        },
-        "paused_until": pause and at(pause.until),
-        "pause": pause and {"by": pause.by, "note": pause.note, "forever": pause.until == FOREVER},
-        "pauses": [
-            {
-                "by": each.by,
-                "note": each.note,
-                "until": at(each.until),
-                "forever": each.until == FOREVER,
-                "all": each.of_all,
-            }
+    return answers.JobStatus(
+        name=state.name,
+        state=standing.condition,
+        timezone=zone.key,
+        next_at=at(standing.next_at),
+        retry_at=at(standing.retry_at),
+        running_since=at(standing.running_since),
+        consecutive_failures=state.failures,
+        last_run_at=at(state.last_run_at),
+        last_result=RECENT_RESULTS.get(state.recent[-1:]),
+        last_success_at=at(state.last_success_at),
+        retried_successes=state.recent.count("r"),
+        incident=_incident_status(state.incident, zone, now) if state.incident else None,
+        paused_until=at(pause.until) if pause else None,
+        pause=answers.PauseSummary(pause.by, pause.note, pause.until == FOREVER) if pause else None,
+        pauses=[
+            answers.PauseStatus(each.by, each.note, each.until == FOREVER, iso(each.until, zone), each.of_all)
             for each in state.pauses
             if each.until > now
         ],
-    }
+    )
+
+
+def _incident_status(incident: Incident, zone: ZoneInfo, now: float) -> answers.IncidentStatus:
+    return answers.IncidentStatus(
+        id=incident.id,
+        kind=kind_of(incident.trouble),
+        since=iso(incident.since, zone),
+        cause=troubles.cause(incident.trouble),
+        flapping=incident.flapping,
+        acknowledged_by=incident.acked_by if incident.acked_until > now else None,
+        cause_since=iso(incident.cause_since, zone),
+    )

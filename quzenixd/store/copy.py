@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from quzenixd.core.step import Refused
+from quzenixd.errors import Refused
 from quzenixd.host.witness import Mark
-from quzenixd.store import lineage, uptime
+from quzenixd.store import clock, lineage
 from quzenixd.store.database import Database
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, OWNERS, RUNS
 
@@ -38,8 +38,8 @@ async def copy_state(
                     progress(table, done, totals[table])
             for table in ("runs", "alerts"):
                 await new.fetch(f"SELECT setval('{table}_seq', max(seq)) FROM {table}")
-            seen_at, _ = await uptime.read(old)
-            await uptime.note_seen(new, seen_at)
+            seen_at, _ = await clock.uptime(old)
+            await clock.note_seen(new, seen_at)
             # No process of the old state is alive, and the one machine that it knew now has a name.
             await new.fetch("UPDATE owners SET ended_at = renewed_at, ending = 'died' WHERE ended_at IS NULL")
             await new.fetch(

@@ -2,22 +2,19 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
+from quzenixd.errors import Misconfigured, Unavailable
+from quzenixd.host.witness import Mark, Witness
+
+T = TypeVar("T")
+RETRY_SECONDS = 0.5
 Row = Sequence[Any]
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
-
-
-class Unavailable(Exception):
-    """The database did not do it. Whether a commit took effect is unknown."""
-
-
-class Misconfigured(Unavailable):
-    """Waiting will not help: a wrong password, say, or a schema from a later release."""
 
 
 def storable(values: Row) -> list[Any]:
@@ -63,14 +60,36 @@ class Connection(Protocol):
 class Database:
     """One connection writes and another reads. Tasks take turns, or they would share a transaction."""
 
-    def __init__(self, connect: Callable[[], Connection], *, shared: bool = False) -> None:
+    def __init__(
+        self, connect: Callable[[], Connection], *, shared: bool = False, witness: Witness | None = None
+    ) -> None:
         self.shared = shared  # between machines
+        self.witness = witness
         self._writer, self._reader = connect(), connect()
         self._writing, self._reading = asyncio.Lock(), asyncio.Lock()
         self._migrated = False
 
     def transaction(self) -> AbstractAsyncContextManager[Connection]:
         return self._use(self._writer, self._writing, write=True)
+
+    @asynccontextmanager
+    async def witnessed_transaction(self) -> AsyncIterator[Connection]:
+        """One that a copy made before it can be seen to lack. See `lineage`."""
+        async with self.transaction() as tx:
+            yield tx
+            if self.witness is None:
+                return
+            rows = await tx.fetch("UPDATE lineage SET commits = commits + 1 RETURNING id, commits")
+        self.witness.note(Mark(*rows[0]))
+
+    async def persist(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """A transaction, tried until the database takes it."""
+        while True:
+            try:
+                async with self.transaction() as tx:
+                    return await work(tx)
+            except Unavailable:
+                await asyncio.sleep(2 * RETRY_SECONDS)
 
     def reading(self) -> AbstractAsyncContextManager[Connection]:
         """One consistent view, which never holds up a writer."""

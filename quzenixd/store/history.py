@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.records import Alert, Attempt, JobState, Run
+from quzenixd.core.records import Alert, Attempt, Delivery, JobState, Run
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, RUNS
 
+MOST_ALERTS = 100
 
-class Delivery(NamedTuple):
-    channel: str
+
+class LiveRun(NamedTuple):
+    job: str
     state: str
-    settled_at: float | None
-    note: str | None
+    attempt: int
+    due_at: float | None
+    started_at: float | None
 
 
 async def job(tx: Connection, name: str) -> JobState | None:
@@ -32,22 +35,25 @@ async def incident_count(tx: Connection) -> int:
     return int((await tx.fetch("SELECT count(*) FROM jobs WHERE incident IS NOT NULL"))[0][0])
 
 
-async def live_runs(tx: Connection, name: str | None) -> Sequence[Row]:
-    """(job, state, attempt, due_at, started_at)"""
-    sql = "SELECT job, state, attempt, due_at, started_at FROM runs WHERE open = 1 AND state IN ('waiting', 'running')"
-    return await (tx.fetch(f"{sql} AND job = ?", name) if name else tx.fetch(sql))
+async def live_runs(tx: Connection, name: str | None) -> list[LiveRun]:
+    sql = f"SELECT {', '.join(LiveRun._fields)} FROM runs WHERE open = 1 AND state IN ('waiting', 'running')"
+    rows = await (tx.fetch(f"{sql} AND job = ?", name) if name else tx.fetch(sql))
+    return [LiveRun(*row) for row in rows]
 
 
 async def runs(
     tx: Connection, name: str | None, most: int, *, failed: bool = False, before: int | None = None
 ) -> list[Run]:
     """Newest first."""
-    conditions = {"job = ?": name, "seq < ?": before}
-    where = [condition for condition, value in conditions.items() if value] + [
-        "state = 'failed'" if failed else "1 = 1"
-    ]
-    values = [value for value in conditions.values() if value]
-    return await _runs(tx, f"{' AND '.join(where)} ORDER BY seq DESC LIMIT ?", *values, most)
+    conditions = ["state = 'failed'" if failed else "1 = 1"]
+    values: list[object] = []
+    if name:
+        conditions.append("job = ?")
+        values.append(name)
+    if before:
+        conditions.append("seq < ?")
+        values.append(before)
+    return await _runs(tx, f"{' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?", *values, most)
 
 
 async def run_by_id(tx: Connection, name: str, prefix: str) -> Run | None:
@@ -76,9 +82,8 @@ async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = Tru
 
 async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[Delivery]]]:
     """A job's latest, newest first."""
-    found = [
-        ALERTS.read(row) for row in await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT 100", name)
-    ]
+    rows = await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT {MOST_ALERTS}", name)
+    found = [ALERTS.read(row) for row in rows]
     deliveries: dict[int, list[Delivery]] = {alert.seq: [] for alert in found}
     sql = f"SELECT alert, {', '.join(Delivery._fields)} FROM deliveries WHERE alert IN (?*) ORDER BY channel"
     for alert, *delivery in await tx.fetch(sql, list(deliveries)):

@@ -16,7 +16,3 @@ async def is_copy(tx: Connection, witnessed: Mark | None) -> bool:
 
 async def join(tx: Connection, witnessed: Mark) -> None:
     await tx.fetch("UPDATE lineage SET id = ?, commits = max(commits, ?)", *witnessed)
-
-
-async def advance(tx: Connection) -> Mark:
-    return Mark(*(await tx.fetch("UPDATE lineage SET commits = commits + 1 RETURNING id, commits"))[0])

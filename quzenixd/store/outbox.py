@@ -27,6 +27,14 @@ async def add(tx: Connection, alerts: Sequence[Alert]) -> None:
         await tx.write_rows(_ADD_DELIVERIES, [(alert.seq, name) for alert in alerts for name in alert.channels])
 
 
+async def add_once(tx: Connection, alert: Alert) -> None:
+    """For an alert about the daemon, which an earlier commit of unknown fate may have added."""
+    if rows := await tx.fetch("SELECT seq FROM alerts WHERE job IS NULL AND id = ?", alert.id):
+        alert.seq = rows[0][0]
+    else:
+        await add(tx, [alert])
+
+
 async def hold(tx: Connection, channel: str, owner: str, now: float) -> float | None:
     """Take the channel, and return when it is rested. None if another live process has it."""
     rows = await tx.fetch(

@@ -33,10 +33,11 @@ async def end(tx: Connection, owner: Owner, ending: Literal["stopped", "died"]) 
         return False
     if owner.role == "command":
         await tx.fetch("DELETE FROM owners WHERE id = ?", owner.id)
-        return True
-    await tx.fetch(
-        "DELETE FROM owners WHERE id NOT IN (SELECT owner FROM listings) AND ended_at < "
-        "(SELECT ended_at FROM owners WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET ?)",
-        _PAST_DAEMONS_KEPT,
-    )
+    else:
+        await tx.fetch(
+            "DELETE FROM owners WHERE id NOT IN (SELECT owner FROM listings) AND ended_at < "
+            "(SELECT ended_at FROM owners WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET ?)",
+            _PAST_DAEMONS_KEPT,
+        )
+    await tx.fetch("DELETE FROM commits WHERE owner NOT IN (SELECT id FROM owners)")
     return True

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from uuid import uuid4
 from zlib import crc32
 
+from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.store import postgres_address
-from quzenixd.store.database import Database, Misconfigured, Row, Unavailable, storable
+from quzenixd.store.database import Database, Row, storable
 
 try:
     import asyncpg

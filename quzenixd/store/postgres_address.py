@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlencode
 
+from quzenixd.errors import Misconfigured
 from quzenixd.host import tls
-from quzenixd.store.database import Misconfigured
 
 UNREADABLE = (
     "the database URL cannot be read: write postgresql://user:password@host:port/name, "

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import asyncpg
 
-from quzenixd.store.database import Misconfigured, Unavailable
+from quzenixd.errors import Misconfigured, Unavailable
 
 _WRONG_LOGIN = "the server refused the user or the password"
 _NO_DATABASE = "the server has no database of that name: create it"

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import aiosqlite
 
-from quzenixd.store.database import Database, Misconfigured, Row, Unavailable, storable
+from quzenixd.errors import Misconfigured, Unavailable
+from quzenixd.host.witness import Witness
+from quzenixd.store.database import Database, Row, storable
 
 _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
@@ -22,9 +24,9 @@ _NO_ACCESS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
-def sqlite_database(path: Path, create: Callable[[], None]) -> Database:
+def sqlite_database(path: Path, create: Callable[[], None], witness: Witness | None = None) -> Database:
     """`create` makes the file with the right owner and mode, if it is not there."""
-    return Database(lambda: Sqlite(path, create))
+    return Database(lambda: Sqlite(path, create), witness=witness)
 
 
 @contextmanager

@@ -2,80 +2,77 @@
 
 import asyncio
 import json
-from typing import Any
 
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from quzenixd.config.problems import BadConfig
-from quzenixd.core.step import Busy, Refused, UnknownJob
-from quzenixd.service.verbs import Verbs
-from quzenixd.store.database import Unavailable
+from quzenixd.errors import Error, UsageError
+from quzenixd.service.answers import Started
+from quzenixd.service.request import Request
+from quzenixd.service.verbs import VERBS, Service
 
 MOST_BODY_BYTES = 64 << 10
 BODY_SECONDS = 30
 BY = web.RequestKey("by", str)
-_STATUSES = {UnknownJob: 404, Busy: 409, Refused: 409, BadConfig: 422, Unavailable: 503, ValueError: 400}
-ERRORS = tuple(_STATUSES)
-
-
-def explain(error: Exception) -> tuple[int, str]:
-    """The HTTP status and the name of an error's kind."""
-    kind = next(kind for kind in _STATUSES if isinstance(error, kind))
-    return _STATUSES[kind], kind.__name__
+_UNREADABLE = (ValueError, AttributeError, TypeError, LookupError, RecursionError, OSError, web.RequestPayloadError)
 
 
 @web.middleware
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except ERRORS as error:
-        status, kind = explain(error)
-        return web.json_response({"error": str(error), "kind": kind}, status=status)
+    except Error as error:
+        return web.json_response({"error": str(error), "kind": type(error).__name__}, status=error.http_status)
 
 
 async def parameters(request: web.Request, *, keep_csrf: bool = False) -> dict[str, str]:
     """From the query, and from a body that is a JSON object or a form."""
     try:
-        async with asyncio.timeout(BODY_SECONDS):
-            body = (await request.read()).strip()
-        if body[:1] in (b"{", b"[") or (body and request.content_type == "application/json"):
-            given = json.loads(body).items()
-        else:
-            given = (await request.post()).items() if request.content_type != "multipart/form-data" else None
-        pairs = {name: str(value) for name, value in given if value is not None}
-    except (ValueError, AttributeError, TypeError, LookupError, RecursionError, OSError, web.RequestPayloadError):
-        raise ValueError("the body must be a JSON object or a URL-encoded form") from None
-    return {name: value for name, value in (dict(request.query) | pairs).items() if keep_csrf or name != "csrf"}
+        given = dict(request.query) | await _from_body(request)
+    except _UNREADABLE:
+        raise UsageError("the body must be a JSON object or a URL-encoded form") from None
+    if not keep_csrf:
+        given.pop("csrf", None)
+    return given
 
 
-def routes(verbs: Verbs, prefix: str = "") -> list[web.RouteDef]:
-    async def read(request: web.Request) -> web.Response:
-        answer = await verbs.read(request.match_info["verb"], request.match_info.get("job"), request.query)
-        return web.Response(text=await asyncio.to_thread(_encode, answer), content_type="application/json")
-
-    async def act(request: web.Request) -> web.Response:
+def routes(service: Service, prefix: str = "", *, on_the_web: bool = True) -> list[web.RouteDef]:
+    async def call(request: web.Request) -> web.Response:
         verb = request.match_info["verb"]
-        answer = await verbs.act(verb, request.match_info.get("job"), await parameters(request), request[BY])
-        return web.json_response(answer, status=202 if verb in ("run", "retry") else 200)
+        given = await parameters(request) if VERBS[verb].acts else request.query
+        return await respond(await service.call(verb, Request(request.match_info.get("job"), given, request[BY])))
 
-    return [
-        web.get(prefix + "/api/v1/{verb:status|runs}", read),
-        web.post(prefix + "/api/v1/{verb:pause|resume}", act),
-        web.get(prefix + "/api/v1/jobs/{job}/{verb:status|runs|output|why}", read),
-        web.post(prefix + "/api/v1/jobs/{job}/{verb:run|retry|pause|resume|cancel|ack}", act),
-    ]
+    found = []
+    for name, verb in VERBS.items():
+        if on_the_web and not verb.on_the_web:
+            continue
+        route = web.post if verb.acts else web.get
+        if verb.on_a_job:
+            found.append(route(f"{prefix}/api/v1/jobs/{{job}}/{{verb:{name}}}", call))
+        if verb.without_a_job:
+            found.append(route(f"{prefix}/api/v1/{{verb:{name}}}", call))
+    return found
 
 
-def _encode(answer: Any) -> str:
-    """Piece by piece, because one call of the C encoder would keep the loop from running for all of it."""
+async def respond(answer: object) -> web.Response:
     if isinstance(answer, list):
-        return f"[{','.join(map(json.dumps, answer))}]"
-    return (
-        "{"
-        + ",".join(
-            f"{json.dumps(key)}:{_encode(value) if key == 'jobs' else json.dumps(value)}"
-            for key, value in answer.items()
-        )
-        + "}"
-    )
+        # Piece by piece, because one call of the encoder would keep the loop from running for all of it.
+        pieces = await asyncio.to_thread(lambda: [msgspec.json.encode(item) for item in answer])
+        body = b"[" + b",".join(pieces) + b"]"
+    else:
+        body = msgspec.json.encode(answer)
+    status = 202 if isinstance(answer, Started) else 200
+    return web.Response(body=body, status=status, content_type="application/json", charset="utf-8")
+
+
+async def _from_body(request: web.Request) -> dict[str, str]:
+    async with asyncio.timeout(BODY_SECONDS):
+        body = (await request.read()).strip()
+    if body[:1] in (b"{", b"[") or (body and request.content_type == "application/json"):
+        fields = json.loads(body)
+    elif request.content_type == "multipart/form-data":
+        raise ValueError
+    else:
+        fields = await request.post()
+    return {name: str(value) for name, value in fields.items() if value is not None}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from quzenixd.config.values import SHORTEST_KEY
+from quzenixd.errors import Throttled
 
 LOGIN_SECONDS = 14 * 86400
 GUESSES_A_MINUTE = 10
@@ -19,10 +20,6 @@ _MOST_ADDRESSES = 10_000
 class Access(NamedTuple):
     may_act: bool
     csrf: str | None  # what a request by cookie must repeat in order to act
-
-
-class Throttled(Exception):
-    pass
 
 
 def same(given: str, expected: str) -> bool:

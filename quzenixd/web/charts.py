@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from quzenixd.core.records import Attempt, Run
-from quzenixd.core.schedule import Schedule
+from quzenixd.core.schedule import INSTANT, Schedule
 from quzenixd.service.status import Standing
 
 _FEWEST_PLACES = 15
@@ -29,7 +29,7 @@ def coming_day(jobs: Sequence[Standing], now: float) -> list[Bar]:
     for (schedule, first), weight in schedules.items():
         slot: float | None = first
         while slot is not None and (hour := int((slot - now - 0.001) // 3600)) < 24:
-            span = schedule.between(slot - 0.0005, max(now + (hour + 1) * 3600, slot))
+            span = schedule.between(slot - INSTANT, max(now + (hour + 1) * 3600, slot))
             assert span
             counts[max(hour, 0)] += weight * span.slots
             slot = schedule.next_after(span.last)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -11,20 +10,18 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from quzenixd.scheduler.counters import LATENESS_BOUNDS, Tally
+from quzenixd.errors import Unavailable
+from quzenixd.scheduler.counters import LATENESS_BOUNDS, Counters
 from quzenixd.service import status
 from quzenixd.service.source import Source
-from quzenixd.store.database import Unavailable
 
 
-async def respond(source: Source, tally: Tally) -> web.Response:
+async def respond(source: Source, counters: Counters) -> web.Response:
     try:
         view = await status.overview(source)
     except Unavailable:
         view = None  # quzenixd_healthy still has something to say
-    counts = copy(tally)
-    vars(counts).update({name: copy(value) for name, value in vars(tally).items()})  # the thread needs them still
-    body = await asyncio.to_thread(generate_latest, _Snapshot(source, view, counts))
+    body = await asyncio.to_thread(generate_latest, _Snapshot(source, view, counters.snapshot()))
     return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
 
@@ -32,17 +29,17 @@ async def respond(source: Source, tally: Tally) -> web.Response:
 class _Snapshot(Collector):
     source: Source
     view: status.Overview | None
-    tally: Tally
+    counters: Counters
 
     def collect(self) -> Iterator[Metric]:
-        well = self.view is not None and not self.source.daemon["problem"]
+        well = self.view is not None and not self.source.daemon.problem
         yield GaugeMetricFamily("quzenixd_healthy", "1 under the heartbeat's conditions.", int(well))
-        rejected = int(bool(self.source.daemon["config_error"]))
+        rejected = int(bool(self.source.daemon.config_error))
         yield GaugeMetricFamily("quzenixd_config_rejected", "1 while the config file is bad.", rejected)
         bounds = [*map(str, LATENESS_BOUNDS), "+Inf"]
-        buckets = list(zip(bounds, accumulate(self.tally.lateness), strict=True))
+        buckets = list(zip(bounds, accumulate(self.counters.lateness), strict=True))
         meaning = "From a slot to the start of its first attempt."
-        yield HistogramMetricFamily("quzenixd_lateness_seconds", meaning, buckets, self.tally.lateness_sum)
+        yield HistogramMetricFamily("quzenixd_lateness_seconds", meaning, buckets, self.counters.lateness_sum)
         if self.view:
             yield GaugeMetricFamily(
                 "quzenixd_alerts_waiting", "Alerts that a channel has yet to accept.", self.view.alerts_waiting
@@ -52,11 +49,11 @@ class _Snapshot(Collector):
 
     def _counters(self, names: list[str]) -> Iterator[Metric]:
         """Zeros come first, since increase() does not see a series that is born at 1."""
-        tally = self.tally
+        counters = self.counters
         zeros = {(name, outcome): 0 for name in names for outcome in ("succeeded", "failed")}
         for name, meaning, counts in (
-            ("runs", "Runs that ended, and slots that had none.", zeros | tally.runs),
-            ("attempts", "Attempts that ended.", tally.attempts),
+            ("runs", "Runs that ended, and slots that had none.", zeros | counters.runs),
+            ("attempts", "Attempts that ended.", counters.attempts),
         ):
             family = CounterMetricFamily(f"quzenixd_{name}_total", meaning, labels=("job_name", "outcome"))
             for labels, count in counts.items():
@@ -66,7 +63,7 @@ class _Snapshot(Collector):
             "quzenixd_retried_successes_total", "Runs that succeeded on a retry.", labels=("job_name",)
         )
         for name in names:
-            family.add_metric((name,), tally.retried_successes[name])
+            family.add_metric((name,), counters.retried_successes[name])
         yield family
 
     def _gauges(self, jobs: list[status.Standing]) -> Iterator[Metric]:

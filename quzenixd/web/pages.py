@@ -12,18 +12,21 @@ import jinja2
 from aiohttp import web
 
 from quzenixd import __version__
-from quzenixd.core import policy, words
-from quzenixd.core.records import FOREVER
-from quzenixd.core.runs import RECENT_LETTERS
+from quzenixd.core.records import FOREVER, RECENT_RESULTS
+from quzenixd.errors import Error, Throttled
 from quzenixd.service import runs, status
-from quzenixd.service.verbs import Verbs
+from quzenixd.service.request import Request
+from quzenixd.service.verbs import VERBS, Service
+from quzenixd.text import formats, policy, reasons, troubles
+from quzenixd.text.safety import printable
 from quzenixd.web import api, charts
-from quzenixd.web.auth import LOGIN_SECONDS, Access, Gate, Throttled
+from quzenixd.web.auth import LOGIN_SECONDS, Access, Gate
 
 ACCESS = web.RequestKey("access", Access)
 _JOBS_ON_A_PAGE = 100
 _RUNS_ON_A_PAGE = 20
 _RUNS_IN_CHART = 50
+_ACTIONS = [name for name, verb in VERBS.items() if verb.acts and verb.on_a_job and verb.on_the_web]
 _HERE = Path(__file__).parent
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
@@ -36,26 +39,31 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {
-    "duration": words.duration,
-    "relative": words.relative,
-    "local": words.local,
-    "plural": words.plural,
+    "duration": formats.duration,
+    "relative": formats.relative,
+    "local": formats.local,
+    "plural": formats.plural,
+    "cause": reasons.cause,
+    "reason": reasons.reason,
+    "trouble": troubles.cause,
+    "story": troubles.story,
+    "output_end": troubles.output_end,
     "clock": lambda instant, zone, form="%H:%M": format(datetime.fromtimestamp(instant, zone), form),
-    "printed": lambda output: words.printable(output.decode(errors="replace")),
+    "printed": lambda output: printable(output.decode(errors="replace")),
     "segment": lambda name: quote(name, safe=""),
 }
 _templates.tests["web_address"] = lambda text: bool(re.match(r"https?://\S+$", text, re.IGNORECASE))
 _templates.globals |= {
     "version": __version__,
     "forever": FOREVER,
-    "results": RECENT_LETTERS,
+    "results": RECENT_RESULTS,
     "timeline": charts.timeline,
 }
 
 
 class Pages:
-    def __init__(self, verbs: Verbs, gate: Gate, root: str, public_url: str | None) -> None:
-        self._verbs, self._gate, self._root, self._public = verbs, gate, root, urlsplit(public_url or "")
+    def __init__(self, service: Service, gate: Gate, root: str, public_url: str | None) -> None:
+        self._service, self._gate, self._root, self._public = service, gate, root, urlsplit(public_url or "")
 
     def routes(self, prefix: str) -> list[web.RouteDef]:
         return [
@@ -64,35 +72,35 @@ class Pages:
             web.post(f"{prefix}/login", self.log_in),
             web.post(f"{prefix}/logout", self.log_out),
             web.get(prefix + "/jobs/{job}", self.job),
-            web.post(prefix + "/jobs/{job}/{verb}", self.act),
+            web.post(prefix + "/jobs/{job}/{verb:" + "|".join(_ACTIONS) + "}", self.act),
             web.get(prefix + r"/static/{file:app\.css|icon\.svg}", self.style),
             web.get(prefix + r"/static/{file:app\.js}", self.script),
         ]
 
     async def index(self, request: web.Request) -> web.Response:
         try:
-            view = await status.overview(self._verbs.source())
-        except api.ERRORS as error:
+            view = await status.overview(self._service.source())
+        except Error as error:
             return await self._problem(request, error)
         listing = await asyncio.to_thread(
             _listing, view, request.query.get("q", "").strip(), _whole(request, "page") or 1
         )
         return await self._render(request, "index.html", 200, view=view, concerns=status.concerns(view), **listing)
 
-    async def job(self, request: web.Request, error: Exception | None = None) -> web.Response:
-        source, name, before = self._verbs.source(), request.match_info["job"], _whole(request, "before")
+    async def job(self, request: web.Request, error: Error | None = None) -> web.Response:
+        source, name, before = self._service.source(), request.match_info["job"], _whole(request, "before")
         try:
             view = await status.overview(source, name)
             listed = await runs.recent(source, name, _RUNS_ON_A_PAGE + 1, before=before)
             charted = await runs.recent(source, name, 2 * _RUNS_IN_CHART, output=False)
-        except api.ERRORS as problem:
+        except Error as problem:
             return await self._problem(request, problem)
         (standing,) = view.jobs
         configured = standing.name in source.config.jobs
         return await self._render(
             request,
             "job.html",
-            api.explain(error)[0] if error else 200,
+            error.http_status if error else 200,
             it=standing,
             runnable=configured and not standing.job.watched,
             policy=await asyncio.to_thread(policy.describe, standing.job, source.now, source.config.masker)
@@ -107,8 +115,9 @@ class Pages:
     async def act(self, request: web.Request) -> web.Response:
         name = request.match_info["job"]
         try:
-            await self._verbs.act(request.match_info["verb"], name, await api.parameters(request), request[api.BY])
-        except api.ERRORS as error:
+            given = await api.parameters(request)
+            await self._service.call(request.match_info["verb"], Request(name, given, request[api.BY]))
+        except Error as error:
             return await self.job(request, error)
         raise web.HTTPSeeOther(f"{self._root}/jobs/{quote(name)}")
 
@@ -156,11 +165,11 @@ class Pages:
     async def script(self, request: web.Request) -> web.Response:
         return await self.style(request)
 
-    async def _problem(self, request: web.Request, error: Exception) -> web.Response:
-        return await self._render(request, "problem.html", api.explain(error)[0], notice=str(error))
+    async def _problem(self, request: web.Request, error: Error) -> web.Response:
+        return await self._render(request, "problem.html", error.http_status, notice=str(error))
 
     async def _render(self, request: web.Request, template: str, code: int = 200, **values: object) -> web.Response:
-        source = self._verbs.source()
+        source = self._service.source()
         values |= {"root": self._root, "access": request.get(ACCESS), "now": source.now, "config": source.config}
         html = await asyncio.to_thread(lambda: _templates.get_template(template).render(values))
         return web.Response(body=html.encode(errors="replace"), status=code, content_type="text/html", charset="utf-8")

@@ -7,10 +7,12 @@ from hashlib import sha256
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from quzenixd.config.settings import Config
+from quzenixd.core.events import EndPinged, StartPinged
 from quzenixd.core.job import Watch
-from quzenixd.core.settings import Config
-from quzenixd.core.words import one_line
-from quzenixd.service.actions import Operations
+from quzenixd.execution.output import STORED_BYTES
+from quzenixd.scheduler.engine import Engine
+from quzenixd.text.safety import one_line
 from quzenixd.web.api import BODY_SECONDS
 
 MOST_BODY_BYTES = 10 << 20
@@ -18,7 +20,7 @@ _RID_CHARACTERS = 64
 _KEPT_BYTES = 128 << 10  # more than is stored, so that a secret at the cut is still masked
 
 
-def handler(config: Config, operations: Operations) -> Handler:
+def handler(config: Config, engine: Engine) -> Handler:
     # Looked up by hash, so that the time taken says nothing about a key.
     jobs = {
         _hashed(job.action.ping_key): job
@@ -43,7 +45,12 @@ def handler(config: Config, operations: Operations) -> Handler:
                 text="after the key comes nothing, start, fail, log or an exit code from 0 to 255\n"
             )
         rid = one_line(request.query.get("rid", ""), _RID_CHARACTERS).lower() or None
-        await operations.ping(job, code, await _end_of_body(request), start=signal == "start", rid=rid)
+        body = await _end_of_body(request)
+        if signal == "start":
+            await engine.inbox.ask(job.name, StartPinged(engine.draw_id(), rid))
+        else:
+            output = config.masker.split(body, final=True)[0][-STORED_BYTES:]
+            await engine.inbox.ask(job.name, EndPinged(engine.draw_id(), code, output, rid))
         return web.Response(text="OK")
 
     return ping

@@ -12,22 +12,22 @@ from urllib.parse import unquote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from quzenixd.config.problems import BadConfig, Problem
-from quzenixd.core.settings import Config, Web
-from quzenixd.core.words import one_line
+from quzenixd.config.settings import Config, Web
+from quzenixd.errors import BadConfig, Problem
 from quzenixd.host import descriptors
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.scheduler.engine import Engine
-from quzenixd.service.source import Json
-from quzenixd.service.verbs import Verbs
+from quzenixd.service.answers import Reloaded, Restarting
+from quzenixd.service.verbs import Service
+from quzenixd.text.safety import one_line
 from quzenixd.web import api
 from quzenixd.web.listener import Connections
 
 
 class Supervisor(Protocol):
-    async def reload(self) -> Json: ...
+    async def reload(self) -> Reloaded: ...
 
-    def restart(self) -> Json: ...
+    def restart(self) -> Restarting: ...
 
 
 class _Served(NamedTuple):
@@ -42,8 +42,8 @@ class _Served(NamedTuple):
 
 
 class Servers:
-    def __init__(self, folder: StateFolder, engine: Engine, verbs: Verbs, supervisor: Supervisor) -> None:
-        self._folder, self._engine, self._verbs, self._supervisor = folder, engine, verbs, supervisor
+    def __init__(self, folder: StateFolder, engine: Engine, service: Service, supervisor: Supervisor) -> None:
+        self._folder, self._engine, self._service, self._supervisor = folder, engine, service, supervisor
         self._control: _Served | None = None
         self._web: _Served | None = None
         self._web_address: tuple[str, int] | None = None
@@ -53,22 +53,21 @@ class Servers:
 
     async def open_control_socket(self) -> None:
         """The state folder's mode is its lock, so it asks for no token."""
-        supervisor, operations = self._supervisor, self._verbs.operations
-        assert operations
 
-        async def manage(request: web.Request) -> web.Response:
-            verb = request.match_info["verb"]
-            if verb == "test-alert":
-                only = (await api.parameters(request)).get("channel")
-                return web.json_response(await operations.test_alert(only, request[api.BY]))
-            return web.json_response(await supervisor.reload() if verb == "reload" else supervisor.restart())
+        async def reload(_: web.Request) -> web.Response:
+            return await api.respond(await self._supervisor.reload())
+
+        async def restart(_: web.Request) -> web.Response:
+            return await api.respond(self._supervisor.restart())
 
         async def describe(_: web.Request) -> web.Response:
-            return web.json_response(self._verbs.source().daemon)
+            return await api.respond(self._service.source().daemon)
 
         app = web.Application(middlewares=[api.errors_as_json, _named_caller], client_max_size=api.MOST_BODY_BYTES)
-        app.add_routes([*api.routes(self._verbs), web.post("/api/v1/{verb:reload|restart|test-alert}", manage)])
-        app.add_routes([web.get("/api/v1/daemon", describe)])
+        app.add_routes(api.routes(self._service, on_the_web=False))
+        app.router.add_post("/api/v1/reload", reload)
+        app.router.add_post("/api/v1/restart", restart)
+        app.router.add_get("/api/v1/daemon", describe)
         with socket.socket(socket.AF_UNIX) as listener, self._folder.socket_path() as path:
             Path(path).unlink(missing_ok=True)
             listener.bind(path)
@@ -79,11 +78,12 @@ class Servers:
 
     async def serve_web(self, config: Config) -> None:
         """Raises BadConfig before it has changed anything."""
-        old, self._web = self._web, await self._open_web(config, config.web) if config.web else None
+        new = await self._open_web(config, config.web) if config.web else None
+        old, self._web = self._web, new
         self._web_address = config.web.listen if config.web else None
         if old:
             await old.stop_accepting()
-            self._engine.context.spawn(old.runner.cleanup())  # requests under way may finish
+            self._engine.tasks.spawn(old.runner.cleanup())  # requests under way may finish
 
     async def _open_web(self, config: Config, settings: Web) -> _Served:
         from quzenixd.web.site import application
@@ -100,7 +100,7 @@ class Servers:
             raise BadConfig(
                 Problem("", 0, "web", "cannot serve on {}:{}: {}".format(*settings.listen, reason))
             ) from None
-        app = application(config, settings, token, self._engine, self._verbs)
+        app = application(config, settings, token, self._engine, self._service)
         served = await self._start(app, listener, tls, self._web_clients)
         if not kept:
             self._announce(settings, listener)
@@ -122,13 +122,15 @@ class Servers:
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.5, auto_decompress=False, keepalive_timeout=75)
         await runner.setup()
         assert runner.server
-        return _Served(listener, runner, self._engine.context.spawn(clients.accept(listener, runner.server, tls)))
+        return _Served(listener, runner, self._engine.tasks.spawn(clients.accept(listener, runner.server, tls)))
 
     def _announce(self, settings: Web, listener: socket.socket) -> None:
         host, port = listener.getsockname()[:2]
-        url = f"{'https' if settings.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
-        context = self._engine.context
-        context.log.info("web_started", url=url, token_command=f"quzenixd token{context.here.cli_options}")
+        scheme = "https" if settings.tls_cert else "http"
+        if ":" in host:
+            host = f"[{host}]"
+        command = f"quzenixd token{self._engine.role.cli_options}"
+        self._engine.log.info("web_started", url=f"{scheme}://{host}:{port}/", token_command=command)
 
 
 @web.middleware

@@ -5,11 +5,12 @@ from urllib.parse import quote, urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from quzenixd.core.settings import Config, Web
+from quzenixd.config.settings import Config, Web
+from quzenixd.errors import Throttled
 from quzenixd.scheduler.engine import Engine
-from quzenixd.service.verbs import Verbs
+from quzenixd.service.verbs import Service
 from quzenixd.web import api, metrics, pings
-from quzenixd.web.auth import Gate, Throttled, same
+from quzenixd.web.auth import Gate, same
 from quzenixd.web.pages import ACCESS, Pages
 
 _HEADERS = {
@@ -23,20 +24,19 @@ _HEADERS = {
 }
 
 
-def application(config: Config, settings: Web, token: str, engine: Engine, verbs: Verbs) -> web.Application:
+def application(config: Config, settings: Web, token: str, engine: Engine, service: Service) -> web.Application:
     gate = Gate(token, settings.read_token, settings.listen[1])
     root = urlsplit(settings.public_url or "").path.rstrip("/")
-    pages = Pages(verbs, gate, root, settings.public_url)
+    pages = Pages(service, gate, root, settings.public_url)
 
     async def healthz(_: web.Request) -> web.Response:
         well = engine.health.problem() is None  # no details: anyone may ask
         return web.Response(text="ok\n" if well else "not ok\n", status=200 if well else 503)
 
     async def scrape(_: web.Request) -> web.Response:
-        return await metrics.respond(verbs.source(), engine.tally)
+        return await metrics.respond(service.source(), engine.counters)
 
-    assert verbs.operations
-    ping = pings.handler(config, verbs.operations)
+    ping = pings.handler(config, engine)
     public = {healthz, ping, pages.login_form, pages.log_in, pages.style}
     app = web.Application(
         middlewares=[api.errors_as_json, _guard(gate, root, public)], client_max_size=api.MOST_BODY_BYTES
@@ -45,7 +45,7 @@ def application(config: Config, settings: Web, token: str, engine: Engine, verbs
     for prefix in {"", root}:  # a proxy may or may not strip its path
         app.add_routes([web.get(f"{prefix}/healthz", healthz), web.get(f"{prefix}/metrics", scrape)])
         app.add_routes(web.route("*", f"{prefix}/ping/{path}", ping) for path in ("{key}", "{key}/{signal:.*}"))
-        app.add_routes([*api.routes(verbs, prefix), *pages.routes(prefix)])
+        app.add_routes([*api.routes(service, prefix), *pages.routes(prefix)])
     return app
 
 
@@ -60,12 +60,11 @@ def _guard(gate: Gate, root: str, public: set[Handler]) -> Middleware:
             return _refusal(429, "too many wrong tokens: wait a minute", {"Retry-After": "60"})
         path = request.path.removeprefix(root) if request.path.startswith(f"{root}/") else request.path
         if access is None:
-            if (
-                request.method == "GET"
-                and (path == "/" or path.startswith("/jobs/"))
-                and "Authorization" not in request.headers
-            ):
-                raise web.HTTPSeeOther(f"{root}/login" + (f"?next={quote(path)}" if path != "/" else ""))
+            is_person = request.method == "GET" and "Authorization" not in request.headers
+            if is_person and path == "/":
+                raise web.HTTPSeeOther(f"{root}/login")
+            if is_person and path.startswith("/jobs/"):
+                raise web.HTTPSeeOther(f"{root}/login?next={quote(path)}")
             return _refusal(
                 401, "this needs the token: send Authorization: Bearer …, or log in", {"WWW-Authenticate": "Bearer"}
             )
@@ -74,10 +73,8 @@ def _guard(gate: Gate, root: str, public: set[Handler]) -> Middleware:
                 return _refusal(403, "this token can only look")
             if access.csrf and not same(await _csrf_given(request), access.csrf):
                 return _refusal(403, "the CSRF token is missing or stale: reload the page")
-        request[ACCESS], request[api.BY] = (
-            access,
-            f"{'the web page' if access.csrf else 'the API'} ({request.remote})",
-        )
+        request[ACCESS] = access
+        request[api.BY] = f"{'the web page' if access.csrf else 'the API'} ({request.remote})"
         return await handler(request)
 
     return guard

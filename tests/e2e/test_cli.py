@@ -120,7 +120,8 @@ def test_why_tells_of_skips_failures_and_who_heard(site, hook):
         return " ".join(site.json("why", *arguments)["sentences"])
 
     assert f"skipped: run {first['id']}" in why("a", "--at", skipped["scheduled_at"])
-    assert "exit code 2 is not in retry_on [75]" in why("a") and 'hook accepted "a failed on here' in why("a")
+    assert "exit code 2, and this job retries only after exit code 75" in why("a")
+    assert 'hook accepted "a failed on here' in why("a")
     assert "The daemon has been down since" in why("a")
     assert "is not in the schedule" in why("rare", "--at", "03:00")
     assert "write a time such as" in site.cli("why", "a", "--at", "yesterday", code=2).stderr
@@ -212,10 +213,26 @@ def test_check_describes_the_policy(site):
         "GET https://example.org/x?***",
         "Every 2 minutes",
         "0 s, 1 min, 3 min, 6 min",
-        "Both pass the next slot",
+        "The next slot can come after 2 min, so in both cases the run may still be going on then.",
         "To ops, at once after 2 failed",
     ):
         assert part in text
+
+
+def test_check_keeps_the_lines_of_a_script(site):
+    job = {"schedule": NEVER_SOON, "command": "cd /srv\nrm -f old.tar\ntar cf new.tar data\n"}
+    lines = [line.strip() for line in site.write(jobs={"a": job}).cli("check").stdout.splitlines()]
+    assert {"rm -f old.tar", "tar cf new.tar data"} <= set(lines)
+
+
+def test_history_breaks_no_id_and_its_short_ones_find_the_run(site):
+    site.serve(jobs={"a": GATED | {"schedule": EACH_SECOND}}).wait("slot_skipped")
+    running = site.history("a")[0]["id"]
+    table = site.cli("history", "a", env={"COLUMNS": "60"}).stdout
+    assert table.count(running[:8]) == 2 and running[:9] not in table
+    (site.folder / "go").touch()
+    site.wait("run_finished")
+    assert site.cli("output", "a", "--run", running[:8]).stdout == "first\nlast\n"
 
 
 def test_every_verb_has_an_example_and_completion_knows_jobs(site):

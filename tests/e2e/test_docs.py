@@ -13,7 +13,7 @@ from quzenixd.config.crontab import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.schedule import parse_schedule, parse_zone
-from quzenixd.host.log_text import _SENTENCES
+from quzenixd.text.log import _SENTENCES
 from tests.support import reference
 from tests.support.servers import Mailbox
 from tests.support.site import NEVER_SOON, ROOT, clean_environment

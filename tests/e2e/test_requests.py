@@ -10,6 +10,7 @@ from base64 import b64decode
 from dataclasses import replace
 from datetime import datetime
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -18,7 +19,8 @@ from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.records import Run
 from quzenixd.core.secrets import Masker
-from quzenixd.execution.request import Client, RequestAttempt
+from quzenixd.execution.request import RequestAttempt
+from quzenixd.host.network import Network
 from tests.bench.rig import mebibytes
 from tests.support.servers import Mailbox, Server, Target
 from tests.support.site import EACH_SECOND, FAST_HTTP, NEVER_SOON, QUZENIXD
@@ -191,12 +193,14 @@ def attempts_in_turn(url, pauses, **changes):
     (job,) = load(Sources.of_text(f"jobs: {{a: {{schedule: '@daily', url: '{url}'}}}}")).config.jobs.values()
 
     async def main():
-        client, results = Client(lambda: 1_000_000_000), []
+        network, clock, results = Network(), SimpleNamespace(now=lambda: 1_000_000_000), []
         for pause in pauses:
             await asyncio.sleep(pause)
             run = Run("id", "a", "schedule", 0, 0, 0)
-            results.append(await RequestAttempt(job.action, replace(job, **changes), run, client, Masker()).run())
-        await client.close()
+            results.append(
+                await RequestAttempt(job.action, replace(job, **changes), run, network, clock, Masker()).run()
+            )
+        await network.close()
         return results
 
     return asyncio.run(main())

@@ -1,49 +1,80 @@
 """One seeded history of crashes, restarts, reloads, pauses, clock jumps, failed writes and outages."""
 
+import asyncio
 from contextlib import suppress
 
-from quzenixd.core.step import Refused
-from quzenixd.store.database import Unavailable
-from tests.sim.watchman import HEARTBEAT_SECONDS, LONGEST_SUCCESS_SECONDS, Watchman
+from quzenixd.errors import NotFound, Refused, Unavailable
+from tests.sim.outsiders import WATCHED, WRAPPED, Cron, Elsewhere
+from tests.sim.watchman import BURST_SECONDS, HEARTBEAT_SECONDS, LONGEST_SUCCESS_SECONDS, Watchman
 
 RESTLESS = "restless"  # the one job that reloads remove, disable and reschedule
+_BURST_JOBS = 8
 
 
 class History:
     """`pace` stretches every time, so that a year has about as much in it as some days."""
 
-    def __init__(self, stage, pace=1):
+    def __init__(self, stage, pace=1, nodes=1):
         self.stage, self.random, self.pace = stage, stage.random, pace
         self.jobs = {f"job-{number}": self._job() for number in range(5)}
-        self.listed = self.jobs | {RESTLESS: self._job()}
+        burst = {"schedule": f"@every {BURST_SECONDS * pace}s", "url": "http://burst/", "lock": None}
+        self.jobs |= {f"burst-{number}": self._job() | burst for number in range(_BURST_JOBS)}
+        self.watched = self._alerting() | {"schedule": f"@every {60 * pace}s", "ping_key": "k" * 24}
+        defaults = self._alerting()  # a wrapped command has no other way to get these
+        self.wrapped = self._job() | defaults | {"overlap": "skip", "timeout_seconds": 30 * pace}
+        self.wrapped.pop("url", None)
+        self.restless = self._job()
         self.top = {"lock_timeout_seconds": 60 * pace, "max_concurrent_commands": self.random.choice([2, 256])}
         self.top["http_limits"] = {"retry_delay_seconds": [0, 10**9], "timeout_seconds": [0, 10**9]}
         self.top |= {"heartbeat_url": "http://watcher/", "heartbeat_seconds": HEARTBEAT_SECONDS * pace}
+        self.top |= {"max_requests_per_host": 3, "web": {}, "defaults": defaults}
+        self.nodes = dict.fromkeys("abc"[:nodes])  # name → its daemon
+        self.elsewhere, self.cron = Elsewhere(self), Cron(self, self.wrapped)
         self.broken, self.hanging = set(), set()
         self.upsets = []  # when a message may have been repeated, or the pace lost
         self.hurried = set()  # jobs whose waits an operator has cut short
+        self.receipts = set()  # successes that a crash left on disk ahead of their decisions
         self.set_backs = self.backward_jumps = self.leaps = 0
-        self.began, self.calm_from = None, None
-        stage.behaviour = self._behave
+        self.began = self.calm_from = self.ended = None
+        self.ending = False
+        stage.behaviour, stage.shared = self._behave, nodes > 1
 
     def play(self, seconds):
         stage = self.stage
         self.began = stage.now
-        stage.start(self.listed, **self.top).run(1)
-        Watchman(stage, self.jobs, self.pace)
-        upsets = [self._crash] * 4 + [self._break_job] * 5 + [self._operate] * 3 + [self._reload, self._restart]
-        upsets += [self._jump, self._outage, self._full_disk, self._flaky_disk, self._freeze, self._hang]
+        for node in self.nodes:
+            self._start(node)
+        stage.run(1)
+        Watchman(stage, self.jobs | {WATCHED: self.watched}, self.pace)
+        elsewhere, cron = stage.loop.create_task(self.elsewhere.run()), stage.loop.create_task(self.cron.run())
+        upsets = [self._crash] * 4 + [self._break_job] * 6 + [self._operate] * 4 + [self._reload, self._restart]
+        upsets += [self._outage, self._full_disk, self._flaky_disk, self._freeze, self._hang, self._crash_in_a_burst]
+        if not stage.shared:  # nodes go by the database's clock
+            upsets.append(self._jump)
         while stage.loop.time() < seconds:
             stage.run(self.random.expovariate(1 / 25) * self.pace)
+            stage.process = self.random.choice([*self.nodes.values()])
             self.random.choice(upsets)()
         self._calm_down()
+        self.ending = True
+        stage.wait(cron)
+        assert elsewhere.cancel(), elsewhere.exception()
+        stage.wait(asyncio.wait([elsewhere]))
+        self.ended = stage.now
+        for process in self.nodes.values():
+            stage.stop(5, process)
+
+    def _listed(self):
+        return self.jobs | {WATCHED: self.watched} | ({RESTLESS: self.restless} if self.restless else {})
+
+    def _start(self, node):
+        self.nodes[node] = self.stage.start(self._listed(), node=node, **self.top).process
 
     def _job(self):
         pick, pace = self.random.choice, self.pace
+        by_cron_line = pace == 1 and self.random.random() < 0.2
         job = {
-            "schedule": f"@every {pick([7, 20, 60]) * pace}s"
-            if self.random.random() < 0.8 or pace > 1
-            else "* * * * *",
+            "schedule": "* * * * *" if by_cron_line else f"@every {pick([7, 20, 60]) * pace}s",
             "timeout_seconds": pick([30, 30, 400]) * pace,
             "max_retries": pick([0, 1, 3]),
             "retry_delay_seconds": pick([0, 2, 15]) * pace,
@@ -53,13 +84,18 @@ class History:
             "overlap": pick(["skip", "skip", "queue", "allow"]),
             "lock": pick([None, None, None, "shared"]),
             "catch_up_seconds": pick([0, 3600]) * pace,
+        }
+        return job | self._alerting() | pick([{}, {"url": "http://localhost/"}])
+
+    def _alerting(self):
+        pick, pace = self.random.choice, self.pace
+        return {
             "notify_after_failures": pick([1, 1, 3]),
             "remind_after_seconds": pick([0, 300]) * pace,
             "flap_seconds": pick([0, 0, 120]) * pace,
             "grace_seconds": pick([45, 90, 3600]) * pace,
             "keep_runs": 10**6,
         }
-        return job | pick([{}, {"url": "http://localhost/"}])
 
     def _behave(self, job, _):
         if self.calm_from is not None:
@@ -67,19 +103,29 @@ class History:
         if job in self.hanging:
             self.hanging.remove(job)
             return 10**9, 0
-        seconds = self.random.choice([0, 0.01, 1, 1, 5, 12, LONGEST_SUCCESS_SECONDS]) * self.random.random() * self.pace
-        return seconds, int(self.random.random() < (0.95 if job in self.broken else 0.1))
+        longest = (
+            0.02
+            if job.startswith("burst")
+            else self.random.choice([0, 0.01, 1, 1, 5, 12, LONGEST_SUCCESS_SECONDS]) * self.pace
+        )
+        fails = self.random.random() < (0.95 if job in self.broken else 0.1)
+        return longest * self.random.random(), int(fails)
+
+    def _any_job(self):
+        return self.random.choice(
+            [*(name for name in self.jobs if name.startswith("job")), "burst-0", WATCHED, WRAPPED]
+        )
 
     def _break_job(self):
-        self.broken ^= {self.random.choice(list(self.listed))}
+        self.broken ^= {self.random.choice([self._any_job()] * 8 + [RESTLESS])}
 
     def _hang(self):
         """The job's next attempt, which may be one by hand."""
-        job = self.random.choice([*self.jobs])
+        job = self._any_job()
         self.hanging.add(job)
         if self.random.random() < 0.5:
-            with suppress(Refused, Unavailable):
-                self.stage.operate("run", job)
+            with suppress(Refused, NotFound, Unavailable):
+                self.stage.ask("run", job)
 
     def _at_a_bad_moment(self):
         """Within milliseconds of the next thing that the daemon does."""
@@ -98,32 +144,37 @@ class History:
             self.stage.unkillable_until = self.stage.loop.time() + 250 * self.pace
         self._come_back()
 
+    def _crash_in_a_burst(self):
+        stage = self.stage
+        stage.run(-stage.now % (BURST_SECONDS * self.pace) + self.random.uniform(0.01, 0.04)).crash()
+        sql = "SELECT run, number FROM attempts JOIN runs ON seq = run WHERE open AND state = 'running' AND number = attempt"
+        self.receipts.update(map(tuple, stage.query(sql)))
+        self._come_back()
+
     def _restart(self):
         self.stage.stop(self.random.choice([0, 10]))
         self._come_back()
 
     def _come_back(self):
-        stage = self.stage
+        stage, node = self.stage, self.stage.process.node
         self.upsets.append(stage.loop.time())
         stage.run(self.random.choice([0, 1, 30, 200]) * self.pace)
-        if self.random.random() < 0.1:
+        if self.random.random() < 0.1 and not stage.shared:
             self._move_clock()
-        stage.start()
+        self._start(node)
 
     def _reload(self):
-        restless = self.random.choice([None, self._job(), self._job() | {"enabled": False}])
-        self.listed = self.jobs | ({RESTLESS: restless} if restless else {})
-        self.stage.reload(self.listed, **self.top)
+        """Of one node, so that their configs come to differ."""
+        self.restless = self.random.choice([None, self._job(), self._job() | {"enabled": False}])
+        self.stage.reload(self._listed(), node=self.stage.process.node, **self.top)
 
     def _operate(self):
-        verb, job = (
-            self.random.choice(["pause", "resume", "run", "retry", "cancel", "ack"]),
-            self.random.choice([*self.jobs]),
-        )
+        verb, job = self.random.choice(["pause", "resume", "run", "retry", "cancel", "ack"]), self._any_job()
+        given = {"for_": f"{self.random.choice([20, 150]) * self.pace}s"} if verb == "pause" else {}
         if verb == "retry":
             self.hurried.add(job)
-        with suppress(Refused, Unavailable):
-            self.stage.operate(verb, job, *([self.random.choice([20, 150]) * self.pace] if verb == "pause" else []))
+        with suppress(Refused, NotFound, Unavailable):
+            self.stage.ask(verb, job, **given)
 
     def _jump(self):
         self._move_clock()
@@ -158,18 +209,21 @@ class History:
         self._at_a_bad_moment()
         frozen.frozen = True
         self.upsets.append(stage.loop.time())
-        stage.start().run(self.random.uniform(60, 80) * self.pace)
+        if not stage.shared:
+            self._start(frozen.node)
+        stage.run(self.random.uniform(60, 80) * self.pace)
         frozen.frozen = False
-        stage.run(3).stop(process=frozen)
+        stage.run(3)
+        if not stage.shared:
+            stage.stop(process=frozen).engine.config_sync.review()
         self.upsets.append(stage.loop.time())
-        stage.engine.roster.review()
 
     def _calm_down(self):
         stage = self.stage
         stage.write_faults, stage.mail.state, stage.hook.state = 0, "up", "up"
+        self.broken.clear()
         self.calm_from = len(stage.starts)
         self.upsets.append(stage.loop.time())
-        stage.offset += 3 * 3600  # past any time that the clock was set back from
+        if not stage.shared:
+            stage.offset += 3 * 3600  # past any time that the clock was set back from
         stage.run(900 * self.pace)
-        self.ended = stage.now
-        stage.stop(5)

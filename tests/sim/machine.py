@@ -3,13 +3,15 @@
 import asyncio
 import math
 import sqlite3
-from collections import namedtuple
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.core.records import Attempt
-from quzenixd.core.settings import Channel, Undelivered
+from quzenixd.errors import Undelivered
 from quzenixd.host.clock import Clock
+from quzenixd.host.witness import Mark
+from quzenixd.scheduler.environment import Machine
 from quzenixd.store.sqlite import Sqlite
 
 
@@ -61,6 +63,7 @@ class _Inline:
     def __init__(self, process, path):
         self._process, self._stage = process, process.stage
         self._real = sqlite3.connect(path, timeout=0, isolation_level=None)
+        self._wrote_a_job = False  # in this transaction
         process.connections.append(self._real)
 
     @property
@@ -77,16 +80,34 @@ class _Inline:
             raise asyncio.CancelledError
         if sql.startswith("PRAGMA synchronous"):
             return []  # these crashes are the process's, not the disk's
-        writing = sql.startswith(("BEGIN IMMEDIATE", "INSERT", "UPDATE", "COMMIT"))
-        fails = writing and (stage.disk_full or stage.random.random() < stage.write_faults)
-        if fails and (sql != "COMMIT" or stage.disk_full or stage.random.random() < 0.5):
+        fault = self._fault(sql)
+        if fault == "did not":
             raise sqlite3.OperationalError("database or disk is full")
         rows = self._real.execute(sql, values).fetchall()
-        if fails:
-            raise sqlite3.OperationalError("disk I/O error")  # though the commit took effect
+        if fault == "took effect":
+            stage.doubtful_commits += self._wrote_a_job
+            raise sqlite3.OperationalError("disk I/O error")
         if sql == "COMMIT":
+            if self._wrote_a_job:
+                stage.check_memory(process, self._real)
             await asyncio.sleep(stage.disk_seconds)
         return rows
+
+    def _fault(self, sql):
+        stage = self._stage
+        if sql.startswith("BEGIN"):
+            self._wrote_a_job = False
+        self._wrote_a_job |= sql.startswith("INSERT INTO commits") and "RETURNING" not in sql
+        if sql == "COMMIT" and self._wrote_a_job and stage.next_commit_fails:
+            fault, stage.next_commit_fails = stage.next_commit_fails, None
+            return fault
+        if not sql.startswith(("BEGIN IMMEDIATE", "INSERT", "UPDATE", "COMMIT")):
+            return None
+        if stage.disk_full:
+            return "did not"
+        if stage.random.random() >= stage.write_faults:
+            return None
+        return stage.random.choice(["did not", "took effect"]) if sql == "COMMIT" else "did not"
 
     async def rollback(self):
         if not self._process.dead:
@@ -146,39 +167,43 @@ class Witness:
         return self.mark
 
     def create(self, line):
-        self.mark = SimpleMark(line, 0)
+        self.mark = Mark(line, 0)
         return self.mark
 
     def note(self, mark):
         self.mark = mark
 
 
-SimpleMark = namedtuple("SimpleMark", "line commits")
-
-
 class Process:
-    """The engine's World, its Presence and its Log."""
+    """It stands in for the machine's Actions, its Presence and its Log."""
 
     def __init__(self, stage, node):
-        self.node, self.witness = node, stage.witness
-        self.stage, self.clock, self.boot_id, self.pid = stage, VirtualClock(stage), stage.boot_id, 1
-        self.presence = self.log = self
-        self.luck = stage.random.random
-        self.shares = SimpleNamespace(attempts=5000, pings=1000)
+        self.stage, self.node = stage, node
         self.dead = self.frozen = False
-        self.connections, self.renewed_at, self.engine, self.starting = [], 0, None, None
+        self.connections, self.renewed_at, self.engine = [], 0, None
 
-    def new_id(self):
-        return f"{self.stage.random.getrandbits(64):016x}"
+    def machine(self):
+        return Machine(
+            clock=VirtualClock(self.stage),
+            log=self,
+            presence=self,
+            actions=self,
+            shares=SimpleNamespace(attempts=5000, pings=1000),
+            boot_id=self.stage.boot_id,
+            pid=1,
+            draw_id=self.stage.draw_id,
+            send_ping=self.ping,
+            close=self.close,
+        )
 
     def prepare(self, job, run, masker, on_process):
         return FakeAttempt(self, job, run)
 
-    async def end_leftovers(self, run, grace, on_stuck=None):
+    async def end_leftovers(self, run, grace, on_stuck):
         stage = self.stage
         await asyncio.sleep(stage.random.random() * min(grace, 1))
         if stage.unkillable_until > stage.loop.time():
-            stuck = stage.loop.call_later(grace + 10, on_stuck or print, "process 7")
+            stuck = stage.loop.call_later(grace + 10, on_stuck, (7,))
             await asyncio.sleep(stage.unkillable_until - stage.loop.time())
             stuck.cancel()
         for seen in self.stage.active:

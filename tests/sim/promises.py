@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 from types import SimpleNamespace
 
 from quzenixd.core.schedule import parse_schedule, parse_zone
+from tests.sim.outsiders import WATCHED, WRAPPED
 
 
 def check(history):
@@ -15,6 +16,11 @@ def check(history):
         _every_slot_is_in_the_record(history, name, job)
         _attempts_follow_the_policy(history, name, job)
         _incidents_are_announced_and_recovered(history, name, job)
+    _attempts_follow_the_policy(history, WRAPPED, history.wrapped)
+    _incidents_are_announced_and_recovered(history, WRAPPED, history.wrapped)
+    _incidents_are_announced_and_recovered(history, WATCHED, history.watched)
+    _each_call_and_ping_counts_once(history)
+    _receipts_stand(history)
     _messages_are_bounded(history)
 
 
@@ -24,6 +30,23 @@ def _never_twice(history):
     claims = {(seen.job, seen.slot, seen.era, seen.run_id) for seen in starts if seen.trigger == "schedule"}
     assert len(claims) == len({claim[:3] for claim in claims}), "a slot was claimed twice"
     assert max(seen.era for seen in starts) <= history.set_backs, "slots were set aside without a wrong clock"
+
+
+def _each_call_and_ping_counts_once(history):
+    stage, cron, elsewhere = history.stage, history.cron, history.elsewhere
+    calls = stage.runs(WRAPPED)
+    assert len(cron.exit_codes) <= sum(run["slots"] for run in calls) <= cron.calls, "a call of wrap was miscounted"
+    assert cron.exit_codes.count(0) >= 1 and calls[-1]["state"] == "succeeded", "wrap is stuck"
+    sql = "SELECT count(*) FROM attempts JOIN runs ON seq = run WHERE job = ? AND outcome IN ('success', 'exit_code')"
+    assert 0 < elsewhere.ends_answered <= stage.query(sql, WATCHED)[0][0] <= elsewhere.ends_sent, (
+        "a ping was miscounted"
+    )
+
+
+def _receipts_stand(history):
+    for run, number in history.receipts:
+        sql = "SELECT outcome FROM attempts WHERE run = ? AND number = ?"
+        assert history.stage.query(sql, run, number)[0][0] == "success", "a success on disk was taken for interrupted"
 
 
 def _every_slot_is_in_the_record(history, name, job):
@@ -52,7 +75,7 @@ def _attempts_follow_the_policy(history, name, job):
     for run in stage.runs(name):
         attempts = stage.query("SELECT * FROM attempts WHERE run = ? ORDER BY number", run["seq"])
         recorded |= {(run["id"], attempt["number"]) for attempt in attempts}
-        assert run["state"] != "running"
+        assert run["state"] != "running", f"{name} is stuck in an attempt"
         assert [attempt["number"] for attempt in attempts] == list(range(1, run["attempt"] + 1))
         assert len(attempts) <= (1 + job["max_retries"] if job["idempotent"] and run["trigger"] != "manual" else 1)
         assert [attempt["outcome"] for attempt in attempts].count("success") == (run["state"] == "succeeded")
@@ -84,7 +107,7 @@ def _incidents_are_announced_and_recovered(history, name, job):
         assert alert.event != "reminder" or job["remind_after_seconds"]
         incident = None if alert.event == "recovered" else alert.incident
     assert incident is None, f"{name} never recovered"
-    if job["overlap"] == "allow":
+    if job.get("overlap") == "allow" or name == WATCHED:
         return  # its runs do not end in the order of the record
     results = [
         run["state"]

@@ -3,20 +3,27 @@
 import asyncio
 import random
 import sqlite3
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
+import msgspec
 import yaml
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
+from quzenixd.core.events import EndPinged, StartPinged
 from quzenixd.scheduler.engine import Engine
-from quzenixd.service import why
-from quzenixd.service.actions import Operations
+from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role
+from quzenixd.service import actions
+from quzenixd.service.answers import DaemonStatus
+from quzenixd.service.request import Request
 from quzenixd.service.source import Source
-from quzenixd.service.verbs import Verbs
+from quzenixd.service.verbs import Service
+from quzenixd.store import documents
 from quzenixd.store.database import Database
+from quzenixd.store.tables import JOBS, RUNS
+from quzenixd.text import daemon_alerts, reasons
 from tests.sim.machine import FaultySqlite, PacedChannel, Process, Receiver, UnpacedChannel, VirtualLoop, Witness
 
 
@@ -31,6 +38,7 @@ class Stage:
         self.loop, self.random, self.path = VirtualLoop(), random.Random(seed), folder / "state.db"
         self.offset, self.suspended, self.boot_id = at("2027-01-04T12:00:00") - 0.5, 0, "boot-0"
         self.disk_full, self.write_faults, self.disk_seconds = False, 0, 0.001
+        self.next_commit_fails, self.doubtful_commits = None, 0
         self.mail, self.hook = Receiver(self), Receiver(self)
         self.starts, self.active, self.pings, self.owners = [], [], [], {}
         self.log, self.violations = deque(maxlen=20_000), []
@@ -38,6 +46,7 @@ class Stage:
         self.behaviour = lambda job, attempt: (0, 0)  # → seconds, and an exit code or an Attempt
         self.shared = False  # several nodes, which share the file as they would PostgreSQL
         self.witness, self.unkillable_until = Witness(), 0
+        self.longest_sleep = LONGEST_SLEEP_SECONDS
         self._processes = []
         self._observer = None
 
@@ -48,6 +57,9 @@ class Stage:
     @property
     def engine(self):
         return self.process.engine
+
+    def draw_id(self):
+        return self.random.getrandbits(128)
 
     def set_clock(self, text):
         self.offset = at(text) - self.loop.time()
@@ -69,16 +81,22 @@ class Stage:
     def start(self, jobs=None, **top):
         if jobs is not None:
             self.configure(jobs, **top)
-        self.process = process = Process(self, self.config.node)
-        self._processes = [*(each for each in self._processes if not each.dead), process]
+        role = Role(daemon=True, sends_backlog=True, outage_notice=daemon_alerts.outage)
 
         async def begin():
-            database = Database(lambda: FaultySqlite(process, self.path), shared=self.shared)
-            process.engine = Engine(self.config, database, process, daemon=True)
-            process.engine.context.spawn(process.engine.start())
+            self.process = self.new_process(self.config, role)
+            self.engine.tasks.spawn(self.engine.start())
 
         self.wait(begin())
         return self.run(0.1)
+
+    def new_process(self, config, role):
+        process = Process(self, config.node)
+        self._processes = [*(each for each in self._processes if not each.dead), process]
+        witness = None if self.shared else self.witness
+        database = Database(lambda: FaultySqlite(process, self.path), shared=self.shared, witness=witness)
+        process.engine = Engine(config, database, process.machine(), replace(role, longest_sleep=self.longest_sleep))
+        return process
 
     def reload(self, jobs, **top):
         self.engine.reconfigure(self.configure(jobs, **top).config)
@@ -90,25 +108,27 @@ class Stage:
     def run(self, seconds):
         self.wait(asyncio.sleep(seconds))
         for process in self._processes:
-            if not process.dead and process.engine.context.crash.done():
-                raise process.engine.context.crash.result()
+            if not process.dead and process.engine.tasks.crash.done():
+                raise process.engine.tasks.crash.result()
         return self
 
     def crash(self, process=None):
+        self.wait(self.kill(process or self.process))
+        return self
+
+    async def kill(self, process):
         """Commands outlive it, and requests do not."""
-        process = process or self.process
         process.dead = True
         for connection in process.connections:
             connection.close()
         for seen in self.active:
             if seen.process is process and not seen.is_command:
                 seen.ends = min(seen.ends, self.loop.time())
-        context = process.engine.context
-        context.spawn = lambda work: work.close()
-        for task in context._tasks:
+        tasks = process.engine.tasks
+        tasks.spawn = lambda work: work.close()
+        for task in tasks._running:
             task.cancel()
-        self.wait(context.cancel_tasks())
-        return self
+        await tasks.cancel_all()
 
     def stop(self, grace=0, process=None):
         process = process or self.process
@@ -125,19 +145,29 @@ class Stage:
 
     def ask(self, verb, job=None, **given):
         """As the command line or the API would."""
-        verbs = Verbs(self._source, Operations(self.engine))
-        if verb == "status":
-            return self.wait(verbs.read(verb, job, given))["jobs"][0]
-        return self.wait(verbs.act(verb, job, {name.rstrip("_"): text for name, text in given.items()}, "ada"))
+        request = Request(job, {name.rstrip("_"): text for name, text in given.items()}, "ada")
+        return msgspec.to_builtins(self.wait(Service(self._source, self.engine).call(verb, request)))
 
     def _source(self):
-        return Source(self.config, self.engine.context.database, self.now, {"running": True})
+        return Source(self.config, self.engine.database, self.now, DaemonStatus(running=True))
 
-    def operate(self, verb, job, *arguments):
-        return self.wait(getattr(Operations(self.engine), verb)(job, "ada", *arguments))
+    def status(self, job):
+        return self.ask("status", job)["jobs"][0]
 
-    def why(self, job, moment=None):
-        return "\n".join(self.wait(why.why(self._source(), job, moment)))
+    def why(self, job, at=""):
+        return "\n".join(self.ask("why", job, at=at)["sentences"])
+
+    def ping(self, job, exit_code, rid=None):
+        """From a job that runs elsewhere. `exit_code` may be "start"."""
+        self.wait(self.send_ping(job, exit_code, rid))
+        return self
+
+    async def send_ping(self, job, exit_code, rid=None):
+        if exit_code == "start":
+            event = StartPinged(self.draw_id(), rid)
+        else:
+            event = EndPinged(self.draw_id(), exit_code, b"", rid)
+        await actions.ask(self.engine, job, event)
 
     def query(self, sql, *values):
         if self._observer is None:
@@ -146,7 +176,11 @@ class Stage:
         return self._observer.execute(sql, values).fetchall()
 
     def runs(self, job):
-        return self.query("SELECT * FROM runs WHERE job = ? ORDER BY seq", job)
+        """Their reasons are in words."""
+        runs = [dict(row) for row in self.query("SELECT * FROM runs WHERE job = ? ORDER BY seq", job)]
+        for run in runs:
+            run["reason"] = run["reason"] and reasons.reason(documents.reason(run["reason"]), UTC)
+        return runs
 
     def record(self, job):
         return [(run["state"], run["slots"]) for run in self.runs(job)]
@@ -170,6 +204,19 @@ class Stage:
             self.violations.append(f"started before it was on disk: {seen}")
         self.active.append(seen)
         self.starts.append(seen)
+
+    def check_memory(self, process, connection):
+        """Right after a commit, what a process remembers of every job is what is stored."""
+        memory = process.engine._loop._committer._store._jobs
+        if len(memory) > 50:
+            return  # it would be most of the work in a test of scale
+        states = {row[0]: JOBS.read(row) for row in connection.execute(JOBS.select)}
+        open_runs = defaultdict(list)
+        for run in map(RUNS.read, connection.execute(f"{RUNS.select} WHERE open = 1 ORDER BY seq")):
+            open_runs[run.job].append(run)
+        for name, remembered in memory.items():
+            if remembered != (stored := (states[name], open_runs[name])):
+                self.violations.append(f"memory and record differ: {remembered} and {stored}")
 
     def close(self):
         for process in self._processes:

@@ -4,8 +4,6 @@ from itertools import pairwise
 
 import pytest
 
-from quzenixd.service.actions import Operations
-
 MINUTELY = {"schedule": "* * * * *", "flap_seconds": 0}
 HOURLY = {"schedule": "@hourly"}
 HEARTBEAT = {"heartbeat_url": "http://watcher/beat", "heartbeat_seconds": 5}
@@ -69,7 +67,7 @@ def test_lowering_the_threshold_below_the_count_makes_the_next_failure_alert(sta
 
 
 def test_an_acknowledgement_stops_reminders_for_seven_days(stage):
-    results(stage, "f").start({"a": {"schedule": "0 12 1-4 1 *"}}).run(5).operate("ack", "a")
+    results(stage, "f").start({"a": {"schedule": "0 12 1-4 1 *"}}).run(5).ask("ack", "a")
     stage.suspend(6 * 86400)
     assert stage.run(5).hook.events() == ["failed"]
     stage.suspend(86400)
@@ -77,7 +75,7 @@ def test_an_acknowledgement_stops_reminders_for_seven_days(stage):
 
 
 def test_a_pause_holds_reminders_and_removal_closes_the_incident(stage):
-    results(stage, "f").start({"a": HOURLY | {"remind_after_seconds": 100}}).run(5).operate("pause", "a", 500)
+    results(stage, "f").start({"a": HOURLY | {"remind_after_seconds": 100}}).run(5).ask("pause", "a", for_="500s")
     assert stage.run(490).hook.events() == ["failed"]
     assert stage.run(20).hook.events() == ["failed", "reminder"]
     assert stage.reload({}).run(500).hook.events() == ["failed", "reminder"]
@@ -85,9 +83,9 @@ def test_a_pause_holds_reminders_and_removal_closes_the_incident(stage):
 
 
 def test_retry_closes_an_incident_and_run_now_does_not(stage):
-    results(stage, "fs").start({"a": HOURLY}).run(5).operate("run", "a")
+    results(stage, "fs").start({"a": HOURLY}).run(5).ask("run", "a")
     assert stage.run(5).hook.events() == ["failed"]
-    stage.operate("retry", "a")
+    stage.ask("retry", "a")
     assert stage.run(5).hook.events() == ["failed", "recovered"]
 
 
@@ -219,11 +217,6 @@ def test_pings_follow_the_run_are_retried_and_never_sent_stale(stage):
     assert [url[10:] for _, url in stage.pings] == ["/start", "", "/start", "/start", *["/fail"] * 4]
 
 
-def ping(stage, code=0, **options):
-    stage.wait(Operations(stage.engine).ping(stage.config.jobs["w"], code, b"", **options))
-    return stage
-
-
 @pytest.fixture
 def watching(stage):
     job = {"schedule": "*/10 * * * *", "ping_key": "k" * 16, "grace_seconds": 120, "flap_seconds": 0}
@@ -231,20 +224,20 @@ def watching(stage):
 
 
 def test_a_watched_job_is_overdue_without_a_ping_and_recovers_with_one(watching):
-    assert ping(watching.run(30)).run(680).hook.events() == []
+    assert watching.run(30).ping("w", 0).run(680).hook.events() == []
     assert watching.run(20).hook.events() == ["overdue"]
-    assert ping(watching.run(500)).run(1).hook.events() == ["overdue", "recovered"]
+    assert watching.run(500).ping("w", 0).run(1).hook.events() == ["overdue", "recovered"]
     assert watching.record("w") == [("succeeded", 1), ("missed", 1), ("succeeded", 1)]
 
 
 def test_a_ping_just_before_its_slot_counts_for_it(watching):
-    assert ping(ping(watching.run(5)).run(590)).run(500).hook.events() == []
+    assert watching.run(5).ping("w", 0).run(590).ping("w", 0).run(500).hook.events() == []
 
 
 def test_a_watched_job_can_start_fail_and_hang(watching):
-    ping(ping(watching.run(1), start=True).run(30), 3).run(1)
+    watching.run(1).ping("w", "start").run(30).ping("w", 3).run(1)
     assert [(round(row[0]), row[1]) for row in watching.query("SELECT duration, exit_code FROM attempts")] == [(30, 3)]
-    ping(ping(watching).run(570), start=True).run(130)
+    watching.ping("w", 0).run(570).ping("w", "start").run(130)
     assert watching.hook.events() == ["failed", "recovered", "overdue"]
 
 
@@ -280,9 +273,9 @@ def test_the_alert_about_the_database_joins_the_outbox_once_it_can(stage, state)
 
 def test_one_lost_end_ping_is_one_incident_where_runs_may_overlap(stage):
     job = HOURLY | {"ping_key": "k" * 16, "overlap": "allow", "warn_after_seconds": 600, "flap_seconds": 0}
-    ping(stage.start({"w": job}, web={}).run(1), start=True)
+    stage.start({"w": job}, web={}).run(1).ping("w", "start")
     for _ in range(3):
-        ping(ping(stage.run(3595), start=True).run(5))
+        stage.run(3595).ping("w", "start").run(5).ping("w", 0)
     assert stage.run(1).hook.events() == ["overdue", "recovered"]
 
 

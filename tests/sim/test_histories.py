@@ -2,15 +2,19 @@
 
 import os
 from contextlib import closing, suppress
+from copy import copy
 from math import inf
-from unittest.mock import patch
+from types import SimpleNamespace
 
 import pytest
 
-from quzenixd.core import incidents, runs, slots
-from quzenixd.scheduler import downtime, engine, loop, monitor
-from quzenixd.store import job_store, outbox, pruning
-from quzenixd.store.database import Unavailable
+from quzenixd.core import deadlines, slots
+from quzenixd.core.draft import Draft
+from quzenixd.core.records import JobState
+from quzenixd.errors import Unavailable
+from quzenixd.scheduler import bursts, commit, downtime, monitor
+from quzenixd.scheduler.effects import Effects
+from quzenixd.store import commits, outbox, pruning
 from tests.sim import promises
 from tests.sim.history import History
 from tests.sim.stage import Stage
@@ -18,9 +22,17 @@ from tests.sim.stage import Stage
 FIRST, _, LAST = os.environ.get("SIMULATION_SEEDS", "0-23").partition("-")
 
 
+@pytest.fixture(autouse=True)
+def small_bursts_and_a_long_memory(monkeypatch):
+    monkeypatch.setattr(bursts, "_MANY_STARTS", 2)
+    monkeypatch.setattr(pruning, "ALERTS_KEPT", 10**6)
+
+
 def play(folder, seed, seconds=1800, pace=1):
-    with closing(Stage(folder, seed)) as stage, patch.object(pruning, "ALERTS_KEPT", 10**6):
-        history = History(stage, pace)
+    """Every fourth history has three nodes."""
+    with closing(Stage(folder, seed)) as stage:
+        stage.longest_sleep *= pace
+        history = History(stage, pace, nodes=3 if seed % 4 == 3 else 1)
         try:
             history.play(seconds)
             promises.check(history)
@@ -37,7 +49,6 @@ def test_the_promises_hold(tmp_path, seed):
 @pytest.mark.soak
 def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     # Idle polling is stretched like everything else, or it would be nearly all of the work.
-    monkeypatch.setattr(loop, "LONGEST_SLEEP_SECONDS", 600)
     monkeypatch.setattr(monitor, "_ALONE_SECONDS", 3000)
     monkeypatch.setattr(monitor, "_IN_COMPANY_SECONDS", 300)
     monkeypatch.setattr(downtime, "GAP_SECONDS", 9000)
@@ -45,42 +56,63 @@ def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
 
 
 def without_the_fence(monkeypatch):
-    monkeypatch.setattr(runs, "still_held", lambda step, claim: step.find(claim.id))
+    def claimed(draft, claim):
+        return next((run for run in draft.live() if run.id == claim.run_id), None)
+
+    monkeypatch.setattr(Draft, "claimed", claimed)
 
 
 def with_alerts_in_a_later_transaction(monkeypatch):
-    class NoOutbox:
-        async def add(self, tx, alerts):
-            pass
-
-    async def write_later(context, alerts):
+    async def write_later(database, alerts):
         with suppress(Unavailable):
-            async with context.database.transaction() as tx:
+            async with database.transaction() as tx:
                 await outbox.add(tx, alerts)
 
-    def carry_out(self, steps, original=engine.Engine._carry_out):
-        self.context.spawn(write_later(self.context, [alert for step in steps for alert in step.alerts]))
-        original(self, steps)
+    def carry_out(effects, committed, original=Effects.carry_out):
+        delivery = effects._delivery
+        delivery._tasks.spawn(write_later(delivery._database, committed.alerts))
+        original(effects, committed)
 
-    monkeypatch.setattr(job_store, "outbox", NoOutbox())
-    monkeypatch.setattr(engine.Engine, "_carry_out", carry_out)
+    monkeypatch.setattr(commit, "outbox", SimpleNamespace(add=lambda tx, _: outbox.add(tx, [])))
+    monkeypatch.setattr(Effects, "carry_out", carry_out)
 
 
 def with_a_cursor_that_jumps_to_now(monkeypatch):
-    def take(step, until, original=slots.take):
-        step.state.cursor = max(step.state.cursor, until - 60)
-        return original(step, until)
+    def take(draft, until, original=slots.take):
+        draft.state.cursor = max(draft.state.cursor, until - 60)
+        return original(draft, until)
 
     monkeypatch.setattr(slots, "take", take)
 
 
 def with_no_deadline_for_a_start(monkeypatch):
-    monkeypatch.setattr(incidents, "overdue_at", lambda step: inf)
+    monkeypatch.setattr(deadlines, "to_start", lambda draft: inf)
+
+
+def with_receipts_ignored(monkeypatch):
+    async def unchanged(tx, job, runs, events):
+        return events
+
+    monkeypatch.setattr(bursts, "with_receipts", unchanged)
+
+
+def with_every_error_taken_for_a_failed_commit(monkeypatch):
+    async def never(tx, owner, event_id):
+        return False
+
+    monkeypatch.setattr(commits, "took_effect", never)
+
+
+def with_a_rule_that_changes_what_it_is_given(monkeypatch):
+    monkeypatch.setattr("quzenixd.core.draft.copy", lambda row: row if isinstance(row, JobState) else copy(row))
 
 
 @pytest.mark.parametrize(
     ("sabotage", "symptom"),
     [
+        (with_receipts_ignored, "taken for interrupted"),
+        (with_every_error_taken_for_a_failed_commit, "is stuck|miscounted|has stopped"),
+        (with_a_rule_that_changes_what_it_is_given, "memory and record differ"),
         (without_the_fence, "overlap|in another's place"),
         (with_alerts_in_a_later_transaction, "out of turn|never recovered|was silent|misheard"),
         (with_no_deadline_for_a_start, "stopped in silence"),

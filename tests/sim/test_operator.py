@@ -17,7 +17,7 @@ def test_no_pause_shortens_another_or_replaces_its_note(stage, job, hold_first):
     for name, given in pauses if hold_first else reversed(pauses):
         stage.ask("pause", name, **given)
     assert "do not run" in stage.why("purge") and "reboot" in stage.why("purge")
-    assert stage.run(200).ask("status", "purge")["pause"] == {"by": "ada", "note": "do not run", "forever": True}
+    assert stage.run(200).status("purge")["pause"] == {"by": "ada", "note": "do not run", "forever": True}
     assert stage.record("purge") == [("succeeded", 1), ("skipped", 3)]
 
 
@@ -36,9 +36,9 @@ def test_resume_by_name_ends_every_pause_and_a_script_cannot_pile_them_up(stage)
     stage.start({"a": MINUTELY}).ask("pause", forever="true")
     for number in range(50):
         stage.ask("pause", "a", for_="1h", note=f"note {number}")
-    assert len(stage.ask("status", "a")["pauses"]) == 20
+    assert len(stage.status("a")["pauses"]) == 20
     stage.ask("resume", "a")
-    assert stage.ask("status", "a")["pause"] is None
+    assert stage.status("a")["pause"] is None
 
 
 def test_retry_is_for_the_failed_slot_with_its_key_until_that_has_succeeded(stage):
@@ -68,19 +68,19 @@ def test_reminders_say_what_is_true_after_a_hanging_run_is_cancelled(stage):
 def test_an_incident_does_not_say_that_a_running_job_has_not_started(stage):
     stage.behaviour = lambda job, _: (150 if job == "a" else 90, 0)
     stage.start({name: HOURLY | {"lock": "disk", "grace_seconds": 100, "warn_after_seconds": 999} for name in "ab"})
-    assert stage.run(120).ask("status", "b")["incident"]["cause"] == "it has not started"
-    assert stage.run(60).ask("status", "b")["incident"]["cause"] == "it has not succeeded yet"
+    assert stage.run(120).status("b")["incident"]["cause"] == "it has not started"
+    assert stage.run(60).status("b")["incident"]["cause"] == "it has not succeeded yet"
 
 
 def test_a_job_whose_only_run_was_cancelled_is_new(stage):
     stage.behaviour = lambda *_: (99, 0)
     stage.start({"a": HOURLY}).run(5).ask("cancel", "a")
-    assert stage.run(5).ask("status", "a")["state"] == "new"
+    assert stage.run(5).status("a")["state"] == "new"
 
 
 def test_a_cause_that_changes_has_a_time_of_its_own(stage):
     stage.behaviour = lambda *_: (0, 9 if len(stage.starts) >= 2 else 1)
-    incident = stage.start({"a": MINUTELY}).run(200).ask("status", "a")["incident"]
+    incident = stage.start({"a": MINUTELY}).run(200).status("a")["incident"]
     assert (incident["cause"], incident["since"][11:19], incident["cause_since"][11:19]) == (
         "exit code 9",
         "12:00:00",

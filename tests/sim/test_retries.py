@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from quzenixd.core.records import Attempt
-from quzenixd.core.step import Busy
+from quzenixd.errors import Busy
 from tests.sim.stage import at
 
 NOON = at("2027-01-04T12:00:00")
@@ -26,10 +26,20 @@ EXPONENTIAL = {"max_retries": 9, "retry_delay_seconds": 5, "backoff": "exponenti
         ),
         (COMMAND | EXPONENTIAL | {"max_elapsed_seconds": 100}, (0, 75), [0, 5, 15, 35, 65, 95], "max_elapsed_seconds"),
         (REQUEST | {"retry_delay_seconds": 10, "max_retries": 1}, (999, 0), [0, 40], "2 of 2"),
-        (COMMAND, (0, 2), [0], "exit code 2 is not in retry_on [75]"),
+        (COMMAND, (0, 2), [0], "exit code 2, and this job retries only after exit code 75"),
         (REQUEST | {"idempotent": False}, (0, Attempt("connection")), [0], "idempotent: false"),
-        (REQUEST | {"retry_on": "transient"}, (0, Attempt("http_status", status=500)), [0], "status 500 is not in"),
-        (REQUEST | {"retry_on": "transient"}, (0, Attempt("tls")), [0], "tls is not in retry_on [transient]"),
+        (
+            REQUEST | {"retry_on": "transient"},
+            (0, Attempt("http_status", status=500)),
+            [0],
+            "status 500, and this job retries only after",
+        ),
+        (
+            REQUEST | {"retry_on": "transient"},
+            (0, Attempt("tls")),
+            [0],
+            "a TLS error, and this job retries only after transient failures",
+        ),
         (REQUEST | {"retry_on": "5xx", "max_retries": 1}, (0, Attempt("http_status", status=500)), [0, 60], "2 of 2"),
         (REQUEST | {"max_retries": 1}, (0, Attempt("http_status", status=429, retry_after=200)), [0, 200], "2 of 2"),
         (REQUEST | {"max_retries": 1}, (0, Attempt("http_status", status=429, retry_after=1)), [0, 60], "2 of 2"),
@@ -78,8 +88,8 @@ def test_a_retry_that_downtime_has_pushed_past_its_budget_does_not_start(stage):
 
 def test_a_pause_holds_a_retry_and_is_not_elapsed_time(stage):
     stage.behaviour = lambda _, attempt: (0, 75 if attempt == 1 else 0)
-    stage.start({"a": COMMAND | {"max_elapsed_seconds": 100}}).run(10.4).operate("pause", "a", None)
-    stage.run(500).operate("resume", "a")
+    stage.start({"a": COMMAND | {"max_elapsed_seconds": 100}}).run(10.4).ask("pause", "a", forever="true")
+    stage.run(500).ask("resume", "a")
     assert stage.run(1).times("a", NOON) == [0, 510]
 
 
@@ -117,11 +127,11 @@ def test_a_run_may_outlast_the_lock_timeout_a_clock_jump_and_an_outage(stage):
 def test_run_now_makes_one_attempt_and_touches_nothing_else(stage):
     stage.behaviour = lambda *_: (90, 75) if not stage.starts else (0, 0)
     stage.set_clock("2027-01-04T12:00:20")
-    stage.start(
-        {"a": {"schedule": "* * * * *", "ping_start_url": "http://p/", "ping_fail_url": "http://p/fail"}}
-    ).operate("run", "a")
+    stage.start({"a": {"schedule": "* * * * *", "ping_start_url": "http://p/", "ping_fail_url": "http://p/fail"}}).ask(
+        "run", "a"
+    )
     with pytest.raises(Busy):
-        stage.operate("run", "a")
+        stage.ask("run", "a")
     stage.run(95)
     assert [(run["trigger"], run["state"]) for run in stage.runs("a")] == [
         ("manual", "failed"),
@@ -133,8 +143,8 @@ def test_run_now_makes_one_attempt_and_touches_nothing_else(stage):
 
 def test_retry_ends_a_wait_and_cancel_counts_no_failure(stage):
     stage.behaviour = lambda _, attempt: (0 if attempt == 1 else 999, 75)
-    stage.start({"a": COMMAND | {"retry_on": "any"}}).run(10.4).operate("retry", "a")
-    stage.run(5).operate("cancel", "a")
+    stage.start({"a": COMMAND | {"retry_on": "any"}}).run(10.4).ask("retry", "a")
+    stage.run(5).ask("cancel", "a")
     assert stage.run(300).times("a", NOON) == [0, 10]
     assert stage.runs("a")[0]["reason"] == "cancelled by ada"
     assert stage.state("a")["failures"] == 0 and stage.hook.alerts == []
@@ -156,8 +166,8 @@ def test_a_paused_or_removed_job_does_not_keep_a_shared_lock(stage):
     stage.behaviour = lambda job, _: {"a": (0, 75), "b": (30, 0)}.get(job, (0, 0))
     jobs = {"a": COMMAND | {"lock": "disk"}, "b": COMMAND, "c": {"schedule": "1 * * * *", "lock": "disk"}}
     stage.start(jobs | {"off": COMMAND | {"lock": "disk", "enabled": False}}, max_concurrent_commands=1).run(5)
-    stage.operate("pause", "a", None)
-    stage.operate("run", "off")
+    stage.ask("pause", "a", forever="true")
+    stage.ask("run", "off")
     stage.reload(jobs, max_concurrent_commands=1).run(60)
     assert (stage.record("off"), stage.record("c")) == ([("cancelled", 1)], [("succeeded", 1)])
 

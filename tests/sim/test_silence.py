@@ -2,7 +2,6 @@
 
 import pytest
 
-from quzenixd.service.actions import Operations
 from tests.sim.stage import at
 
 MINUTELY = {"schedule": "* * * * *", "grace_seconds": 100, "flap_seconds": 0}
@@ -70,23 +69,18 @@ def watching(stage):
     return stage.start({"w": job}, web={})
 
 
-def ping(stage, code=0, **options):
-    stage.wait(Operations(stage.engine).ping(stage.config.jobs["w"], code, b"", **options))
-    return stage
-
-
 @pytest.mark.parametrize("how", ["stop", "crash", "suspend"])
 @pytest.mark.parametrize("started", [False, True])
 def test_after_downtime_the_grace_for_a_ping_counts_from_the_start(watching, how, started):
     if started:
-        ping(watching.run(1), start=True)
+        watching.run(1).ping("w", "start")
     assert interrupt(watching.run(100), how, 600).run(110).hook.events() == []
     assert watching.run(20).hook.events() == ["overdue"]
 
 
 def test_a_ping_after_two_restarts_counts_for_its_slot(watching):
     interrupt(interrupt(watching.run(30), "stop", 600).run(30), "stop", 5)
-    assert ping(watching.run(100)).run(200).record("w") == [("succeeded", 1)] and not watching.hook.alerts
+    assert watching.run(100).ping("w", 0).run(200).record("w") == [("succeeded", 1)] and not watching.hook.alerts
 
 
 def test_restart_after_restart_does_not_put_off_the_alert_for_ever(watching):
@@ -96,7 +90,7 @@ def test_restart_after_restart_does_not_put_off_the_alert_for_ever(watching):
 
 
 def test_pings_for_runs_at_once_are_matched_by_rid(watching):
-    ping(ping(watching.run(1), start=True, rid="one").run(20), start=True, rid="two")
-    ping(ping(ping(watching, start=True, rid="two").run(5), 3, rid="one").run(10), 0, rid="two")
+    watching.run(1).ping("w", "start", "one").run(20).ping("w", "start", "two")
+    watching.ping("w", "start", "two").run(5).ping("w", 3, "one").run(10).ping("w", 0, "two")
     attempts = watching.query("SELECT duration, exit_code FROM attempts ORDER BY run")
     assert [(round(duration), code) for duration, code in attempts] == [(25, 3), (15, 0)]

@@ -175,7 +175,7 @@ def test_a_dead_host_does_not_delay_jobs_for_another(stage):
 
 
 def test_paused_slots_are_skipped_and_never_caught_up_or_overdue(stage):
-    stage.start({"a": MINUTELY | {"grace_seconds": 90}}).run(5).operate("pause", "a", 600, "moving the disk")
+    stage.start({"a": MINUTELY | {"grace_seconds": 90}}).run(5).ask("pause", "a", for_="10m", note="moving the disk")
     stage.run(100).crash().run(300).start().run(290)
     assert stage.record("a") == [("succeeded", 1), ("skipped", 10), ("succeeded", 1)]
     assert stage.hook.alerts == []
@@ -196,7 +196,7 @@ def test_a_removed_job_keeps_its_history_whatever_the_defaults_say(stage):
 
 
 def test_pruning_keeps_up_with_a_burst_that_never_ends(stage, monkeypatch):
-    monkeypatch.setattr("quzenixd.scheduler.loop._BURST", 1)
+    monkeypatch.setattr("quzenixd.scheduler.bursts._MANY_STARTS", 1)
     stage.behaviour = lambda *_: (0.15, 0)
     jobs = {f"job-{number}": {"schedule": "@every 1s", "keep_runs": 1} for number in range(300)}
     stage.start(jobs, max_concurrent_commands=40).run(30)

@@ -2,6 +2,7 @@
 
 import json
 
+BURST_SECONDS = 240
 HEARTBEAT_SECONDS = 5
 LONGEST_SUCCESS_SECONDS = 40
 _SLACK_SECONDS = 15
@@ -45,5 +46,7 @@ class Watchman:
 
     def _allowed(self, job):
         """Until its next slot and through its grace, or as long as an attempt may take without a word."""
-        longest = max(60 * self._pace + job["grace_seconds"], 3 * LONGEST_SUCCESS_SECONDS * self._pace)
+        period = self._pace * (BURST_SECONDS if job.get("url") == "http://burst/" else 60)
+        graces = 2 if "ping_key" in job else 1  # a restart gives it another
+        longest = max(period + graces * job["grace_seconds"], 3 * LONGEST_SUCCESS_SECONDS * self._pace)
         return longest + _SLACK_SECONDS * self._pace

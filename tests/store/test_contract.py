@@ -3,23 +3,25 @@
 import asyncio
 import functools
 import random
-from dataclasses import replace
 from functools import partial
 from unittest.mock import ANY
 
 import pytest
+from msgspec.structs import replace
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.core import controls, lifecycle, runs
+from quzenixd.core.decide import decide
+from quzenixd.core.decision import JobSnapshot, Moment, Process, Start
+from quzenixd.core.events import AttemptEnded, PauseRequested, Tick
+from quzenixd.core.happenings import IncidentNews
 from quzenixd.core.records import Attempt, Owner
-from quzenixd.core.step import Here, Step
-from quzenixd.core.visit import visit
+from quzenixd.errors import Misconfigured, Unavailable
+from quzenixd.store import clock, commits, history, job_store, locks, outbox, owners, pruning, scans
 from quzenixd.store import database as migrations
-from quzenixd.store import history, job_store, outbox, owners, pruning
-from quzenixd.store.database import Misconfigured, Unavailable
 from quzenixd.store.postgres import postgres_database
 from quzenixd.store.sqlite import sqlite_database
+from quzenixd.text import alerts
 
 JOBS = load(
     Sources.of_text("""
@@ -30,23 +32,40 @@ JOBS = load(
 ).config.jobs
 
 
+def draw_id():
+    return random.getrandbits(128)
+
+
+def ended(run, attempt):
+    return AttemptEnded(draw_id(), run.claim, attempt, JOBS[run.job])
+
+
+def starts(*decisions):
+    return [effect.run for each in decisions for effect in each.effects if isinstance(effect, Start)]
+
+
 class Client:
     """One process's connection."""
 
     def __init__(self, database, name):
-        self.database, self.ledger = database, job_store.Ledger()
-        self.here = Here(name, name, "", "boot", True, lambda: f"{random.getrandbits(64):x}", random.random)
+        self.database, self.name, self.store = database, name, job_store.JobStore()
 
-    async def step(self, name, now, change=lambda _: None):
+    async def step(self, name, now, *events):
+        """Commits the events and a Tick, and returns the Tick's decision."""
+        job, moment = JOBS[name], Moment(now, Process(self.name, self.name, "", "boot", daemon=True))
+
         async def work(tx):
-            ((state, open_runs),) = await self.ledger.load(tx, [name])
-            step = Step(JOBS[name], state, open_runs, await job_store.turns(tx, ["disk"]), self.here, now)
-            if not state.active:
-                lifecycle.adopt(step)
-            change(step)
-            visit(step, 1, tending=True)
-            await self.ledger.save(tx, [step])
-            return step
+            ((state, runs),) = await self.store.load(tx, [name])
+            queue, decisions = (await locks.queues(tx, ["disk"]))["disk"], []
+            for event in (*events, Tick(draw_id())):
+                decision = decide(JobSnapshot(job, state, runs, queue, free_places=1), event, moment)
+                state, runs = decision.state, decision.runs
+                decisions.append(decision)
+                news = [each for each in decision.happenings if isinstance(each, IncidentNews)]
+                sender = alerts.Sender(self.name, "", None)
+                await outbox.add(tx, [alerts.compose(each, job, decision, sender, now) for each in news])
+            await self.store.save(tx, [decisions], now)
+            return decision
 
         return await self.write(work)
 
@@ -57,7 +76,7 @@ class Client:
                     return await work(tx)
             except Unavailable as error:
                 assert "locked" in str(error)
-                self.ledger.forget()
+                self.store.forget()
         raise AssertionError("the database stayed locked")
 
     async def read(self, work):
@@ -65,9 +84,9 @@ class Client:
             return await work(tx)
 
     async def run(self, name, now, attempt):
-        (run,) = (await self.step(name, now)).starts
+        (run,) = starts(await self.step(name, now))
         attempt.started_at = attempt.finished_at = now
-        return await self.step(name, now, partial(runs.report, claim=run, attempt=attempt))
+        return await self.step(name, now, ended(run, attempt))
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -100,8 +119,8 @@ async def test_clients_that_start_together_migrate_once_and_claim_each_slot_once
     await asyncio.gather(*(client.step("a", 0) for client in clients))
     for minute in range(1, 15):
         steps = await asyncio.gather(*(client.step("a", 60 * minute) for client in clients))
-        (run,) = [run for step in steps for run in step.starts]
-        await random.choice(clients).step("a", 60 * minute, partial(runs.report, claim=run, attempt=Attempt("success")))
+        (run,) = starts(*steps)
+        await random.choice(clients).step("a", 60 * minute, ended(run, Attempt("success")))
     assert len(await clients[0].read(lambda tx: history.runs(tx, "a", 99))) == 14
 
 
@@ -110,22 +129,22 @@ async def test_one_racer_gets_a_shared_lock_and_the_other_is_next(clients):
     for name in "bc":
         await clients[0].step(name, 0)
     steps = await asyncio.gather(*(client.step(name, 60) for client, name in zip(clients, "bcbc", strict=True)))
-    (run,) = [run for step in steps for run in step.starts]
-    await clients[0].step(run.job, 61, partial(runs.report, claim=run, attempt=Attempt("success")))
+    (run,) = starts(*steps)
+    await clients[0].step(run.job, 61, ended(run, Attempt("success")))
     (other,) = {"b", "c"} - {run.job}
-    assert await clients[1].read(job_store.waiting_at_locks) == [(other, True, ANY)]
-    assert (await clients[1].step(other, 61)).starts
+    assert await clients[1].read(locks.first_in_each_line) == [(other, True, ANY)]
+    assert starts(await clients[1].step(other, 61))
 
 
 @with_clients
 async def test_a_former_owners_late_writes_change_nothing(clients):
     old, new = clients[:2]
     await old.step("a", 0)
-    (claim,) = (await old.step("a", 60)).starts
-    await new.step("a", 61, partial(runs.report, claim=claim, attempt=Attempt("exit_code", 75)))
-    await old.write(lambda tx: job_store.leave_receipts(tx, [Attempt("success", run=claim.seq, number=1)]))
-    await old.step("a", 62, partial(runs.report, claim=claim, attempt=Attempt("success")))
-    (run,) = await new.read(job_store.owned_runs)
+    (claimed,) = starts(await old.step("a", 60))
+    await new.step("a", 61, ended(claimed, Attempt("exit_code", 75)))
+    await old.write(lambda tx: job_store.leave_receipts(tx, [Attempt("success", run=claimed.seq, number=1)]))
+    await old.step("a", 62, ended(claimed, Attempt("success")))
+    (run,) = await new.read(scans.owned_runs)
     assert (run.state, run.attempt, run.owner) == ("running", 2, "client-1")
     assert [each.outcome for each in (await new.read(lambda tx: history.attempts(tx, [run])))[run.seq]] == ["exit_code"]
 
@@ -135,9 +154,7 @@ async def test_every_kind_of_value_comes_back_as_it_went_in(clients):
     await clients[0].step("a", 0)
     output = bytes(range(256))
     await clients[0].run("a", 1_800_000_060.123456, Attempt("exit_code", 3, output=output))
-    step = await clients[0].step(
-        "a", 1_800_000_061, partial(controls.pause, by="アダ", seconds=None, note="'; --", of_all=False)
-    )
+    step = await clients[0].step("a", 1_800_000_061, PauseRequested(draw_id(), "アダ", None, "'; --"))
     assert await clients[1].read(lambda tx: history.job(tx, "a")) == step.state
     (run,) = await clients[1].read(lambda tx: history.runs(tx, None, 5, failed=True))
     (attempt,) = (await clients[1].read(lambda tx: history.attempts(tx, [run])))[run.seq]
@@ -150,7 +167,7 @@ async def test_a_failed_or_cancelled_transaction_leaves_nothing_and_spoils_no_ot
     client = clients[0]
 
     async def doomed(tx):
-        await job_store.note_time(tx, 1000)
+        await clock.note_time(tx, 1000)
         await asyncio.Event().wait()
 
     await client.step("a", 0)
@@ -158,18 +175,32 @@ async def test_a_failed_or_cancelled_transaction_leaves_nothing_and_spoils_no_ot
     other = asyncio.create_task(client.step("a", 60))
     await asyncio.sleep(0.05)
     task.cancel()
-    assert (await other).starts
-    assert await clients[1].read(job_store.high_water) == 60
+    assert starts(await other)
+    assert await clients[1].read(clock.high_water) == 60
+
+
+@with_clients
+async def test_a_process_can_tell_which_of_its_commits_took_effect(clients):
+    async def undone(tx):
+        await commits.note(tx, "me", 2)
+        raise InterruptedError
+
+    def took_effect(owner, event_id):
+        return clients[1].write(lambda tx: commits.took_effect(tx, owner, event_id))
+
+    await clients[0].write(lambda tx: commits.note(tx, "me", 2**128 - 1))
+    with pytest.raises(InterruptedError):
+        await clients[0].write(undone)
+    assert not await took_effect("me", 2) and not await took_effect("another", 2**128 - 1)
+    assert await took_effect("me", 2**128 - 1)
 
 
 @with_clients
 async def test_one_process_at_a_time_holds_a_channel_and_one_declares_a_death(clients):
-    rows = [Owner(client.here.owner, "n", "daemon", 1, "1", 0, 900, 0, 0) for client in clients]
+    rows = [Owner(client.name, "n", "daemon", 1, "1", 0, 900, 0, 0) for client in clients]
     for client, row in zip(clients, rows, strict=True):
         await client.write(partial(owners.renew, owner=row))
-    held = await asyncio.gather(
-        *(c.write(partial(outbox.hold, channel="mail", owner=c.here.owner, now=1)) for c in clients)
-    )
+    held = await asyncio.gather(*(c.write(partial(outbox.hold, channel="mail", owner=c.name, now=1)) for c in clients))
     (holder,) = [row for row, rested_at in zip(rows, held, strict=True) if rested_at is not None]
     assert not await clients[0].write(partial(owners.end, owner=replace(holder, renewed_at=-1), ending="died"))
     ended = await asyncio.gather(
@@ -200,4 +231,4 @@ async def test_the_outbox_keeps_order_and_pruning_spares_what_waits(clients):
 async def test_a_schema_from_a_later_release_is_refused(clients):
     await clients[0].write(lambda tx: tx.fetch("INSERT INTO migrations VALUES (?)", len(migrations.MIGRATIONS) + 1))
     with pytest.raises(Misconfigured, match="newer quzenixd"):
-        await clients[1].read(job_store.owned_runs)
+        await clients[1].read(scans.owned_runs)

@@ -12,11 +12,11 @@ from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.config import schema
 from quzenixd.config.jobs import JOB_KEYS
 from quzenixd.config.load import load
-from quzenixd.config.problems import BadConfig
+from quzenixd.config.settings import Config
 from quzenixd.config.sources import Sources
-from quzenixd.core import policy
 from quzenixd.core.keys import keys_of
-from quzenixd.core.settings import Config
+from quzenixd.errors import BadConfig
+from quzenixd.text import policy
 from tests.support.site import ROOT
 
 EXAMPLE = (ROOT / "config.example.yaml").read_text()
@@ -386,3 +386,18 @@ def test_the_schema_takes_the_example_and_catches_a_typo():
     validator.check_schema(validator.schema)
     assert validator.is_valid(yaml.safe_load(EXAMPLE))
     assert not validator.is_valid(yaml.safe_load(EXAMPLE.replace("backoff: linear", "backof: linear")))
+
+
+@pytest.mark.parametrize("key", ["log_file", "owner", "tags", "shell_args"])
+def test_a_key_that_is_like_no_other_gets_no_hint(errors, key):
+    (error,) = errors(REQUEST + f"    {key}: x").splitlines()
+    assert "unknown key" in error and "did you mean" not in error
+
+
+@pytest.mark.parametrize(
+    "mistake", ["max_retrys: 1", "max_retries: many", "notify: [nobody]", "timezone: Mars/Olympus"]
+)
+def test_a_mistake_under_defaults_is_one_error_however_many_jobs_inherit_it(errors, mistake):
+    jobs = "".join(f"  job-{number}: {{schedule: '@daily', command: x}}\n" for number in range(40))
+    (error,) = errors(f"defaults: {{{mistake}}}\njobs:\n{jobs}").splitlines()
+    assert error.startswith("config.yaml:1: defaults.")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from quzenixd.config import last_good
 from quzenixd.config.load import load
-from quzenixd.config.problems import BadConfig
 from quzenixd.config.sources import Sources
+from quzenixd.errors import BadConfig
 from quzenixd.host.state_folder import StateFolder
 
 

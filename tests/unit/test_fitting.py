@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from quzenixd.alerts.channels.ntfy import Ntfy
 from quzenixd.alerts.channels.sendmail import Sendmail
 from quzenixd.alerts.channels.slack import Slack
-from quzenixd.core.messages import Message
 from quzenixd.core.records import Alert
+from quzenixd.text.messages import Message
 from tests.support.servers import in_background
 
 PIECES = st.sampled_from(["&", "<", "`", '"', "\\", "\n", " ", "失", "😀", "x", "\t"])

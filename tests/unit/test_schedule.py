@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from quzenixd.core.schedule import parse_schedule, parse_zone
-from quzenixd.core.words import iso
+from quzenixd.text.formats import iso
 from tests.support.site import ROOT
 
 ROWS = [line.split("\t") for line in (ROOT / "tests/data/schedules.tsv").read_text().splitlines() if line[0] != "#"]

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from quzenixd.core.parsing import parse_duration
 from quzenixd.core.secrets import Masker
-from quzenixd.core.words import clip, duration, parse_duration, printable
 from quzenixd.execution.output import Capture
+from quzenixd.text.formats import duration
+from quzenixd.text.safety import clip, printable
 
 
 @pytest.mark.parametrize(

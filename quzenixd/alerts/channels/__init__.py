@@ -6,7 +6,7 @@ A channel imports its library when it sends, so that reading the config stays qu
 from functools import cache
 from pkgutil import resolve_name
 
-from quzenixd.core.settings import Channel
+from quzenixd.alerts.channels.channel import Channel
 
 TYPES = {
     "smtp": "smtp:Smtp",

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Channel, Undelivered
+from quzenixd.errors import Undelivered
+from quzenixd.text.messages import Message
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from email.utils import formatdate, parseaddr
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Channel
+from quzenixd.text.messages import Message
 
 _ID_DOMAIN = "quzenixd.invalid"  # the same on every node, so that an incident's thread holds
 

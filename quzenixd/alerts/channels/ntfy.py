@@ -5,11 +5,11 @@ from base64 import b64encode
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.channels.post import encode, post
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Channel
-from quzenixd.core.words import clip
+from quzenixd.text.messages import Message
+from quzenixd.text.safety import clip
 
 # The server takes a message under 4,096 bytes in a JSON body under 8,192. The text is measured as JSON, where
 # it is never shorter, which leaves half of the body for the title and the link.

@@ -5,8 +5,9 @@ import time
 from collections.abc import Mapping
 
 from quzenixd.core.secrets import Masker
-from quzenixd.core.settings import Undelivered
-from quzenixd.core.words import one_line
+from quzenixd.errors import Undelivered
+from quzenixd.text import reasons
+from quzenixd.text.safety import one_line
 
 _TIMEOUT_SECONDS = 15
 # About the channel as a whole or the moment, not about this message.
@@ -40,7 +41,7 @@ async def post(url: str, document: Mapping[str, object], headers: Mapping[str, s
                 return
             answer = (await response.content.read(1000)).decode(errors="replace")
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        raise Undelivered(http.classify(error)[1]) from None
+        raise Undelivered(reasons.cause(http.classify(error)[1])) from None
     echoes = Masker([secret, target.raw_path_qs, *target.parts, *target.query.values(), *headers.values()])
     hint = ", a redirect: put the final address in url" if 300 <= response.status < 400 else ""
     raise Undelivered(

@@ -6,9 +6,9 @@ from email.utils import parseaddr
 
 from quzenixd.alerts.channels.mail import Mail
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Undelivered
-from quzenixd.core.words import one_line
+from quzenixd.errors import Undelivered
+from quzenixd.text.messages import Message
+from quzenixd.text.safety import one_line
 
 _ABOUT_THE_MESSAGE = (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST)
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from html import escape
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.channels.post import post
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Channel
+from quzenixd.text.messages import Message
 
 _MOST_CHARACTERS = 3990
 

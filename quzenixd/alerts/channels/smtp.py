@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from quzenixd.alerts.channels.mail import Mail
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Undelivered
-from quzenixd.core.words import one_line
+from quzenixd.errors import Undelivered
+from quzenixd.text.messages import Message
+from quzenixd.text.safety import one_line
 
 if TYPE_CHECKING:
     import aiosmtplib

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.channels.post import post
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
-from quzenixd.core.settings import Channel
-from quzenixd.core.words import iso
+from quzenixd.text.formats import iso
+from quzenixd.text.messages import Message
 
 
 @dataclass(frozen=True, kw_only=True)

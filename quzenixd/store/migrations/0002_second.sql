@@ -24,3 +24,9 @@ INSERT INTO uptime (seen_at) SELECT coalesce(max(renewed_at), 0) FROM owners WHE
 -- On SQLite, a file in the state folder repeats this row after each commit. A database that lags it is a copy.
 CREATE TABLE lineage (id TEXT, commits INTEGER NOT NULL);
 INSERT INTO lineage VALUES (NULL, 0);
+
+-- An event from each process's latest commit, by which it can tell whether a commit that failed took effect.
+CREATE TABLE commits (owner TEXT PRIMARY KEY, event TEXT NOT NULL);
+
+-- Only a running attempt can be overdue.
+UPDATE runs SET warned = 0 WHERE open = 1 AND state = 'waiting';

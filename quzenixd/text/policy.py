@@ -1,14 +1,18 @@
 """A job's policy in words, fit for a runbook."""
 
+import shlex
 from itertools import islice, pairwise
 
 from quzenixd.core import retry
-from quzenixd.core.job import SIDE_BY_SIDE, Command, Job, Request
+from quzenixd.core.job import ON_TIME_SECONDS, SIDE_BY_SIDE, Command, Job, Request
 from quzenixd.core.schedule import Every
 from quzenixd.core.secrets import Masker, shown
-from quzenixd.core.words import duration, local, one_line, plural, relative
+from quzenixd.text import reasons
+from quzenixd.text.formats import duration, local, plural, relative
+from quzenixd.text.safety import clip, printable
 
 _LONGEST_TIMELINE = 1000
+_COMMAND_BYTES = 4000
 _OVERLAP = {
     "skip": "A slot that finds the job busy is skipped.",
     "queue": "The newest slot that finds the job busy waits for it.",
@@ -18,22 +22,39 @@ _OVERLAP = {
 
 def describe(job: Job, now: float, masker: Masker) -> dict[str, str]:
     """Heading → sentences, masked for any reader."""
-    does = one_line(masker.text(_action(job)))  # in this order, or the cut could leave half of a secret
-    lines = {"About": job.description, "Does": does, "Schedule": _schedule(job), "Next run": _next(job, now)}
+    lines = {
+        "About": job.description,
+        "Does": action(job, masker),
+        "Schedule": _schedule(job),
+        "Next run": _next(job, now),
+    }
     if not job.watched:
         lines |= {"Retries": _retries(job), "Worst case": _worst_case(job, now), "Overlap": _overlap(job)}
     lines |= {"Alerts": _alerts(job), "Overdue": _overdue(job), "Pings": _pings(job), "Runbook": job.runbook}
     return {heading: masker.text(text) for heading, text in lines.items() if text}
 
 
-def _action(job: Job) -> str:
-    action = job.action
-    if isinstance(action, Request):
-        return f"{action.method} {shown(action.url)}"
-    if isinstance(action, Command):
-        text = action.command if isinstance(action.command, str) else " ".join(action.command)
-        return text + (f" (as {shown(action.user)})" if action.user else "")
-    return "Runs elsewhere, and reports by ping."
+def action(job: Job, masker: Masker) -> str:
+    """What the job does. A script keeps its lines."""
+    does = job.action
+    if isinstance(does, Request):
+        return masker.text(f"{does.method} {shown(does.url)}")
+    if not isinstance(does, Command):
+        return "Runs elsewhere, and reports by ping."
+    # The mask comes first, or quoting or a cut could leave a secret in a form that it does not know.
+    if isinstance(does.command, str):
+        text = masker.text(does.command)
+    else:
+        text = " ".join(_quoted(masker.text(word)) for word in does.command)
+    text = clip(printable(text).strip(), _COMMAND_BYTES)
+    if does.user:
+        text += "\n" if "\n" in text else " "
+        text += f"(as {shown(does.user)})"
+    return text
+
+
+def _quoted(word: str) -> str:
+    return shlex.quote(word) if word.split() != [word] else word
 
 
 def _schedule(job: Job) -> str:
@@ -74,19 +95,17 @@ def _retries(job: Job) -> str:
     if not job.max_retries or not job.retry_on:
         return f"None. {limit}"
     waits = ", ".join(duration(retry.wait_after(job, number)) for number in range(1, min(job.max_retries, 6) + 1))
-    waits += ", …" if job.max_retries > 6 else ""
-    waits += f" (±{job.jitter:.0%})" if job.jitter else ""
-    budget = f" None starts later than {duration(job.max_elapsed_seconds)} in." if job.max_elapsed_seconds else ""
-    return (
-        f"Up to {job.max_retries}, on {', '.join(_retried(job, item) for item in job.retry_on)}. "
-        f"Waits of {waits}, from the {job.retry_delay_from} of the failed attempt.{budget} {limit}"
-    )
-
-
-def _retried(job: Job, item: int | str) -> str:
-    if isinstance(item, int):
-        return f"{'status' if isinstance(job.action, Request) else 'exit code'} {item}"
-    return {"any": "any failure", "transient": "transient failures"}.get(item, item)
+    if job.max_retries > 6:
+        waits += ", …"
+    if job.jitter:
+        waits += f" (±{job.jitter:.0%})"
+    sentences = [
+        f"Up to {job.max_retries}, after {reasons.retried(job.retry_on, isinstance(job.action, Request))}.",
+        f"Waits of {waits}, from the {job.retry_delay_from} of the failed attempt.",
+    ]
+    if job.max_elapsed_seconds:
+        sentences.append(f"No retry starts later than {duration(job.max_elapsed_seconds)} after the first attempt.")
+    return " ".join([*sentences, limit])
 
 
 def _worst_case(job: Job, now: float) -> str | None:
@@ -105,17 +124,22 @@ def _worst_case(job: Job, now: float) -> str | None:
     gaps = [later - earlier for earlier, later in pairwise(islice(job.slots.slots_after(now), 30))]
     if not gaps:
         return text
-    verdict = (
-        "Both pass" if quick[-1] >= min(gaps) else "Only the second passes" if longest > min(gaps) else "Neither passes"
-    )
-    return f"{text} {verdict} the next slot, which can come {duration(min(gaps))} later."
+    text += f" The next slot can come after {duration(min(gaps))}"
+    if quick[-1] >= min(gaps):
+        return f"{text}, so in both cases the run may still be going on then."
+    if longest > min(gaps):
+        return f"{text}, so a run with such timeouts may still be going on then."
+    return f"{text}, and in both cases the run has ended by then."
 
 
 def _overlap(job: Job) -> str:
-    lock = f" It takes turns with the other jobs of the lock {job.lock}." if job.lock else ""
-    nodes = f" It runs only on {', '.join(job.nodes)}." if job.nodes else ""
-    catch_up = f" After downtime the newest slot runs if it is at most {duration(max(job.catch_up_seconds, 60))} old."
-    return _OVERLAP[job.overlap] + lock + nodes + catch_up
+    sentences = [_OVERLAP[job.overlap]]
+    if job.lock:
+        sentences.append(f"It takes turns with the other jobs of the lock {job.lock}.")
+    if job.nodes:
+        sentences.append(f"It runs only on {', '.join(job.nodes)}.")
+    age = duration(max(job.catch_up_seconds, ON_TIME_SECONDS))
+    return " ".join([*sentences, f"After downtime the newest slot runs if it is at most {age} old."])
 
 
 def _alerts(job: Job) -> str:
@@ -123,11 +147,16 @@ def _alerts(job: Job) -> str:
     when = "the first failed run" if count == 1 else f"{count} failed runs in a row"
     if not job.notify:
         return f"Nobody is told: the job has no channels. An alert is logged after {when}."
-    reminders = [f"every {duration(job.remind_after_seconds)}"] if job.remind_after_seconds else []
-    reminders += [f"every {plural(job.remind_every_failures, 'failure')}"] if job.remind_every_failures else []
+    reminders = []
+    if job.remind_after_seconds:
+        reminders.append(f"every {duration(job.remind_after_seconds)}")
+    if job.remind_every_failures:
+        reminders.append(f"every {plural(job.remind_every_failures, 'failure')}")
     text = f"To {', '.join(job.notify)}, at once after {when}, and on recovery. "
     text += f"Reminders {' and '.join(reminders)}." if reminders else "No reminders."
-    return text + (" What a successful run prints is sent too." if job.notify_on_output else "")
+    if job.notify_on_output:
+        text += " What a successful run prints is sent too."
+    return text
 
 
 def _overdue(job: Job) -> str:

@@ -1,14 +1,15 @@
-"""Times, durations and foreign text, as people write and read them."""
+"""Times, durations and names, as people type them."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from difflib import get_close_matches
 
 LONGEST_DURATION = 100 * 365 * 86400
 URL_CHARACTERS = "%/?:@!$&'()*+,;=[]|^{}`\\\"<>"  # these go on the wire as they are
 
+_LEAST_LIKENESS = 0.75  # two letters swapped in a word of four. A far-fetched hint is worse than none
 _UNITS = {
     name: seconds
     for seconds, names in {
@@ -23,8 +24,6 @@ _UNITS = {
 }
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
-_ESCAPES = re.compile(r"\x1b\[[0-?]{0,32}[ -/]{0,2}[@-~]|\x1b\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def parse_duration(text: str) -> float:
@@ -39,38 +38,6 @@ def parse_duration(text: str) -> float:
     if seconds > LONGEST_DURATION:
         raise ValueError("that is more than 100 years")
     return round(seconds, 6)
-
-
-def duration(seconds: float, units: int = 2) -> str:
-    """`250 ms`, `4.2 s`, `1 h 30 min`: no more than the largest `units` units."""
-    if 0 < seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{round(seconds, 1):g} s"
-    left = round(seconds)
-    parts: list[str] = []
-    for size, name in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")):
-        amount, left = divmod(left, size)
-        if amount or parts:
-            parts.append(f"{amount} {name}" if amount else "")
-    return " ".join(part for part in parts[:units] if part)
-
-
-def relative(instant: float, now: float) -> str:
-    """`in 3 min`, `2 h ago`."""
-    gap = round(abs(instant - now))
-    if gap == 0:
-        return "now"
-    return f"in {duration(gap, 1)}" if instant > now else f"{duration(gap, 1)} ago"
-
-
-def iso(instant: float, zone: tzinfo = UTC) -> str:
-    moment = datetime.fromtimestamp(instant, zone)
-    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
-
-
-def local(instant: float, zone: tzinfo = UTC) -> str:
-    return f"{datetime.fromtimestamp(instant, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def parse_time(text: str, zone: tzinfo, now: float) -> float:
@@ -92,38 +59,12 @@ def parse_time(text: str, zone: tzinfo, now: float) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal. Newlines and tabs stay."""
-    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def one_line(text: str, most: int = 300) -> str:
-    line = " ".join(printable(text[: most * 4]).split())
-    return line if len(line) <= most else line[: most - 1] + "…"
-
-
-def clip(text: str, most_bytes: int, *, keep_end: bool = False) -> str:
-    """Cut at a character, so that the UTF-8 form fits."""
-    data = text.encode()
-    if len(data) <= most_bytes:
-        return text
-    room = most_bytes - len("…".encode())
-    if room < 0:
-        return ""
-    if keep_end:
-        return "…" + data[len(data) - room :].decode(errors="ignore")
-    return data[:room].decode(errors="ignore") + "…"
-
-
 def suggestion(word: str, known: Iterable[str]) -> str:
     """`; did you mean X?`, or nothing if no known word is near."""
     folded = {name.casefold(): name for name in known}
     word = word[:100].casefold()
-    near = [name for name in folded if name.startswith(word + "_")] or get_close_matches(word, folded, 1)
+    near = [name for name in folded if name.startswith(word + "_")]
+    near = near or get_close_matches(word, folded, 1, _LEAST_LIKENESS)
     return f"; did you mean {folded[near[0]]}?" if near else ""
 
 

@@ -1,42 +1,15 @@
 """A whole configuration, validated and frozen."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 from zlib import crc32
 from zoneinfo import ZoneInfo
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.core.job import Job
 from quzenixd.core.keys import key
-from quzenixd.core.messages import Message
 from quzenixd.core.secrets import Masker
-
-
-class Undelivered(Exception):
-    """A channel did not take a message. `for_good`: it would refuse this one again, but might take others."""
-
-    def __init__(self, reason: str, *, for_good: bool = False, wait: float = 0) -> None:
-        super().__init__(reason)
-        self.for_good = for_good
-        self.wait = wait  # that the receiver asked for
-
-
-@dataclass(frozen=True, kw_only=True)
-class Channel(ABC):
-    """Sends one message. Retrying, pacing and remembering are the outbox's work."""
-
-    for_people: ClassVar[bool] = True  # so paced, and digested in a storm
-    fault: str | None = None
-    include_output: bool = key("flag", "Whether alerts carry the end of the job's output", True)
-
-    @abstractmethod
-    async def send(self, message: Message) -> str | None:
-        """Returns a caveat if the message went out with one, and raises Undelivered if it did not."""
-
-    def check(self) -> None:  # noqa: B027
-        """Raises ValueError if the keys do not go together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +53,7 @@ class Config:
 
     def job_or_stand_in(self, name: str) -> Job:
         """The record also knows wrapped and removed jobs, and those of other nodes."""
-        return self.jobs.get(name) or replace(self.template, name=name, enabled=False)
+        return self.jobs.get(name) or replace(self.template, name=name, enabled=False, digest=0)
 
     @cached_property
     def digest(self) -> int:
@@ -88,3 +61,10 @@ class Config:
         return crc32(
             repr((sorted((job.name, job.digest) for job in self.jobs.values()), sorted(self.channels))).encode()
         )
+
+
+class InForce:
+    """The config that a process goes by. A reload swaps it for all parts at once."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from quzenixd.core.records import Alert
-from quzenixd.core.words import clip, one_line, plural
+from quzenixd.text.formats import plural
+from quzenixd.text.safety import clip, one_line
 
-# Four messages at once and then one every 9 s: at most 10 in any minute, and none held for 10 s.
-_BURST = 4
-_SPACING_SECONDS = 9
 DETAILED_IN_DIGEST = 10
 _TITLE_CHARACTERS = 250
+_HEADING_BYTES = 30
 _VERBS = {
     "daemon": "about quzenixd itself",
     "failed": "failed",
@@ -21,27 +20,6 @@ _VERBS = {
     "output": "with output",
     "recovered": "recovered",
 }
-
-
-def pace(waiting: int, rested_at: float, now: float) -> tuple[int, float]:
-    """How many alerts the next message takes, or 0 and how long to hold them.
-
-    `rested_at` is when the channel's whole burst is available again.
-    """
-    debt = _debt(rested_at, now)
-    allowed = int(_BURST - debt / _SPACING_SECONDS)
-    if allowed < 1:
-        return 0, debt - (_BURST - 1) * _SPACING_SECONDS
-    return (1 if waiting <= allowed or allowed == _BURST else waiting), 0
-
-
-def rested_after_sending(rested_at: float, now: float) -> float:
-    return now + _debt(rested_at, now) + _SPACING_SECONDS
-
-
-def _debt(rested_at: float, now: float) -> float:
-    debt = max(rested_at - now, 0)
-    return 0 if debt > 2 * _BURST * _SPACING_SECONDS else debt  # so much only if the clock was set back
 
 
 def _utf8_size(text: str) -> int:
@@ -75,10 +53,15 @@ class Message:
         parts = []
         for event, verb in _VERBS.items():
             names = list(dict.fromkeys(alert.job or alert.id for alert in self.alerts if alert.event == event))
-            if names:
-                few = len(names) <= 3 and event != "daemon"
-                who = ", ".join(names) if few else plural(len(names), "alert" if event == "daemon" else "job")
-                parts.append(f"{who} {verb}")
+            if not names:
+                continue
+            if event == "daemon":
+                who = plural(len(names), "alert")
+            elif len(names) > 3:
+                who = plural(len(names), "job")
+            else:
+                who = ", ".join(names)
+            parts.append(f"{who} {verb}")
         return one_line(f"quzenixd on {self.alerts[0].node}: {'; '.join(parts)}", _TITLE_CHARACTERS)
 
     def text(self) -> str:
@@ -99,10 +82,12 @@ class Message:
         return ""
 
     def _fitted(self, room: int) -> str:
-        if self.single:
-            left = max(room - _utf8_size(self.single.text) - 30, room // 4)
-            return clip(self._story(self.single, left, room - left - 30 if self.single.output else room), room)
-        return clip(self._summary(room), room)
+        alert = self.single
+        if alert is None:
+            return clip(self._summary(room), room)
+        for_output = max(room - _utf8_size(alert.text) - _HEADING_BYTES, room // 4)
+        for_text = room - for_output - _HEADING_BYTES if alert.output else room
+        return clip(self._story(alert, for_output, for_text), room)
 
     def _story(self, alert: Alert, output_bytes: int = 1 << 20, text_bytes: int = 1 << 20) -> str:
         text = clip(alert.text, text_bytes)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from quzenixd.core.words import duration, plural, printable
+from quzenixd.text.formats import duration, plural
+from quzenixd.text.safety import printable
 
 Fields = Mapping[str, Any]
 

@@ -2,9 +2,11 @@
 
 import os
 
-from quzenixd.core.settings import Config
+from quzenixd.config.settings import Config
+from quzenixd.errors import Misconfigured
 from quzenixd.host.state_folder import StateFolder
-from quzenixd.store.database import Database, Misconfigured
+from quzenixd.host.witness import Witness
+from quzenixd.store.database import Database
 from quzenixd.store.sqlite import empty_database, sqlite_database
 
 
@@ -17,4 +19,4 @@ def open_database(config: Config, folder: StateFolder, *, create: bool = True) -
         return postgres_database(config.database, config.lock_timeout_seconds)
     if not create and not folder.database.exists():
         return empty_database()
-    return sqlite_database(folder.database, lambda: os.close(folder.open(folder.database.name)))
+    return sqlite_database(folder.database, lambda: os.close(folder.open(folder.database.name)), Witness(folder))

@@ -1,0 +1,39 @@
+"""Tells whatever watches the daemon that it is well, for as long as it is."""
+
+from collections.abc import Callable
+
+from quzenixd.alerts.pings import SendPing
+from quzenixd.host.clock import Clock
+from quzenixd.host.logs import Log
+from quzenixd.host.tasks import Bell
+
+_FIRST_BEAT_SECONDS = 5
+
+
+class Heartbeat:
+    def __init__(self, send: SendPing, problem: Callable[[], str | None], clock: Clock, log: Log) -> None:
+        self._send, self._problem, self._clock, self._log = send, problem, clock, log
+        self._url: str | None = None
+        self._seconds = 0.0
+        self._bell = Bell()
+
+    def configure(self, url: str | None, seconds: float) -> None:
+        if self._seconds:
+            self._bell.ring()
+        self._url, self._seconds = url, seconds
+
+    async def run(self) -> None:
+        # Not at once, or a daemon that crashes after each start would look well.
+        await self._bell.sleep(min(self._seconds, _FIRST_BEAT_SECONDS))
+        withheld = False
+        while True:
+            if self._url is None:
+                await self._bell.sleep(None)
+                continue
+            began, problem = self._clock.steady(), self._problem()
+            if problem and not withheld:
+                self._log.error("heartbeat_withheld", reason=problem)
+            withheld = problem is not None
+            if not withheld and (error := await self._send(self._url)):
+                self._log.warning("ping_failed", url="heartbeat_url", error=error)
+            await self._bell.sleep(began + self._seconds - self._clock.steady())

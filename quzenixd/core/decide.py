@@ -1,0 +1,45 @@
+"""The one way in which a job's record changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from quzenixd.core import definitions, events, locks, repairs, requests, runs, tick, watched
+from quzenixd.core.decision import Decision, JobSnapshot, Moment
+from quzenixd.core.draft import Draft
+from quzenixd.core.reasons import Refusal
+
+_RULES: dict[type[events.Event], Callable[[Draft, Any], Refusal | None]] = {
+    events.Tick: tick.on_tick,
+    events.Configured: definitions.on_configured,
+    events.Dropped: definitions.on_dropped,
+    events.AttemptEnded: runs.on_attempt_ended,
+    events.ProcessStarted: runs.on_process_started,
+    events.KillFailed: runs.on_kill_failed,
+    events.OwnerGone: runs.on_owner_gone,
+    events.NodesDown: locks.on_nodes_down,
+    events.RunRequested: requests.on_run,
+    events.RetryRequested: requests.on_retry,
+    events.CancelRequested: requests.on_cancel,
+    events.AckRequested: requests.on_ack,
+    events.PauseRequested: requests.on_pause,
+    events.ResumeRequested: requests.on_resume,
+    events.WrapCalled: requests.on_wrap,
+    events.StartPinged: watched.on_start,
+    events.EndPinged: watched.on_end,
+    events.ClockCorrected: repairs.on_clock_corrected,
+    events.DatabaseRestored: repairs.on_database_restored,
+}
+
+
+def decide(before: JobSnapshot, event: events.Event, now: Moment) -> Decision:
+    """The rows as they should be, what happened, what to do after the commit, and when to look again.
+
+    It changes none of its arguments, and the same arguments give the same decision.
+    """
+    draft = Draft(before, event.id, now)
+    refusal = _RULES[type(event)](draft, event)
+    if refusal is None:
+        return draft.decision
+    unchanged = Draft(before, event.id, now).decision
+    unchanged.refusal = refusal
+    return unchanged

@@ -1,0 +1,79 @@
+"""What `decide` is given, and what it returns."""
+
+from msgspec import Struct
+
+from quzenixd.core.happenings import Happening
+from quzenixd.core.job import Job
+from quzenixd.core.reasons import Refusal
+from quzenixd.core.records import Downtime, JobState, Run
+
+
+class LockQueue(Struct, frozen=True):
+    """The tickets drawn for a shared lock."""
+
+    first: int | None = None
+    last: int = 0
+    taken: bool = False  # by an attempt that began before a reload gave its job this lock
+
+
+class JobSnapshot(Struct, frozen=True):
+    job: Job  # a stand-in with the defaults, unless it is `listed`
+    state: JobState
+    runs: list[Run]  # the open ones, oldest first
+    lock_queue: LockQueue | None = None  # if the job has a shared lock
+    free_places: int = 0  # attempts that may start now
+    listed: bool = True  # in this process's config
+    unattended: bool = False  # only nodes that are down have it enabled
+
+
+class Process(Struct, frozen=True):
+    """The one that decides."""
+
+    owner: str
+    node: str
+    machine: str  # tells boots apart: the node's name if there can be several, else ""
+    boot_id: str
+    daemon: bool
+
+
+class Moment(Struct, frozen=True):
+    time: float
+    process: Process
+    stopping: bool = False  # results are still written, but nothing is claimed or started
+    downtime: Downtime | None = None  # the latest
+
+
+class Start(Struct, frozen=True):
+    run: Run
+
+
+class Stop(Struct, frozen=True):
+    run: Run
+
+
+class Ping(Struct, frozen=True):
+    url: str
+
+
+class PassLock(Struct, frozen=True):
+    """Wake the job whose turn it is."""
+
+    lock: str
+
+
+class WaitForPlace(Struct, frozen=True):
+    pass
+
+
+Effect = Start | Stop | Ping | PassLock | WaitForPlace
+
+
+class Decision(Struct):
+    # The rows as they should be. An attempt that has ended is among the happenings.
+    state: JobState
+    runs: list[Run]
+    lock_queue: LockQueue | None
+    happenings: list[Happening]
+    effects: list[Effect]  # for after the commit
+    next_look: float | None
+    refusal: Refusal | None = None  # then nothing has changed

@@ -1,0 +1,115 @@
+"""What comes in to `decide`."""
+
+from msgspec import Struct
+
+from quzenixd.core.job import Job
+from quzenixd.core.records import Attempt, Claim
+
+
+class Event(Struct, frozen=True):
+    # 128 random bits. They tell whether a commit of this event took effect, and are all the chance that `decide` gets.
+    id: int
+
+
+class Tick(Event, frozen=True):
+    """Bring the job up to the present. One follows the other events of each commit."""
+
+
+# From the config.
+
+
+class Configured(Event, frozen=True):
+    """The definition may be newer than what is stored."""
+
+
+class Dropped(Event, frozen=True):
+    """No node's config has the job enabled."""
+
+
+# From attempts, and from processes that have ended.
+
+
+class AttemptEnded(Event, frozen=True):
+    claim: Claim
+    attempt: Attempt
+    job: Job  # as the attempt knew it, in case the config has it no longer
+
+
+class ProcessStarted(Event, frozen=True):
+    claim: Claim
+    process: str
+
+
+class KillFailed(Event, frozen=True):
+    claim: Claim
+    pids: tuple[int, ...]
+
+
+class OwnerGone(Event, frozen=True):
+    """The process that had the run is gone, and so is whatever it had started."""
+
+    claim: Claim
+
+
+class NodesDown(Event, frozen=True):
+    live_nodes: frozenset[str]
+
+
+# From operators.
+
+
+class RunRequested(Event, frozen=True):
+    by: str
+
+
+class RetryRequested(Event, frozen=True):
+    by: str
+
+
+class CancelRequested(Event, frozen=True):
+    by: str
+    run_id: str | None = None
+
+
+class AckRequested(Event, frozen=True):
+    by: str
+
+
+class PauseRequested(Event, frozen=True):
+    by: str
+    seconds: float | None  # None: until it is resumed
+    note: str | None = None
+    of_all: bool = False
+
+
+class ResumeRequested(Event, frozen=True):
+    by: str
+    of_all: bool = False  # only what `pause --all` began
+
+
+class WrapCalled(Event, frozen=True):
+    pass
+
+
+# From jobs that run elsewhere. `rid` is the client's name for its run.
+
+
+class StartPinged(Event, frozen=True):
+    rid: str | None = None
+
+
+class EndPinged(Event, frozen=True):
+    exit_code: int | None  # None for a failure that gave none
+    output: bytes = b""
+    rid: str | None = None
+
+
+# From the machine. These go to every job.
+
+
+class ClockCorrected(Event, frozen=True):
+    pass
+
+
+class DatabaseRestored(Event, frozen=True):
+    pass

@@ -1,0 +1,100 @@
+"""What a decision says has happened. The log, the counters, alerts and answers are made from these."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from quzenixd.core.reasons import Reason
+from quzenixd.core.records import Attempt, Incident, Pause
+from quzenixd.core.schedule import Span
+
+
+class AttemptFinished(Struct, frozen=True):
+    run_id: str
+    attempt: Attempt
+    retry_in: float | None = None
+    late: float | None = None  # for a slot's first attempt
+
+
+class RunFinished(Struct, frozen=True):
+    run_id: str
+    result: Literal["succeeded", "failed", "cancelled"]
+    attempts: int
+    reason: Reason | None
+
+
+class SlotsPassed(Struct, frozen=True):
+    """They get no run."""
+
+    record_id: str
+    result: Literal["skipped", "missed"]
+    span: Span
+    reason: Reason
+
+
+class RunAccepted(Struct, frozen=True):
+    """For `run`, `retry` or `wrap`."""
+
+    run_id: str
+    attempt: int  # the coming one
+    counts: bool
+    by: str | None
+
+
+class RunsCancelled(Struct, frozen=True):
+    count: int
+
+
+class JobPaused(Struct, frozen=True):
+    pause: Pause
+    until: float  # later than the pause's own end, if another lasts longer
+
+
+class JobResumed(Struct, frozen=True):
+    by: str
+
+
+class IncidentAcknowledged(Struct, frozen=True):
+    incident_id: str
+    by: str
+    seconds: float
+
+
+class IncidentClosed(Struct, frozen=True):
+    """Without a recovery."""
+
+    incident_id: str
+    reason: Reason
+
+
+class IncidentNews(Struct, frozen=True):
+    """A person is to be told."""
+
+    alert_id: str
+    news: Literal["opened", "reminder", "recovered"]
+    incident: Incident
+    run_id: str | None = None  # whose end brought it about
+
+
+class OutputNews(Struct, frozen=True):
+    """A person is to be told what a successful run printed."""
+
+    alert_id: str
+    run_id: str
+    slot: float
+    attempt: Attempt
+
+
+Happening = (
+    AttemptFinished
+    | RunFinished
+    | SlotsPassed
+    | RunAccepted
+    | RunsCancelled
+    | JobPaused
+    | JobResumed
+    | IncidentAcknowledged
+    | IncidentClosed
+    | IncidentNews
+    | OutputNews
+)

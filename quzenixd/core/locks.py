@@ -1,0 +1,58 @@
+"""Whose turn it is: at a job's own lock, and at one that it shares with other jobs."""
+
+from quzenixd.core.decision import LockQueue, PassLock
+from quzenixd.core.draft import Draft
+from quzenixd.core.events import NodesDown
+from quzenixd.core.reasons import JobBusy
+from quzenixd.core.records import Run
+
+
+def holds_own_lock(draft: Draft, run: Run) -> bool:
+    """It belongs to the job's oldest live run."""
+    if draft.job.overlap == "allow" or len(draft.runs) == 1:
+        return True
+    live = draft.live()
+    return live[0] is run and not any(other.state == "running" for other in live)
+
+
+def busy_with(run: Run) -> JobBusy:
+    if run.state == "running":
+        return JobBusy(run.id, run.scheduled_at, "running")
+    return JobBusy(run.id, run.scheduled_at, "retrying" if run.attempt else "waiting")
+
+
+def queue_for_shared_lock(draft: Draft, run: Run) -> bool:
+    """Draws a ticket if the run has none. Returns whether it may go ahead."""
+    name, queue = draft.job.lock, draft.decision.lock_queue
+    if run.lock != name:
+        leave_shared_lock(draft, run)
+    if name is None:
+        return True
+    assert queue
+    if run.lock is None:
+        run.lock = name
+        run.ticket = queue.last + 1
+        run.node = draft.moment.process.node
+        queue = draft.decision.lock_queue = LockQueue(queue.first or run.ticket, run.ticket, queue.taken)
+    return run.ticket == queue.first and not queue.taken
+
+
+def leave_shared_lock(draft: Draft, run: Run) -> None:
+    if run.lock:
+        draft.afterwards(PassLock(run.lock))
+        run.lock = run.ticket = None
+
+
+def on_nodes_down(draft: Draft, event: NodesDown) -> None:
+    """A run that only a node which is gone can go on with must not hold up the other jobs of its lock."""
+    job, live_nodes = draft.job, event.live_nodes
+    may_move = job.enabled and draft.state.schedule != "@reboot"
+    can_start_elsewhere = may_move and not live_nodes.isdisjoint(job.nodes or live_nodes)
+    for run in draft.live():
+        if run.node in live_nodes:
+            continue
+        if run.state == "running" and not draft.before.unattended:
+            continue  # a node that lists the job takes the run over
+        if run.state == "waiting" and can_start_elsewhere:
+            continue
+        leave_shared_lock(draft, run)

@@ -1,0 +1,200 @@
+"""Why something happened: a code with its facts. `text/reasons.py` has the words.
+
+A reason is stored under its class's name, so a released class keeps its name and its fields.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+DowntimeCause = Literal["stopped", "died", "database", "asleep", "clock"]
+
+
+class Coded(Struct, frozen=True, tag=True, tag_field="code", omit_defaults=True):
+    pass
+
+
+class Worded(Coded, frozen=True):
+    """A sentence that 1.0.0 stored."""
+
+    text: str
+
+
+# How an attempt ended.
+
+
+class ExitCode(Coded, frozen=True):
+    number: int
+
+
+class HttpStatus(Coded, frozen=True):
+    number: int
+
+
+class KilledBy(Coded, frozen=True):
+    signal: int
+
+
+class TimedOut(Coded, frozen=True):
+    seconds: float
+
+
+class CouldNotStart(Coded, frozen=True):
+    error: str  # the system's or the config reader's
+    subject: str | None = None  # the program or folder concerned
+
+
+class Crashed(Coded, frozen=True):
+    """The attempt provoked an error in our own code or in a library."""
+
+    error_type: str
+
+
+class Interrupted(Coded, frozen=True):
+    by: Literal["stop", "wrap_stop", "death", "lease", "takeover", "new_start", "restore"]
+
+
+class Cancelled(Coded, frozen=True):
+    by: str | None = None
+
+
+class FailPing(Coded, frozen=True):
+    pass
+
+
+class BodyMissing(Coded, frozen=True):
+    status: int
+
+
+class BadRedirect(Coded, frozen=True):
+    status: int
+    problem: Literal["drops_body", "no_address", "too_many", "sign_in"]
+
+
+class NetworkError(Coded, frozen=True):
+    problem: Literal[
+        "certificate", "own_files", "tls", "dns", "silent", "proxy", "broken", "not_http", "system", "request", "closed"
+    ]
+    detail: str = ""  # the system's, never the server's
+
+
+Cause = (
+    Worded
+    | ExitCode
+    | HttpStatus
+    | KilledBy
+    | TimedOut
+    | CouldNotStart
+    | Crashed
+    | Interrupted
+    | Cancelled
+    | FailPing
+    | BodyMissing
+    | BadRedirect
+    | NetworkError
+)
+
+
+# Why a slot had no run.
+
+
+class Paused(Coded, frozen=True):
+    by: str
+    note: str | None = None
+
+
+class JobBusy(Coded, frozen=True):
+    run_id: str
+    scheduled_at: float
+    doing: Literal["running", "retrying", "waiting"]
+
+
+class Superseded(Coded, frozen=True):
+    pass
+
+
+class NotScheduled(Coded, frozen=True):
+    cause: DowntimeCause | None = None
+
+
+class NoPing(Coded, frozen=True):
+    pass
+
+
+class Restored(Coded, frozen=True):
+    pass
+
+
+# Why a run ended without success.
+
+
+class AttemptsUsed(Coded, frozen=True):
+    made: int
+    allowed: int
+
+
+class NotRetried(Coded, frozen=True):
+    failure: int | str  # an exit code, a status or an outcome
+    retry_on: tuple[int | str, ...]
+    http: bool = False
+
+
+class NotIdempotent(Coded, frozen=True):
+    pass
+
+
+class OutOfTime(Coded, frozen=True):
+    max_elapsed_seconds: float
+
+
+class SingleAttempt(Coded, frozen=True):
+    cause: Cause
+    reported: bool = False  # by a ping
+
+
+class ProcessGone(Coded, frozen=True):
+    """The one process that could go on with the run."""
+
+
+class Removed(Coded, frozen=True):
+    pass
+
+
+class KindChanged(Coded, frozen=True):
+    watched: bool
+
+
+Reason = (
+    Worded
+    | Paused
+    | JobBusy
+    | Superseded
+    | NotScheduled
+    | NoPing
+    | Restored
+    | Cancelled
+    | AttemptsUsed
+    | NotRetried
+    | NotIdempotent
+    | OutOfTime
+    | SingleAttempt
+    | ProcessGone
+    | Removed
+    | KindChanged
+)
+
+
+# Why a request was refused. These are never stored.
+
+
+class LockBusy(Coded, frozen=True):
+    lock: str
+
+
+class Inapplicable(Coded, frozen=True):
+    problem: Literal[
+        "unlisted", "watched", "stopping", "not_scheduled", "paused", "name_taken", "no_run", "no_incident"
+    ]
+
+
+Refusal = JobBusy | LockBusy | Inapplicable

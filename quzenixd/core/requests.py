@@ -1,0 +1,134 @@
+"""What an operator can ask of a job. Each rule returns why not, if it refuses."""
+
+from msgspec.structs import replace
+
+from quzenixd.core import definitions, events, happenings, holds, locks, runs, slots
+from quzenixd.core.decision import Stop
+from quzenixd.core.draft import Draft
+from quzenixd.core.reasons import Cancelled, Inapplicable, LockBusy, Refusal
+from quzenixd.core.records import FOREVER, Pause, Run
+from quzenixd.core.schedule import Span
+
+_ACK_SECONDS = 7 * 86400
+
+
+def on_run(draft: Draft, event: events.RunRequested) -> Refusal | None:
+    if refusal := _why_not_here(draft) or _why_busy(draft):
+        return refusal
+    queue = draft.before.lock_queue
+    if draft.job.lock and queue and (queue.first or queue.taken):
+        return LockBusy(draft.job.lock)
+    _accept(draft, draft.add_run("manual", draft.now), event.by)
+    return None
+
+
+def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
+    """End a retry's wait, or start a run that counts like a scheduled one."""
+    state = draft.state
+    if refusal := _why_not_here(draft):
+        return refusal
+    if draft.job.enabled and not state.active:  # no daemon has seen the job yet
+        definitions.adopt(draft)
+    if not state.active:
+        return Inapplicable("not_scheduled")
+    if holds.in_force(draft):
+        return Inapplicable("paused")
+    for run in draft.live():
+        if run.state == "waiting" and run.attempt:
+            run.due_at = draft.now
+            _accept(draft, run, event.by)
+            return None
+    if refusal := _why_busy(draft):
+        return refusal
+    run = draft.add_run("retry", state.failed_slot or draft.now)
+    run.key = state.failed_key
+    _accept(draft, run, event.by)
+    return None
+
+
+def on_wrap(draft: Draft, _: events.WrapCalled) -> Refusal | None:
+    """One call of a wrapped command: a run, or the record of why there is none."""
+    state = draft.state
+    if state.active and not state.wrapped:
+        return Inapplicable("name_taken")
+    state.active = state.wrapped = 1
+    state.schedule = ""
+    state.timezone = draft.job.timezone.key
+    slots.settle_holds(draft)
+    if hold := holds.in_force(draft):
+        slots.pass_over(draft, Span.of(draft.now), "skipped", hold.reason)
+    elif live := draft.live():
+        slots.pass_over(draft, Span.of(draft.now), "skipped", locks.busy_with(live[0]))
+    else:
+        _accept(draft, draft.add_run("wrap", draft.now), None)
+    return None
+
+
+def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
+    live = [run for run in draft.live() if event.run_id in (None, run.id)]
+    if not live:
+        return Inapplicable("no_run")
+    # A slot in the queue is not the current run: it goes on.
+    current = [run for run in live if run.attempt] or live
+    for run in current:
+        run.cancelled_by = event.by
+        if run.state == "waiting" or run.behaviour.runs_elsewhere:
+            runs.end(draft, run, "cancelled", Cancelled(event.by))
+        else:
+            draft.afterwards(Stop(run))
+    draft.report(happenings.RunsCancelled(len(current)))
+    return None
+
+
+def on_ack(draft: Draft, event: events.AckRequested) -> Refusal | None:
+    incident = draft.state.incident
+    if incident is None:
+        return Inapplicable("no_incident")
+    draft.state.incident = replace(incident, acked_until=draft.now + _ACK_SECONDS, acked_by=event.by)
+    draft.report(happenings.IncidentAcknowledged(incident.id, event.by, _ACK_SECONDS))
+    return None
+
+
+def on_pause(draft: Draft, event: events.PauseRequested) -> None:
+    slots.settle_holds(draft)
+    until = FOREVER if event.seconds is None else draft.now + event.seconds
+    pause = Pause(draft.now, until, event.by, event.note, event.of_all)
+    holds.add_pause(draft, pause)
+    draft.state.owed_since = None
+    hold = holds.in_force(draft)
+    assert hold
+    for run in draft.live():
+        if not run.attempt and run.behaviour.obeys_holds:
+            slots.give_up_waiting(draft, run, "skipped", hold.reason)
+    draft.report(happenings.JobPaused(pause, hold.until))
+
+
+def on_resume(draft: Draft, event: events.ResumeRequested) -> None:
+    if not draft.state.paused(draft.now):
+        return
+    holds.end_pauses(draft, only_of_all=event.of_all)
+    slots.settle_holds(draft)
+    if not draft.state.pauses:
+        draft.report(happenings.JobResumed(event.by))
+
+
+def _why_not_here(draft: Draft) -> Refusal | None:
+    if not draft.before.listed:
+        return Inapplicable("unlisted")
+    if draft.job.watched:
+        return Inapplicable("watched")
+    if draft.moment.stopping:
+        return Inapplicable("stopping")
+    return None
+
+
+def _why_busy(draft: Draft) -> Refusal | None:
+    live = draft.live()
+    return locks.busy_with(live[0]) if len(live) >= draft.job.most_at_once else None
+
+
+def _accept(draft: Draft, run: Run, by: str | None) -> None:
+    """What is asked of a daemon, any daemon may start. A command starts its own."""
+    process = draft.moment.process
+    run.owner = None if process.daemon else process.owner
+    draft.report(happenings.RunAccepted(run.id, run.attempt + 1, run.behaviour.counts, by))

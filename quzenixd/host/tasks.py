@@ -1,0 +1,56 @@
+"""The process's long-running tasks, and how they sleep."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+
+class Tasks:
+    """A task that fails takes the process with it: half a scheduler would be a silent one."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.crash: asyncio.Future[BaseException] = self._loop.create_future()
+        self._running: dict[asyncio.Task[None], None] = {}
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = self._loop.create_task(work)
+        self._running[task] = None
+        task.add_done_callback(self._finished)
+        return task
+
+    async def cancel_all(self) -> None:
+        while self._running:  # again and again, since wait_for can swallow a cancellation on Python 3.11
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running, timeout=0.1)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        del self._running[task]
+        if not task.cancelled() and (error := task.exception()) and not self.crash.done():
+            self.crash.set_result(error)
+
+
+class Bell:
+    """Ends a loop's sleep early. A ring while the loop is awake ends its next sleep at once."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+        self.ring = self._event.set
+
+    async def sleep(self, seconds: float | None) -> None:
+        timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.ring)
+        try:
+            await self._event.wait()
+        finally:
+            self._event.clear()
+            if timer:
+                timer.cancel()
+
+
+async def until(condition: Callable[[], object], seconds: float) -> None:
+    """For rare waits, such as a shutdown's, where polling is simplest."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + seconds
+    while not condition() and loop.time() < deadline:
+        await asyncio.sleep(0.01)

@@ -1,0 +1,105 @@
+"""The commit's short cut for a burst of starts.
+
+While jobs still wait for a place, a request's success is committed as just its attempt's row: a receipt. Its decision
+follows after the burst. If the process dies first, whoever commits the OwnerGone of that run finds the receipt.
+"""
+
+from collections import OrderedDict
+from itertools import islice
+from typing import NamedTuple
+
+from quzenixd.core.events import AttemptEnded, Event, OwnerGone
+from quzenixd.core.job import Job
+from quzenixd.core.records import Attempt, Run
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import until
+from quzenixd.scheduler.capacity import Capacity
+from quzenixd.store import job_store
+from quzenixd.store.database import Connection
+
+QUIET_SECONDS = 0.2  # a burst is over after this long without many starts
+_MANY_STARTS = 32  # in one commit
+_MOST_POSTPONED = 20_000
+_RESUMED_AT_ONCE = 256
+_LONGEST_YIELD_SECONDS = 3
+
+
+class Plan(NamedTuple):
+    to_decide: dict[str, list[Event]]
+    to_postpone: dict[str, AttemptEnded]
+
+    @property
+    def receipts(self) -> list[Attempt]:
+        return [event.attempt for event in self.to_postpone.values()]
+
+
+class Bursts:
+    def __init__(self, capacity: Capacity, clock: Clock) -> None:
+        self._capacity, self._clock = capacity, clock
+        self._postponed: OrderedDict[str, AttemptEnded] = OrderedDict()
+        self._until = 0.0
+        self._firm_until = 0.0
+
+    @property
+    def has_postponed(self) -> bool:
+        return bool(self._postponed)
+
+    def under_way(self) -> bool:
+        return self._clock.steady() < self._until
+
+    def plan(self, events: dict[str, list[Event]]) -> Plan:
+        """Changes nothing. Call `confirm` after the commit."""
+        under_way = self.under_way()
+        postponing = under_way and self._capacity.anyone_waits and len(self._postponed) < _MOST_POSTPONED
+        plan = Plan({}, {})
+        for name, of_job in events.items():
+            if name in self._postponed:
+                plan.to_decide[name] = [self._postponed[name], *of_job]
+            elif postponing and (success := _plain_success(of_job)) and not self._capacity.queued(name):
+                plan.to_postpone[name] = success
+            else:
+                plan.to_decide[name] = of_job
+        if not under_way:
+            for name in islice(self._postponed, _RESUMED_AT_ONCE):
+                plan.to_decide.setdefault(name, [self._postponed[name]])
+        return plan
+
+    def confirm(self, plan: Plan, starts: int) -> None:
+        for name in plan.to_decide:
+            self._postponed.pop(name, None)
+        self._postponed.update(plan.to_postpone)
+        if starts >= _MANY_STARTS:
+            self._until = self._clock.steady() + QUIET_SECONDS
+
+    async def wait_for_quiet(self) -> None:
+        """For work that can wait for one burst. It does not wait for one after another, or it would never be done."""
+        began = self._clock.steady()
+        if self.under_way() and began >= self._firm_until:
+            await until(lambda: not self.under_way(), _LONGEST_YIELD_SECONDS)
+            waited = self._clock.steady() - began
+            self._firm_until = self._clock.steady() + waited
+
+
+async def with_receipts(tx: Connection, job: Job, runs: list[Run], events: list[Event]) -> list[Event]:
+    """Puts the result that a dead owner had left ahead of the news of its death."""
+    found: list[Event] = []
+    for event in events:
+        if isinstance(event, OwnerGone):
+            for run in runs:
+                if (
+                    run.claim == event.claim
+                    and run.state == "running"
+                    and (receipt := await job_store.receipt(tx, run))
+                ):
+                    found.append(AttemptEnded(~event.id, event.claim, receipt, job))
+    return found + events
+
+
+def _plain_success(events: list[Event]) -> AttemptEnded | None:
+    """Not a failure, which may owe an alert; a command, whose children a recovery would end; or a lock's holder."""
+    if len(events) != 1 or not isinstance(events[0], AttemptEnded):
+        return None
+    event = events[0]
+    if event.attempt.outcome == "success" and event.job.host and not event.job.lock:
+        return event
+    return None

@@ -1,0 +1,61 @@
+"""Carries out the decisions that are on disk."""
+
+from quzenixd.alerts.delivery import Delivery
+from quzenixd.alerts.pings import Pinger
+from quzenixd.config.settings import InForce
+from quzenixd.core.decision import Decision, Ping, Stop
+from quzenixd.core.events import AttemptEnded
+from quzenixd.core.job import Job
+from quzenixd.execution.runner import Runner
+from quzenixd.host.logs import Log
+from quzenixd.scheduler.commit import Commit
+from quzenixd.scheduler.counters import Counters
+from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.pruner import Pruner
+from quzenixd.text.happenings import log_event
+
+
+class Effects:
+    def __init__(
+        self,
+        role: Role,
+        in_force: InForce,
+        *,
+        runner: Runner,
+        pinger: Pinger,
+        delivery: Delivery,
+        pruner: Pruner,
+        counters: Counters,
+        log: Log,
+    ) -> None:
+        self._role, self._in_force = role, in_force
+        self._runner, self._pinger, self._delivery = runner, pinger, delivery
+        self._pruner, self._counters, self._log = pruner, counters, log
+
+    def carry_out(self, commit: Commit) -> None:
+        masker = self._in_force.config.masker
+        for job, start in commit.starts:
+            self._runner.launch(job, start.run, masker)
+        for change in commit.changes:
+            for event in change.events:
+                if isinstance(event, AttemptEnded):
+                    self._runner.forget(event)
+            for decision in change.decisions:
+                self._carry_out(change.before.job, decision)
+            self._pruner.note(change.before, change.decisions)
+            if self._role.on_commit:
+                self._role.on_commit(change.decisions)
+        for alert in commit.alerts:
+            self._delivery.announce(alert)
+            self._pruner.note_alert(alert)
+
+    def _carry_out(self, job: Job, decision: Decision) -> None:
+        for happening in decision.happenings:
+            self._counters.note(job.name, happening)
+            if event := log_event(happening, job):
+                self._log.add(*event)
+        for effect in decision.effects:
+            if isinstance(effect, Stop):
+                self._runner.cancel(effect.run)
+            elif isinstance(effect, Ping) and self._role.reaches_out:
+                self._pinger.add(job.name, effect.url)

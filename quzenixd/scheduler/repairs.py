@@ -1,0 +1,95 @@
+"""Finds a wrong clock or a restored database, and puts every job right in one transaction."""
+
+import math
+from collections.abc import Callable
+
+from quzenixd.alerts.delivery import Delivery
+from quzenixd.config.settings import InForce
+from quzenixd.core.decide import decide
+from quzenixd.core.decision import JobSnapshot, Moment, Process
+from quzenixd.core.events import ClockCorrected, DatabaseRestored, Event
+from quzenixd.core.ids import as_uuid
+from quzenixd.core.records import Alert
+from quzenixd.host.clock import Clock
+from quzenixd.scheduler.notices import Notices
+from quzenixd.store import clock as stored_clock
+from quzenixd.store import lineage, outbox, scans
+from quzenixd.store.database import Connection, Database
+from quzenixd.store.job_store import JobStore
+from quzenixd.text import daemon_alerts
+
+WRONG_CLOCK_SECONDS = 3 * 3600
+_JOBS_AT_ONCE = 1000
+
+
+class Repairs:
+    def __init__(
+        self,
+        process: Process,
+        in_force: InForce,
+        database: Database,
+        store: JobStore,
+        notices: Notices,
+        delivery: Delivery,
+        clock: Clock,
+        draw_id: Callable[[], int],
+    ) -> None:
+        self._process, self._in_force, self._database, self._store = process, in_force, database, store
+        self._notices, self._delivery, self._clock, self._draw_id = notices, delivery, clock, draw_id
+        self._high_water = math.inf  # so the first check asks the database
+
+    async def check_clock(self, now: float) -> bool:
+        """If the record lies far in the future, the clock was wrong. Returns whether the database was asked."""
+        if self._high_water - now <= WRONG_CLOCK_SECONDS:
+            self._high_water = max(self._high_water, now)
+            return False
+        alert = None
+        async with self._database.transaction() as tx:
+            await tx.serialize(["clock"])
+            high_water, now = await stored_clock.high_water(tx), self._clock.now()
+            if high_water - now > WRONG_CLOCK_SECONDS:
+                await self._decide_for_all(tx, ClockCorrected, now)
+                await stored_clock.rewind(tx, now)
+                alert = await self._add_alert(tx, daemon_alerts.clock_set_back(high_water - now))
+                high_water = now
+        self._high_water = high_water
+        if alert:
+            self._delivery.announce(alert)
+        return True
+
+    async def check_for_restore(self) -> None:
+        """Call this before anything else is decided."""
+        witness, alert = self._database.witness, None
+        if witness is None:
+            return
+        async with self._database.transaction() as tx:
+            witnessed = witness.read()
+            restored = await lineage.is_copy(tx, witnessed)
+            await lineage.join(tx, witnessed or witness.create(as_uuid(self._draw_id())))
+            if restored:
+                affected = await self._decide_for_all(tx, DatabaseRestored, self._clock.now())
+                alert = await self._add_alert(tx, daemon_alerts.database_restored(affected))
+        if alert:
+            self._delivery.announce(alert)
+
+    async def _decide_for_all(self, tx: Connection, event: type[Event], now: float) -> list[str]:
+        """Returns the jobs that something happened to."""
+        self._store.forget()
+        config, moment = self._in_force.config, Moment(now, self._process)
+        affected, last = [], ""
+        while names := [job.name for job in await scans.jobs_after(tx, last, _JOBS_AT_ONCE)]:
+            page, last = JobStore(), names[-1]
+            decided = []
+            for state, runs in await page.load(tx, names):
+                before = JobSnapshot(config.job_or_stand_in(state.name), state, runs)
+                decision = decide(before, event(self._draw_id()), moment)
+                decided.append([decision])
+                if decision.happenings:
+                    affected.append(state.name)
+            await page.save(tx, decided, now)
+        return affected
+
+    async def _add_alert(self, tx: Connection, notice: daemon_alerts.Notice) -> Alert:
+        alert = self._notices.alert(notice)
+        await outbox.add(tx, [alert])
+        return alert

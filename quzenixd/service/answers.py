@@ -1,0 +1,162 @@
+"""What the verbs answer. These are also the JSON of the API and of `--json`, so instants are ISO 8601 text.
+
+A field with a default may be missing from an older daemon's answer.
+"""
+
+from msgspec import Struct
+
+
+class Done(Struct):
+    message: str
+
+
+class Started(Done):
+    run_id: str
+    attempt: int
+
+
+class AllResumed(Done):
+    still_paused: list[str]
+
+
+class DaemonStatus(Struct):
+    """What this machine's daemon says of itself."""
+
+    running: bool
+    node: str | None = None
+    pid: int | None = None
+    version: str | None = None
+    instance: str | None = None
+    problem: str | None = None
+    config_error: str | None = None
+    restart_pending: bool = False
+    stopping: bool = False
+
+
+class NodeStatus(Struct):
+    name: str
+    state: str
+    version: str
+    config: str
+    seen_at: str
+
+
+class IncidentStatus(Struct):
+    id: str
+    kind: str
+    since: str
+    cause: str
+    flapping: bool
+    acknowledged_by: str | None
+    cause_since: str | None = None
+
+
+class PauseSummary(Struct):
+    by: str
+    note: str | None
+    forever: bool
+
+
+class PauseStatus(PauseSummary):
+    until: str
+    all: bool
+
+
+class JobStatus(Struct, gc=False):
+    name: str
+    state: str
+    timezone: str
+    next_at: str | None
+    retry_at: str | None
+    running_since: str | None
+    consecutive_failures: int
+    last_run_at: str | None
+    last_result: str | None
+    last_success_at: str | None
+    retried_successes: int
+    incident: IncidentStatus | None
+    paused_until: str | None
+    pause: PauseSummary | None
+    pauses: list[PauseStatus] = []
+
+
+class Status(Struct):
+    now: str
+    daemon: DaemonStatus
+    alerts_waiting: int
+    channels: list[str]
+    concerns: list[str]
+    nodes: list[NodeStatus]
+    jobs: list[JobStatus]
+
+
+class AttemptRecord(Struct):
+    """One that is still running has only its first three fields."""
+
+    number: int
+    node: str | None
+    started_at: str
+    finished_at: str | None = None
+    duration: float | None = None
+    outcome: str | None = None
+    cause: str | None = None
+    exit_code: int | None = None
+    status: int | None = None
+    redirected_to: str | None = None
+    output: str = ""
+
+
+class RunRecord(Struct):
+    id: str
+    job: str
+    timezone: str
+    trigger: str
+    scheduled_at: str
+    last_slot_at: str
+    late_seconds: float | None
+    state: str
+    reason: str | None
+    count: int
+    node: str | None
+    retry_at: str | None
+    attempts: list[AttemptRecord]
+    key: str | None = None
+
+
+class OutputChunk(Struct):
+    text: str
+    attempt: int
+    offset: int  # to ask for next
+    skipped: int  # bytes that the reader was too late for
+    done: bool
+    outcome: str | None = None
+    cause: str | None = None
+    duration: float | None = None
+
+
+class Story(Struct):
+    sentences: list[str]
+
+
+class ChannelAnswer(Struct):
+    name: str
+    accepted: bool
+    error: str | None
+
+
+class ChannelAnswers(Struct):
+    channels: list[ChannelAnswer]
+
+
+class Reloaded(Struct):
+    jobs: int
+    warnings: list[str]
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+
+
+class Restarting(Struct):
+    instance: str
+    pid: int
+    running: int  # attempts

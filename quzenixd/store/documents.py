@@ -1,0 +1,53 @@
+"""The columns that hold JSON, also as format 1 wrote them."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from quzenixd.core.reasons import Cause, Reason, Worded
+from quzenixd.core.records import Failure, Incident, Pause
+from quzenixd.core.troubles import WordedTrouble
+
+
+def write(value: object) -> str | None:
+    """In ASCII, which any database can hold."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")) if value else None
+
+
+def reason(text: str) -> Reason:
+    found: Reason = _coded(text, Reason)
+    return found
+
+
+def cause(text: str) -> Cause:
+    found: Cause = _coded(text, Cause)
+    return found
+
+
+def incident(text: str) -> Incident:
+    stored = json.loads(text)
+    if "story" in stored:  # format 1
+        trouble = WordedTrouble(stored["kind"], stored["cause"], stored["story"])
+        stored |= {"trouble": msgspec.to_builtins(trouble), "cause_since": stored["since"]}
+    return msgspec.convert(stored, Incident)
+
+
+def failure(text: str) -> Failure:
+    stored = json.loads(text)
+    if "lines" in stored:  # format 1
+        return Failure(stored["at"], Worded(stored["cause"]), tuple(map(Worded, stored["lines"])), stored["output"])
+    return msgspec.convert(stored, Failure)
+
+
+def pauses(text: str) -> tuple[Pause, ...]:
+    stored = json.loads(text)
+    if isinstance(stored, dict):  # format 1
+        stored = [stored]
+    return msgspec.convert(stored, tuple[Pause, ...])
+
+
+def _coded(text: str, kinds: Any) -> Any:
+    if not text.startswith('{"code":'):  # format 1 holds a sentence
+        return Worded(text)
+    return msgspec.convert(json.loads(text), kinds)

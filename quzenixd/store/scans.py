@@ -1,0 +1,47 @@
+"""Looks over all jobs, for those that need a decision."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from quzenixd.core.records import Run
+from quzenixd.store.database import Connection, Row
+from quzenixd.store.tables import RUNS
+
+
+class JobSummary(NamedTuple):
+    name: str
+    digest: int
+    schedule: str
+    timezone: str
+    active: int
+    wrapped: int
+    wake_at: float | None
+    grace_seconds: float | None
+
+    @property
+    def scheduled(self) -> bool:
+        return bool(self.active and not self.wrapped)
+
+
+async def jobs_after(tx: Connection, name: str, most: int) -> list[JobSummary]:
+    sql = f"SELECT {', '.join(JobSummary._fields)} FROM jobs WHERE name > ? ORDER BY name LIMIT ?"
+    return [JobSummary(*row) for row in await tx.fetch(sql, name, most)]
+
+
+async def scheduled_among(tx: Connection, names: list[str]) -> set[str]:
+    rows = await tx.fetch("SELECT name FROM jobs WHERE name IN (?*) AND active = 1 AND wrapped = 0", names)
+    return {row[0] for row in rows}
+
+
+async def waking_before(tx: Connection, instant: float) -> Sequence[Row]:
+    """(name, wake_at)"""
+    return await tx.fetch("SELECT name, wake_at FROM jobs WHERE wake_at <= ? AND wrapped = 0", instant)
+
+
+async def owned_runs(tx: Connection) -> list[Run]:
+    return [RUNS.read(row) for row in await tx.fetch(f"{RUNS.select} WHERE open = 1 AND owner IS NOT NULL")]
+
+
+async def waiting_for_a_daemon(tx: Connection) -> set[str]:
+    rows = await tx.fetch("SELECT job FROM runs WHERE open = 1 AND state = 'waiting' AND owner IS NULL")
+    return {row[0] for row in rows}

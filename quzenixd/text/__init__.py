@@ -1,0 +1,1 @@
+"""Every sentence about jobs, runs and incidents: for the log, alerts, the command line and the page."""

@@ -1,0 +1,129 @@
+"""What an alert about a job says."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote
+
+from quzenixd.core.decision import Decision
+from quzenixd.core.happenings import IncidentNews, OutputNews
+from quzenixd.core.job import Job
+from quzenixd.core.records import Alert, AlertEvent, Incident
+from quzenixd.core.troubles import Unattended, kind_of
+from quzenixd.text import troubles
+from quzenixd.text.formats import duration, local, plural, relative
+from quzenixd.text.safety import printable
+
+
+class Sender(NamedTuple):
+    node: str
+    cli_options: str  # what a command line needs in order to find this config
+    public_url: str | None
+
+
+class _Wording(NamedTuple):
+    event: AlertEvent
+    title: str
+    story: str
+    cause: str = ""
+    output: str = ""
+
+
+def compose(news: IncidentNews | OutputNews, job: Job, decision: Decision, sender: Sender, now: float) -> Alert:
+    """`decision` is the one that reported the news."""
+    writer = _Writer(job, decision, sender, now)
+    incident_id = None
+    if isinstance(news, OutputNews):
+        wording = writer.output(news)
+    else:
+        incident_id = news.incident.id
+        write = {"opened": writer.opened, "reminder": writer.reminder, "recovered": writer.recovered}[news.news]
+        wording = write(news.incident)
+    link = f"{sender.public_url.rstrip('/')}/jobs/{quote(job.name)}" if sender.public_url else None
+    extras = {"About": job.description, "Runbook": job.runbook, "Details": link}
+    text = wording.story + "".join(f"\n{label}: {value}" for label, value in extras.items() if value)
+    return Alert(
+        id=news.alert_id,
+        event=wording.event,
+        job=job.name,
+        node=sender.node,
+        title=wording.title,
+        cause=wording.cause,
+        raised_at=now,
+        text=printable(text).strip(),
+        output=wording.output,
+        incident=incident_id,
+        run_id=news.run_id,
+        link=link,
+        channels=job.notify,
+    )
+
+
+@dataclass
+class _Writer:
+    job: Job
+    decision: Decision
+    sender: Sender
+    now: float
+
+    def opened(self, incident: Incident) -> _Wording:
+        kind, cause = kind_of(incident.trouble), troubles.cause(incident.trouble)
+        what = "failed" if kind == "failed" else "is overdue"
+        story = troubles.story(incident.trouble, self.job.timezone)
+        if incident.flapping:
+            story += (
+                "\nThe job is flapping: it had only just come back. You will hear that it is well again "
+                f"once no run has failed for {duration(self.job.flap_seconds)}."
+            )
+        title = f"{self.job.name} {what} on {self.sender.node}: {cause}"
+        return _Wording(kind, title, story + self._standing(incident), cause, troubles.output_end(incident.output))
+
+    def reminder(self, incident: Incident) -> _Wording:
+        what = "still failing" if kind_of(incident.trouble) == "failed" else "still overdue"
+        story = f"The incident has been open since {self._when(incident.since)}.\n"
+        story += troubles.story(incident.trouble, self.job.timezone)
+        story += self._standing(incident)
+        story += f"\nTo stop these reminders: {self._command('ack')}"
+        title = f"{self.job.name} is {what} on {self.sender.node}"
+        cause = troubles.cause(incident.trouble)
+        return _Wording("reminder", title, story, cause, troubles.output_end(incident.output))
+
+    def recovered(self, incident: Incident) -> _Wording:
+        succeeded_at = local(self.decision.state.last_success_at or self.now, self.job.timezone)
+        story = (
+            f"It succeeded at {succeeded_at}. The incident lasted {duration(self.now - incident.since)}; "
+            f"its last cause was: {troubles.cause(incident.trouble)}.\n"
+        )
+        return _Wording("recovered", f"{self.job.name} recovered on {self.sender.node}", story)
+
+    def output(self, news: OutputNews) -> _Wording:
+        story = f"The run of {local(news.slot, self.job.timezone)} succeeded in {duration(news.attempt.duration)}.\n"
+        output = printable(news.attempt.output.decode(errors="replace")).rstrip()
+        return _Wording("output", f"{self.job.name} output on {self.sender.node}", story, output=output)
+
+    def _standing(self, incident: Incident) -> str:
+        state = self.decision.state
+        lines = ["", "", f"Job: {state.name} on {self.sender.node}, {plural(state.failures, 'failure')} in a row"]
+        if state.last_success_at is None:
+            lines.append("Last success: never")
+        else:
+            digest = self.job.digest or state.digest  # a stand-in for a job of another node has none
+            changed = "is unchanged" if state.last_success_digest == digest else "has changed"
+            lines.append(f"Last success: {self._when(state.last_success_at)}; the definition {changed} since then")
+        lines.append(f"Next: {self._command('why')}")
+        if state.wrapped or self.job.watched or isinstance(incident.trouble, Unattended):
+            return "\n".join(lines)
+        running = [run for run in self.decision.runs if run.state == "running"]
+        if any(run.warned or not run.behaviour.counts for run in running):
+            lines.append(f"To end it: {self._command('cancel')}")
+        else:
+            lines.append(f"After a fix: {self._command('retry')}")
+        return "\n".join(lines)
+
+    def _command(self, verb: str) -> str:
+        name, options = self.job.name, self.sender.cli_options
+        if name.startswith("-"):
+            return f"quzenixd {verb}{options} -- {name}"
+        return f"quzenixd {verb} {name}{options}"
+
+    def _when(self, instant: float) -> str:
+        return f"{local(instant, self.job.timezone)} ({relative(instant, self.now)})"

@@ -1,0 +1,39 @@
+"""What is wrong besides the jobs, in sentences."""
+
+from collections.abc import Sequence
+
+from quzenixd.core.records import Owner
+from quzenixd.text.formats import duration
+from quzenixd.text.safety import printable
+
+NO_CHANNELS = "There are no channels, so alerts are only logged."
+STOPPING = "the daemon is stopping, so nothing is scheduled"
+STALLED = "the scheduler is not working"
+
+
+def no_database(error: str) -> str:
+    return printable(f"the database is not available: {error}")
+
+
+def alert_unheard(seconds: float) -> str:
+    return f"an alert has waited {duration(seconds)} and no channel has accepted it"
+
+
+def unhealthy(problem: str) -> str:
+    return f"Not healthy: {problem}."
+
+
+def bad_config(errors: str) -> str:
+    return f"The config file is bad, so the last good one is in force:\n{errors}"
+
+
+def failing_channel(channel: str, error: str) -> str:
+    return f"The channel {channel} is failing: {error}"
+
+
+def silent_node(node: Owner) -> str:
+    return f"The node {node.node} is silent."
+
+
+def configs_differ(nodes: Sequence[Owner]) -> str:
+    return f"The nodes' configs differ: {', '.join(f'{node.node} has {node.digest:08x}' for node in nodes)}."

@@ -1,0 +1,72 @@
+"""What an alert about quzenixd itself says."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+from quzenixd.core.records import Alert, Owner
+from quzenixd.text.alerts import Sender
+from quzenixd.text.formats import duration, local
+from quzenixd.text.safety import printable
+
+_NO_DATABASE = "the database is not available"
+
+
+class Notice(NamedTuple):
+    headline: str
+    text: str
+
+
+def compose(notice: Notice, alert_id: str, sender: Sender, now: float, channels: tuple[str, ...]) -> Alert:
+    title = f"quzenixd on {sender.node}: {notice.headline}"
+    text = printable(f"{notice.text}\n\nNext: quzenixd status{sender.cli_options}")
+    return Alert(alert_id, "daemon", None, sender.node, title, notice.headline, now, text, channels=channels)
+
+
+def outage(error: str) -> Notice:
+    meaning = "No job starts until the database is back. Results are held, and work resumes by itself."
+    return Notice(_NO_DATABASE, f"{error}\n{meaning}")
+
+
+def outage_for_wrap(error: str) -> Notice:
+    meaning = (
+        "Until it is back, `quzenixd wrap` starts no command, and the calls that it refuses are not made up for. "
+        "This alert comes once a day at most."
+    )
+    return Notice(_NO_DATABASE, f"{error}\n{meaning}")
+
+
+def config_rejected(errors: str) -> Notice:
+    text = f"The jobs go on under the last good config. Mend this and reload:\n\n{errors}"
+    return Notice("the config was rejected", text)
+
+
+def web_down(error: str) -> Notice:
+    return Notice("the web page is down", f"{error}\nJobs run, but no ping can arrive. Mend it and reload.")
+
+
+def node_gone(owner: Owner, zone: tzinfo) -> Notice:
+    since = local(owner.renewed_at, zone)
+    text = f"The node {owner.node} has not renewed its lease since {since}. The other nodes take over its runs."
+    return Notice(f"the node {owner.node} is gone", text)
+
+
+def clock_set_back(seconds: float) -> Notice:
+    text = (
+        f"The clock went back by {duration(seconds)}, so it must have been wrong. Schedules go on from the new time, "
+        "and slots that were recorded under the wrong clock may run again."
+    )
+    return Notice("the clock was set back", text)
+
+
+def database_restored(jobs: Sequence[str]) -> Notice:
+    text = "The database is an older copy, and does not know what has run since, so it starts no old work. "
+    if jobs:
+        text += "\n  ".join(["These jobs had slots that are now missed, or runs that are now cancelled:", *jobs])
+    else:
+        text += "No job had a slot or a run in that time."
+    return Notice("the database was restored", text)
+
+
+def test_alert(by: str) -> Notice:
+    return Notice("test alert", f"{by} asked for this test. Nothing is wrong.")

@@ -1,0 +1,39 @@
+"""Times, durations and counts, as people read them."""
+
+from datetime import UTC, datetime, tzinfo
+
+
+def duration(seconds: float, units: int = 2) -> str:
+    """`250 ms`, `4.2 s`, `1 h 30 min`: no more than the largest `units` units."""
+    if 0 < seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{round(seconds, 1):g} s"
+    left = round(seconds)
+    parts: list[str] = []
+    for size, name in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")):
+        amount, left = divmod(left, size)
+        if amount or parts:
+            parts.append(f"{amount} {name}" if amount else "")
+    return " ".join(part for part in parts[:units] if part)
+
+
+def relative(instant: float, now: float) -> str:
+    """`in 3 min`, `2 h ago`."""
+    gap = round(abs(instant - now))
+    if gap == 0:
+        return "now"
+    return f"in {duration(gap, 1)}" if instant > now else f"{duration(gap, 1)} ago"
+
+
+def iso(instant: float, zone: tzinfo = UTC) -> str:
+    moment = datetime.fromtimestamp(instant, zone)
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+
+
+def local(instant: float, zone: tzinfo = UTC) -> str:
+    return f"{datetime.fromtimestamp(instant, zone):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

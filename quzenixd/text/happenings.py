@@ -1,0 +1,99 @@
+"""What has happened, as an event for the log and as an answer to the operator who asked for it."""
+
+from datetime import tzinfo
+
+from quzenixd.core import happenings
+from quzenixd.core.job import Job
+from quzenixd.core.records import FOREVER
+from quzenixd.text import reasons
+from quzenixd.text.formats import duration, iso, local, plural
+
+LogEvent = tuple[str, str, dict[str, object]]  # level, event, fields
+
+
+def log_event(happening: happenings.Happening, job: Job) -> LogEvent | None:
+    """None for what the log learns in another way."""
+    zone = job.timezone
+    fields: dict[str, object] = {"job": job.name}
+    match happening:
+        case happenings.AttemptFinished():
+            return _attempt_finished(happening, fields)
+        case happenings.RunFinished(run_id, result, attempts, reason):
+            fields |= {"run_id": run_id, "state": result, "attempts": attempts}
+            if reason:
+                fields["reason"] = reasons.reason(reason, zone)
+            return "error" if result == "failed" else "info", "run_finished", fields
+        case happenings.SlotsPassed(record_id, result, span, why):
+            fields |= {"run_id": record_id, "scheduled_at": iso(span.first, zone), "count": span.slots}
+            fields["reason"] = reasons.reason(why, zone)
+            return "warning" if result == "missed" else "info", f"slot_{result}", fields
+        case happenings.RunAccepted(run_id, _, counts, by) if by:
+            return "info", "run_requested", fields | {"run_id": run_id, "message": f"{_accepted(counts)}, for {by}"}
+        case happenings.JobPaused(pause):
+            return (
+                "info",
+                "job_paused",
+                fields | {"by": pause.by, "until": _until(pause.until, zone), "note": pause.note},
+            )
+        case happenings.JobResumed(by):
+            return "info", "job_resumed", fields | {"by": by}
+        case happenings.IncidentAcknowledged(incident_id, by):
+            return "info", "incident_acknowledged", fields | {"incident": incident_id, "by": by}
+        case happenings.IncidentClosed(incident_id, why):
+            return "info", "incident_closed", fields | {"incident": incident_id, "reason": reasons.reason(why, zone)}
+    return None
+
+
+def answer(happened: list[happenings.Happening], job: Job) -> str:
+    """To a request that was not refused."""
+    for happening in happened:
+        match happening:
+            case happenings.RunAccepted():
+                return f"{job.name}: {_accepted(happening.counts)}"
+            case happenings.RunsCancelled(count):
+                return f"{job.name}: cancelled {plural(count, 'run')}"
+            case happenings.IncidentAcknowledged():
+                return f"{job.name}: no reminders until it recovers, for {duration(happening.seconds)} at most"
+            case happenings.JobPaused(pause, until):
+                longer = ", since an earlier pause lasts longer" if until > pause.until else ""
+                return f"{job.name}: paused until {_until(until, job.timezone)}{longer}"
+            case happenings.JobResumed():
+                return f"{job.name}: resumed"
+    return f"{job.name}: was not paused"  # only `resume` can find nothing to do
+
+
+def all_paused(count: int) -> str:
+    return f"{plural(count, 'job')} paused"
+
+
+def all_resumed(count: int, still_paused: list[str]) -> str:
+    text = f"{plural(count, 'job')} resumed"
+    if still_paused:
+        text += f". Still paused, since they were paused by name: {', '.join(still_paused)}"
+    return text
+
+
+def _attempt_finished(happening: happenings.AttemptFinished, fields: dict[str, object]) -> LogEvent:
+    attempt = happening.attempt
+    fields["run_id"] = happening.run_id
+    fields["attempt"] = attempt.number
+    fields["outcome"] = attempt.outcome
+    fields["duration"] = round(attempt.duration, 3)
+    if attempt.exit_code is not None:
+        fields["exit_code"] = attempt.exit_code
+    if attempt.status is not None:
+        fields["status"] = attempt.status
+    if attempt.outcome == "success":
+        return "info", "attempt_finished", fields
+    fields["cause"] = reasons.cause(attempt.cause)
+    if happening.retry_in is not None:
+        fields["retry_in"] = round(happening.retry_in, 3)
+    return "warning", "attempt_finished", fields
+
+
+def _accepted(counts: bool) -> str:
+    return "trying again now" if counts else "started a run by hand"
+
+
+def _until(instant: float, zone: tzinfo) -> str:
+    return "it is resumed" if instant == FOREVER else local(instant, zone)

@@ -1,0 +1,176 @@
+"""Reasons in words. A cause is also an alert's title, so it never holds what a job or a server wrote."""
+
+from collections.abc import Iterable
+from datetime import tzinfo
+from http import HTTPStatus
+from signal import Signals
+from typing import assert_never
+
+from quzenixd.core import reasons
+from quzenixd.text.formats import duration, local
+from quzenixd.text.safety import one_line
+
+_PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
+_SIGNALS = {signal.value: signal.name for signal in Signals}
+_SUBJECT_CHARACTERS = 150
+_INTERRUPTIONS = {
+    "stop": "interrupted: quzenixd was stopped",
+    "wrap_stop": "interrupted: wrap was stopped",
+    "death": "interrupted: quzenixd died or froze",
+    "lease": "interrupted: the node could not renew its lease",
+    "takeover": "interrupted: another process took the run over",
+    "new_start": "it started again without having reported an end",
+    "restore": "interrupted: the database was restored from a copy",
+}
+_REDIRECT_PROBLEMS = {
+    "drops_body": "would turn the request into a GET: put the final address in url",
+    "no_address": "without an address that can be followed",
+    "too_many": "after too many redirects",
+    "sign_in": "to a sign-in page",
+}
+_NETWORK_PROBLEMS = {
+    "certificate": "bad certificate: {}",
+    "own_files": "cannot load the job's certificate files: {}",
+    "tls": "TLS failed: {}",
+    "dns": "the host's name did not resolve ({})",
+    "silent": "no answer in time",
+    "proxy": "the proxy answered {}",
+    "broken": "the response broke off or could not be decoded",
+    "not_http": "the answer is not HTTP",
+    "system": "{}",
+    "request": "the request cannot be formed: check the url and the headers",
+    "closed": "the connection failed or was closed without an answer",
+}
+_DOWNTIMES = {
+    "stopped": "the daemon was stopped",
+    "died": "the daemon had died, or its machine was down",
+    "database": "the database was not available",
+    "asleep": "the machine was asleep, or the daemon was frozen",
+    "clock": "the clock jumped forward",
+    None: "no daemon was scheduling the job at that time",
+}
+_DOINGS = {"running": "running", "retrying": "waiting to retry", "waiting": "waiting to start"}
+_RETRY_WORDS = {
+    "any": "any failure",
+    "transient": "transient failures",
+    "timeout": "a timeout",
+    "interrupted": "an interruption",
+    "signal": "a signal",
+    "spawn": "a failure to start",
+    "exit_code": "any exit code",
+    "http_status": "any HTTP status",
+    "body": "a wrong body",
+    "redirect": "a bad redirect",
+    "connection": "a connection error",
+    "dns": "a DNS error",
+    "tls": "a TLS error",
+}
+_INAPPLICABLE = {
+    "unlisted": "{job} is not in the config, so there is nothing to run",
+    "watched": "{job} runs elsewhere, so it cannot be started from here",
+    "stopping": "the daemon is stopping",
+    "not_scheduled": "{job} is not scheduled, so no run of it counts: `quzenixd run {job}` runs it by hand",
+    "paused": "{job} is paused: resume it first, or use `quzenixd run {job}`",
+    "name_taken": "{job} is a configured job: give the wrapped command another name",
+    "no_run": "{job} has no run to cancel",
+    "no_incident": "{job} has no open incident",
+}
+
+
+def cause(cause: reasons.Cause) -> str:
+    match cause:
+        case reasons.ExitCode(number):
+            return f"exit code {number}"
+        case reasons.HttpStatus(number):
+            return f"HTTP {number}{_PHRASES.get(number, '')}"
+        case reasons.KilledBy(signal):
+            return f"killed by {_SIGNALS.get(signal, f'signal {signal}')}"
+        case reasons.TimedOut(seconds):
+            return f"timed out after {duration(seconds)}"
+        case reasons.CouldNotStart(error, subject):
+            about = f": {one_line(subject, _SUBJECT_CHARACTERS)}" if subject else ""
+            return f"could not start: {one_line(error)}{about}"
+        case reasons.Crashed(error_type):
+            return f"unexpected {error_type}"
+        case reasons.Interrupted(by):
+            return _INTERRUPTIONS[by]
+        case reasons.Cancelled():
+            return "cancelled"
+        case reasons.FailPing():
+            return "a ping to /fail"
+        case reasons.BodyMissing(status):
+            return f"HTTP {status} without the text of expect_body"
+        case reasons.BadRedirect(status, problem):
+            return f"HTTP {status} {_REDIRECT_PROBLEMS[problem]}"
+        case reasons.NetworkError(problem, detail):
+            return _NETWORK_PROBLEMS[problem].format(one_line(detail))
+        case reasons.Worded(text):
+            return one_line(text)
+    assert_never(cause)
+
+
+def reason(reason: reasons.Reason, zone: tzinfo) -> str:
+    match reason:
+        case reasons.Paused(by, note):
+            return f"paused by {by}: {note}" if note else f"paused by {by}"
+        case reasons.JobBusy(run_id, scheduled_at, doing):
+            return f"run {run_id} of {local(scheduled_at, zone)} was still {_DOINGS[doing]}"
+        case reasons.Superseded():
+            return "the job was busy, and a newer slot took this one's place in the queue"
+        case reasons.NotScheduled(why):
+            return _DOWNTIMES[why]
+        case reasons.NoPing():
+            return "no ping came"
+        case reasons.Restored():
+            return "the database was restored from a copy, which does not know what has run since"
+        case reasons.Cancelled(by):
+            return f"cancelled by {by or 'an operator'}"
+        case reasons.AttemptsUsed(made, allowed):
+            return f"{made} of {allowed} attempts used"
+        case reasons.NotRetried(failure, retry_on, http):
+            if not retry_on:
+                return f"{retried([failure], http)}, and this job retries nothing (see retry_on)"
+            return (
+                f"{retried([failure], http)}, and this job retries only after {retried(retry_on, http)} (see retry_on)"
+            )
+        case reasons.NotIdempotent():
+            return "the job has idempotent: false, so it is never repeated"
+        case reasons.OutOfTime(seconds):
+            return f"the next attempt would start after max_elapsed_seconds ({duration(seconds)})"
+        case reasons.SingleAttempt(how, reported):
+            if reported:
+                return f"the job reported a failure ({cause(how)})"
+            return f"{cause(how)}, and a run by hand makes one attempt"
+        case reasons.ProcessGone():
+            return "the process that had started it was stopped or died"
+        case reasons.Removed():
+            return "the job was removed or disabled"
+        case reasons.KindChanged(watched):
+            return "the job became a watched one" if watched else "the job is no longer a watched one"
+        case reasons.Worded(text):
+            return text
+    assert_never(reason)
+
+
+def refusal(refusal: reasons.Refusal, job: str, zone: tzinfo) -> str:
+    match refusal:
+        case reasons.JobBusy(run_id, scheduled_at, doing):
+            return f"{job} is busy: run {run_id} of {local(scheduled_at, zone)} is still {_DOINGS[doing]}"
+        case reasons.LockBusy(lock):
+            return f"{job} is busy: another run holds its lock {lock}"
+        case reasons.Inapplicable(problem):
+            return _INAPPLICABLE[problem].format(job=job)
+    assert_never(refusal)
+
+
+def retried(items: Iterable[int | str], http: bool) -> str:
+    """What `retry_on` lists."""
+    words = []
+    for item in items:
+        if isinstance(item, str) and item in _RETRY_WORDS:
+            words.append(_RETRY_WORDS[item])
+        elif http or isinstance(item, str):
+            words.append(f"status {item}")
+        else:
+            words.append(f"exit code {item}")
+    return ", ".join(words)

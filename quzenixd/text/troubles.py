@@ -1,0 +1,87 @@
+"""What an incident is about, in words."""
+
+from datetime import datetime, tzinfo
+from typing import assert_never
+
+from quzenixd.core import troubles
+from quzenixd.core.reasons import Worded
+from quzenixd.text import reasons
+from quzenixd.text.formats import duration, local
+from quzenixd.text.safety import clip, one_line, printable
+
+_OUTPUT_LINES = 30
+_OUTPUT_BYTES = 2000
+_WAITS = {
+    "nothing": "No daemon was scheduling it then, and the slot is too old to catch up.",
+    "run_by_hand": "It is waiting for a run by hand to end.",
+    "lock": "It is waiting for the lock {}.",
+    "turn": "It is waiting for an earlier run to end, for a free place or for one of its nodes.",
+}
+
+
+def cause(trouble: troubles.Trouble) -> str:
+    """A few words, for a title."""
+    match trouble:
+        case troubles.RunFailed():
+            return reasons.cause(trouble.cause)
+        case troubles.Hanging():
+            return "an attempt is taking too long"
+        case troubles.Unkillable():
+            return "a process cannot be ended"
+        case troubles.NotStarted():
+            return "it has not started"
+        case troubles.PingOverdue():
+            return "no ping has come"
+        case troubles.Unattended():
+            return "no running node has it in its config"
+        case troubles.NotYetWell(cancelled):
+            return "its run was cancelled" if cancelled else "it has not succeeded yet"
+        case troubles.WordedTrouble():
+            return one_line(trouble.cause)
+    assert_never(trouble)
+
+
+def story(trouble: troubles.Trouble, zone: tzinfo) -> str:
+    match trouble:
+        case troubles.RunFailed():
+            lines = [f"The run of {local(trouble.slot, zone)} gave up: {reasons.reason(trouble.reason, zone)}."]
+            return "\n  ".join(lines + [_attempt_line(attempt, zone) for attempt in trouble.attempts])
+        case troubles.Hanging(attempt, node, started_at, seconds):
+            return (
+                f"Attempt {attempt} started on {node} at {local(started_at, zone)} "
+                f"and was still running after {duration(seconds)}."
+            )
+        case troubles.Unkillable(attempt, node, pids):
+            return (
+                f"Attempt {attempt} on {node} should have ended, but process {', '.join(map(str, pids))} is still "
+                "there. The job starts again when it is gone."
+            )
+        case troubles.NotStarted(since, waits_for, lock):
+            return f"An attempt has been due since {local(since, zone)}. {_WAITS[waits_for].format(lock)}"
+        case troubles.PingOverdue(since):
+            return f"A ping has been due since {local(since, zone)}."
+        case troubles.Unattended(since):
+            return (
+                f"It has been due since {local(since, zone)}, and the nodes that list it are down. Start one of them. "
+                "To remove the job instead, list it with `enabled: false` on a running node, and reload."
+            )
+        case troubles.NotYetWell(cancelled):
+            if cancelled:
+                return "Its last run was cancelled, and no run has succeeded since."
+            return "Nothing is late now, but no run has succeeded since it was overdue."
+        case troubles.WordedTrouble():
+            return trouble.story
+    assert_never(trouble)
+
+
+def output_end(output: str, most_lines: int = _OUTPUT_LINES) -> str:
+    lines = printable(output).rstrip().split("\n")
+    return clip("\n".join(lines[-most_lines:]), _OUTPUT_BYTES, keep_end=True)
+
+
+def _attempt_line(attempt: troubles.FailedAttempt | Worded, zone: tzinfo) -> str:
+    if isinstance(attempt, Worded):
+        return attempt.text
+    started = datetime.fromtimestamp(attempt.started_at, zone)
+    how = reasons.cause(attempt.cause)
+    return f"Attempt {attempt.number} at {started:%H:%M:%S}: {how} ({duration(attempt.duration)})"

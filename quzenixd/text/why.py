@@ -1,0 +1,245 @@
+"""What happened to a job, and who was told, in sentences."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from quzenixd.core.job import Job
+from quzenixd.core.reasons import Cancelled
+from quzenixd.core.records import FOREVER, Alert, Attempt, Delivery, JobState, Owner, Run
+from quzenixd.core.schedule import INSTANT
+from quzenixd.core.troubles import Unattended, Unkillable
+from quzenixd.text import reasons, troubles
+from quzenixd.text.formats import duration, local, relative
+
+_HOW_STARTED = {"manual": ", started by hand,", "retry": ", started with `retry`,"}
+_ENDINGS = {"stopped": "it was stopped", "died": "it died without stopping", None: "it died without stopping"}
+_ATTEMPT_LINES = 10
+_OUTPUT_LINES = 10
+
+
+@dataclass
+class Why:
+    """All that the record says of one job."""
+
+    job: Job
+    action: str | None  # what it does, masked. None if the config does not have it
+    state: JobState
+    runs: list[Run]  # newest first
+    attempts: dict[int, list[Attempt]]  # by their run's `seq`
+    alerts: list[tuple[Alert, list[Delivery]]]  # newest first
+    alerts_complete: bool  # none has been pruned
+    channel_errors: dict[str, str]
+    daemons: list[Owner]
+    live_daemons: set[str]
+    now: float
+
+    def of_now(self) -> Iterator[str]:
+        runs, incident = self.runs, self.state.incident
+        yield from self._incident()
+        yield from self._pauses()
+        # The newest record may be a skip, and the run behind it the real news.
+        attempted = next((run for run in runs if run.attempt and run.behaviour.counts), None)
+        told = [run for run in runs if run is runs[0] or run is attempted or run.live]
+        for run in told:
+            yield from self._record(run)
+        if not runs:
+            yield f"{self.job.name} has not run yet."
+        if incident and not any(run.state == "failed" and run.behaviour.counts for run in told):
+            yield from self._deliveries([entry for entry in self.alerts if entry[0].incident == incident.id][:1])
+        yield from self._outlook()
+        yield from self._definition()
+
+    def of_moment(self, first: float, last: float) -> Iterator[str]:
+        yield from self._moment(first, last)
+        yield from self._definition()
+
+    def _moment(self, first: float, last: float) -> Iterator[str]:
+        schedule = self.state.slots if self.state.schedule else self.job.slots
+        slot = schedule.next_after(first - INSTANT)
+        if slot is not None and slot > last:
+            slot = None
+        spans_count = slot is not None or not schedule.text
+        covering = [run for run in self.runs if first <= (run.last_slot if spans_count else run.scheduled_at)]
+        if covering:
+            earliest = min(run.scheduled_at for run in covering)
+            for run in reversed(covering):  # a slot's first run, and then those that `retry` started for it
+                if run.scheduled_at == earliest:
+                    yield from self._record(run)
+        elif slot is None:
+            yield f"{self._at(first)} is not in the schedule of {self.job.name} ({schedule.text or 'it has none'})."
+            if (following := schedule.next_after(last)) is not None:
+                yield f"The next slot after it is {self._when(following)}."
+            for run in self.runs[:1]:
+                yield from self._record(run)
+        elif slot > self.now:
+            yield f"The slot of {self._when(slot)} is still to come."
+        elif self.state.active and slot > self.state.cursor:
+            yield f"The slot of {self._when(slot)} has not been dealt with yet."
+            yield from self._downtime(slot, slot)
+        else:
+            yield (
+                f"There is no record for {self._when(slot)}. Then {self.job.name} was not in the config, was disabled "
+                "or had another schedule, or the record has since made way under keep_runs."
+            )
+            yield from self._downtime(slot, slot)
+
+    def _incident(self) -> Iterator[str]:
+        incident = self.state.incident
+        if incident is None:
+            return
+        opened = f"{self.job.name} has had an open incident since {self._when(incident.since)}"
+        cause = troubles.cause(incident.trouble)
+        if incident.cause_since == incident.since:
+            yield f"{opened}: {cause}."
+        else:
+            yield f"{opened}. Since {self._when(incident.cause_since)} its cause is: {cause}."
+        if isinstance(incident.trouble, Unkillable | Unattended):  # no run's record tells of these
+            yield troubles.story(incident.trouble, self.job.timezone)
+        if incident.healed:
+            yield "It has succeeded since, but was flapping, so the incident stays open until it has stayed well."
+        if incident.acked_until > self.now:
+            yield f"{incident.acked_by} acknowledged it, so there are no reminders."
+
+    def _pauses(self) -> Iterator[str]:
+        for pause in self.state.pauses:
+            if pause.until > self.now:
+                until = "it is resumed" if pause.until == FOREVER else self._when(pause.until)
+                note = f": {pause.note}" if pause.note else ""
+                yield f"{self.job.name} is paused by {pause.by} until {until}{note}."
+
+    def _record(self, run: Run) -> Iterator[str]:
+        if run.state in ("skipped", "missed"):
+            yield from self._passed(run)
+            return
+        noun = "call" if run.trigger == "wrap" else "run"
+        yield f"The {noun} of {self._when(run.scheduled_at)}{_HOW_STARTED.get(run.trigger, '')} {self._course(run)}."
+        if attempts := self.attempts[run.seq]:
+            yield from self._attempts(run, attempts)
+        own = [entry for entry in self.alerts if entry[0].run_id == run.id]
+        if own:
+            yield from self._deliveries(own)
+        elif run.state == "failed":
+            yield from self._why_untold(run)
+
+    def _passed(self, record: Run) -> Iterator[str]:
+        if record.slots > 1:
+            span = f"from {self._at(record.scheduled_at)} to {self._when(record.last_slot)}"
+            yield f"The {record.slots:,} slots {span} were {record.state}: {self._reason(record)}."
+        else:
+            yield f"The slot of {self._when(record.scheduled_at)} was {record.state}: {self._reason(record)}."
+        if record.state == "missed":
+            yield from self._downtime(record.scheduled_at, record.last_slot)
+
+    def _course(self, run: Run) -> str:
+        if run.state == "running":
+            return f"has been in attempt {run.attempt} on {run.node} since {self._when(run.started_at or 0)}"
+        if run.state == "waiting":
+            return f"waits for {self._awaited(run)}"
+        if run.state == "failed":
+            return f"failed on {run.node}: {self._reason(run)}"
+        if isinstance(run.reason, Cancelled):
+            return f"was {self._reason(run)}"
+        if run.state == "cancelled":
+            return f"was cancelled: {self._reason(run)}"
+        took = sum(attempt.duration for attempt in self.attempts[run.seq][-1:])
+        retried = f", at attempt {run.attempt}" if run.attempt > 1 else ""
+        return f"succeeded on {run.node} in {duration(took)}{retried}"
+
+    def _awaited(self, run: Run) -> str:
+        if run.due_at and run.due_at > self.now:
+            return f"attempt {run.attempt + 1}, due at {self._when(run.due_at)}"
+        if self.state.paused(self.now) and run.behaviour.obeys_holds:
+            return "the pause to end"
+        if run.lock:
+            return f"the lock {run.lock}"
+        return "an earlier run, a free place or a running daemon"
+
+    def _attempts(self, run: Run, attempts: list[Attempt]) -> Iterator[str]:
+        last = attempts[-1]
+        late = run.lateness(attempts[0].started_at)
+        if late >= 1:
+            yield f"It started {duration(late)} late."
+            yield from self._downtime(run.scheduled_at, run.scheduled_at)
+        if run.state != "succeeded" or len(attempts) > 1:
+            for attempt in attempts[-_ATTEMPT_LINES:]:
+                started = self._at(attempt.started_at).partition(" ")[2]
+                how = reasons.cause(attempt.cause)
+                yield f"  Attempt {attempt.number} at {started}: {how} ({duration(attempt.duration)})."
+        if last.redirected_to:
+            yield f"The request was redirected to {last.redirected_to}."
+        if output := troubles.output_end(last.output.decode(errors="replace"), _OUTPUT_LINES):
+            yield "The end of its output:"
+            yield from (f"  | {line}" for line in output.split("\n"))
+
+    def _deliveries(self, alerts: list[tuple[Alert, list[Delivery]]]) -> Iterator[str]:
+        for alert, deliveries in alerts:
+            if not deliveries:
+                yield f'Nobody was told: the job has no channels, so "{alert.title}" was only logged.'
+            for channel, state, settled_at, note in deliveries:
+                if state == "sent":
+                    caveat = f" ({note})" if note else ""
+                    yield f'{channel} accepted "{alert.title}" at {self._when(settled_at or 0)}{caveat}.'
+                    continue
+                fate = "is still waiting for" if state == "waiting" else "was dropped for"
+                error = note or self.channel_errors.get(channel)
+                yield f'"{alert.title}" {fate} {channel}: {error}.' if error else f'"{alert.title}" {fate} {channel}.'
+
+    def _why_untold(self, run: Run) -> Iterator[str]:
+        before = [entry for entry in self.alerts if entry[0].incident and entry[0].raised_at <= (run.finished_at or 0)]
+        needed = self.job.notify_after_failures
+        if not run.behaviour.counts:
+            yield "Nobody was told: a run by hand raises no alert."
+        elif before and before[0][0].event != "recovered":
+            yield "No new alert went out, because an incident was already open."
+            yield from self._deliveries(before[:1])
+        elif needed > 1 and (before or self.alerts_complete):
+            yield f"Nobody was told: an alert takes {needed} failures in a row (notify_after_failures)."
+        else:
+            yield "The record holds no alert for it."
+
+    def _downtime(self, first: float, last: float) -> Iterator[str]:
+        up_until, ending = None, None
+        for daemon in self.daemons:
+            was_down = up_until is not None and up_until < daemon.started_at
+            if up_until is not None and was_down and up_until <= last and first <= daemon.started_at:
+                span = f"from {self._at(up_until)} to {self._when(daemon.started_at)}"
+                yield f"The daemon was down {span}: {_ENDINGS[ending]}."
+            until = math.inf if daemon.id in self.live_daemons else daemon.renewed_at
+            if until > (up_until or 0):
+                up_until, ending = until, daemon.ending
+        if up_until is not None and up_until <= last:
+            yield f"The daemon has been down since {self._when(up_until)}: {_ENDINGS[ending]}."
+
+    def _outlook(self) -> Iterator[str]:
+        job = self.job
+        if self.state.wrapped:
+            return
+        if self.action is None:
+            yield f"{job.name} is not in the config, so it is not scheduled here."
+        elif not job.enabled:
+            yield f"{job.name} is disabled, so it is not scheduled here."
+        elif not self.daemons:
+            yield "The daemon has never run with this state."
+        elif not self.live_daemons:
+            yield from self._downtime(self.now, self.now)
+        elif not self.state.paused(self.now) and (slot := job.slots.next_after(self.now)) is not None:
+            yield f"The next slot is {self._when(slot)}."
+
+    def _definition(self) -> Iterator[str]:
+        if self.action is None:
+            return
+        if not self.job.watched:
+            yield "What it does:"
+            yield from (f"  | {line}" for line in self.action.split("\n"))
+        if self.job.runbook:
+            yield f"Runbook: {self.job.runbook}"
+
+    def _reason(self, run: Run) -> str:
+        return reasons.reason(run.reason, self.job.timezone) if run.reason else "no reason was recorded"
+
+    def _at(self, instant: float) -> str:
+        return local(instant, self.job.timezone)
+
+    def _when(self, instant: float) -> str:
+        return f"{self._at(instant)} ({relative(instant, self.now)})"

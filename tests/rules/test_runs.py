@@ -1,0 +1,167 @@
+"""What follows an attempt, and what an operator's request does to a run."""
+
+import pytest
+
+from quzenixd.core import events, reasons
+from quzenixd.core.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPlace
+from quzenixd.core.records import Attempt
+from tests.rules.record import Record
+
+HOURLY = {"schedule": "@every 3600s"}
+HTTP = {"url": "http://localhost/", "jitter": 0}
+
+
+def started(**keys):
+    """Its first attempt began at 3600."""
+    return Record(**HOURLY | keys).tick(3600)
+
+
+@pytest.mark.parametrize(
+    ("keys", "result", "state", "reason"),
+    [
+        ({}, 0, "succeeded", None),
+        ({}, 75, "waiting", None),
+        ({}, 1, "failed", reasons.NotRetried(1, (75,))),
+        ({"retry_on": "any"}, 1, "waiting", None),
+        ({"retry_on": "any", "idempotent": False}, 1, "failed", reasons.NotIdempotent()),
+        ({"max_retries": 0}, 75, "failed", reasons.AttemptsUsed(1, 1)),
+        ({"max_elapsed_seconds": 30}, 75, "failed", reasons.OutOfTime(30)),
+        ({"retry_on": "any"}, Attempt("cancelled"), "cancelled", reasons.Cancelled()),
+        (HTTP | {"retry_on": "transient"}, Attempt("http_status", status=503), "waiting", None),
+        (
+            HTTP | {"retry_on": "transient"},
+            Attempt("http_status", status=404),
+            "failed",
+            reasons.NotRetried(404, ("transient",), http=True),
+        ),
+        (HTTP | {"retry_on": "4xx"}, Attempt("http_status", status=404), "waiting", None),
+    ],
+)
+def test_what_follows_the_first_attempt(keys, result, state, reason):
+    (run,) = started(**keys).finish(3610, result).runs
+    assert (run.state, run.reason, run.open, run.owner) == (state, reason, state == "waiting", None)
+
+
+@pytest.mark.parametrize(
+    ("keys", "starts"),
+    [
+        ({"backoff": "fixed"}, [0, 70, 140, 210]),
+        ({"backoff": "linear"}, [0, 70, 200, 390]),
+        ({"backoff": "exponential"}, [0, 70, 200, 450]),
+        ({"backoff": "exponential", "max_retry_delay_seconds": 100}, [0, 70, 180, 290]),
+        ({"backoff": "fixed", "retry_delay_from": "start"}, [0, 60, 120, 180]),
+        ({"backoff": "fixed", "max_elapsed_seconds": 150}, [0, 70, 140]),
+    ],
+)
+def test_when_attempts_start_if_each_fails_after_ten_seconds(keys, starts):
+    record = started(**{"retry_delay_seconds": 60, "retry_delay_from": "end", "jitter": 0} | keys)
+    while (run := record.runs[0]).live:
+        record.finish(run.started_at + 10, 75)
+        record.follow_until(record.runs[0].due_at or 0)
+    assert [effect.run.started_at - 3600 for effect in record.effects if isinstance(effect, Start)] == starts
+    assert record.state.failures == 1
+
+
+def test_a_result_from_a_former_owner_changes_nothing():
+    record = started(retry_on="any", retry_delay_seconds=0)
+    former = record.runs[0].claim
+    record.send(3610, events.OwnerGone, former)
+    before = repr((record.state, record.runs))
+    record.send(3611, events.AttemptEnded, former, Attempt("success"), record.job)
+    assert repr((record.state, record.runs)) == before and record.runs[0].attempt == 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "state"), [({"retry_on": "interrupted"}, "waiting"), ({}, "failed"), ({"idempotent": False}, "failed")]
+)
+def test_an_attempt_whose_owner_is_gone(keys, state):
+    record = started(**keys)
+    record.send(3610, events.OwnerGone, record.runs[0].claim)
+    assert record.runs[0].state == state
+    assert record.happened[0].attempt.cause == reasons.Interrupted("death")
+
+
+@pytest.mark.parametrize(
+    ("queue", "free_places", "effect", "ticket"),
+    [
+        pytest.param(LockQueue(), 1, Start, 1, id="free"),
+        pytest.param(LockQueue(), 0, WaitForPlace, 1, id="no place"),
+        pytest.param(LockQueue(first=4, last=6), 1, None, 7, id="others are ahead"),
+        pytest.param(LockQueue(taken=True), 1, None, 1, id="taken since before a reload"),
+    ],
+)
+def test_a_start_at_a_shared_lock(queue, free_places, effect, ticket):
+    record = Record(lock="disk")
+    record.lock_queue, record.free_places = queue, free_places
+    record.tick(100)
+    assert {type(each) for each in record.effects} == {effect} - {None}
+    assert record.runs[0].ticket == ticket
+
+
+def test_a_run_keeps_its_lock_between_attempts_and_passes_it_at_its_end():
+    record = started(lock="disk", max_retries=1)
+    record.lock_queue = LockQueue(first=1, last=1)
+    assert PassLock("disk") not in record.finish(3610, 75).effects
+    assert record.follow_until(3700).finish(3710, 75).effects[-1] == PassLock("disk")
+    assert (record.runs[0].lock, record.runs[0].ticket) == (None, None)
+
+
+@pytest.mark.parametrize(("results", "pinged"), [([0], "start ok"), ([75, 0], "start ok"), ([75, 1], "start fail")])
+def test_a_run_pings_once_at_its_start_and_once_at_its_end(results, pinged):
+    urls = {"ping_start_url": "http://w/start", "ping_url": "http://w/ok", "ping_fail_url": "http://w/fail"}
+    record = started(retry_delay_seconds=0, **urls)
+    for result in results:
+        record.finish(3610, result)
+    assert [effect.url[9:] for effect in record.effects if isinstance(effect, Ping)] == pinged.split()
+
+
+def idle():
+    return Record(**HOURLY).tick(3500)
+
+
+def retrying():
+    return started().finish(3610, 75)
+
+
+def paused():
+    record = idle()
+    record.send(3500, events.PauseRequested, "ada", None)
+    return record
+
+
+@pytest.mark.parametrize(
+    ("make", "event", "refusal", "runs"),
+    [
+        (idle, events.RunRequested, None, "manual running 1"),
+        (started, events.RunRequested, reasons.JobBusy, "schedule running 1"),
+        (retrying, events.RunRequested, reasons.JobBusy, "schedule waiting 1"),
+        (paused, events.RunRequested, None, "manual running 1"),
+        (idle, events.RetryRequested, None, "retry running 1"),
+        (started, events.RetryRequested, reasons.JobBusy, "schedule running 1"),
+        (retrying, events.RetryRequested, None, "schedule running 2"),
+        (paused, events.RetryRequested, reasons.Inapplicable, ""),
+        (idle, events.CancelRequested, reasons.Inapplicable, ""),
+        (retrying, events.CancelRequested, None, "schedule cancelled 1"),
+        (idle, events.AckRequested, reasons.Inapplicable, ""),
+    ],
+)
+def test_an_operators_request(make, event, refusal, runs):
+    record = make()
+    now = max([3500, *(run.started_at + 11 for run in record.runs)])
+    refused = record.send(now, event, "ada")
+    assert (refused and type(refused)) == refusal
+    assert ", ".join(f"{run.trigger} {run.state} {run.attempt}" for run in record.runs) == runs
+
+
+def test_a_running_attempt_is_cancelled_only_once_it_has_ended_and_however_it_fails():
+    record = started()
+    record.send(3605, events.CancelRequested, "ada")
+    assert record.runs[0].state == "running" and isinstance(record.effects[-1], Stop)
+    assert record.finish(3606, 75).runs[0].reason == reasons.Cancelled("ada") and not record.state.failures
+
+
+def test_the_time_in_a_pause_does_not_count_against_max_elapsed():
+    record = started(max_elapsed_seconds=100).finish(3610, 75)
+    record.send(3620, events.PauseRequested, "ada", 1000)
+    assert record.follow_until(4619).runs[0].attempt == 1
+    assert record.follow_until(4620).runs[0].attempt == 2
