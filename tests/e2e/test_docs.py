@@ -142,3 +142,9 @@ def test_links_and_named_tests_exist():
             assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (page, anchor)
         for file, name in re.findall(r"`(\S+\.py)::(\w+)`", text):
             assert f"def {name}(" in (ROOT / "tests" / file).read_text()
+
+
+def test_the_modules_that_the_docs_name_exist():
+    named = set(re.findall(r"`([\w/]+\.py)`", PAGES["docs/architecture.md"]))
+    assert len(named) > 20
+    assert [name for name in named if not (ROOT / "quzenixd" / name).exists() and not (ROOT / name).exists()] == []

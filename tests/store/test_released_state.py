@@ -1,16 +1,55 @@
 """A database that a release wrote opens whole in every later one. Never change the file or these expectations."""
 
+import asyncio
 import shutil
+import sqlite3
+from contextlib import closing
+from unittest.mock import patch
 
+import pytest
+
+from quzenixd.store import database as migrations
+from quzenixd.store.postgres import postgres_database
 from tests.support.site import NEVER_SOON, ROOT
 
 JOBS = {name: {"schedule": NEVER_SOON, "command": "true"} for name in ("healthy", "failing", "paused", "retrying")}
 
 
-def test_the_state_of_1_0_0(site, hook):
+async def move_in_format_1(path, url):
+    """The same rows, in the schema that 1.0.0 makes on PostgreSQL."""
+    target = postgres_database(url, 900)
+    with closing(sqlite3.connect(path)) as source, patch.object(migrations, "MIGRATIONS", migrations.MIGRATIONS[:1]):
+        async with target.transaction() as tx:
+            for table in ("owners", "jobs", "runs", "attempts", "alerts", "deliveries", "channels"):
+                await tx.write_rows(
+                    f"INSERT INTO {table} VALUES ?*", source.execute(f"SELECT * FROM {table}").fetchall()
+                )
+            for table in ("runs", "alerts"):
+                await tx.fetch(f"SELECT setval('{table}_seq', max(seq)) FROM {table}")
+    await target.close()
+    path.unlink()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def released(request, site, hook):
     site.state.mkdir(mode=0o700)
     shutil.copy(ROOT / "tests/data/state-1.0.0.db", site.state / "state.db")
-    status = site.write(jobs=JOBS, defaults={"remind_after_seconds": 0}, channels={"ops": hook.channel}).json("status")
+    top = {"jobs": JOBS, "defaults": {"remind_after_seconds": 0}, "channels": {"ops": hook.channel}}
+    if request.param == "postgres":
+        top["database"] = request.getfixturevalue("database")
+        asyncio.run(move_in_format_1(site.state / "state.db", top["database"]))
+    return site.write(**top)
+
+
+def test_the_reasons_that_1_0_0_stored_as_sentences(released):
+    assert [run["reason"] for run in released.history("failing")] == ["exit code 3 is not in retry_on [75]"] * 2
+    story = " ".join(released.json("why", "failing")["sentences"])
+    assert "exit code 3 is not in retry_on [75]" in story and "no space left" in story
+
+
+def test_the_state_of_1_0_0(released, hook):
+    site = released
+    status = site.json("status")
     jobs = {job["name"]: job for job in status["jobs"]}
     assert status["alerts_waiting"] == 1
     assert (jobs["failing"]["consecutive_failures"], jobs["failing"]["incident"]["cause"]) == (2, "exit code 3")
