@@ -159,7 +159,10 @@ def test_alert(location: Location, channel: str | None) -> None:
     """
     with to_act(location, running=True) as session:
         answers = session.act("test-alert", None, {"channel": channel or ""}, ChannelAnswers).channels
-    rows = ([each.name, "ok" if each.accepted else "failed", each.error or "accepted"] for each in answers)
+    rows = []
+    for answer in answers:
+        state = "ok" if answer.accepted else "failed"
+        rows.append([answer.name, state, answer.error or "accepted"])
     printing.table(["CHANNEL", "STATE", "ANSWER"], rows)
     if not all(each.accepted for each in answers):
         sys.exit(1)

@@ -196,7 +196,8 @@ def _take_common_variables(jobs: list[dict[str, Any]]) -> dict[str, str]:
 
 
 def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+    quoted = re.fullmatch(r"""(['"])(.*)\1""", text, re.S)
+    return quoted[2] if quoted else text
 
 
 def _literal(text: str) -> str:
@@ -208,8 +209,10 @@ def _split_at_percent(text: str) -> tuple[str, str]:
     command = re.match(r"(?:\\.|[^%])*", text)
     assert command
     stdin = re.sub(r"(?<!\\)%", "\n", text[command.end() + 1 :]).replace("\\%", "%")
+    if stdin and not stdin.endswith("\n"):
+        stdin += "\n"
     # Only in the command does cron also read two backslashes as one.
-    return re.sub(r"\\([\\%])", r"\1", command[0]), stdin if not stdin or stdin.endswith("\n") else stdin + "\n"
+    return re.sub(r"\\([\\%])", r"\1", command[0]), stdin
 
 
 def _names(jobs: list[dict[str, Any]]) -> list[str]:

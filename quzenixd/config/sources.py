@@ -57,7 +57,8 @@ class Sources:
             return []  # `last_good.recall` has looked at the copy's own file
         paths = {Path(name).absolute() for name in self._files if os.path.isfile(name)}  # noqa: PTH113 (never raises)
         paths |= {Path(os.path.realpath(path)) for path in paths}
-        return [problem for path in paths.union(*(path.parents for path in paths)) if (problem := exposed(path))]
+        folders = {folder for path in paths for folder in path.parents}
+        return list(filter(None, map(exposed, paths | folders)))
 
 
 def exposed(path: Path) -> Problem | None:

@@ -130,10 +130,18 @@ def _host(text: str) -> str:
 
 def mailboxes(text: str) -> list[str]:
     """`a@example.org, Ops <b@example.org>`. A bare user name is for the local mailer."""
-    pairs = getaddresses([text]) if text.isprintable() and len(text) < 2000 and "(" not in text[200:] else []
-    if not pairs or not all(re.fullmatch(r"\w[\w.+=%'/-]*(@[\w.-]+)?", address, re.ASCII) for _, address in pairs):
-        raise ValueError("write a mail address such as ops@example.org, with only ASCII in the address itself")
-    return ['"{}" <{}>'.format(re.sub(r'["\\]', "", name), address) if name else address for name, address in pairs]
+    mistake = ValueError("write a mail address such as ops@example.org, with only ASCII in the address itself")
+    if not text.isprintable() or len(text) >= 2000 or "(" in text[200:]:  # the parser recurses on brackets
+        raise mistake
+    found = []
+    for name, address in getaddresses([text]):
+        if not re.fullmatch(r"\w[\w.+=%'/-]*(@[\w.-]+)?", address, re.ASCII):
+            raise mistake
+        name = re.sub(r'["\\]', "", name)
+        found.append(f'"{name}" <{address}>' if name else address)
+    if not found:
+        raise mistake
+    return found
 
 
 def _mailbox(text: str) -> str:

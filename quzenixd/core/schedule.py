@@ -157,11 +157,11 @@ def _instants(wall: datetime, fixed_time: bool) -> tuple[float, ...]:
 @lru_cache(maxsize=2048)
 def _times_of_day(minute: str, hour: str) -> list[time]:
     minutes, hours = croniter.expand(f"{minute} {hour} * * *")[0][:2]
-    return [
-        time(int(h), int(m))
-        for h in (range(24) if "*" in hours else hours)
-        for m in (range(60) if "*" in minutes else minutes)
-    ]
+    if "*" in hours:
+        hours = list(range(24))
+    if "*" in minutes:
+        minutes = list(range(60))
+    return [time(int(h), int(m)) for h in hours for m in minutes]
 
 
 @lru_cache(maxsize=4096)

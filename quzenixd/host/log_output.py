@@ -14,6 +14,7 @@ from structlog.typing import EventDict, Processor
 from quzenixd.text.log import sentence
 
 _PRIORITIES = {"error": 3, "warning": 4, "info": 6}
+_DIM, _GREEN = "2", "32"
 _COLOURS = {"error": "31", "warning": "33"}
 
 
@@ -45,9 +46,19 @@ def _with_iso_time(_: object, level: str, event: EventDict) -> EventDict:
 
 
 def _for_terminal(_: object, level: str, event: EventDict) -> str:
-    colour = "2" if event["event"] == "job_output" else "32" if event.get("state") == "succeeded" else None
     clock = time.strftime("%H:%M:%S", time.localtime(event["timestamp"]))
-    return f"{_paint(clock, '2')} {_paint(f'{level:7} {sentence(event)}', _COLOURS.get(level, colour))}"
+    line = f"{level:7} {sentence(event)}"
+    return f"{_paint(clock, _DIM)} {_paint(line, _colour(level, event))}"
+
+
+def _colour(level: str, event: EventDict) -> str | None:
+    if level in _COLOURS:
+        return _COLOURS[level]
+    if event["event"] == "job_output":
+        return _DIM
+    if event.get("state") == "succeeded":
+        return _GREEN
+    return None
 
 
 def _paint(text: str, code: str | None) -> str:

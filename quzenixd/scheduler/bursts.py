@@ -84,14 +84,11 @@ async def with_receipts(tx: Connection, job: Job, runs: list[Run], events: list[
     """Puts the result that a dead owner had left ahead of the news of its death."""
     found: list[Event] = []
     for event in events:
-        if isinstance(event, OwnerGone):
-            for run in runs:
-                if (
-                    run.claim == event.claim
-                    and run.state == "running"
-                    and (receipt := await job_store.receipt(tx, run))
-                ):
-                    found.append(AttemptEnded(~event.id, event.claim, receipt, job))
+        if not isinstance(event, OwnerGone) or event.claim.state != "running":
+            continue
+        for run in runs:
+            if run.claim == event.claim and (receipt := await job_store.receipt(tx, run)):
+                found.append(AttemptEnded(~event.id, event.claim, receipt, job))
     return found + events
 
 

@@ -197,8 +197,8 @@ class Engine:
         if self.role.daemon:
             last_words = (self.delivery.finish(10, hurried=True), self._pinger.finish(3))
         else:  # it has nobody to leave them to, so it can take longer
-            last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
             await self._pruner.finish(3)
+            last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
         await asyncio.gather(*last_words)
         await self.tasks.cancel_all()
         if self._joined and not self.tasks.crash.done():

@@ -32,7 +32,8 @@ class JobStore:
 
     async def save(self, tx: Connection, decided: Sequence[Sequence[Decision]], now: float) -> None:
         """`decided` has each job's decisions in order. The last one's rows get their `seq` and `updated_at` here."""
-        if new := [run for decisions in decided for run in decisions[-1].runs if not run.seq]:
+        new = [run for decisions in decided for run in decisions[-1].runs if not run.seq]
+        if new:
             for run, seq in zip(new, await tx.reserve("runs", len(new)), strict=True):
                 run.seq = seq
         jobs: list[Row] = []

@@ -17,6 +17,8 @@ from quzenixd.store.database import Database, Row, storable
 
 _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
+# Each statement costs a trip to the thread, and each size of one a compilation. Repeating a row makes up a size.
+_STATEMENT_SIZES = (1, 2, 3, 4, 8, 12, *range(16, _ROWS_AT_ONCE + 1, 16))
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ACCESS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
@@ -101,11 +103,10 @@ class Sqlite:
         return await self._run(_dialect(sql), [json.dumps(value) if type(value) is list else value for value in values])
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
-        # Each statement costs a trip to the thread, and each shape of one a compilation: so few of both.
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             chunk = list(rows[start : start + _ROWS_AT_ONCE])
-            step = 1 if len(chunk) <= 4 else 4 if len(chunk) <= 16 else 16
-            chunk += chunk[-1:] * (-len(chunk) % step)
+            size = next(size for size in _STATEMENT_SIZES if size >= len(chunk))
+            chunk += chunk[-1:] * (size - len(chunk))
             await self._run(_for_rows(sql, len(chunk[0]), len(chunk)), list(chain.from_iterable(chunk)))
 
     async def define(self, statement: str) -> None:

@@ -42,13 +42,14 @@ def coming_day(jobs: Sequence[Standing], now: float) -> list[Bar]:
 
 def durations(runs: Sequence[tuple[Run, list[Attempt]]], most: int) -> list[Bar]:
     """The last attempt of each run that has ended, oldest on the left."""
-    ended = [(run, attempts[-1].duration) for run, attempts in reversed(runs) if attempts and not run.live][-most:]
+    ended = [(run, attempts[-1].duration) for run, attempts in runs if attempts and not run.live]
+    ended = ended[:most]
     places = max(len(ended), _FEWEST_PLACES)
     longest = max((seconds for _, seconds in ended), default=0) or 1
-    return [
-        Bar(100 * (index + places - len(ended)) / places, 100 * seconds / longest, run.state, run.scheduled_at, seconds)
-        for index, (run, seconds) in enumerate(ended)
-    ]
+    bars = []
+    for place, (run, seconds) in enumerate(reversed(ended), start=places - len(ended)):
+        bars.append(Bar(100 * place / places, 100 * seconds / longest, run.state, run.scheduled_at, seconds))
+    return bars
 
 
 def timeline(run: Run, attempts: Sequence[Attempt], now: float) -> list[Bar]:

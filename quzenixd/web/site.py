@@ -30,8 +30,9 @@ def application(config: Config, settings: Web, token: str, engine: Engine, servi
     pages = Pages(service, gate, root, settings.public_url)
 
     async def healthz(_: web.Request) -> web.Response:
-        well = engine.health.problem() is None  # no details: anyone may ask
-        return web.Response(text="ok\n" if well else "not ok\n", status=200 if well else 503)
+        if engine.health.problem():
+            return web.Response(text="not ok\n", status=503)  # no details: anyone may ask
+        return web.Response(text="ok\n")
 
     async def scrape(_: web.Request) -> web.Response:
         return await metrics.respond(service.source(), engine.counters)
