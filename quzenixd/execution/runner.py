@@ -105,6 +105,7 @@ class Runner:
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
         self._report(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
         self._release_place(job.host)
+        running.task = None  # a burst keeps thousands of these for a while
 
     async def _perform(self, running: Running) -> Attempt:
         timeout = running.job.timeout_seconds

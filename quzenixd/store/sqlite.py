@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import aiosqlite
 
@@ -17,7 +18,7 @@ from quzenixd.store.database import Database, Row, storable
 
 _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
-# Each statement costs a trip to the thread, and each size of one a compilation. Repeating a row makes up a size.
+# Each size of a statement costs a compilation. Repeating a row makes up a size.
 _STATEMENT_SIZES = (1, 2, 3, 4, 8, 12, *range(16, _ROWS_AT_ONCE + 1, 16))
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ACCESS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
@@ -63,12 +64,40 @@ def _for_rows(sql: str, columns: int, rows: int) -> str:
     return sql.replace("?*", ",".join([f"({','.join('?' * columns)})"] * rows))
 
 
+class _Values(list[object]):
+    """A statement's values, with the statements that have to run before it."""
+
+    def __init__(self, values: Sequence[object], earlier: list[tuple[str, Sequence[object]]]) -> None:
+        super().__init__(values)
+        self.earlier = earlier
+
+
+class BatchingConnection(sqlite3.Connection):
+    """Runs several statements in one of aiosqlite's trips to its thread. The first error ends the batch."""
+
+    def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
+        for statement in getattr(values, "earlier", ()):
+            self.execute_one(*statement)
+        return self.execute_one(sql, values)
+
+    def execute_one(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
+        try:
+            return super().execute(sql, values)
+        except UnicodeEncodeError:  # so rare that looking at every value first would be a waste
+            return super().execute(sql, storable(values))
+
+
 class Sqlite:
+    """A statement that returns nothing waits for the next one that does, since each trip waits for a busy loop."""
+
     def __init__(self, path: Path | None, create: Callable[[], None] = lambda: None) -> None:
         self._path, self._create = path, create
         self._connection: aiosqlite.Connection | None = None
         self._inode: int | None = None
         self._data_version: object = None
+        self._waiting: list[tuple[str, Sequence[object]]] = []
+        self._next_seq: dict[str, int] = {}  # by table
+        self._next_seq_holds = False  # this transaction has checked that no other connection wrote
         self._damage: str | None = None
         self._reopen = False  # a file that was opened while it could not be written stays so
 
@@ -84,12 +113,14 @@ class Sqlite:
             await self._open()
         elif self._connection.in_transaction:
             await self.abort()
-        await self._run("BEGIN IMMEDIATE" if write else "BEGIN")
+        self._next_seq_holds = False
+        self._waiting = [("BEGIN IMMEDIATE" if write else "BEGIN", ())]
 
     async def commit(self) -> None:
         await self._run("COMMIT")
 
     async def abort(self) -> None:
+        self._waiting = []
         if self._connection:
             with suppress(sqlite3.Error):
                 await self._connection.rollback()
@@ -107,7 +138,7 @@ class Sqlite:
             chunk = list(rows[start : start + _ROWS_AT_ONCE])
             size = next(size for size in _STATEMENT_SIZES if size >= len(chunk))
             chunk += chunk[-1:] * (size - len(chunk))
-            await self._run(_for_rows(sql, len(chunk[0]), len(chunk)), list(chain.from_iterable(chunk)))
+            self._waiting.append((_for_rows(sql, len(chunk[0]), len(chunk)), list(chain.from_iterable(chunk))))
 
     async def define(self, statement: str) -> None:
         await self._run(statement)
@@ -120,10 +151,15 @@ class Sqlite:
 
     async def written_by_others(self) -> bool:
         before, self._data_version = self._data_version, await self._run("PRAGMA data_version")
+        if before != self._data_version:
+            self._next_seq = {}
+        self._next_seq_holds = True
         return before != self._data_version
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
-        first = (await self._run(f"SELECT coalesce(max(seq), 0) + 1 FROM {table}"))[0][0]
+        first = self._next_seq.get(table) if self._next_seq_holds else None
+        first = first or (await self._run(f"SELECT coalesce(max(seq), 0) + 1 FROM {table}"))[0][0]
+        self._next_seq[table] = first + count
         return range(first, first + count)
 
     async def clock(self) -> None:
@@ -131,7 +167,9 @@ class Sqlite:
 
     async def _connect(self) -> aiosqlite.Connection:
         address = f"{self._path.absolute().as_uri()}?mode=rw" if self._path else ":memory:"
-        return await aiosqlite.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+        return await aiosqlite.connect(
+            address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, factory=BatchingConnection
+        )
 
     async def _open(self) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
@@ -161,10 +199,9 @@ class Sqlite:
 
     async def _run(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
         assert self._connection is not None
+        earlier, self._waiting = self._waiting, []
         try:
-            return list(await self._connection.execute_fetchall(sql, values))
-        except UnicodeEncodeError:  # so rare that looking at every value first would be a waste
-            return await self._run(sql, storable(values))
+            return list(await self._connection.execute_fetchall(sql, _Values(values, earlier)))
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             self._reopen = self._reopen or code in _NO_ACCESS

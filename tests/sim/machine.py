@@ -71,6 +71,11 @@ class _Inline:
         return self._real.in_transaction
 
     async def execute_fetchall(self, sql, values):
+        for statement in values.earlier:
+            await self._execute(*statement)
+        return await self._execute(sql, values)
+
+    async def _execute(self, sql, values):
         stage, process = self._stage, self._process
         if sql.startswith(("BEGIN", "COMMIT")):
             await asyncio.sleep(stage.disk_seconds)

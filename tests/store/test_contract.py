@@ -180,6 +180,18 @@ async def test_a_failed_or_cancelled_transaction_leaves_nothing_and_spoils_no_ot
 
 
 @with_clients
+async def test_a_write_that_fails_takes_the_later_ones_of_its_transaction_with_it(clients):
+    async def work(tx):
+        await tx.write_rows("INSERT INTO commits VALUES ?*", [("before", "1")])
+        await tx.write_rows("INSERT INTO commits VALUES ?*", [("no event", None)])
+        await tx.write_rows("INSERT INTO commits VALUES ?*", [("after", "1")])
+
+    with pytest.raises(Exception, match=r"(?i)not.null"):
+        await clients[0].write(work)
+    assert not await clients[0].write(lambda tx: tx.fetch("SELECT * FROM commits"))
+
+
+@with_clients
 async def test_a_process_can_tell_which_of_its_commits_took_effect(clients):
     async def undone(tx):
         await commits.note(tx, "me", 2)
