@@ -20,7 +20,7 @@ from quzenixd.store.database import Connection, Database
 
 # Small enough that a job which comes due meanwhile is not kept waiting.
 _READ_AT_ONCE = 2000
-_WRITTEN_AT_ONCE = 256
+_WRITTEN_AT_ONCE = 512
 
 
 class ConfigSync:
