@@ -28,7 +28,7 @@ from quzenixd.text import daemon_alerts
 from quzenixd.text.formats import plural
 from quzenixd.web.servers import Servers
 
-Ending = Literal["stop", "restart"]
+Ending = Literal["exit", "restart"]
 _NAMES_LOGGED = 100
 
 
@@ -76,7 +76,6 @@ class Daemon:
             outage_notice=daemon_alerts.outage,
             longest_sleep=min(LONGEST_SLEEP_SECONDS, self._systemd.watchdog_seconds / 4 or math.inf),
             on_turn=self._systemd.feed_watchdog,
-            on_idle=self._restart_if_wanted,
         )
         self._engine = Engine(loaded.config, open_database(loaded.config, folder), this_machine(folder, log), role)
         self._servers = Servers(folder, self._engine, Service(self._source, self._engine), self)
@@ -85,6 +84,7 @@ class Daemon:
         self._reloading = asyncio.Lock()
         self._rejected: str | None = None
         self._restart_wanted = False
+        self._exit_wanted = False
         self._status_bell = Bell()
 
     async def run(self, loaded: Loaded, rejected: BadConfig | None) -> Ending:
@@ -92,6 +92,8 @@ class Daemon:
         loop.add_signal_handler(signal.SIGHUP, lambda: tasks.spawn(self._reload_on_signal()))
         loop.add_signal_handler(signal.SIGTERM, self._stop_on_signal)
         loop.add_signal_handler(signal.SIGINT, self._stop_on_signal)
+        # Nothing outlives the first process of a container.
+        loop.add_signal_handler(signal.SIGUSR2, self._stop_on_signal if os.getpid() == 1 else self._leave_on_signal)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, own_process.DAEMON_SIGNALS)
         tasks.spawn(self._watch_log())
         starting = tasks.spawn(self._start(loaded, rejected))
@@ -102,7 +104,7 @@ class Daemon:
             raise tasks.crash.result()
         self._log.info("daemon_stopped")
         signal.pthread_sigmask(signal.SIG_BLOCK, own_process.DAEMON_SIGNALS)
-        return "stop" if self._stop_signals else "restart"
+        return "exit" if self._exit_wanted else "restart"
 
     async def reload(self) -> Reloaded:
         """Does all that can fail before it swaps. Raises BadConfig."""
@@ -131,11 +133,11 @@ class Daemon:
             return Reloaded(count, loaded.warnings, **changes)
 
     def restart(self) -> Restarting:
-        running = self._engine.capacity.in_use
+        if self._exit_wanted:
+            raise Refused("the daemon is stopping")
         self._restart_wanted = True
-        if not running:
-            self._end()
-        return Restarting(self._engine.process.owner, os.getpid(), running)
+        self._end()
+        return Restarting(self._engine.process.owner, os.getpid())
 
     async def _start(self, loaded: Loaded, rejected: BadConfig | None) -> None:
         engine = self._engine
@@ -163,15 +165,14 @@ class Daemon:
 
     async def _shut_down(self) -> None:
         engine = self._engine
-        grace, signals_to_hurry = engine.config.shutdown_grace_seconds, 2
-        if self._ending.done() and not self._stop_signals:
+        grace = engine.config.shutdown_grace_seconds
+        if self._exit_wanted:
+            self._log.info("daemon_stopping", running=engine.capacity.in_use, leaving=self._is_leaving())
+            self._systemd.stopping(grace + WIND_DOWN_SECONDS)
+        elif self._restart_wanted:
             self._log.info("daemon_restarting")
             self._systemd.reloading()
-            grace, signals_to_hurry = math.inf, 1  # for an attempt whose commit was under way
-        elif not engine.tasks.crash.done():
-            self._log.info("daemon_stopping", running=engine.capacity.in_use)
-            self._systemd.stopping(grace + WIND_DOWN_SECONDS)
-        await engine.stop(grace, lambda: self._stop_signals >= signals_to_hurry)
+        await engine.stop(grace, lambda: self._stop_signals > 1, self._is_leaving)
         await self._servers.close()
         await engine.close()
 
@@ -223,11 +224,15 @@ class Daemon:
 
     def _stop_on_signal(self) -> None:
         self._stop_signals += 1
+        self._leave_on_signal()
+
+    def _leave_on_signal(self) -> None:
+        self._exit_wanted = True
         self._end()
 
-    def _restart_if_wanted(self) -> None:
-        if self._restart_wanted:
-            self._end()
+    def _is_leaving(self) -> bool:
+        """Only a real stop ends commands, and only those of the state folder that this process has taken."""
+        return not (self._stop_signals and self._folder.claimed)
 
     def _end(self) -> None:
         self._engine.health.begin_stopping()
@@ -247,7 +252,7 @@ class Daemon:
             restart_pending=self._restart_wanted,
             stopping=engine.health.stopping,
         )
-        return Source(engine.config, engine.database, engine.clock.now(), daemon)
+        return Source(engine.config, engine.database, engine.outputs, engine.clock.now(), daemon)
 
     async def _status_line(self) -> str:
         parts = [f"Running {plural(len(self._engine.config.jobs), 'job')}"]

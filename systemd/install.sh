@@ -8,6 +8,7 @@ example=$units/quzenixd.service.d/root.conf.example
 
 fail() { echo "$*" >&2; exit 1; }
 systemd_runs() { [ -d /run/systemd/system ] && ! systemd-detect-virt --chroot --quiet 2>/dev/null; }
+daemon_runs() { systemd_runs && systemctl is-active --quiet quzenixd; }
 
 build_release() {
     # The system's Python first: the daemon's user cannot reach one in somebody's home.
@@ -26,6 +27,9 @@ build_release() {
     cp -R docs "$release/docs"
     (cd / && PATH=$PATH:/usr/sbin:/sbin runuser -u quzenixd -- "$release/bin/quzenixd" --version >/dev/null) ||
         fail "the user quzenixd cannot run $python; PYTHON=/path/to/python names another"
+    if daemon_runs; then
+        "$release/bin/quzenixd" check --json >/dev/null || fail "Nothing was changed. Mend the config, and install again."
+    fi
     trap - EXIT
 }
 
@@ -57,10 +61,9 @@ install_all() {
         install -m 640 -g quzenixd systemd/config.yaml /etc/quzenixd/config.yaml
     remove_unused_releases
     echo "Installed $(/usr/local/bin/quzenixd --version)."
-    if systemd_runs && systemctl daemon-reload && systemctl is-active --quiet quzenixd; then
-        /usr/local/bin/quzenixd check --json >/dev/null ||
-            fail "The daemon still runs the old release. Mend the config, then: sudo quzenixd restart"
-        /usr/local/bin/quzenixd restart
+    if systemd_runs; then systemctl daemon-reload; fi
+    if daemon_runs; then
+        /usr/local/bin/quzenixd restart  # not systemctl's, whose SIGUSR2 would kill 1.0.0
     else
         echo "Next: add jobs to /etc/quzenixd/config.yaml, then: sudo systemctl enable --now quzenixd"
     fi

@@ -1,5 +1,8 @@
 import os
+import subprocess
+import tempfile
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -99,3 +102,27 @@ def database(postgres):
 def as_root():
     if os.geteuid() != 0:
         pytest.skip("this test needs root")
+
+
+@pytest.fixture
+def open_folder():
+    """One that other users can look into, unlike tmp_path."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture
+def mounted(as_root):
+    """mounted(path, *arguments) mounts a file system there until the end of the test."""
+    paths = set()
+
+    def mount(path, *arguments):
+        path.mkdir(exist_ok=True)
+        if subprocess.run(["mount", *map(str, arguments), path], capture_output=True).returncode:
+            pytest.skip("this machine does not let root mount a file system")
+        paths.add(path)
+
+    yield mount
+    for path in paths:
+        subprocess.run(["umount", "--lazy", path], check=True)

@@ -22,7 +22,8 @@ from quzenixd.text.formats import plural
 def serve(location: Location) -> None:
     """Run the daemon in the foreground.
 
-    SIGHUP reloads the config. SIGTERM or Ctrl-C stops it gracefully, and a second one at once.
+    SIGHUP reloads the config. SIGTERM or Ctrl-C stops it gracefully, and a second one at once. SIGUSR2 is like
+    a stop, but running commands go on, and the next daemon adopts them.
 
     \b
     Example:
@@ -67,9 +68,9 @@ def reload(location: Location) -> None:
 @click.command()
 @with_location
 def restart(location: Location) -> None:
-    """After an upgrade: restart at the first moment with no attempt running.
+    """After an upgrade: restart the daemon.
 
-    Until then the daemon goes on scheduling.
+    Running commands go on, and the new daemon adopts them. Requests in flight get shutdown_grace_seconds to end.
 
     \b
     Example:
@@ -87,6 +88,7 @@ def restart(location: Location) -> None:
             if now.instance != answer.instance:
                 click.echo(f"Restarted: quzenixd {now.version} is running.")
                 return
+            deadline = time.monotonic() + 120  # it still waits for a request
         with suppress(PermissionError):
             try:
                 os.kill(answer.pid, 0)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from quzenixd.cli import printing
-from quzenixd.cli.following import follow
+from quzenixd.cli.following import watch
 from quzenixd.cli.location import Location, job_argument, with_location
 from quzenixd.cli.remote import Remote
 from quzenixd.cli.session import Session, to_act
@@ -18,7 +18,7 @@ from quzenixd.text.safety import printable
 def _watch(session: Session, job: str, started: Started) -> None:
     if not isinstance(session, Remote):
         click.echo(f"No daemon is running, so {job} runs here.", err=True)
-    end = follow(session, job, started.run_id, started.attempt, own=True)
+    end = watch(session, job, started.run_id, started.attempt)
     succeeded = end.outcome == "success"
     verdict = f"succeeded in {duration(end.duration or 0)}" if succeeded else f"did not succeed: {end.cause}"
     with suppress(OSError):
@@ -82,8 +82,9 @@ def retry(location: Location, job: str, following: bool) -> None:
 
 @click.command()
 @job_argument()
+@click.option("--force", is_flag=True, help="Give up the job's lock, even if a process cannot be ended.")
 @with_location
-def cancel(location: Location, job: str) -> None:
+def cancel(location: Location, job: str, force: bool) -> None:
     """End the current run, without counting a failure.
 
     \b
@@ -91,7 +92,7 @@ def cancel(location: Location, job: str) -> None:
       quzenixd cancel backup
     """
     with to_act(location, job, recovering=True) as session:
-        _say(session, "cancel", job)
+        _say(session, "cancel", job, {"force": "true"} if force else {})
 
 
 @click.command()

@@ -90,4 +90,4 @@ class Local:
 
     def _source(self) -> Source:
         engine = self.engine
-        return Source(engine.config, engine.database, engine.clock.now(), DaemonStatus(running=False))
+        return Source(engine.config, engine.database, engine.outputs, engine.clock.now(), DaemonStatus(running=False))

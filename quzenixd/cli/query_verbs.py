@@ -6,12 +6,11 @@ import time
 import click
 
 from quzenixd.cli import printing, session
-from quzenixd.cli.following import follow
+from quzenixd.cli.following import print_output
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
-from quzenixd.cli.remote import Remote
+from quzenixd.errors import Refused
 from quzenixd.service.answers import DaemonStatus, JobStatus, RunRecord, Status, Story
 from quzenixd.text.formats import duration, plural, relative
-from quzenixd.text.safety import printable
 
 _UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
@@ -54,8 +53,9 @@ def _print_daemon(daemon: DaemonStatus) -> None:
     if not daemon.running:
         printing.paragraph("The daemon is not running on this machine.", colour="red")
     elif daemon.stopping:
-        printing.paragraph(f"The daemon is stopping{where}.", colour="red")
-    elif daemon.restart_pending:
+        doing = "restarting" if daemon.restart_pending else "stopping"
+        printing.paragraph(f"The daemon is {doing}{where}.", colour="red")
+    elif daemon.restart_pending:  # 1.0.0, during an upgrade
         printing.paragraph(f"The daemon is running{where}. It restarts when no attempt is running.")
     else:
         printing.paragraph(f"The daemon is running{where}.")
@@ -152,29 +152,42 @@ def _summary(run: RunRecord) -> str:
 @click.command()
 @job_argument()
 @click.option("--run", "run_id", metavar="ID", default="", help="A run's id, or its start; by default the latest.")
+@click.option("--attempt", "number", type=click.IntRange(min=1), metavar="N", help="By default the run's latest.")
+@click.option("--tail", type=click.IntRange(0, 10**9), metavar="LINES", help="Only the last lines.")
+@click.option("--raw", is_flag=True, help="The bytes as they were printed, escape sequences included.")
 @click.option("-f", "--follow", "following", is_flag=True, help="Go on until the running attempt ends.")
 @json_option
 @with_location
-def output(location: Location, job: str, run_id: str, following: bool, as_json: bool) -> None:
-    """Print what a run's latest attempt printed.
+def output(
+    location: Location,
+    job: str,
+    run_id: str,
+    number: int | None,
+    tail: int | None,
+    raw: bool,
+    following: bool,
+    as_json: bool,
+) -> None:
+    """Print all that is kept of an attempt's output.
 
     \b
     Examples:
       quzenixd output backup
-      quzenixd output backup -f
+      quzenixd output backup --tail 20 -f
+      quzenixd output report --run 3f2a --attempt 1 --raw
     """
-    run = session.read(location, "output", job, {"run": run_id}, RunRecord)
-    folder = location.or_personal(create=False).folder
-    if run.state == "running" and not as_json and folder.daemon_running():
-        follow(Remote(folder), job, run.id, run.attempts[-1].number, to_the_end=following)
-        return
-    while following and run.state == "running":  # a wrapped command's output comes when its attempt ends
-        time.sleep(0.5)
-        run = session.read(location, "output", job, {"run": run.id}, RunRecord)
-    if as_json:
-        printing.print_json(run)
-    elif run.attempts:
-        click.echo(printable(run.attempts[-1].output), nl=False)
+    with session.to_read(location) as reader:
+        run = reader.read("output", job, {"run": run_id}, RunRecord)
+        if number and number > len(run.attempts):
+            raise Refused(f"that run of {job} has made {plural(len(run.attempts), 'attempt')}")
+        if as_json:
+            while following and run.state == "running":
+                time.sleep(0.5)
+                run = reader.read("output", job, {"run": run.id}, RunRecord)
+            printing.print_json(run)
+        elif run.attempts:
+            number = number or run.attempts[-1].number
+            print_output(reader, job, run.id, number, tail=tail, raw=raw, following=following)
 
 
 @click.command()

@@ -4,9 +4,8 @@ import os
 import shlex
 import signal
 import sys
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from quzenixd.cli.location import Location
@@ -15,30 +14,52 @@ from quzenixd.errors import BadConfig, NoAnswer, Problem, Refused
 from quzenixd.service.answers import DaemonStatus
 
 if TYPE_CHECKING:
+    from quzenixd.cli.record import Record
     from quzenixd.config.settings import Config
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 5
 
 
-class Session(Protocol):
+class Reading(Protocol):
     def read(self, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T: ...
 
+
+class Session(Reading, Protocol):
     def act(self, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T: ...
 
 
-def read(location: Location, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T:
+class _Reader:
     """The daemon knows best what is in force; without its answer, the record is read directly."""
-    location = location.or_personal(create=False)
-    daemon = DaemonStatus(running=location.folder.daemon_running())
-    if daemon.running:
-        try:
-            return Remote(location.folder, _PATIENCE_SECONDS).read(verb, job, given, answer)
-        except NoAnswer as error:
-            daemon.problem = str(error)
-    import asyncio
 
-    return cast(T, asyncio.run(_read_record(location, daemon, verb, job, given)))
+    def __init__(self, location: Location, cleanup: ExitStack) -> None:
+        self._location, self._cleanup = location, cleanup
+        self._record: Record | None = None
+
+    def read(self, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T:
+        folder = self._location.folder
+        daemon = DaemonStatus(running=folder.daemon_running())
+        if daemon.running:
+            try:
+                return Remote(folder, _PATIENCE_SECONDS).read(verb, job, given, answer)
+            except NoAnswer as error:
+                daemon.problem = str(error)
+        if self._record is None:
+            from quzenixd.cli import record
+
+            self._record = self._cleanup.enter_context(closing(record.Record(self._location)))
+        return cast(T, self._record.read(daemon, verb, job, given))
+
+
+@contextmanager
+def to_read(location: Location) -> Iterator[Reading]:
+    with ExitStack() as cleanup:
+        yield _Reader(location.or_personal(create=False), cleanup)
+
+
+def read(location: Location, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T:
+    with to_read(location) as reader:
+        return reader.read(verb, job, given, answer)
 
 
 @contextmanager
@@ -74,19 +95,3 @@ def _check_jobs(location: Location, config: "Config", jobs: tuple[str, ...], run
         if running and jobs and job.fault:
             message = f"with no daemon it would run here, but: {job.fault}"
             raise BadConfig(Problem(str(location.config), 0, f"jobs.{job.name}", message))
-
-
-async def _read_record(
-    location: Location, daemon: DaemonStatus, verb: str, job: str | None, given: Mapping[str, str]
-) -> object:
-    from quzenixd.scheduler.databases import open_database
-    from quzenixd.service.request import Request
-    from quzenixd.service.source import Source
-    from quzenixd.service.verbs import Service
-
-    config = location.load(optional=os.access(location.folder.database, os.R_OK)).config
-    database = open_database(config, location.folder, create=False)
-    try:
-        return await Service(lambda: Source(config, database, time.time(), daemon)).call(verb, Request(job, given))
-    finally:
-        await database.close()

@@ -1,5 +1,8 @@
 """Builds jobs from their keys and the defaults above them, and checks that the keys go together."""
 
+import os
+import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,6 +24,7 @@ JOB_KEYS: Mapping[str, Key] = {
 }
 DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in KINDS}
 _KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watched job"}
+_SCRIPT_OPTIONS = ("-e", "-o", "pipefail")
 _PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 # Without one of these a job could run when, where or as often as it must not.
 _GUARDING_KEYS = ("schedule", "timezone", "enabled", "nodes", "lock", "overlap", "idempotent")
@@ -84,7 +88,12 @@ class JobBuilder:
         arguments, policy_fault = settle(found, JOB_KEYS)
         if policy_fault and not fault:
             _, fault = settle({key: found[key] for key in _GUARDING_KEYS if key in found}, JOB_KEYS)
+        if kind is Command and "shell" not in doing and _is_script(doing["command"]):
+            doing["shell"], missing = _script_shell(layers[-1])
+            fault = fault or missing
         digest = crc32(repr(sorted((doing | arguments).items())).encode(errors="replace"))
+        if "shell" in doing:
+            doing["shell_words"] = tuple(shlex.split(doing["shell"]))
         action = kind(**doing)
         policy = {"timezone": self.zone, "notify": self.channels, "schedule": "", **KIND_DEFAULTS[kind], **arguments}
         policy.setdefault("max_retry_delay_seconds", max(3600, policy.get("retry_delay_seconds", 0)))
@@ -119,6 +128,20 @@ class JobBuilder:
                 wider = [min(low, value), max(high, value)]
                 mend = f"change it, or widen the range at the top: http_limits: {{{key}: {wider}}}"
                 _blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {mend}")
+
+
+def _is_script(command: str | tuple[str, ...]) -> bool:
+    return isinstance(command, str) and "\n" in command.strip()
+
+
+def _script_shell(own: Layer) -> tuple[str, str | None]:
+    """And what is missing for it, if anything."""
+    bash = shutil.which("bash", path=os.defpath) or shutil.which("bash")
+    if bash:
+        return shlex.join([bash, *_SCRIPT_OPTIONS]), None
+    missing = "a command of several lines needs bash, which is not installed: install it, or set shell: /bin/sh"
+    own.reader.out_of_reach(own.entries["command"].line, f"{own.where}.command", missing)
+    return shlex.join(["bash", *_SCRIPT_OPTIONS]), missing
 
 
 def _merge(layers: Sequence[Layer], kind: type) -> dict[str, Any]:

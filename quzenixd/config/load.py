@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.config import files, tree
+from quzenixd.config import tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults
 from quzenixd.config.reader import Findings, Reader, settle
 from quzenixd.config.settings import Config, HttpLimits, Web
@@ -22,6 +22,7 @@ from quzenixd.core.keys import Key, keys_of
 from quzenixd.core.parsing import parse_name
 from quzenixd.core.secrets import Masker, Secret
 from quzenixd.errors import BadConfig, Problem
+from quzenixd.host import files
 
 MOST_JOBS = 100_000
 INCLUDED_KEYS = {name: keys_of(Config)[name] for name in ("jobs", "defaults")}

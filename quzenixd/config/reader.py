@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -24,7 +25,7 @@ from quzenixd.text.safety import one_line
 _ENTRY_NAMES = {"env": re.compile(r"[^=\0\s]+"), "headers": re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")}
 _JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _VERBATIM = ("text", "command", "secret")  # kinds in which `null` is a word like any other
-_COMMA_LISTS = ("names", "statuses", "exit_codes", "retry_on")
+_COMMA_LISTS = ("names", "variables", "statuses", "exit_codes", "retry_on")
 _OTHER_NAMES = {
     "cron": "schedule",
     "cmd": "command",
@@ -60,6 +61,9 @@ class Reader:
     def error(self, line: int, where: str, message: str) -> None:
         self._findings.errors.append(Problem(self.file, line, where, message))
 
+    def out_of_reach(self, line: int, where: str, message: str) -> None:
+        self._findings.out_of_reach.append(Problem(self.file, line, where, message))
+
     def entries(self, node: Node | None, where: str) -> Mapping[str, Node]:
         """An empty section has none."""
         if node and isinstance(node.value, dict):
@@ -84,9 +88,7 @@ class Reader:
                     self.error(node.line, _within(where, name), str(error))
                     found[name] = Unknown()
                 except OutOfReach as missing:
-                    self._findings.out_of_reach.append(
-                        Problem(self.file, node.line, _within(where, name), str(missing))
-                    )
+                    self.out_of_reach(node.line, _within(where, name), str(missing))
                     found[name] = Unknown(f"{name}: {missing}", missing.value)
         return found
 
@@ -133,6 +135,14 @@ class Reader:
             self._references.masked.add(str(value))
         elif kind in ("path", "file", "program"):
             return self._path(value, str(kind))
+        elif kind == "env_file":
+            optional = "-" if value.startswith("-") else ""
+            path = optional + self._path(value.removeprefix("-"), "path")
+            return Secret(path) if isinstance(value, Secret) else path
+        elif kind == "shell":
+            program, *options = _shell_words(value, self.folder)
+            line = shlex.join([self._path(program, "program"), *options])
+            return Secret(line) if isinstance(value, Secret) else line
         elif kind == "user":
             _check_user(value)
         return value
@@ -211,6 +221,16 @@ def _command(node: Node) -> str | tuple[str, ...]:
     if any("${" in word and REFERENCE_IN_COMMAND.search(word) for word in words):
         raise ValueError("`ps` shows command lines, so a secret cannot go here: set it under env, and use $NAME")
     return words if isinstance(node.value, list) else words[0]
+
+
+def _shell_words(text: str, folder: Path) -> list[str]:
+    """A path with a space in it needs no quotes, if the file is there."""
+    if os.path.isfile(folder / text):  # noqa: PTH113 (never raises)
+        return [text]
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise ValueError("a quote is not closed") from None
 
 
 def _check_user(name: str) -> None:

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from quzenixd.config import files
 from quzenixd.core import credentials
 from quzenixd.core.secrets import MASK, Secret
 from quzenixd.errors import OutOfReach
+from quzenixd.host import files
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):([^}]*)(\}?)")
 # Not the shell's own forms for a variable named env or file, such as ${env:-dev} and ${file:0:3}.

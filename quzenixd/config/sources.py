@@ -2,12 +2,11 @@
 
 import json
 import os
-import stat
 from base64 import b64decode, b64encode
 from pathlib import Path
 
-from quzenixd.config import files
 from quzenixd.errors import BadConfig, Problem
+from quzenixd.host import files
 
 MOST_BYTES = 32 << 20
 
@@ -66,9 +65,7 @@ def exposed(path: Path) -> Problem | None:
         status = path.stat()
     except OSError as error:
         return Problem(str(path), 0, "", f"cannot read it: {error.strerror}")
-    sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
-    others_write = status.st_mode & (stat.S_IWOTH | (stat.S_IWGRP if status.st_gid else 0))
-    if status.st_uid == 0 and (sticky or not others_write):
+    if not files.others_can_write(status):
         return None
     mend = f"chown root {path}" if status.st_uid else f"chmod go-w {path}"
     return Problem(str(path), 0, "", f"another user can write this, so root refuses it: {mend}")

@@ -69,6 +69,21 @@ def _fraction(text: str) -> float:
     return number
 
 
+def _size(text: str) -> int:
+    typed = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])(i?))?(?:b|bytes?)?", text.strip().lower())
+    if not typed:
+        raise ValueError("write a number of bytes, or a size such as 500KB, 100MB or 2GiB")
+    number, prefix, binary = typed.groups()
+    power = "kmgt".index(prefix) + 1 if prefix else 0
+    return min(round(float(number) * (1024 if binary else 1000) ** power), 1 << 60)
+
+
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[\w*]+", text.strip(), re.ASCII):
+        raise ValueError("write a variable's name with no $ and no value, or a pattern such as AWS_*")
+    return text.strip()
+
+
 def _shown_parts(url: str) -> tuple[str, ...]:
     """Scheme, user, host, path and query. A password with a / in it must not send the rest to another host."""
     typed, real = (re.findall(_URL_PARTS, text.strip())[0] for text in (shown(url), url))
@@ -189,6 +204,8 @@ SINGLE: Mapping[str, Kind] = {
     "seconds": Kind(_seconds, _NUMBER, True),
     "period": Kind(_period, _NUMBER, True),
     "fraction": Kind(_fraction, _NUMBER | {"minimum": 0, "maximum": 1}, True),
+    "size": Kind(_size, _NUMBER, True),
+    "variable": Kind(_variable, public=True),
     "zone": Kind(lambda text: parse_zone(text[:100]), public=True),
     "url": Kind(_url),
     "secret_url": Kind(lambda text: _url(text, hide_path=True)),
@@ -205,12 +222,16 @@ SINGLE: Mapping[str, Kind] = {
     "path": Kind(_filled),
     "file": Kind(_filled),
     "program": Kind(_filled),
+    "shell": Kind(_filled),
+    "env_file": Kind(_filled),
     "user": Kind(_filled),
 }
 # A list's kind → the kind of its items. A single value stands for a list of one.
 LISTS: Mapping[str, str] = {
     "texts": "text",
     "names": "name",
+    "variables": "variable",
+    "env_files": "env_file",
     "statuses": "status",
     "exit_codes": "exit_code",
     "retry_on": "retry_item",

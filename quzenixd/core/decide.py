@@ -16,6 +16,7 @@ _RULES: dict[type[events.Event], Callable[[Draft, Any], Refusal | None]] = {
     events.ProcessStarted: runs.on_process_started,
     events.KillFailed: runs.on_kill_failed,
     events.OwnerGone: runs.on_owner_gone,
+    events.Adopted: runs.on_adopted,
     events.NodesDown: locks.on_nodes_down,
     events.RunRequested: requests.on_run,
     events.RetryRequested: requests.on_retry,

@@ -49,6 +49,7 @@ class Start(Struct, frozen=True):
 
 class Stop(Struct, frozen=True):
     run: Run
+    at_once: bool = False
 
 
 class Ping(Struct, frozen=True):

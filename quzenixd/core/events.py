@@ -49,6 +49,13 @@ class OwnerGone(Event, frozen=True):
     """The process that had the run is gone, and so is whatever it had started."""
 
     claim: Claim
+    remains: Attempt | None = None  # with what was found of its output
+
+
+class Adopted(Event, frozen=True):
+    """The process that had the run is gone, but its command goes on, and this one will see to it."""
+
+    claim: Claim
 
 
 class NodesDown(Event, frozen=True):
@@ -69,6 +76,7 @@ class RetryRequested(Event, frozen=True):
 class CancelRequested(Event, frozen=True):
     by: str
     run_id: str | None = None
+    force: bool = False  # do not wait for the attempt's processes to end
 
 
 class AckRequested(Event, frozen=True):
@@ -102,6 +110,7 @@ class EndPinged(Event, frozen=True):
     exit_code: int | None  # None for a failure that gave none
     output: bytes = b""
     rid: str | None = None
+    left_out: int = 0  # bytes before `output`
 
 
 # From the machine. These go to every job.

@@ -16,6 +16,14 @@ class AttemptFinished(Struct, frozen=True):
     late: float | None = None  # for a slot's first attempt
 
 
+class LateResult(Struct, frozen=True):
+    """It came after its run was taken over or given up, and changes nothing."""
+
+    run_id: str
+    attempt: int
+    outcome: str
+
+
 class RunFinished(Struct, frozen=True):
     run_id: str
     result: Literal["succeeded", "failed", "cancelled"]
@@ -87,6 +95,7 @@ class OutputNews(Struct, frozen=True):
 
 Happening = (
     AttemptFinished
+    | LateResult
     | RunFinished
     | SlotsPassed
     | RunAccepted

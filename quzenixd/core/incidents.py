@@ -43,8 +43,11 @@ def run_failed(draft: Draft, run: Run) -> None:
     if not was_open and state.failures < job.notify_after_failures:
         return
     assert run.failure and run.reason
-    trouble = troubles.RunFailed(run.scheduled_at, run.reason, run.failure.cause, run.failure.attempts)
-    incident = _note_trouble(draft, trouble, run.failure.output, run.id)
+    failure = run.failure
+    trouble = troubles.RunFailed(
+        run.scheduled_at, run.reason, failure.cause, failure.attempts, run.id, failure.output_bytes
+    )
+    incident = _note_trouble(draft, trouble, failure.output, run.id)
     every = job.remind_every_failures
     silenced = incident.acked_until > draft.now or holds.in_force(draft)
     if was_open and every and state.failures % every == 0 and not silenced:

@@ -30,13 +30,18 @@ class Request:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Command:
     command: str | tuple[str, ...] = key("command", "Text for the shell, or a list for no shell")
-    shell: str = key("program", "The shell that runs a command given as text", "/bin/sh")
+    shell: str = key("shell", "The shell for a command given as text, with any options. A script has bash", "/bin/sh")
     env: Mapping[str, str] = key("env", "Environment variables", {})
+    env_file: tuple[str, ...] = key("env_files", "Files of NAME=value lines. A leading - makes one optional", ())
+    pass_env: tuple[str, ...] = key(
+        "variables", "The daemon's variables that the command gets too; * is a wildcard", ()
+    )
     cwd: str | None = key("path", "The working folder; by default the user's home, else /", None)
     stdin: str = key("text", "Text for standard input", "")
     user: str | None = key("user", "The user to run as; another than the daemon's needs a root daemon", None)
     success_codes: tuple[int, ...] = key("exit_codes", "Exit codes that mean success", (0,))
     kill_grace_seconds: float = key("seconds", "Time between TERM and KILL", 10)
+    shell_words: tuple[str, ...] = ("/bin/sh",)
     inherits: bool = False  # `wrap`: the caller's environment, folder, umask and standard input
 
 
@@ -84,6 +89,7 @@ class Job:
     ping_url: str | None = key("secret_url", "Fetched after each scheduled success", None)
     ping_start_url: str | None = key("secret_url", "Fetched when a scheduled run starts", None)
     ping_fail_url: str | None = key("secret_url", "Fetched after a final failure", None)
+    max_output: int = key("size", "Bytes of a command's output to keep for each attempt", 100_000_000)
     keep_runs: int = key("positive", "Records to keep", 5000)
 
     @property

@@ -51,7 +51,7 @@ class Crashed(Coded, frozen=True):
 
 
 class Interrupted(Coded, frozen=True):
-    by: Literal["stop", "wrap_stop", "death", "lease", "takeover", "new_start", "restore"]
+    by: Literal["stop", "wrap_stop", "death", "holder", "lease", "takeover", "new_start", "restore"]
 
 
 class Cancelled(Coded, frozen=True):

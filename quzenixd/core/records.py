@@ -48,7 +48,15 @@ class Attempt(Struct, gc=False):
     run: int = 0  # its `seq`
     signal: int | None = None
     redirected_to: str | None = None  # where the last redirect led, without the query
+    output_bytes: int | None = None  # of the whole output, if that is known
+    output_offset: int = 0  # where in it `output` starts
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
     detail: Cause | None = None  # if the exit code or the status does not say it all
+
+    @property
+    def output_is_partial(self) -> bool:
+        return (self.output_bytes or 0) > len(self.output)
 
     @property
     def cause(self) -> Cause:
@@ -68,6 +76,7 @@ class Failure(Struct, frozen=True):
     cause: Cause
     attempts: tuple[FailedAttempt | Worded, ...]
     output: str  # its end
+    output_bytes: int = 0  # of all of it
 
 
 class Claim(NamedTuple):

@@ -6,7 +6,7 @@ from quzenixd.core import definitions, events, happenings, holds, locks, runs, s
 from quzenixd.core.decision import Stop
 from quzenixd.core.draft import Draft
 from quzenixd.core.reasons import Cancelled, Inapplicable, LockBusy, Refusal
-from quzenixd.core.records import FOREVER, Pause, Run
+from quzenixd.core.records import FOREVER, Attempt, Pause, Run
 from quzenixd.core.schedule import Span
 
 _ACK_SECONDS = 7 * 86400
@@ -74,6 +74,10 @@ def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
         run.cancelled_by = event.by
         if run.state == "waiting" or run.behaviour.runs_elsewhere:
             runs.end(draft, run, "cancelled", Cancelled(event.by))
+        elif event.force:
+            attempt = runs.ended_now(draft, run, Attempt("cancelled", detail=Cancelled()))
+            runs.finish_attempt(draft, run, attempt)
+            draft.afterwards(Stop(run, at_once=True))
         else:
             draft.afterwards(Stop(run))
     draft.report(happenings.RunsCancelled(len(current)))

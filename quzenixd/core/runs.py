@@ -3,11 +3,13 @@
 from copy import copy
 from typing import Literal
 
+from msgspec.structs import replace
+
 from quzenixd.core import holds, incidents, locks, reasons, retry, slots
 from quzenixd.core.decision import PassLock, Ping, Start, WaitForPlace
 from quzenixd.core.draft import Draft
-from quzenixd.core.events import AttemptEnded, KillFailed, OwnerGone, ProcessStarted
-from quzenixd.core.happenings import AttemptFinished, RunFinished
+from quzenixd.core.events import Adopted, AttemptEnded, KillFailed, OwnerGone, ProcessStarted
+from quzenixd.core.happenings import AttemptFinished, LateResult, RunFinished
 from quzenixd.core.reasons import Reason
 from quzenixd.core.records import Attempt, Failure, Run
 from quzenixd.core.troubles import FailedAttempt
@@ -23,6 +25,8 @@ _BUDGET_SLACK_SECONDS = 1  # a retry that is due at the very end of its budget s
 def on_attempt_ended(draft: Draft, event: AttemptEnded) -> None:
     if run := draft.claimed(event.claim):
         finish_attempt(draft, run, copy(event.attempt))
+    else:
+        draft.report(LateResult(event.claim.run_id, event.claim.attempt, event.attempt.outcome))
 
 
 def on_process_started(draft: Draft, event: ProcessStarted) -> None:
@@ -35,12 +39,18 @@ def on_kill_failed(draft: Draft, event: KillFailed) -> None:
         incidents.kill_failed(draft, run, event.pids)
 
 
+def on_adopted(draft: Draft, event: Adopted) -> None:
+    if run := draft.claimed(event.claim):
+        run.owner = draft.moment.process.owner
+
+
 def on_owner_gone(draft: Draft, event: OwnerGone) -> None:
     run = draft.claimed(event.claim)
     if run is None:
         return
     if run.state == "running":
-        finish_attempt(draft, run, ended_now(draft, run, Attempt("interrupted", detail=reasons.Interrupted("death"))))
+        attempt = replace(event.remains or Attempt("interrupted"), detail=reasons.Interrupted("death"))
+        finish_attempt(draft, run, ended_now(draft, run, attempt))
     elif not run.behaviour.tied_to_process:
         run.owner = None
     elif run.failure:
@@ -186,7 +196,7 @@ def _failure(earlier: Failure | None, attempt: Attempt) -> Failure:
     attempts = earlier.attempts if earlier else ()
     attempts += (FailedAttempt(attempt.number, attempt.started_at, attempt.duration, attempt.cause),)
     output = attempt.output.rstrip()[-_OUTPUT_BYTES_KEPT:].decode(errors="replace")
-    return Failure(attempt.finished_at, attempt.cause, attempts[-_ATTEMPTS_TOLD:], output)
+    return Failure(attempt.finished_at, attempt.cause, attempts[-_ATTEMPTS_TOLD:], output, attempt.output_bytes or 0)
 
 
 def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> tuple[Result, Reason] | None:

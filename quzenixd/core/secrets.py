@@ -36,8 +36,12 @@ class Masker:
             self._lengths.setdefault(secret[:SHORTEST_MASKED], set()).add(len(secret))
         self._all = frozenset(self._secrets)
 
+    @property
+    def secrets(self) -> list[str]:
+        return [secret.decode(errors="surrogateescape") for secret in self._secrets]
+
     def including(self, more: Iterable[str]) -> "Masker":
-        return Masker([*(secret.decode(errors="surrogateescape") for secret in self._secrets), *more])
+        return Masker([*self.secrets, *more])
 
     def text(self, text: str) -> str:
         return self.split(text.encode(errors="replace"), final=True)[0].decode(errors="replace")

@@ -17,6 +17,8 @@ class RunFailed(Coded, frozen=True):
     reason: Reason
     cause: Cause  # of the last attempt
     attempts: tuple[FailedAttempt | Worded, ...]
+    run_id: str | None = None
+    output_bytes: int = 0  # of the last attempt
 
 
 class Hanging(Coded, frozen=True):

@@ -33,10 +33,10 @@ def on_end(draft: Draft, event: EndPinged) -> None:
     matching = matching or [run for run in running if event.rid is None or run.key is None]
     run = matching[-1] if matching else _begin(draft)
     run.key = run.key or event.rid
-    if event.exit_code == 0:
-        _finish(draft, run, Attempt("success", 0, output=event.output))
-    else:
-        _finish(draft, run, Attempt("exit_code", event.exit_code, output=event.output))
+    attempt = Attempt("success" if event.exit_code == 0 else "exit_code", event.exit_code, output=event.output)
+    attempt.output_offset = event.left_out
+    attempt.output_bytes = event.left_out + len(event.output)
+    _finish(draft, run, attempt)
 
 
 def expect(draft: Draft) -> None:

@@ -1,49 +1,120 @@
-"""Makes the action for an attempt."""
+"""Makes the action for an attempt, and finds the attempts that other processes have left on this machine."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
-from typing import Protocol
+from math import inf
+from typing import Literal
 
 from quzenixd.core.job import Command, Job, Request
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.secrets import Masker
+from quzenixd.execution import reports
+from quzenixd.execution.action import Action, Listener
+from quzenixd.execution.adopted import AdoptedAttempt
 from quzenixd.execution.command import CommandAttempt
-from quzenixd.execution.output import Capture
+from quzenixd.execution.output import LineLog
+from quzenixd.execution.own_holder import OwnHolder
+from quzenixd.holder.messages import EndedBy
 from quzenixd.host import processes
 from quzenixd.host.clock import Clock
+from quzenixd.host.holders import Holders, Survey, name_of
+from quzenixd.host.kept_output import KeptOutput, OutputFolder
 from quzenixd.host.logs import Log
 from quzenixd.host.network import Network
-
-
-class Action(Protocol):
-    """One attempt of a job. It has no retries and no timeout."""
-
-    live: Capture | None  # output as it comes
-
-    async def run(self) -> Attempt:
-        """May be cancelled at any point, and `end` follows then."""
-
-    async def end(self, grace: Callable[[], float], on_stuck: processes.OnStuck) -> None:
-        """Returns once nothing of the attempt is left running."""
-
-    def close(self) -> bytes:
-        """The output to store."""
+from quzenixd.host.state_folder import StateFolder
 
 
 class Actions:
-    def __init__(self, network: Network, clock: Clock, log: Log) -> None:
+    def __init__(self, state: StateFolder, network: Network, clock: Clock, log: Log) -> None:
         self._network, self._clock, self._log = network, clock, log
+        self._holders, self._outputs = Holders(state), OutputFolder(state)
+        self._holder = OwnHolder(state, self._holders)
+        self._lease = (inf, inf)
 
-    def prepare(self, job: Job, run: Run, masker: Masker, on_process: Callable[[Run, str], None]) -> Action:
+    # This process's own.
+
+    def hand_over_as(self, owner: str) -> None:
+        self._holder.hand_over_as(owner)
+
+    def prepare(self, job: Job, run: Run, masker: Masker, listener: Listener) -> Action:
         if isinstance(job.action, Request):
             return _request_attempt()(job.action, job, run, self._network, self._clock, masker)
         assert isinstance(job.action, Command)
-        log = partial(self._log.info, "job_output", job=job.name, run_id=run.id, attempt=run.attempt)
-        capture = Capture(masker, log, followed=not run.behaviour.counts)  # whoever runs it by hand is watching
-        return CommandAttempt(job.action, job, run, capture, masker, partial(on_process, run))
+        return CommandAttempt(
+            job.action,
+            job,
+            run,
+            masker,
+            holder=self._holder,
+            outputs=self._outputs,
+            lines=LineLog(self._line_logger(run)),
+            listener=listener,
+            clock=self._clock,
+        )
 
-    async def end_leftovers(self, run: Run, grace: float, on_stuck: processes.OnStuck) -> None:
+    def extend_lease(self, until: float, grace: float) -> None:
+        """Commands are ended then, with that grace, unless this is called again."""
+        self._lease = until, grace
+        self._holder.extend_lease(until, grace)
+
+    async def part(self) -> None:
+        await self._holder.part()
+
+    # Those of other processes. What looks at files raises OSError.
+
+    def survey(self) -> Survey:
+        return self._holders.survey()
+
+    def adopt(self, survey: Survey, run: Run, listener: Listener) -> Action | None:
+        """None if no holder has reported the attempt."""
+        holder = survey.attempts.get(name_of(run))
+        report = self._holders.report(holder, name_of(run)) if holder else None
+        if not (holder and report):
+            return None
+        return AdoptedAttempt(
+            holder,
+            report,
+            run,
+            holders=self._holders,
+            outputs=self._outputs,
+            lease=lambda: self._lease,
+            log_line=self._line_logger(run),
+            listener=listener,
+            clock=self._clock,
+        )
+
+    def standing(self, survey: Survey, name: str) -> Attempt | Literal["running", "lost"]:
+        """Of one of the survey's attempts. `lost`: its holder died before it ended."""
+        holder = survey.attempts[name]
+        report = self._holders.report(holder, name)
+        if report and report.ended:
+            return reports.result(report)
+        return "running" if holder in survey.alive else "lost"
+
+    def order_end(self, name: str | None, by: EndedBy, grace: float) -> None:
+        """With no name, of every attempt."""
+        with suppress(OSError):
+            for holder in self.survey().alive:
+                self._holders.order(holder, "end", name, by, grace)
+
+    def discard(self, survey: Survey, name: str) -> None:
+        self._holders.remove_report(survey.attempts[name], name)
+
+    def remove_spent_holders(self, survey: Survey) -> None:
+        for holder in survey.dead - set(survey.attempts.values()):
+            self._holders.remove(holder)
+
+    async def end_leftovers(self, run: Run, grace: float, on_stuck: processes.OnStuck) -> Attempt:
+        """Of an attempt that nobody holds. Returns what is left of its output."""
         await processes.end_leftovers(run.process, run.id, run.attempt, grace, on_stuck)
+        remains = Attempt("interrupted")
+        if (kept := KeptOutput(self._outputs, name_of(run))).end:
+            reports.add_output_so_far(remains, kept)
+        return remains
+
+    def _line_logger(self, run: Run) -> Callable[..., object]:
+        return partial(self._log.info, "job_output", job=run.job, run_id=run.id, attempt=run.attempt)
 
 
 @cache

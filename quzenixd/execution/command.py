@@ -1,167 +1,137 @@
-"""One attempt of a command job."""
+"""One attempt of a command job, which this process's holder makes."""
 
 import asyncio
-import fcntl
-import os
-import pwd
-import signal
-import subprocess
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import cache
-from typing import Any
+from math import inf
 
 from quzenixd.core.job import Command, Job
-from quzenixd.core.reasons import CouldNotStart, KilledBy
+from quzenixd.core.reasons import CouldNotStart, Interrupted
 from quzenixd.core.records import Attempt, Run
-from quzenixd.core.secrets import Masker, shown
-from quzenixd.execution.output import Capture
+from quzenixd.core.secrets import Masker
+from quzenixd.execution import launch, reports
+from quzenixd.execution.action import Listener
+from quzenixd.execution.environment import CannotStart
+from quzenixd.execution.output import LineLog, RecentOutput
+from quzenixd.execution.own_holder import OwnHolder
+from quzenixd.holder import ending
+from quzenixd.holder.messages import EndedBy, Report
 from quzenixd.host import processes
-from quzenixd.text.formats import iso
-from quzenixd.text.safety import one_line
+from quzenixd.host.clock import Clock
+from quzenixd.host.holders import name_of
+from quzenixd.host.kept_output import KeptOutput, OutputFolder, Piece
 
-_READ_BYTES = 1 << 16
+HOLDERS_LEAD_SECONDS = 1  # the holder keeps the timeout, and this process only backs it up
+FROZEN_SECONDS = ending.STUCK_SECONDS + 20  # past the grace, a holder that works has reported an end or a stuck process
 # Most commands are gone by then. Until then, their environment is what identifies them after a crash.
 _RECORD_PROCESS_SECONDS = 0.05
 
 
 class CommandAttempt:
-    """Watches the process by a pidfd: asyncio's own way waits for the pipe, which a background child may hold."""
-
     def __init__(
-        self, command: Command, job: Job, run: Run, live: Capture, masker: Masker, on_process: Callable[[str], None]
+        self,
+        command: Command,
+        job: Job,
+        run: Run,
+        masker: Masker,
+        *,
+        holder: OwnHolder,
+        outputs: OutputFolder,
+        lines: LineLog,
+        listener: Listener,
+        clock: Clock,
     ) -> None:
-        self.live: Capture | None = live
-        self._command, self._job, self._run, self._on_process = command, job, run, on_process
-        self._capture: Capture | None = live
-        self._masker = masker
-        self._loop = asyncio.get_running_loop()
-        self._exited = asyncio.Event()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._pipe: int | None = None
+        self.timeout = job.timeout_seconds + HOLDERS_LEAD_SECONDS
+        self._command, self._job, self._run, self._masker = command, job, run, masker
+        self._holder, self._outputs, self._lines, self._listener, self._clock = holder, outputs, lines, listener, clock
+        self._name = name_of(run)
+        self._recent = RecentOutput(awaited=launch.is_awaited(run))
+        self._over = asyncio.Event()
+        self._sent = False
+        self._report: Report | None = None
+        self._pid: int | None = None
+        self._process: str | None = None
+        self._recording: asyncio.TimerHandle | None = None
+
+    @property
+    def held(self) -> bool:
+        return self._sent and self._holder.outlives_us and not self._over.is_set()
 
     async def run(self) -> Attempt:
         try:
-            process = self._spawn()
-        except (OSError, KeyError) as error:
-            return Attempt("spawn", detail=self._spawn_failure(error))
-        recording = self._loop.call_later(_RECORD_PROCESS_SECONDS, self._record, process.pid)
-        try:
-            await self._exited.wait()
-        finally:
-            recording.cancel()
-        code = process.returncode
-        if code < 0:
-            return Attempt("signal", detail=KilledBy(-code), signal=-code)
-        return Attempt("success" if code in self._command.success_codes else "exit_code", code)
+            order = await launch.prepare(self._command, self._job, self._run, self._masker, self._clock.now())
+            self._holder.start(order, self._masker, self)
+        except CannotStart as error:
+            return Attempt("spawn", detail=error.cause)
+        except OSError as error:
+            return Attempt("spawn", detail=CouldNotStart((error.strerror or "error").lower()))
+        self._sent = True
+        return await self._result()
 
-    async def end(self, grace: Callable[[], float], on_stuck: processes.OnStuck) -> None:
-        if self._process:
-            await processes.end_group(
-                self._process.pid, lambda: min(self._command.kill_grace_seconds, grace()), on_stuck
-            )
-            await self._exited.wait()
+    async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
+        if not self._sent:
+            return None
+        loop, ordered = asyncio.get_running_loop(), None
+        began = loop.time()
+        while not self._over.is_set():
+            if ordered != grace():
+                ordered = grace()
+                self._holder.send("end", self._name, by, ordered)
+            if not self._report and loop.time() - began > self._command.kill_grace_seconds + FROZEN_SECONDS:
+                self._holder.kill()
+            await asyncio.sleep(0.02)
+        return await self._result(grace())
 
-    def close(self) -> bytes:
-        assert self._capture
-        if self._pipe is not None:
-            # All that the command wrote is in the pipe by now. A background child's later words are not its output.
-            self._read(fcntl.fcntl(self._pipe, fcntl.F_GETPIPE_SZ))
-        capture, self._capture = self._capture, None
-        return capture.close()
+    def complete(self, attempt: Attempt) -> None:
+        if self._report and self._report.ended:
+            reports.add_facts(attempt, self._report, self._clock.now())
+            self._lines.close(self._report.output_lines)
+        elif self._sent:
+            reports.add_output_so_far(attempt, KeptOutput(self._outputs, self._name, [self._recent.piece()]))
+            self._lines.close(0)
 
-    def _spawn(self) -> "subprocess.Popen[bytes]":
-        command = self._command
-        arguments = [command.shell, "-c", command.command] if isinstance(command.command, str) else command.command
-        setting = self._setting()
-        with ExitStack() as child_ends:
-            if command.stdin:
-                stdin = child_ends.enter_context(os.fdopen(os.memfd_create("stdin"), "w+b"))
-                stdin.write(command.stdin.encode(errors="surrogateescape"))
-                stdin.seek(0)
-                setting["stdin"] = stdin
-            self._pipe, output = os.pipe()
-            child_ends.callback(os.close, output)
-            os.set_blocking(self._pipe, False)
-            self._loop.add_reader(self._pipe, self._read)
-            self._process = subprocess.Popen(arguments, stdout=output, stderr=output, start_new_session=True, **setting)
-        try:
-            pidfd = os.pidfd_open(self._process.pid)
-        except OSError:
-            os.killpg(self._process.pid, signal.SIGKILL)  # what cannot be watched must not run
-            self._process.wait()
-            raise
-        self._loop.add_reader(pidfd, self._reap, self._process, pidfd)
-        return self._process
+    def recent_output(self, read_to: int | None) -> Piece:
+        if read_to is not None:
+            self._recent.note_read(read_to)
+            self._holder.send("read", self._name, read_to)
+        return self._recent.piece()
 
-    def _setting(self) -> dict[str, Any]:
-        command, run = self._command, self._run
-        marks = {
-            "QUZENIXD_JOB": run.job,
-            "QUZENIXD_RUN_ID": run.key or run.id,
-            "QUZENIXD_MARK": run.id,
-            "QUZENIXD_ATTEMPT": str(run.attempt),
-            "QUZENIXD_SCHEDULED_AT": iso(run.scheduled_at, self._job.timezone),
-        }
-        if command.inherits:
-            with suppress(OSError):  # a file can be read again, and a pipe cannot
-                os.lseek(0, _start_of_input(), os.SEEK_SET)
-            return {"env": {**command.env, **os.environ, **marks}}
-        user = pwd.getpwnam(command.user) if command.user else _OWN_USER
-        basics = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name, "SHELL": command.shell}
-        inherited = {"PATH": os.environ.get("PATH", os.defpath), "LANG": os.environ.get("LANG", "C.UTF-8")}
-        env = {**basics, **inherited, **command.env, **marks}
-        cwd = command.cwd or (user.pw_dir if os.access(user.pw_dir, os.X_OK) else "/")
-        setting = {"env": env, "cwd": cwd, "umask": 0o022, "stdin": subprocess.DEVNULL}
-        if user.pw_uid != os.geteuid():
-            groups = os.getgrouplist(user.pw_name, user.pw_gid)  # or the command would keep root's
-            setting |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
-        return setting
+    def release(self) -> None:
+        self._holder.release(self._name)
 
-    def _spawn_failure(self, error: OSError | KeyError) -> CouldNotStart:
-        if isinstance(error, KeyError):
-            return CouldNotStart("no such user", shown(self._command.user or ""))
-        subject = None
-        if isinstance(error.filename, str):
-            subject = one_line(self._masker.text(shown(error.filename)))
-        return CouldNotStart((error.strerror or "error").lower(), subject)
+    # From the holder.
 
-    def _record(self, pid: int) -> None:
-        if identity := processes.identity(pid):
-            self._on_process(identity)
+    def on_started(self, pid: int) -> None:
+        self._pid = pid
+        self._recording = asyncio.get_running_loop().call_later(_RECORD_PROCESS_SECONDS, self._record_process)
 
-    def _reap(self, process: "subprocess.Popen[bytes]", pidfd: int) -> None:
-        self._loop.remove_reader(pidfd)
-        os.close(pidfd)
-        process.wait()
-        self._exited.set()
+    def on_output(self, data: bytes) -> None:
+        self._recent.write(data)
+        self._lines.write(data)
 
-    def _read(self, most: int = _READ_BYTES) -> None:
-        """Goes on after the attempt, so that a background child can keep writing."""
-        assert self._pipe is not None
-        try:
-            data = os.read(self._pipe, most)
-        except BlockingIOError:
+    def on_report(self, report: Report | None) -> None:
+        if self._over.is_set():
             return
-        if not data:
-            self._loop.remove_reader(self._pipe)
-            os.close(self._pipe)
-            self._pipe = None
-        elif self._capture:
-            self._capture.write(data)
+        self._report = report
+        if report and not report.ended:
+            self._listener.on_stuck(self._run, tuple(report.stuck or ()))
+            return
+        self._over.set()
+        if self._recording and report:
+            self._recording.cancel()
 
+    def _record_process(self) -> None:
+        assert self._pid
+        self._process = ending.identity(self._pid)
+        if self._process:
+            self._listener.on_process(self._run, self._process)
 
-@cache
-def _start_of_input() -> int:
-    return os.lseek(0, 0, os.SEEK_CUR)
-
-
-def _own_user() -> pwd.struct_passwd:
-    """A container may run under a number that has no name."""
-    try:
-        return pwd.getpwuid(os.geteuid())
-    except KeyError:
-        return pwd.struct_passwd((str(os.geteuid()), "", os.geteuid(), os.getegid(), "", "/", ""))
-
-
-_OWN_USER = _own_user()
+    async def _result(self, grace: float = inf) -> Attempt:
+        await self._over.wait()
+        if self._report:
+            return reports.result(self._report)
+        run, grace = self._run, min(grace, self._command.kill_grace_seconds)
+        process = self._process or (ending.identity(self._pid) if self._pid else None)
+        await processes.end_leftovers(
+            process, run.id, run.attempt, grace, lambda pids: self._listener.on_stuck(run, pids)
+        )
+        return Attempt("interrupted", detail=Interrupted("holder"))

@@ -14,26 +14,40 @@ from quzenixd.core.reasons import BadRedirect, BodyMissing, NetworkError
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.retry import status_in
 from quzenixd.core.secrets import Masker
-from quzenixd.execution.output import STORED_BYTES, Capture
-from quzenixd.host import http, processes, redirects, tls
+from quzenixd.holder.messages import EndedBy
+from quzenixd.host import http, redirects, tls
 from quzenixd.host.clock import Clock
+from quzenixd.host.kept_output import Piece
 from quzenixd.host.network import Network
 from quzenixd.text.formats import iso
 from quzenixd.text.safety import one_line
 
+STORED_BYTES = 16 << 10
 SEARCHED_BYTES = 1 << 20
 _iso = lru_cache(maxsize=64)(iso)
 
 
 class RequestAttempt:
-    __slots__ = ("_body", "_clock", "_complete", "_job", "_masker", "_network", "_redirected_to", "_request", "_run")
-    live: Capture | None = None
+    __slots__ = (
+        "_body",
+        "_body_bytes",
+        "_clock",
+        "_job",
+        "_masker",
+        "_network",
+        "_redirected_to",
+        "_request",
+        "_run",
+        "timeout",
+    )
+    held = False
 
     def __init__(self, request: Request, job: Job, run: Run, network: Network, clock: Clock, masker: Masker) -> None:
         self._request, self._job, self._run = request, job, run
         self._network, self._clock, self._masker = network, clock, masker
         self._body = bytearray()
-        self._complete = False
+        self._body_bytes = 0  # with those that are not kept
+        self.timeout = job.timeout_seconds
         self._redirected_to: URL | None = None
 
     async def run(self) -> Attempt:
@@ -50,11 +64,20 @@ class RequestAttempt:
             attempt.redirected_to = one_line(self._masker.text(redirects.without_query(self._redirected_to)))
         return attempt
 
-    async def end(self, grace: Callable[[], float], on_stuck: processes.OnStuck) -> None:
+    async def end(self, by: EndedBy, grace: Callable[[], float]) -> None:
         """The cancellation has closed the connection."""
 
-    def close(self) -> bytes:
-        return self._masker.split(bytes(self._body), final=self._complete)[0][:STORED_BYTES]
+    def complete(self, attempt: Attempt) -> None:
+        whole = self._body_bytes == len(self._body)
+        masked = self._masker.split(bytes(self._body), final=whole and attempt.status is not None)[0]
+        attempt.output = masked[:STORED_BYTES]
+        attempt.output_bytes = len(masked) if whole else self._body_bytes
+
+    def recent_output(self, read_to: int | None) -> Piece:
+        return Piece(0, self._masker.split(bytes(self._body), final=False)[0][:STORED_BYTES])
+
+    def release(self) -> None:
+        """Nothing else has the result."""
 
     async def _exchange(self, own_trust: ssl.SSLContext | None) -> Attempt:
         request = self._request
@@ -123,7 +146,7 @@ class RequestAttempt:
         request, status = self._request, response.status
         wanted = SEARCHED_BYTES if request.expect_body else STORED_BYTES
         while chunk := await response.content.readany():
-            self._complete = len(self._body) + len(chunk) <= wanted
+            self._body_bytes += len(chunk)
             self._body += chunk[: wanted - len(self._body)]
         if not status_in(status, request.expect_status):
             retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._clock.now())

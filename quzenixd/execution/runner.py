@@ -3,22 +3,23 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from quzenixd.core import reasons
 from quzenixd.core.events import AttemptEnded, Event, KillFailed, ProcessStarted
 from quzenixd.core.job import Job
 from quzenixd.core.records import Attempt, Run
 from quzenixd.core.secrets import Masker
-from quzenixd.execution.actions import Action, Actions
-from quzenixd.execution.output import Capture
+from quzenixd.execution.action import Action, Listener, ended_early
+from quzenixd.execution.actions import Actions
+from quzenixd.holder.messages import EndedBy
 from quzenixd.host.clock import Clock
+from quzenixd.host.holders import name_of
+from quzenixd.host.kept_output import Piece
 from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Tasks
 
-_FOLLOWED_KEPT = 8  # outputs of ended attempts, for readers who have not caught up
+_FOLLOWED_KEPT = 8  # ended attempts, for readers who have not caught up
 
 
 @dataclass(slots=True)
@@ -26,10 +27,12 @@ class Running:
     job: Job
     run: Run
     action: Action
-    task: asyncio.Task[None] | None = None
-    stopped: Attempt | None = None
+    adopted: bool = False
+    task: asyncio.Task[None] | None = None  # until it has ended
+    ended_by: EndedBy | None = None
     cancellable: bool = False  # never while it is being cleaned up
     grace: float = math.inf
+    followed: bool = False
 
 
 class Runner:
@@ -48,83 +51,110 @@ class Runner:
         self._actions, self._tasks, self._clock, self._log = actions, tasks, clock, log
         self._draw_id, self._may_start = draw_id, may_start
         self._report, self._release_place = report, release_place
+        self.listener = Listener(self._report_process, self._report_stuck)
         self.attempts: dict[tuple[str, int], Running] = {}  # by run and number, until the result is on disk
-        self._followed: dict[tuple[str, int], Capture] = {}
+        self._followed: dict[tuple[str, int], Action] = {}
+
+    @property
+    def depends_on_us(self) -> bool:
+        """Whether an attempt is going on that would end with this process."""
+        return any(running.task and not running.action.held for running in self.attempts.values())
 
     def launch(self, job: Job, run: Run, masker: Masker) -> None:
-        action = self._actions.prepare(job, run, masker, self._report_process)
-        running = self.attempts[run.id, run.attempt] = Running(job, run, action)
-        running.task = self._tasks.spawn(self._attend(running))
+        """It has taken a place."""
+        action = self._actions.prepare(job, run, masker, self.listener)
+        self._attend_to(Running(job, run, action, followed=not run.behaviour.counts))
 
-    def cancel(self, run: Run) -> None:
+    def resume(self, job: Job, run: Run, action: Action) -> None:
+        """An adopted attempt. It has taken a place among the commands, whatever its job has become."""
+        self._log.info("attempt_adopted", job=run.job, run_id=run.id, attempt=run.attempt)
+        self._attend_to(Running(replace(job, host=None), run, action, adopted=True))
+        if run.cancelled_by:
+            self.cancel(run)
+
+    def cancel(self, run: Run, grace: float = math.inf) -> None:
         if running := self.attempts.get((run.id, run.attempt)):
-            _stop(running, Attempt("cancelled", detail=reasons.Cancelled()), math.inf)
+            self.interrupt(running, "cancel", grace)
+        else:  # a holder may have it, with no daemon to watch
+            self._actions.order_end(name_of(run), "cancel", grace)
 
-    def interrupt(self, running: Running, by: Literal["stop", "wrap_stop", "lease", "takeover"], grace: float) -> None:
-        _stop(running, Attempt("interrupted", detail=reasons.Interrupted(by)), grace)
+    def interrupt(self, running: Running, by: EndedBy, grace: float) -> None:
+        running.grace = min(running.grace, grace)
+        if running.ended_by is None:
+            running.ended_by = by
+            if running.cancellable and running.task:
+                running.task.cancel()
 
-    def interrupt_all(self, by: Literal["stop", "wrap_stop", "lease"], grace: float = math.inf) -> None:
+    def interrupt_all(self, by: EndedBy, grace: float = math.inf, *, spare_held: bool = False) -> None:
         for running in self.attempts.values():
-            self.interrupt(running, by, grace)
+            if not (spare_held and running.action.held):
+                self.interrupt(running, by, grace)
 
     def forget(self, ended: AttemptEnded) -> None:
         """Call this once the event is committed."""
         key = ended.claim.run_id, ended.claim.attempt
         running = self.attempts.pop(key, None)
-        output = running and running.action.live
-        if output and output.followed:
-            self._followed[key] = output
+        if running is None:
+            return
+        running.action.release()
+        if running.followed:
+            self._followed[key] = running.action
             if len(self._followed) > _FOLLOWED_KEPT:
                 del self._followed[next(iter(self._followed))]
 
-    def live_output(self, run_id: str, number: int) -> Capture | None:
+    def recent_output(self, run_id: str, number: int, read_to: int | None) -> Piece | None:
         running = self.attempts.get((run_id, number))
-        output = running.action.live if running else self._followed.get((run_id, number))
-        if output:
-            output.followed = True
-        return output
+        action = running.action if running else self._followed.get((run_id, number))
+        return action.recent_output(read_to) if action else None
 
-    async def end_leftovers(self, run: Run, grace: float) -> None:
-        """Of another process's attempt."""
-        await self._actions.end_leftovers(run, grace, partial(self._report_stuck, run))
+    def _attend_to(self, running: Running) -> None:
+        self.attempts[running.run.id, running.run.attempt] = running
+        running.task = self._tasks.spawn(self._attend(running))
 
     async def _attend(self, running: Running) -> None:
         job, run, clock = running.job, running.run, self._clock
         started_at, began = clock.now(), clock.steady()
-        self._log_start(run, started_at)
-        if not self._may_start():
-            attempt = Attempt("interrupted", detail=reasons.Interrupted("lease"))
-        elif job.fault:
-            attempt = Attempt("spawn", detail=reasons.CouldNotStart(job.fault))
+        if running.adopted:
+            attempt = await self._perform(running)
         else:
-            attempt = running.stopped or await self._perform(running)
-        attempt.output = running.action.close()
+            self._log_start(run, started_at)
+            attempt = self._why_not_start(running) or await self._perform(running)
         attempt.started_at = started_at
         attempt.finished_at = clock.now()
         attempt.duration = clock.steady() - began
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
+        running.action.complete(attempt)
         self._report(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
         self._release_place(job.host)
-        running.task = None  # a burst keeps thousands of these for a while
+        running.task = None
+
+    def _why_not_start(self, running: Running) -> Attempt | None:
+        if not self._may_start():
+            return ended_early("lease", 0)
+        if running.job.fault:
+            return Attempt("spawn", detail=reasons.CouldNotStart(running.job.fault))
+        return None
 
     async def _perform(self, running: Running) -> Attempt:
-        timeout = running.job.timeout_seconds
+        action = running.action
         running.cancellable = True
         try:
-            return await asyncio.wait_for(running.action.run(), timeout)
+            if running.ended_by is None:
+                return await asyncio.wait_for(action.run(), action.timeout)
         except TimeoutError:
-            attempt = Attempt("timeout", detail=reasons.TimedOut(timeout))
+            running.ended_by = running.ended_by or "timeout"
         except asyncio.CancelledError:
-            if running.stopped is None:
+            if running.ended_by is None or self._tasks.closing:
                 raise
-            attempt = running.stopped
         except Exception as error:  # noqa: BLE001
             # Whatever one job provokes in a library is that job's failure, and not every job's.
-            attempt = Attempt("spawn", detail=reasons.Crashed(type(error).__name__))
+            running.cancellable = False
+            await action.end("stop", lambda: running.grace)
+            return Attempt("spawn", detail=reasons.Crashed(type(error).__name__))
         finally:
             running.cancellable = False
-        await running.action.end(lambda: running.grace, partial(self._report_stuck, running.run))
-        return attempt
+        own_result = await action.end(running.ended_by, lambda: running.grace)
+        return own_result or ended_early(running.ended_by, running.job.timeout_seconds)
 
     def _log_start(self, run: Run, started_at: float) -> None:
         late = round(run.lateness(started_at), 3) if run.attempt == 1 else 0
@@ -136,11 +166,3 @@ class Runner:
 
     def _report_stuck(self, run: Run, pids: tuple[int, ...]) -> None:
         self._report(run.job, KillFailed(self._draw_id(), run.claim, pids))
-
-
-def _stop(running: Running, result: Attempt, grace: float) -> None:
-    running.grace = min(running.grace, grace)
-    if running.stopped is None:
-        running.stopped = result
-        if running.cancellable and running.task:
-            running.task.cancel()

@@ -4,11 +4,13 @@ import gc
 import os
 import signal
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
-from quzenixd.host import descriptors
+from quzenixd.host import descriptors, processes
 
-DAEMON_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
+DAEMON_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGUSR2}
 
 
 def tune() -> None:
@@ -17,8 +19,15 @@ def tune() -> None:
         # Jobs would inherit an ignored signal, as under nohup, but not a handler. Popen restores Python's own two.
         if signal.getsignal(number) == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, lambda *_: None)
+    for pid in processes.children():  # a holder from before this process executed itself anew
+        threading.Thread(target=_reap, args=(pid,), daemon=True).start()
     sys.setswitchinterval(0.001)  # a reload or a page in a thread must not make jobs late
     gc.set_threshold(20_000, 20, 20)
+
+
+def _reap(pid: int) -> None:
+    with suppress(ChildProcessError):
+        os.waitpid(pid, 0)
 
 
 def execute_anew() -> None:

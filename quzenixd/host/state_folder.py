@@ -16,7 +16,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.database = self.path / "state.db"
-        self._claimed = False
+        self.claimed = False
 
     @classmethod
     def for_config(cls, config: Path) -> "StateFolder":
@@ -95,12 +95,12 @@ class StateFolder:
 
     def claim_for_daemon(self) -> bool:
         """Held until the process ends."""
-        if self._claimed:
+        if self.claimed:
             return True
         descriptor = self.open("daemon.lock")
         for _ in range(10):  # `daemon_running` in another process holds it for an instant
             if try_lock(descriptor, fcntl.LOCK_EX):
-                self._claimed = True
+                self.claimed = True
                 return True
             time.sleep(0.02)
         os.close(descriptor)

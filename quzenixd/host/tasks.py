@@ -11,6 +11,7 @@ class Tasks:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self.crash: asyncio.Future[BaseException] = self._loop.create_future()
+        self.closing = False
         self._running: dict[asyncio.Task[None], None] = {}
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -20,6 +21,7 @@ class Tasks:
         return task
 
     async def cancel_all(self) -> None:
+        self.closing = True
         while self._running:  # again and again, since wait_for can swallow a cancellation on Python 3.11
             for task in self._running:
                 task.cancel()

@@ -4,7 +4,6 @@ Each host has a lane of its own, and commands share the lane None, so a dead hos
 """
 
 from collections import OrderedDict
-from collections.abc import Callable
 from itertools import islice
 
 from quzenixd.config.settings import InForce
@@ -13,9 +12,9 @@ Lane = str | None
 
 
 class Capacity:
-    def __init__(self, in_force: InForce, most: int, on_idle: Callable[[], None]) -> None:
+    def __init__(self, in_force: InForce, most: int) -> None:
         """`most` is what the limit of open files allows in all."""
-        self._in_force, self._most, self._on_idle = in_force, most, on_idle
+        self._in_force, self._most = in_force, most
         self._most_in_a_lane = max(most * 3 // 4, 1)
         self.in_use = 0
         self._taken: dict[Lane, int] = {}
@@ -38,8 +37,6 @@ class Capacity:
         if not self._taken[lane]:
             del self._taken[lane]
         self.in_use -= 1
-        if not self.in_use:
-            self._on_idle()
 
     @property
     def anyone_waits(self) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from quzenixd.core.decision import Process
 from quzenixd.core.records import Downtime
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.health import Health
@@ -20,8 +21,8 @@ class DowntimeCheck(NamedTuple):
 
 
 class Downtimes:
-    def __init__(self, database: Database, health: Health, clock: Clock, owner: str) -> None:
-        self._database, self._health, self._clock, self._owner = database, health, clock, owner
+    def __init__(self, database: Database, health: Health, clock: Clock, process: Process) -> None:
+        self._database, self._health, self._clock, self._process = database, health, clock, process
         self._checked: DowntimeCheck | None = None
 
     async def latest(self) -> Downtime | None:
@@ -61,8 +62,10 @@ class Downtimes:
 
     async def _gap_before_start(self, tx: Connection, seen_at: float, now: float) -> Downtime | None:
         """However short it was, since a ping may have come in it."""
-        others = [daemon for daemon in await owners.daemons(tx) if daemon.id != self._owner]
-        another_is_up = now - seen_at <= GAP_SECONDS and any(daemon.ending is None for daemon in others)
+        others = [daemon for daemon in await owners.daemons(tx) if daemon.id != self._process.owner]
+        another_is_up = now - seen_at <= GAP_SECONDS and any(
+            daemon.ending is None and daemon.node != self._process.node for daemon in others
+        )
         if not others or another_is_up or now <= seen_at:
             return None
         last = max(others, key=lambda daemon: daemon.renewed_at)

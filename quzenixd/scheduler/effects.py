@@ -1,5 +1,7 @@
 """Carries out the decisions that are on disk."""
 
+from math import inf
+
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.pings import Pinger
 from quzenixd.config.settings import InForce
@@ -11,6 +13,7 @@ from quzenixd.host.logs import Log
 from quzenixd.scheduler.commit import Commit
 from quzenixd.scheduler.counters import Counters
 from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.text.happenings import log_event
 
@@ -25,12 +28,13 @@ class Effects:
         pinger: Pinger,
         delivery: Delivery,
         pruner: Pruner,
+        sweeper: OutputSweeper,
         counters: Counters,
         log: Log,
     ) -> None:
         self._role, self._in_force = role, in_force
         self._runner, self._pinger, self._delivery = runner, pinger, delivery
-        self._pruner, self._counters, self._log = pruner, counters, log
+        self._pruner, self._sweeper, self._counters, self._log = pruner, sweeper, counters, log
 
     def carry_out(self, commit: Commit) -> None:
         masker = self._in_force.config.masker
@@ -40,6 +44,8 @@ class Effects:
             for event in change.events:
                 if isinstance(event, AttemptEnded):
                     self._runner.forget(event)
+                    if event.attempt.output_offset:
+                        self._sweeper.note_long_output()
             for decision in change.decisions:
                 self._carry_out(change.before.job, decision)
             self._pruner.note(change.before, change.decisions)
@@ -56,6 +62,6 @@ class Effects:
                 self._log.add(*event)
         for effect in decision.effects:
             if isinstance(effect, Stop):
-                self._runner.cancel(effect.run)
+                self._runner.cancel(effect.run, 0 if effect.at_once else inf)
             elif isinstance(effect, Ping) and self._role.reaches_out:
                 self._pinger.add(job.name, effect.url)

@@ -29,6 +29,7 @@ from quzenixd.scheduler.lease import Lease
 from quzenixd.scheduler.loop import Loop
 from quzenixd.scheduler.monitor import Monitor
 from quzenixd.scheduler.notices import Notices
+from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.scheduler.recovery import Recovery
 from quzenixd.scheduler.repairs import Repairs
@@ -49,6 +50,10 @@ class Engine:
         machine_name = config.node if database.shared else ""
         process = self.process = Process(as_uuid(draw_id()), config.node, machine_name, machine.boot_id, role.daemon)
 
+        self.outputs = machine.outputs
+        if role.daemon:
+            machine.actions.hand_over_as(process.owner)
+
         # Telling others.
         self.sending = Sending(log)
         delivery = self.delivery = Delivery(self.sending, database, tasks, clock, log, process.owner)
@@ -60,7 +65,7 @@ class Engine:
         # What waits, and what runs.
         bell = Bell()
         lease = self._lease = Lease(process, machine.pid, in_force, machine.presence, clock, shared=database.shared)
-        capacity = self.capacity = Capacity(in_force, machine.shares.attempts, role.on_idle)
+        capacity = self.capacity = Capacity(in_force, machine.shares.attempts)
         inbox = self.inbox = Inbox(bell, health.problem)
         agenda = Agenda(in_force, lease, capacity, bell)
         runner = self.runner = Runner(
@@ -76,7 +81,7 @@ class Engine:
 
         # The way to the record, and back.
         store, bursts = JobStore(), Bursts(capacity, clock)
-        downtimes = Downtimes(database, health, clock, process.owner)
+        downtimes = Downtimes(database, health, clock, process)
         repairs = Repairs(process, in_force, database, store, notices, delivery, clock, draw_id)
         config_sync = self.config_sync = ConfigSync(
             process,
@@ -105,7 +110,8 @@ class Engine:
             draw_id=draw_id,
         )
         self.counters = Counters()
-        self._pruner = Pruner(database, clock, bursts.wait_for_quiet)
+        self._sweeper = OutputSweeper(machine.outputs, in_force, database, clock)
+        self._pruner = Pruner(database, clock, bursts.wait_for_quiet, self._sweeper)
         effects = Effects(
             role,
             in_force,
@@ -113,6 +119,7 @@ class Engine:
             pinger=self._pinger,
             delivery=delivery,
             pruner=self._pruner,
+            sweeper=self._sweeper,
             counters=self.counters,
             log=log,
         )
@@ -133,15 +140,17 @@ class Engine:
         )
 
         # The other processes.
-        recovery = Recovery(
+        recovery = self._recovery = Recovery(
             role,
             process.owner,
             in_force,
             shared=database.shared,
+            actions=machine.actions,
             runner=runner,
             inbox=inbox,
             capacity=capacity,
             tasks=tasks,
+            clock=clock,
             log=log,
             draw_id=draw_id,
         )
@@ -176,7 +185,7 @@ class Engine:
         loops = [self._loop.run, self._monitor.run, self._monitor.guard_lease, self._pruner.run]
         if self.role.daemon:
             self.config_sync.reconfigured()
-            loops += [self.config_sync.run, self._heartbeat.run]
+            loops += [self.config_sync.run, self._heartbeat.run, self._sweeper.run]
         for loop in loops:
             self.tasks.spawn(loop())
 
@@ -188,24 +197,33 @@ class Engine:
         self.delivery.retry_now()
         self._monitor.bell.ring()
 
-    async def stop(self, grace: float, impatient: Callable[[], bool] = lambda: False) -> None:
-        """`impatient` ends the grace early. The database stays open until `close`."""
+    async def stop(
+        self, grace: float, impatient: Callable[[], bool] = lambda: False, leaving: Callable[[], bool] = lambda: False
+    ) -> None:
+        """`impatient` ends the grace early. While `leaving`, commands that a successor can adopt are left running.
+
+        The database stays open until `close`.
+        """
         self.health.begin_stopping()
-        await self._end_attempts(grace, impatient)
+        left = leaving()
+        await self._end_attempts(grace, impatient, leaving)
         if self.role.sends_backlog:
             self.delivery.wake(self.config.channels)
         if self.role.daemon:
             last_words = (self.delivery.finish(10, hurried=True), self._pinger.finish(3))
         else:  # it has nobody to leave them to, so it can take longer
             await self._pruner.finish(3)
+            if self._sweeper.due:
+                await self._sweeper.sweep()
             last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
         await asyncio.gather(*last_words)
+        if left and not leaving():  # a real stop has come meanwhile
+            await self._end_attempts(0, impatient, leaving)
+        keep_lease = self.database.shared and leaving() and bool(self.runner.attempts or self._recovery.busy)
+        await self._machine.actions.part()
         await self.tasks.cancel_all()
         if self._joined and not self.tasks.crash.done():
-            with suppress(Unavailable):  # then the next start finds this process dead, which comes to the same
-                async with self.database.witnessed_transaction() as tx:
-                    await self._lease.give_up(tx)
-                self._lease.hide_presence()
+            await self._sign_off(keep_lease)
 
     async def close(self) -> None:
         await self.tasks.cancel_all()
@@ -217,14 +235,36 @@ class Engine:
         self.sending.configure(config.channels if self.role.reaches_out else {}, config.masker)
         self._heartbeat.configure(config.heartbeat_url, config.heartbeat_seconds)
 
-    async def _end_attempts(self, grace: float, impatient: Callable[[], bool]) -> None:
-        crashed, loop = self.tasks.crash.done, self._loop
+    async def _end_attempts(self, grace: float, impatient: Callable[[], bool], leaving: Callable[[], bool]) -> None:
+        crashed, loop, runner = self.tasks.crash.done, self._loop, self.runner
+
+        def all_ended() -> bool:
+            if leaving():
+                return not runner.depends_on_us
+            return not self.capacity.in_use and not (self.role.daemon and self._recovery.others_hold_commands())
+
+        def all_on_disk() -> bool:
+            if leaving():  # a command's result is safe with its holder
+                return all(running.action.held or running.job.host is None for running in runner.attempts.values())
+            return not runner.attempts
+
         give_up_at = self.clock.steady() + grace
-        await until(lambda: not self.capacity.in_use or impatient() or crashed(), grace)
-        await until(lambda: loop.settled or self.health.database_is_away, 2)  # a commit under way may yet launch
-        self.runner.interrupt_all("stop", _KILL_GRACE_SECONDS)
-        await until(lambda: not self.capacity.in_use, _KILL_GRACE_SECONDS + 2)
+        await until(lambda: loop.settled or self.health.database_is_away or crashed(), 0.5)  # a commit may yet launch
+        await until(lambda: all_ended() or impatient() or crashed(), grace)
+        await until(lambda: loop.settled or self.health.database_is_away, 2)
+        runner.interrupt_all("stop", _KILL_GRACE_SECONDS, spare_held=leaving())
+        if self.role.daemon and not leaving():  # also those that are not adopted yet
+            self._machine.actions.order_end(None, "stop", _KILL_GRACE_SECONDS)
+        await until(all_ended, _KILL_GRACE_SECONDS + 2)
         if self._joined and not crashed():
-            # Results that the database cannot take yet are worth the grace too: a restart has no deadline.
-            await until(lambda: not self.runner.attempts or impatient() or crashed(), give_up_at - self.clock.steady())
+            # Results that the database cannot take yet are worth the grace too.
+            await until(lambda: all_on_disk() or impatient() or crashed(), give_up_at - self.clock.steady())
+            await until(lambda: not self._recovery.busy or crashed(), 1)
             await until(lambda: loop.settled or crashed(), 12)
+
+    async def _sign_off(self, keep_lease: bool) -> None:
+        with suppress(Unavailable):  # then the next start finds this process dead, which comes to the same
+            async with self.database.witnessed_transaction() as tx:
+                await (self._lease.leave_to_successor if keep_lease else self._lease.give_up)(tx)
+            if not keep_lease:
+                self._lease.hide_presence()

@@ -10,8 +10,10 @@ from quzenixd.alerts import ping_request
 from quzenixd.alerts.pings import SendPing
 from quzenixd.core.decision import Decision
 from quzenixd.execution.actions import Actions
-from quzenixd.host import descriptors, processes
+from quzenixd.holder.ending import boot_id
+from quzenixd.host import descriptors
 from quzenixd.host.clock import Clock
+from quzenixd.host.kept_output import OutputFolder
 from quzenixd.host.logs import Log
 from quzenixd.host.network import Network
 from quzenixd.host.presence import Presence
@@ -27,6 +29,7 @@ class Machine:
     log: Log
     presence: Presence
     actions: Actions
+    outputs: OutputFolder
     shares: descriptors.Shares
     boot_id: str
     pid: int
@@ -42,9 +45,10 @@ def this_machine(folder: StateFolder, log: Log) -> Machine:
         clock=clock,
         log=log,
         presence=Presence(folder),
-        actions=Actions(network, clock, log),
+        actions=Actions(folder, network, clock, log),
+        outputs=OutputFolder(folder),
         shares=shares,
-        boot_id=processes.boot_id(),
+        boot_id=boot_id(),
         pid=os.getpid(),
         draw_id=partial(random.getrandbits, 128),
         send_ping=partial(ping_request.send, network),
@@ -64,5 +68,4 @@ class Role:
     outage_notice: Callable[[str], Notice | None] = lambda _: None  # a verb's caller sees the error
     longest_sleep: float = LONGEST_SLEEP_SECONDS
     on_turn: Callable[[], None] = lambda: None
-    on_idle: Callable[[], None] = lambda: None  # when the last attempt ends
     on_commit: Callable[[Sequence[Decision]], None] | None = None  # gets one job's decisions

@@ -1,6 +1,7 @@
 """This process's proof of life, and its judgement of the others'."""
 
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 from quzenixd import __version__
@@ -21,6 +22,7 @@ class Renewal(NamedTuple):
     me: Owner
     others: list[Owner]  # that are alive
     found_dead: list[Owner]  # by this process, before any other
+    gone_from_here: set[str]  # dead, but their leases stand until their commands on this machine are adopted
     rejoined: bool  # this process was new, or had been taken for dead
 
 
@@ -35,6 +37,11 @@ class Lease:
         self._started_at: float | None = None
         self._reachable_since: float | None = None
 
+    @property
+    def until(self) -> float:
+        """By the steady clock."""
+        return self._until
+
     def seconds_left(self) -> float:
         return self._until - self._clock.steady()
 
@@ -45,7 +52,7 @@ class Lease:
         """To the other processes on this machine. Raises OSError."""
         self._presence.renew(self._process.owner)
 
-    async def renew(self, tx: Connection) -> Renewal:
+    async def renew(self, tx: Connection, with_commands_here: Container[str]) -> Renewal:
         """Also ends the owners that are dead. Call `confirm` after the commit."""
         began = self._clock.steady()
         reference = await tx.clock()
@@ -55,9 +62,13 @@ class Lease:
             self._reachable_since = began
         everyone, me = await owners.live(tx), self._me()
         await owners.renew(tx, me)
-        renewal = Renewal(began, me, [], [], rejoined=all(owner.id != me.id for owner in everyone))
+        renewal = Renewal(began, me, [], [], set(), rejoined=all(owner.id != me.id for owner in everyone))
         for owner in everyone:
-            if owner.id != me.id:
+            if owner.id == me.id:
+                continue
+            if self._shared and owner.id in with_commands_here and self._presence.silence(owner.id) == math.inf:
+                renewal.gone_from_here.add(owner.id)  # or another node would take its runs for interrupted
+            else:
                 await self._judge(tx, owner, renewal)
         return renewal
 
@@ -71,6 +82,12 @@ class Lease:
 
     def renewal_failed(self) -> None:
         self._reachable_since = None
+
+    async def leave_to_successor(self, tx: Connection) -> None:
+        """The other nodes go on treating this process's runs as running, for as long as the lease lasts."""
+        me = self._me()
+        me.ending = "stopped"
+        await owners.renew(tx, me)
 
     async def give_up(self, tx: Connection) -> None:
         me = self._me()

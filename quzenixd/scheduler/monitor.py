@@ -123,19 +123,22 @@ class Monitor:
         return True
 
     async def _look(self, tx: Connection) -> _Findings:
-        renewal = await self._lease.renew(tx)
+        inventory = await self._recovery.take_inventory(tx)
+        renewal = await self._lease.renew(tx, inventory.owners_with_commands_here)
         now, daemon = renewal.me.renewed_at, self._role.daemon
         await stored_clock.note_time(tx, now)
         alerts = self._alerts_about_deaths(renewal)
         await outbox.add(tx, alerts)
         downtime = await self._downtimes.check(tx) if daemon else None
-        owned = await scans.owned_runs(tx)
-        orphans = await self._recovery.find_orphans(tx, owned)
+        orphans = await self._recovery.find_orphans(tx, inventory, renewal.gone_from_here)
+        if daemon:
+            await self._recovery.clear_strays(tx, inventory)
         at_locks = await locks.first_in_each_line(tx)
         waking: Sequence[Row] = ()
         if daemon and self._database.shared:
             waking = await scans.waking_before(tx, now + 2 * _IN_COMPANY_SECONDS)
-        return _Findings(renewal, downtime, alerts, owned, orphans, at_locks, waking, await outbox.backlog(tx, now))
+        backlog = await outbox.backlog(tx, now)
+        return _Findings(renewal, downtime, alerts, inventory.owned, orphans, at_locks, waking, backlog)
 
     def _alerts_about_deaths(self, renewal: Renewal) -> list[Alert]:
         if not self._database.shared:
@@ -147,6 +150,8 @@ class Monitor:
     def _act_on(self, findings: _Findings) -> None:
         renewal = findings.renewal
         self._lease.confirm(renewal)
+        if self._database.shared:
+            self._recovery.lease_renewed(self._lease.until)
         if findings.downtime:
             self._downtimes.confirm(findings.downtime)
         self._recovery.reconcile(findings.owned, findings.orphans)

@@ -8,6 +8,7 @@ from quzenixd.core.decision import Decision, JobSnapshot
 from quzenixd.core.records import Alert
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Bell, until
+from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.store import pruning
 from quzenixd.store.database import Connection, Database
 
@@ -16,7 +17,10 @@ _LONGEST_TRANSACTION_SECONDS = 0.02
 
 
 class Pruner:
-    def __init__(self, database: Database, clock: Clock, wait_for_quiet: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, database: Database, clock: Clock, wait_for_quiet: Callable[[], Awaitable[None]], sweeper: OutputSweeper
+    ) -> None:
+        self._sweeper = sweeper
         self._database, self._clock, self._wait_for_quiet = database, clock, wait_for_quiet
         self._due: OrderedDict[str, int | None] = OrderedDict()  # job → runs to keep, or None to prune only alerts
         self._bell = Bell()
@@ -48,6 +52,7 @@ class Pruner:
                 await self._wait_for_quiet()
                 for job in await self._database.persist(self._prune):
                     del self._due[job]
+                self._sweeper.note_pruning()
 
     async def _prune(self, tx: Connection) -> list[str]:
         """Returns the jobs that are done with."""

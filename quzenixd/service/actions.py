@@ -32,7 +32,7 @@ async def retry(request: Request, source: Source, engine: "Engine") -> Started:
 
 
 async def cancel(request: Request, source: Source, engine: "Engine") -> Done:
-    event = events.CancelRequested(engine.draw_id(), request.by, request.given.get("run"))
+    event = events.CancelRequested(engine.draw_id(), request.by, request.given.get("run"), request.flag("force"))
     return await _for_one(request, source, engine, event)
 
 

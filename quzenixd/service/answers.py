@@ -104,6 +104,10 @@ class AttemptRecord(Struct):
     status: int | None = None
     redirected_to: str | None = None
     output: str = ""
+    output_bytes: int | None = None
+    output_note: str | None = None  # if `output` is only a part
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
 
 
 class RunRecord(Struct):
@@ -127,11 +131,14 @@ class OutputChunk(Struct):
     text: str
     attempt: int
     offset: int  # to ask for next
-    skipped: int  # bytes that the reader was too late for
+    skipped: int  # bytes before `text` that are not kept
     done: bool
     outcome: str | None = None
     cause: str | None = None
     duration: float | None = None
+    gap: str | None = None  # a line that says what was skipped, and why
+    more: bool = False  # there is more to read already
+    base64: str | None = None  # in place of `text`, if the bytes were asked for
 
 
 class Story(Struct):
@@ -159,4 +166,4 @@ class Reloaded(Struct):
 class Restarting(Struct):
     instance: str
     pid: int
-    running: int  # attempts
+    running: int = 0  # attempts that a daemon of 1.0.0 waits for first

@@ -2,36 +2,39 @@
 
 import asyncio
 import codecs
+from base64 import b64encode
 from typing import TYPE_CHECKING
 
-from quzenixd.core.records import Run
+from quzenixd.core.records import Attempt, Run
 from quzenixd.errors import NotFound, Refused
+from quzenixd.holder.handover import attempt_name
+from quzenixd.host.kept_output import KeptOutput, Piece
 from quzenixd.service import runs
 from quzenixd.service.answers import OutputChunk, RunRecord
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
 from quzenixd.store import history
+from quzenixd.text import output as words
 from quzenixd.text import reasons
 
 if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
 
-_CHUNK_BYTES = 256 << 10
+_CHUNK_BYTES = 512 << 10
 _WAIT_SECONDS = 1
 _LARGEST = 1 << 62
 
 
 async def output(request: Request, source: Source, engine: "Engine | None") -> RunRecord | OutputChunk:
-    """A whole run or, with `offset`, more of one attempt's output, waiting a moment for it."""
+    """A whole run or, with `offset` or `tail`, a stretch of one attempt's output, waiting a moment for it."""
     name, run_id = await source.name(request.named_job()), request.text("run")
-    if engine is None or run_id is None or "offset" not in request.given:
+    if run_id is None or not request.given.keys() & {"offset", "tail"}:
         return await _whole_run(source, name, run_id)
-    number = request.number("attempt", 0, 0, _LARGEST)  # 0: the latest
-    offset = request.number("offset", 0, 0, _LARGEST)
-    deadline = engine.clock.steady() + _WAIT_SECONDS
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + _WAIT_SECONDS
     while True:
-        chunk = await _chunk(source, engine, name, run_id, number, offset)
-        if chunk.text or chunk.done or engine.clock.steady() > deadline:
+        chunk = await _chunk(request, source, engine, name, run_id)
+        if chunk.text or chunk.base64 or chunk.done or "tail" in request.given or loop.time() > deadline:
             return chunk
         await asyncio.sleep(0.05)
 
@@ -46,7 +49,9 @@ async def _whole_run(source: Source, name: str, run_id: str | None) -> RunRecord
     return runs.record(source, run, attempts[run.seq])
 
 
-async def _chunk(source: Source, engine: "Engine", name: str, run_id: str, number: int, offset: int) -> OutputChunk:
+async def _chunk(request: Request, source: Source, engine: "Engine | None", name: str, run_id: str) -> OutputChunk:
+    number = request.number("attempt", 0, 0, _LARGEST)  # 0: the latest
+    offset = request.number("offset", 0, 0, _LARGEST)
     async with source.database.reading() as tx:
         run = await history.run_by_id(tx, name, run_id)
         if run is None:
@@ -56,16 +61,29 @@ async def _chunk(source: Source, engine: "Engine", name: str, run_id: str, numbe
         attempts = (await history.attempts(tx, [run]))[run.seq] if over else []
     ended = next((attempt for attempt in attempts if attempt.number == number), None)
 
-    start, data, size = offset, b"", 0
-    if live := engine.runner.live_output(run.id, number):
-        start, data = live.read(offset, _CHUNK_BYTES)
-        size = live.size
-    elif ended and not offset:  # an HTTP job, or another process's attempt: its output comes at the end
-        data = ended.output
-    done = over and start + len(data) >= size
-    text, used = codecs.utf_8_decode(data, "replace", done)
+    pieces = [Piece(ended.output_offset, ended.output)] if ended else []
+    read_to = offset if request.flag("keep_up") else None
+    if engine and (recent := engine.runner.recent_output(run.id, number, read_to)):
+        pieces.append(recent)
+    kept = KeptOutput(source.outputs, attempt_name(run.seq, number, run.id), pieces)
+    if "tail" in request.given:
+        offset = await asyncio.to_thread(kept.start_of_last_lines, request.number("tail", 0, 0, _LARGEST))
+    piece = await asyncio.to_thread(kept.read, offset, _CHUNK_BYTES)
+    size = max(kept.end, (ended and ended.output_bytes) or 0)
+    if over and not piece.data:
+        piece = Piece(max(size, offset), b"")  # its end is not kept, as with a long response
 
-    chunk = OutputChunk(text, number, offset=start + used, skipped=start - offset, done=done)
+    more = piece.end < size
+    chunk = OutputChunk("", number, piece.end, piece.offset - offset, done=over and not more, more=more)
+    if request.flag("raw"):
+        chunk.base64 = b64encode(piece.data).decode()
+    else:
+        # A character that is cut waits for its rest, unless that will never come.
+        before_a_gap = more and kept.read(piece.end, 1).offset != piece.end
+        chunk.text, used = codecs.utf_8_decode(piece.data, "replace", chunk.done or before_a_gap)
+        chunk.offset = piece.offset + used
+    if chunk.skipped:
+        chunk.gap = words.gap(chunk.skipped, _other_node(source, run, ended))
     if ended:
         chunk.outcome, chunk.cause, chunk.duration = ended.outcome, reasons.cause(ended.cause), ended.duration
     elif run.reason:
@@ -77,3 +95,9 @@ def _is_over(run: Run, number: int) -> bool:
     if not run.live or run.attempt > number:
         return True
     return run.attempt == number and run.state != "running"
+
+
+def _other_node(source: Source, run: Run, attempt: Attempt | None) -> str | None:
+    if source.database.shared and attempt and attempt.node != source.config.node and words.has_files(run, attempt):
+        return attempt.node
+    return None

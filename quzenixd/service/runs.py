@@ -8,6 +8,7 @@ from quzenixd.service.answers import AttemptRecord, RunRecord
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
 from quzenixd.store import history as stored
+from quzenixd.text import output as output_words
 from quzenixd.text import reasons
 from quzenixd.text.formats import iso
 
@@ -37,7 +38,7 @@ def zone_of(source: Source, run: Run) -> ZoneInfo:
 
 def record(source: Source, run: Run, attempts: list[Attempt]) -> RunRecord:
     zone = zone_of(source, run)
-    listed = [_attempt_record(attempt, zone) for attempt in attempts]
+    listed = [_attempt_record(run, attempt, zone) for attempt in attempts]
     if run.state == "running" and run.started_at and len(attempts) < run.attempt:
         listed.append(AttemptRecord(run.attempt, run.node, iso(run.started_at, zone)))
     return RunRecord(
@@ -63,7 +64,7 @@ def _late_seconds(run: Run, attempts: list[Attempt]) -> float | None:
     return None if started_at is None else round(run.lateness(started_at), 3)
 
 
-def _attempt_record(attempt: Attempt, zone: ZoneInfo) -> AttemptRecord:
+def _attempt_record(run: Run, attempt: Attempt, zone: ZoneInfo) -> AttemptRecord:
     return AttemptRecord(
         number=attempt.number,
         node=attempt.node,
@@ -76,4 +77,8 @@ def _attempt_record(attempt: Attempt, zone: ZoneInfo) -> AttemptRecord:
         status=attempt.status,
         redirected_to=attempt.redirected_to,
         output=attempt.output.decode(errors="replace"),
+        output_bytes=attempt.output_bytes,
+        output_note=output_words.part_note(run, attempt),
+        cpu_seconds=None if attempt.cpu_seconds is None else round(attempt.cpu_seconds, 3),
+        peak_memory_bytes=attempt.peak_memory_bytes,
     )

@@ -7,6 +7,7 @@ from quzenixd.config.settings import Config
 from quzenixd.core.parsing import suggestion
 from quzenixd.core.records import JobState
 from quzenixd.errors import NotFound
+from quzenixd.host.kept_output import OutputFolder
 from quzenixd.service.answers import DaemonStatus
 from quzenixd.store import history
 from quzenixd.store.database import Connection, Database
@@ -19,6 +20,7 @@ _MOST_COMPARED = 1000
 class Source:
     config: Config
     database: Database
+    outputs: OutputFolder
     now: float
     daemon: DaemonStatus
 

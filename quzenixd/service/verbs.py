@@ -25,11 +25,11 @@ class Verb(NamedTuple):
 VERBS = {
     "status": Verb(status.status, without_a_job=True),
     "runs": Verb(runs.history, ("n", "failed"), without_a_job=True),
-    "output": Verb(output.output, ("run", "attempt", "offset")),
+    "output": Verb(output.output, ("run", "attempt", "offset", "tail", "raw", "keep_up")),
     "why": Verb(why.why, ("at",)),
     "run": Verb(actions.run, acts=True),
     "retry": Verb(actions.retry, acts=True),
-    "cancel": Verb(actions.cancel, ("run",), acts=True),
+    "cancel": Verb(actions.cancel, ("run", "force"), acts=True),
     "ack": Verb(actions.ack, acts=True),
     "pause": Verb(actions.pause, ("for", "forever", "note"), acts=True, without_a_job=True),
     "resume": Verb(actions.resume, acts=True, without_a_job=True),

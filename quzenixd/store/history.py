@@ -80,6 +80,23 @@ async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = Tru
     return found
 
 
+async def outcome(tx: Connection, seq: int, number: int) -> tuple[str | None, str | None]:
+    """The job and the outcome of one attempt, as far as they are on record."""
+    sql = "SELECT job, (SELECT outcome FROM attempts WHERE run = seq AND number = ?) FROM runs WHERE seq = ?"
+    rows = await tx.fetch(sql, number, seq)
+    return (rows[0][0], rows[0][1]) if rows else (None, None)
+
+
+async def outcomes(tx: Connection, seqs: list[int]) -> Sequence[Row]:
+    """(seq, the run's id, an attempt's number, its outcome), also for a running attempt, which has none."""
+    return await tx.fetch(
+        "SELECT seq, id, number, outcome FROM runs JOIN attempts ON run = seq WHERE seq IN (?*) "
+        "UNION ALL SELECT seq, id, attempt, NULL FROM runs WHERE seq IN (?*) AND state = 'running'",
+        seqs,
+        seqs,
+    )
+
+
 async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[Delivery]]]:
     """A job's latest, newest first."""
     rows = await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT {MOST_ALERTS}", name)

@@ -28,8 +28,8 @@ async def pull_back(tx: Connection, owner: Owner, now: float) -> None:
 
 async def end(tx: Connection, owner: Owner, ending: Literal["stopped", "died"]) -> bool:
     """False if it has renewed since it was read, or if another process has said so first."""
-    sql = "UPDATE owners SET ended_at = renewed_at, ending = ? WHERE id = ? AND renewed_at = ? AND ended_at IS NULL"
-    if not await tx.fetch(f"{sql} RETURNING id", ending, owner.id, owner.renewed_at):
+    sql = "UPDATE owners SET ended_at = renewed_at, ending = coalesce(ending, ?) WHERE id = ? AND renewed_at = ?"
+    if not await tx.fetch(f"{sql} AND ended_at IS NULL RETURNING id", ending, owner.id, owner.renewed_at):
         return False
     if owner.role == "command":
         await tx.fetch("DELETE FROM owners WHERE id = ?", owner.id)

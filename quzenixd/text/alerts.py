@@ -8,10 +8,13 @@ from quzenixd.core.decision import Decision
 from quzenixd.core.happenings import IncidentNews, OutputNews
 from quzenixd.core.job import Job
 from quzenixd.core.records import Alert, AlertEvent, Incident
-from quzenixd.core.troubles import Unattended, kind_of
+from quzenixd.core.troubles import RunFailed, Unattended, kind_of
+from quzenixd.text import output as output_words
 from quzenixd.text import troubles
-from quzenixd.text.formats import duration, local, plural, relative
+from quzenixd.text.formats import duration, local, plural, relative, size
 from quzenixd.text.safety import printable
+
+_ALWAYS_WHOLE_BYTES = 1000  # a push may cut an output that is longer
 
 
 class Sender(NamedTuple):
@@ -58,6 +61,10 @@ def compose(news: IncidentNews | OutputNews, job: Job, decision: Decision, sende
     )
 
 
+def _is_cut(output: str, output_bytes: int) -> bool:
+    return output_bytes > _ALWAYS_WHOLE_BYTES or troubles.output_end(output) != printable(output).rstrip()
+
+
 @dataclass
 class _Writer:
     job: Job
@@ -98,6 +105,10 @@ class _Writer:
     def output(self, news: OutputNews) -> _Wording:
         story = f"The run of {local(news.slot, self.job.timezone)} succeeded in {duration(news.attempt.duration)}.\n"
         output = printable(news.attempt.output.decode(errors="replace")).rstrip()
+        if (news.attempt.output_bytes or 0) > _ALWAYS_WHOLE_BYTES:
+            story += self._rest_of_output(news.run_id, news.attempt.output_bytes or 0) + "\n"
+        if news.attempt.output_offset:
+            output = "…" + output
         return _Wording("output", f"{self.job.name} output on {self.sender.node}", story, output=output)
 
     def _standing(self, incident: Incident) -> str:
@@ -109,6 +120,9 @@ class _Writer:
             digest = self.job.digest or state.digest  # a stand-in for a job of another node has none
             changed = "is unchanged" if state.last_success_digest == digest else "has changed"
             lines.append(f"Last success: {self._when(state.last_success_at)}; the definition {changed} since then")
+        trouble = incident.trouble
+        if isinstance(trouble, RunFailed) and trouble.run_id and _is_cut(incident.output, trouble.output_bytes):
+            lines.append(self._rest_of_output(trouble.run_id, trouble.output_bytes))
         lines.append(f"Next: {self._command('why')}")
         if state.wrapped or self.job.watched or isinstance(incident.trouble, Unattended):
             return "\n".join(lines)
@@ -118,6 +132,10 @@ class _Writer:
         else:
             lines.append(f"After a fix: {self._command('retry')}")
         return "\n".join(lines)
+
+    def _rest_of_output(self, run_id: str, output_bytes: int) -> str:
+        command = output_words.command(self.job.name, run_id, options=self.sender.cli_options)
+        return f"It printed {size(output_bytes)}. For all that is kept: {command}"
 
     def _command(self, verb: str) -> str:
         name, options = self.job.name, self.sender.cli_options

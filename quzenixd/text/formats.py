@@ -35,5 +35,13 @@ def local(instant: float, zone: tzinfo = UTC) -> str:
     return f"{datetime.fromtimestamp(instant, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
+def size(count: int) -> str:
+    """`900 bytes`, `16 KB`, `1.5 GB`."""
+    for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "KB")):
+        if count >= unit:
+            return f"{count / unit:,.{int(count < 10 * unit)}f}".removesuffix(".0") + f" {name}"
+    return plural(count, "byte")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -18,6 +18,8 @@ def log_event(happening: happenings.Happening, job: Job) -> LogEvent | None:
     match happening:
         case happenings.AttemptFinished():
             return _attempt_finished(happening, fields)
+        case happenings.LateResult(run_id, number, outcome):
+            return "warning", "late_result", fields | {"run_id": run_id, "attempt": number, "outcome": outcome}
         case happenings.RunFinished(run_id, result, attempts, reason):
             fields |= {"run_id": run_id, "state": result, "attempts": attempts}
             if reason:
@@ -83,6 +85,10 @@ def _attempt_finished(happening: happenings.AttemptFinished, fields: dict[str, o
         fields["exit_code"] = attempt.exit_code
     if attempt.status is not None:
         fields["status"] = attempt.status
+    if attempt.cpu_seconds is not None:
+        fields["cpu_seconds"] = round(attempt.cpu_seconds, 3)
+    if attempt.peak_memory_bytes is not None:
+        fields["peak_memory_bytes"] = attempt.peak_memory_bytes
     if attempt.outcome == "success":
         return "info", "attempt_finished", fields
     fields["cause"] = reasons.cause(attempt.cause)

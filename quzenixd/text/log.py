@@ -29,7 +29,7 @@ def _reloaded(f: Fields) -> str:
 
 _SENTENCES: Mapping[str, str | Callable[[Fields], str]] = {
     "daemon_started": lambda f: f"quzenixd {f['version']} is running {plural(f['jobs'], 'job')} on {f['node']}",
-    "daemon_stopping": "stopping; {running} running",
+    "daemon_stopping": lambda f: f"stopping; {f['running']} running" + (", and commands go on" if f["leaving"] else ""),
     "daemon_stopped": "stopped",
     "daemon_restarting": "restarting",
     "daemon_crashed": "crashed:\n{traceback}",
@@ -38,7 +38,9 @@ _SENTENCES: Mapping[str, str | Callable[[Fields], str]] = {
     "config_rejected": "config rejected:\n{errors}",
     "config_warning": "{warning}",
     "attempt_started": _attempt_started,
+    "attempt_adopted": "attempt {attempt} is still running, and was adopted",
     "attempt_finished": _attempt_finished,
+    "late_result": "attempt {attempt} ended as {outcome} after its run was taken over or given up",
     "run_finished": lambda f: f"run {f['state']}" + (f": {f['reason']}" if "reason" in f else ""),
     "slot_skipped": lambda f: f"skipped {plural(f['count'], 'slot')} from {f['scheduled_at']}: {f['reason']}",
     "slot_missed": lambda f: f"missed {plural(f['count'], 'slot')} from {f['scheduled_at']}: {f['reason']}",

@@ -1,5 +1,6 @@
 """A job's policy in words, fit for a runbook."""
 
+import re
 import shlex
 from itertools import islice, pairwise
 
@@ -13,6 +14,8 @@ from quzenixd.text.safety import clip, printable
 
 _LONGEST_TIMELINE = 1000
 _COMMAND_BYTES = 4000
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)#.*""")
+_PIPE = re.compile(r"(?<![|>])\|(?!\|)")
 _OVERLAP = {
     "skip": "A slot that finds the job busy is skipped.",
     "queue": "The newest slot that finds the job busy waits for it.",
@@ -25,6 +28,7 @@ def describe(job: Job, now: float, masker: Masker) -> dict[str, str]:
     lines = {
         "About": job.description,
         "Does": action(job, masker),
+        "Shell": _shell(job),
         "Schedule": _schedule(job),
         "Next run": _next(job, now),
     }
@@ -51,6 +55,21 @@ def action(job: Job, masker: Masker) -> str:
         text += "\n" if "\n" in text else " "
         text += f"(as {shown(does.user)})"
     return text
+
+
+def _shell(job: Job) -> str | None:
+    does = job.action
+    if not isinstance(does, Command) or not isinstance(does.command, str):
+        return None
+    if does.shell != "/bin/sh":
+        stops = " A step that fails ends the script." if does.shell.endswith(" -e -o pipefail") else ""
+        return f"{shown(does.shell)}.{stops}"
+    if _PIPE.search(_QUOTED.sub("", does.command)):
+        return (
+            "/bin/sh, where a pipeline succeeds if its last command does, whatever fails before it. "
+            "To notice that, set shell: /bin/bash -o pipefail"
+        )
+    return None
 
 
 def _quoted(word: str) -> str:

@@ -17,6 +17,7 @@ _INTERRUPTIONS = {
     "stop": "interrupted: quzenixd was stopped",
     "wrap_stop": "interrupted: wrap was stopped",
     "death": "interrupted: quzenixd died or froze",
+    "holder": "interrupted: the process that held the command died",
     "lease": "interrupted: the node could not renew its lease",
     "takeover": "interrupted: another process took the run over",
     "new_start": "it started again without having reported an end",

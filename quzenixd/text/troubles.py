@@ -54,7 +54,7 @@ def story(trouble: troubles.Trouble, zone: tzinfo) -> str:
         case troubles.Unkillable(attempt, node, pids):
             return (
                 f"Attempt {attempt} on {node} should have ended, but process {', '.join(map(str, pids))} is still "
-                "there. The job starts again when it is gone."
+                "there. The job starts again when it is gone, or after `quzenixd cancel --force`."
             )
         case troubles.NotStarted(since, waits_for, lock):
             return f"An attempt has been due since {local(since, zone)}. {_WAITS[waits_for].format(lock)}"

@@ -9,8 +9,9 @@ from quzenixd.core.reasons import Cancelled
 from quzenixd.core.records import FOREVER, Alert, Attempt, Delivery, JobState, Owner, Run
 from quzenixd.core.schedule import INSTANT
 from quzenixd.core.troubles import Unattended, Unkillable
-from quzenixd.text import reasons, troubles
-from quzenixd.text.formats import duration, local, relative
+from quzenixd.text import output, reasons, troubles
+from quzenixd.text.formats import duration, local, relative, size
+from quzenixd.text.safety import printable
 
 _HOW_STARTED = {"manual": ", started by hand,", "retry": ", started with `retry`,"}
 _ENDINGS = {"stopped": "it was stopped", "died": "it died without stopping", None: "it died without stopping"}
@@ -168,9 +169,21 @@ class Why:
                 yield f"  Attempt {attempt.number} at {started}: {how} ({duration(attempt.duration)})."
         if last.redirected_to:
             yield f"The request was redirected to {last.redirected_to}."
-        if output := troubles.output_end(last.output.decode(errors="replace"), _OUTPUT_LINES):
-            yield "The end of its output:"
-            yield from (f"  | {line}" for line in output.split("\n"))
+        if last.peak_memory_bytes:
+            processor, memory = duration(last.cpu_seconds or 0), size(last.peak_memory_bytes)
+            yield f"It used {processor} of processor time and {memory} of memory."
+        yield from self._output(run, last)
+
+    def _output(self, run: Run, attempt: Attempt) -> Iterator[str]:
+        stored = attempt.output.decode(errors="replace")
+        shown = troubles.output_end(stored, _OUTPUT_LINES)
+        if not shown:
+            return
+        is_start = attempt.output_is_partial and not attempt.output_offset
+        yield "A part of its output:" if is_start else "The end of its output:"
+        yield from (f"  | {line}" for line in shown.split("\n"))
+        if attempt.output_is_partial or shown != printable(stored).rstrip():
+            yield f"For all that is kept: {output.command(run.job, run.id)}"
 
     def _deliveries(self, alerts: list[tuple[Alert, list[Delivery]]]) -> Iterator[str]:
         for alert, deliveries in alerts:

@@ -18,6 +18,7 @@ from quzenixd.service import runs, status
 from quzenixd.service.request import Request
 from quzenixd.service.verbs import VERBS, Service
 from quzenixd.text import formats, policy, reasons, troubles
+from quzenixd.text import output as output_words
 from quzenixd.text.safety import printable
 from quzenixd.web import api, charts
 from quzenixd.web.auth import LOGIN_SECONDS, Access, Gate
@@ -48,6 +49,7 @@ _templates.filters |= {
     "trouble": troubles.cause,
     "story": troubles.story,
     "output_end": troubles.output_end,
+    "part_note": output_words.part_note,
     "clock": lambda instant, zone, form="%H:%M": format(datetime.fromtimestamp(instant, zone), form),
     "printed": lambda output: printable(output.decode(errors="replace")),
     "segment": lambda name: quote(name, safe=""),

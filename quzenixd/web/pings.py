@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from quzenixd.config.settings import Config
 from quzenixd.core.events import EndPinged, StartPinged
 from quzenixd.core.job import Watch
-from quzenixd.execution.output import STORED_BYTES
+from quzenixd.holder.output import TAIL_BYTES
 from quzenixd.scheduler.engine import Engine
 from quzenixd.text.safety import one_line
 from quzenixd.web.api import BODY_SECONDS
@@ -45,12 +45,14 @@ def handler(config: Config, engine: Engine) -> Handler:
                 text="after the key comes nothing, start, fail, log or an exit code from 0 to 255\n"
             )
         rid = one_line(request.query.get("rid", ""), _RID_CHARACTERS).lower() or None
-        body = await _end_of_body(request)
+        body, left_out = await _end_of_body(request)
         if signal == "start":
             await engine.inbox.ask(job.name, StartPinged(engine.draw_id(), rid))
         else:
-            output = config.masker.split(body, final=True)[0][-STORED_BYTES:]
-            await engine.inbox.ask(job.name, EndPinged(engine.draw_id(), code, output, rid))
+            masked = config.masker.split(body, final=True)[0]
+            output = masked[-TAIL_BYTES:]
+            left_out += len(masked) - len(output)
+            await engine.inbox.ask(job.name, EndPinged(engine.draw_id(), code, output, rid, left_out))
         return web.Response(text="OK")
 
     return ping
@@ -60,13 +62,14 @@ def _hashed(key: str) -> bytes:
     return sha256(key.encode(errors="replace")).digest()
 
 
-async def _end_of_body(request: web.Request) -> bytes:
+async def _end_of_body(request: web.Request) -> tuple[bytes, int]:
+    """And how many bytes came before it."""
     end, size = b"", 0
     try:
         async with asyncio.timeout(BODY_SECONDS):
             while max(size, request.content_length or 0) <= MOST_BODY_BYTES:
                 if not (chunk := await request.content.readany()):
-                    return end
+                    return end, size - len(end)
                 end, size = (end + chunk)[-_KEPT_BYTES:], size + len(chunk)
     except (OSError, web.RequestPayloadError):
         raise web.HTTPBadRequest(text="the body did not arrive whole\n") from None

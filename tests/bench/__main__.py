@@ -17,6 +17,7 @@ BENCHMARKS = {
         beside_peers.idle,
         at_scale.many_jobs,
         at_scale.disturbances,
+        at_scale.long_output,
         at_scale.long_history,
         at_scale.nodes,
     )

@@ -2,13 +2,16 @@
 
 import sqlite3
 import statistics
+import subprocess
 import time
 import urllib.request
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 from tests.bench import rig
 from tests.support.postgres import Postgres
 from tests.support.site import EACH_SECOND, NEVER_SOON, Site
+from tests.support.waiting import wait_for
 
 TOKEN = "a-token-for-the-benchmark"
 WEB = {"listen": "127.0.0.1:0", "token": TOKEN}
@@ -77,6 +80,35 @@ def disturbances():
         site.kill()
     rig.report("A once-a-second job's worst lateness", figures, "s")
     rig.report("Fetching with 10,000 jobs, median", times, "s")
+
+
+def long_output():
+    """A gigabyte of lines, with a secret to look for."""
+    flood = (
+        "yes 'a line of a backup tool, with a path: /var/lib/postgresql/15/main/base/16384/2619' | head -c 1000000000"
+    )
+    with rig.scratch() as site:
+        probe = rig.Commands(site.folder)
+        floor = _median_time(lambda: subprocess.run(f"{flood} | cat >{site.folder}/floor", shell=True, check=True))
+        job = {"schedule": NEVER_SOON, "command": flood, "env": {"PASSWORD": "a-secret-to-mask"}}
+        rig.start_quzenixd(site.write(jobs={"flood": job, "ticker": {"schedule": EACH_SECOND, **probe.job(0)}}))
+        (holder,) = (SimpleNamespace(pid=pid) for pid in wait_for(site.holders))
+        memory = {"the holder before": rig.mebibytes(holder, "VmHWM")}
+
+        def floods():
+            for count in range(1, 6):
+                site.cli("retry", "flood")
+                site.wait("run_finished", count, job="flood")
+
+        late = _worst_lateness(probe, floods)
+        took = statistics.median(event["duration"] for event in site.events("attempt_finished", job="flood"))
+        memory |= {
+            "the holder after": rig.mebibytes(holder, "VmHWM"),
+            "the daemon": rig.mebibytes(site.process, "VmHWM"),
+        }
+    rig.report("1 GB of output", {"floor": floor, "quzenixd": took}, "s", "floor")
+    rig.report("A once-a-second command meanwhile", {"worst lateness": late}, "s")
+    rig.report("Peak memory", memory, "MiB")
 
 
 def _fill(path, runs):

@@ -3,7 +3,9 @@
 import os
 import pwd
 import signal
+import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -58,17 +60,72 @@ def test_a_timeout_leaves_no_process_even_one_that_ignores_term(site, attempt):
     assert [process_alive(pid) for pid in site.lines("pids")] == [False, False]
 
 
-def test_a_background_child_is_left_alone_and_can_go_on_writing(site, attempt):
+@pytest.mark.parametrize("how", ["timeout", "cancel"])
+def test_an_end_reaches_other_groups_other_sessions_and_orphans(site, how):
+    escapes = (
+        "timeout 999 sh -c 'echo $$ >>pids; exec sleep 999'",  # another group
+        "setsid env -i /bin/sh -c 'echo $$ >>pids; trap \"\" TERM; sleep 999; true'",  # only below it
+        "(setsid sh -c 'echo $$ >>pids; exec sleep 999' &)",  # only its mark
+        "(timeout 999 env -i /bin/sh -c 'echo $$ >>pids; exec sleep 999' &)",  # only its session
+    )
+    job = {"command": " & ".join(escapes) + "; wait", "kill_grace_seconds": 0.3, "cwd": "."}
+    job["timeout_seconds"] = 4 if how == "timeout" else 999
+    site.serve(jobs={"a": job | {"schedule": NEVER_SOON}}).cli("retry", "a")
+    wait_for(lambda: len(site.lines("pids")) == 4)
+    if how == "cancel":
+        site.cli("cancel", "a")
+    assert site.wait("attempt_finished")["outcome"].startswith(how)
+    assert [process_alive(pid) for pid in site.lines("pids")] == [False] * 4
+
+
+def test_a_background_child_can_go_on_writing_through_a_restart_and_a_stop(site, attempt):
     child = "until [ -e go ]; do sleep 0.05; done; seq 100000 && touch survived"
     assert attempt(command=f"({child}) & echo started")["output"] == "started\n"
+    site.cli("restart")
+    site.stop()
     (site.folder / "go").touch()
     wait_for((site.folder / "survived").exists)
+    wait_for(lambda: not site.holders())
+
+
+DUMP = "false | cat >dump\ntouch pruned\n"
+
+
+@pytest.mark.parametrize(
+    ("job", "outcome"),
+    [
+        ({"command": DUMP}, "exit_code"),
+        ({"command": DUMP, "shell": "/bin/sh"}, "success"),
+        ({"command": "false | cat >dump; touch pruned\n"}, "success"),
+        ({"command": "false | cat >dump; touch pruned", "shell": "bash -euo pipefail"}, "exit_code"),
+    ],
+    ids=["a script", "a script with a shell", "one line", "a shell with options"],
+)
+def test_a_script_stops_at_a_step_that_fails_and_one_line_means_what_it_did_in_cron(site, attempt, job, outcome):
+    assert attempt(**job)["outcome"] == outcome
+    assert (site.folder / "pruned").exists() == (outcome == "success")
+
+
+def test_another_user_can_open_its_standard_streams_by_name(as_root, attempt):
+    result = attempt(command="cat /dev/stdin >/dev/stderr", stdin="hi\n" * 50_000, user="nobody", cwd=None)
+    assert (result["outcome"], result["output_bytes"]) == ("success", 150_000)
+
+
+def test_an_attempt_has_its_processor_time_and_its_memory_if_that_can_be_known(site):
+    heavy = [sys.executable, "-c", "import time; b = b'x' * 80_000_000\nwhile time.process_time() < 0.3: pass"]
+    site.serve(jobs={"heavy": {"command": heavy}, "light": {"command": "true"}}, defaults={"schedule": NEVER_SOON})
+    for name in ("heavy", "light"):
+        site.cli("run", name)
+    heavy, light = (site.history(name)[0]["attempts"][0] for name in ("heavy", "light"))
+    assert heavy["cpu_seconds"] >= 0.3 and 80e6 < heavy["peak_memory_bytes"] < 120e6
+    assert light["cpu_seconds"] < 0.3 and light["peak_memory_bytes"] is None
 
 
 def test_a_gigabyte_with_no_newline_costs_nothing(site, attempt):
     result = attempt(command="head -c 1000000000 /dev/zero; printf '\\377end'")
     assert result["outcome"] == "success" and result["output"] == "\0" * 16380 + "\ufffdend"
     assert mebibytes(site.process, "VmHWM") < 100
+    assert mebibytes(SimpleNamespace(pid=site.holders()[0]), "VmHWM") < 20
     assert [len(event["line"]) for event in site.events("job_output")] == [4096]
 
 
@@ -79,11 +136,11 @@ def test_another_user_brings_its_own_groups_and_no_others(as_root, attempt):
 
 
 @pytest.mark.parametrize("command", ["echo $$ >>pids; sleep 300", "echo $$ >>pids; exec env -i sleep 300"])
-def test_after_kill_9_the_survivor_is_ended_before_the_job_runs_again(site, command):
+def test_after_kill_9_of_daemon_and_holder_the_survivor_is_ended_before_the_job_runs_again(site, command):
     check = "for pid in $(cat pids); do grep -qs ') [^Z]' /proc/$pid/stat && touch overlap; done; "
     site.serve(jobs={"a": {"schedule": EACH_SECOND, "command": check + command, "cwd": "."}}, shutdown_grace_seconds=0)
     site.wait("slot_skipped", 2)
-    site.kill()
+    site.kill(with_holders=True)
     assert process_alive(site.lines("pids")[0])
     site.start()
     wait_for(lambda: len(site.lines("pids")) == 2)
@@ -100,7 +157,7 @@ def test_retry_has_the_failed_slot_and_key_and_a_crash_spares_what_the_failed_ru
     (site.folder / "hang").touch()
     site.cli("retry", "a")
     first, second = wait_for(lambda: len(site.lines("pids")) == 2 and site.lines("pids"))
-    site.kill()
+    site.kill(with_holders=True)
     site.start().wait("attempt_finished", outcome="interrupted")
     assert process_alive(first) and not process_alive(second)
     os.kill(int(first), signal.SIGKILL)

@@ -137,7 +137,7 @@ def test_the_references_cannot_drift():
 def test_links_and_named_tests_exist():
     for page, text in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-            path = (ROOT / page).parent / target
+            path = (ROOT / page).parent / target if target else ROOT / page
             assert path.exists(), (page, target)
             assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (page, anchor)
         for file, name in re.findall(r"`(\S+\.py)::(\w+)`", text):

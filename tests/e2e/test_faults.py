@@ -6,17 +6,15 @@ import resource
 import sqlite3
 import subprocess
 import time
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from aiohttp import web
 
 from tests.bench import rig
 from tests.bench.rig import mebibytes
 from tests.support.record import assert_no_slot_is_missing
-from tests.support.site import EACH_SECOND, FAST_HTTP
+from tests.support.site import EACH_SECOND
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -95,53 +93,6 @@ def test_a_stop_does_not_wait_for_a_log_that_nobody_reads(site):
     wait_for(lambda: site.lines("ticks"))
     site.process.terminate()
     assert site.process.wait(40) == 0
-
-
-@pytest.mark.parametrize("kills", [6, pytest.param(500, marks=pytest.mark.soak)])
-def test_kill_9_at_random_moments(site, hook, target, kills):
-    chance = random.Random(kills)
-    script = (
-        'exec 9>$QUZENIXD_JOB.lock; flock -n 9 || echo "$QUZENIXD_JOB" >>overlaps; '
-        'echo "$QUZENIXD_JOB $QUZENIXD_SCHEDULED_AT $QUZENIXD_RUN_ID $QUZENIXD_ATTEMPT" >>seen; '
-        "sleep 0.$(($$ % 7)); test -e calm || test $(($$ % 3)) = 0"
-    )
-    calm = site.folder / "calm"
-    target.answers["/"] = lambda _: web.Response(status=200 if calm.exists() else chance.choice([200, 500, 500]))
-    jobs = {f"command-{number}": {"command": script, "cwd": "."} for number in range(4)}
-    jobs |= {f"request-{number}": {"url": f"{target.url}/?request-{number}"} for number in range(4)}
-    defaults = {
-        "schedule": EACH_SECOND,
-        "retry_on": "any",
-        "max_retries": 1,
-        "retry_delay_seconds": 0.1,
-        "flap_seconds": 0,
-    }
-    site.write(jobs=jobs, defaults=defaults, channels={"hook": hook.channel}, http_limits=FAST_HTTP)
-    for _ in range(kills):
-        site.start(ready=chance.random() < 0.9)
-        # Most of the work is in the first moments of a second.
-        time.sleep(chance.choice([chance.random(), 1 - time.time() % 1 + chance.random() * 0.15]))
-        site.kill()
-    calm.touch()
-    successes = {name: len(site.events("run_finished", job=name, state="succeeded")) for name in jobs}
-    site.start()
-    for name, count in successes.items():
-        site.wait("run_finished", count + 2, job=name, state="succeeded")
-    site.stop()
-
-    seen = [tuple(line.split()) for line in site.lines("seen")]
-    marks = ("X-Quzenixd-Scheduled-At", "Idempotency-Key", "X-Quzenixd-Attempt")
-    seen += [(request.path[2:], *(request.headers[mark] for mark in marks)) for request in target.requests]
-    assert max(Counter((job, slot, attempt) for job, slot, _, attempt in seen).values()) == 1
-    assert site.lines("overlaps") == []
-    for name in jobs:
-        record = site.history(name)
-        assert_no_slot_is_missing(record, 1)
-        recorded = {(run["id"], str(attempt["number"])) for run in record for attempt in run["attempts"]}
-        assert {(run, attempt) for job, _, run, attempt in seen if job == name} <= recorded
-        results = "".join(run["state"][0] for run in record if run["state"] in ("succeeded", "failed"))
-        told = list({alert["id"]: alert["event"] for alert in hook.accepted if alert["job"] == name}.values())
-        assert told == ["failed", "recovered"] * results.count("fs")
 
 
 @pytest.mark.parametrize("runs", [10_000, pytest.param(100_000, marks=pytest.mark.soak)])

@@ -167,9 +167,27 @@ def test_a_survivor_that_the_next_daemon_may_not_signal_is_named_and_slots_go_on
     job = {"schedule": EACH_SECOND, "command": "echo $$; exec sleep 120", "user": "nobody", "kill_grace_seconds": 0}
     pid = site.serve(jobs={"a": job}, channels={"hook": hook.channel}).wait("job_output")["line"]
     site.wait("slot_skipped", 2)
-    site.kill()
+    site.kill(with_holders=True)
     site.write(jobs={"a": job | {"command": "true"}}, channels={"hook": hook.channel}).start(prefix=WEAK_ROOT)
     site.wait("slot_skipped", len(site.events("slot_skipped")) + 2)
     assert f"process {pid} " in wait_for(lambda: hook.accepted)[0]["text"]
     os.kill(int(pid), signal.SIGKILL)
     wait_for(lambda: hook.events() == ["overdue", "recovered"])
+
+
+@pytest.mark.slow
+def test_a_process_that_a_timeout_cannot_end_keeps_the_lock_until_cancel_is_forced(as_root, site, hook):
+    command = "test -e pid && exit; echo $$ >pid; exec setpriv --reuid nobody sleep 120"
+    job = {"schedule": EACH_SECOND, "command": command, "cwd": ".", "timeout_seconds": 1, "kill_grace_seconds": 0}
+    site.write(jobs={"a": job}, channels={"hook": hook.channel}).start(prefix=WEAK_ROOT)
+    text, (pid,) = wait_for(lambda: hook.accepted)[0]["text"], site.lines("pid")
+    assert f"process {pid} " in text and "cancel --force" in text
+    site.cli("restart")
+    site.cli("cancel", "a")
+    site.wait("slot_skipped", len(site.events("slot_skipped")) + 2)
+    assert len(site.events("attempt_started")) == 1
+    site.cli("cancel", "a", "--force")
+    wait_for(lambda: hook.events() == ["overdue", "recovered"])
+    os.kill(int(pid), signal.SIGKILL)
+    site.wait("late_result")
+    assert site.history("a")[0]["state"] == "cancelled"

@@ -224,3 +224,41 @@ def test_copy_state_takes_a_state_of_1_0_0_and_leaves_it_in_that_format(site, da
     assert "runs: 5 of 5 rows" in site.cli("copy-state", database).stderr
     assert (site.state / "state.db").read_bytes() == released
     assert site.write(database=database).job("paused")["pause"]["note"] == "moving the disk"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_killed_or_frozen_daemons_command_is_gone_before_another_node_retries_it(fleet, database, tmp_path, fate):
+    command = "exec flock --nonblock ../lock env -i /bin/sh -c 'trap \"\" TERM; echo $$ >>../pids; until [ -e ../go ]; do sleep 0.05; done'"
+    job = GATED | {"command": command, "retry_on": "interrupted", "retry_delay_seconds": 0}
+    nodes = fleet("abc", database=database, jobs={"long": job}, lock_timeout_seconds=LEASE)
+    nodes[0].cli("retry", "long")
+    (pid,) = wait_for(lambda: nodes[0].lines("../pids"))
+    (first,) = wait_for(lambda: [site for site in nodes if site.events("attempt_started")])
+    other = next(site for site in nodes if site is not first)
+    first.process.send_signal(fate)
+    wait_for(lambda: not process_alive(pid))
+    assert len(other.history("long")[0]["attempts"]) == 1, "another node had to end it"
+    wait_for(lambda: len(other.lines("../pids")) == 2)
+    (tmp_path / "go").touch()
+    wait_for(lambda: other.history("long")[0]["state"] == "succeeded")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGUSR2])
+def test_a_successor_keeps_the_lease_and_another_node_says_where_the_output_is(fleet, database, tmp_path, hook, how):
+    job = GATED | {"command": "seq 100000; " + GATED["command"], "nodes": "a"}
+    a, b = fleet(
+        "ab", database=database, jobs={"long": job}, channels={"hook": hook.channel}, lock_timeout_seconds=LEASE
+    )
+    a.cli("retry", "long")
+    wait_for(lambda: a.lines("../pids"))
+    past_the_old_lease = time.monotonic() + LEASE + 2
+    a.process.send_signal(how)
+    a.process.wait(40)
+    a.start().wait("attempt_adopted")
+    wait_for(lambda: time.monotonic() > past_the_old_lease)
+    (tmp_path / "go").touch()
+    a.wait("run_finished", state="succeeded", attempts=1)
+    assert "the node a has the file" in b.cli("output", "long").stdout and not hook.accepted
+    assert [(node["name"], node["state"]) for node in b.json("status")["nodes"]] == [("a", "up"), ("b", "up")]

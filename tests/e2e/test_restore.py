@@ -27,7 +27,10 @@ def test_a_copy_made_before_the_last_slot_does_not_run_it_again(export, hook, wh
         source.backup(target)
     site.wait("run_finished", 2)
     site.kill()
-    for path in site.state.glob("state.db*" if where == "here" else "*"):
+    if where == "in a new folder":
+        site.state.rename(site.folder / "old.state")
+        site.state.mkdir()
+    for path in site.state.glob("state.db*"):
         path.unlink()
     shutil.copy(copy, site.state / "state.db")
     site.start().wait("run_finished", 3)

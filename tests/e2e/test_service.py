@@ -6,6 +6,7 @@ import signal
 import socket
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -132,14 +133,15 @@ def test_after_the_grace_or_a_second_signal_the_rest_is_interrupted_and_announce
     assert hook.events() == ["failed"]
 
 
-def test_restart_waits_for_a_quiet_moment_and_keeps_scheduling(site):
+def test_restart_is_at_once_even_if_jobs_always_overlap_and_leaves_no_zombie(site):
     site.serve(jobs={"long": GATED, "tick": TICK}).wait("attempt_started", job="long")
-    assert "will restart" in site.cli("restart").stdout
-    site.wait("run_finished", len(site.events("run_finished")) + 2)
-    assert len(site.events("daemon_started")) == 1
-    (site.folder / "go").touch()
+    (holder,) = wait_for(site.holders)
+    assert "Restarted" in site.cli("restart").stdout
     assert site.wait("daemon_started", 2)["pid"] == site.process.pid
+    (site.folder / "go").touch()
+    site.wait("run_finished", job="long", state="succeeded")
     assert not site.events("attempt_finished", outcome="interrupted")
+    wait_for(lambda: not Path(f"/proc/{holder}").exists())
 
 
 def test_a_loop_that_dies_takes_the_process_with_it(site):

@@ -1,6 +1,7 @@
 """What follows an attempt, and what an operator's request does to a run."""
 
 import pytest
+from msgspec.structs import replace
 
 from quzenixd.core import events, reasons
 from quzenixd.core.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPlace
@@ -165,3 +166,20 @@ def test_the_time_in_a_pause_does_not_count_against_max_elapsed():
     record.send(3620, events.PauseRequested, "ada", 1000)
     assert record.follow_until(4619).runs[0].attempt == 1
     assert record.follow_until(4620).runs[0].attempt == 2
+
+
+def test_an_adopted_attempt_is_the_same_attempt_under_a_new_owner():
+    record = started()
+    former = record.runs[0].claim
+    record.process = replace(record.process, owner="successor")
+    record.send(3610, events.Adopted, former)
+    record.send(3611, events.OwnerGone, former)
+    assert record.runs[0].claim == former._replace(owner="successor") and record.runs[0].started_at == 3600
+    assert record.finish(3620).slots() == [(3600, 1, "succeeded")]
+
+
+def test_a_forced_cancel_gives_the_lock_up_at_once():
+    record = started(lock="disk")
+    record.send(3605, events.CancelRequested, "ada", None, True)
+    assert record.runs[0].state == "cancelled" and not record.state.failures
+    assert record.effects[1:] == [PassLock("disk"), Stop(record.runs[0], at_once=True)]

@@ -139,20 +139,21 @@ class History:
 
     def _crash(self):
         self._at_a_bad_moment()
-        self.stage.crash()
+        self.stage.crash(with_holder=self.random.random() < 0.4)
         if self.random.random() < 0.1:
             self.stage.unkillable_until = self.stage.loop.time() + 250 * self.pace
         self._come_back()
 
     def _crash_in_a_burst(self):
         stage = self.stage
-        stage.run(-stage.now % (BURST_SECONDS * self.pace) + self.random.uniform(0.01, 0.04)).crash()
+        stage.run(-stage.now % (BURST_SECONDS * self.pace) + self.random.uniform(0.01, 0.04))
+        stage.crash(with_holder=False)
         sql = "SELECT run, number FROM attempts JOIN runs ON seq = run WHERE open AND state = 'running' AND number = attempt"
         self.receipts.update(map(tuple, stage.query(sql)))
         self._come_back()
 
     def _restart(self):
-        self.stage.stop(self.random.choice([0, 10]))
+        self.stage.stop(self.random.choice([0, 10]), leaving=self.random.random() < 0.5)
         self._come_back()
 
     def _come_back(self):
@@ -171,10 +172,17 @@ class History:
     def _operate(self):
         verb, job = self.random.choice(["pause", "resume", "run", "retry", "cancel", "ack"]), self._any_job()
         given = {"for_": f"{self.random.choice([20, 150]) * self.pace}s"} if verb == "pause" else {}
+        if verb == "cancel" and self.random.random() < 0.3 and self._runs_in_this_daemon(job):
+            given = {"force": "true"}
         if verb == "retry":
             self.hurried.add(job)
         with suppress(Refused, NotFound, Unavailable):
             self.stage.ask(verb, job, **given)
+
+    def _runs_in_this_daemon(self, job):
+        """Only then does `cancel --force` end it before another run can start."""
+        mine = {(seen.run.id, seen.run.attempt) for seen in self.stage.engine.runner.attempts.values()}
+        return all((seen.run_id, seen.attempt) in mine for seen in self.stage.active if seen.job == job)
 
     def _jump(self):
         self._move_clock()
@@ -208,6 +216,8 @@ class History:
         stage, frozen = self.stage, self.stage.process
         self._at_a_bad_moment()
         frozen.frozen = True
+        for seen in stage.active:  # only here can a second daemon share a state folder with a first
+            seen.held &= stage.shared
         self.upsets.append(stage.loop.time())
         if not stage.shared:
             self._start(frozen.node)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.core.records import Attempt
 from quzenixd.errors import Undelivered
 from quzenixd.host.clock import Clock
 from quzenixd.host.witness import Mark
 from quzenixd.scheduler.environment import Machine
 from quzenixd.store.sqlite import Sqlite
+from tests.sim.attempts import FakeActions, NoOutputs
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
@@ -122,49 +122,6 @@ class _Inline:
         self._real.close()
 
 
-@dataclass
-class Started:
-    """An attempt as seen from outside."""
-
-    job: str
-    run_id: str
-    attempt: int
-    trigger: str
-    slot: float
-    era: int
-    key: str
-    lock: str | None
-    at: float  # by the wall clock
-    ends: float  # by the loop's
-    process: "Process"
-    is_command: bool
-
-
-class FakeAttempt:
-    live = None
-
-    def __init__(self, process, job, run):
-        self._process, self._job, self._run, self._seen = process, job, run, None
-
-    async def run(self):
-        stage, job, run = self._process.stage, self._job, self._run
-        seconds, result = stage.behaviour(job.name, run.attempt)
-        where = (job.name, run.id, run.attempt, run.trigger, run.scheduled_at, run.era, run.key or run.id, job.lock)
-        self._seen = Started(*where, stage.now, stage.loop.time() + seconds, self._process, job.host is None)
-        stage.note_start(self._seen, job)
-        await asyncio.sleep(seconds)
-        if isinstance(result, Attempt):
-            return Attempt(result.outcome, status=result.status, retry_after=result.retry_after)
-        return Attempt("exit_code" if result else "success", result)
-
-    async def end(self, grace, on_stuck):
-        if self._seen:
-            self._seen.ends = min(self._seen.ends, self._process.stage.loop.time())
-
-    def close(self):
-        return f"{self._run.id}/{self._run.attempt}".encode()
-
-
 class Witness:
     mark = None
 
@@ -180,7 +137,7 @@ class Witness:
 
 
 class Process:
-    """It stands in for the machine's Actions, its Presence and its Log."""
+    """It stands in for the machine's Presence and its Log."""
 
     def __init__(self, stage, node):
         self.stage, self.node = stage, node
@@ -192,7 +149,8 @@ class Process:
             clock=VirtualClock(self.stage),
             log=self,
             presence=self,
-            actions=self,
+            actions=FakeActions(self),
+            outputs=NoOutputs(),
             shares=SimpleNamespace(attempts=5000, pings=1000),
             boot_id=self.stage.boot_id,
             pid=1,
@@ -200,20 +158,6 @@ class Process:
             send_ping=self.ping,
             close=self.close,
         )
-
-    def prepare(self, job, run, masker, on_process):
-        return FakeAttempt(self, job, run)
-
-    async def end_leftovers(self, run, grace, on_stuck):
-        stage = self.stage
-        await asyncio.sleep(stage.random.random() * min(grace, 1))
-        if stage.unkillable_until > stage.loop.time():
-            stuck = stage.loop.call_later(grace + 10, on_stuck, (7,))
-            await asyncio.sleep(stage.unkillable_until - stage.loop.time())
-            stuck.cancel()
-        for seen in self.stage.active:
-            if (seen.run_id, seen.attempt) == (run.id, run.attempt):
-                seen.ends = min(seen.ends, self.stage.loop.time())
 
     async def ping(self, url):
         self.stage.pings.append((self.stage.now, url))

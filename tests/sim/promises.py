@@ -21,6 +21,7 @@ def check(history):
     _incidents_are_announced_and_recovered(history, WATCHED, history.watched)
     _each_call_and_ping_counts_once(history)
     _receipts_stand(history)
+    _held_commands_keep_their_results(history)
     _messages_are_bounded(history)
 
 
@@ -41,6 +42,16 @@ def _each_call_and_ping_counts_once(history):
     assert 0 < elsewhere.ends_answered <= stage.query(sql, WATCHED)[0][0] <= elsewhere.ends_sent, (
         "a ping was miscounted"
     )
+
+
+def _held_commands_keep_their_results(history):
+    """On one node. With several, another takes a run over if its own daemon is away for longer than the lease."""
+    stage = history.stage
+    sql = "SELECT id, number, outcome FROM attempts JOIN runs ON seq = run"
+    recorded = {(run_id, number): outcome for run_id, number, outcome in stage.query(sql)}
+    for seen in stage.starts:
+        if seen.held and not stage.shared and seen.result.outcome != "interrupted":
+            assert recorded[seen.run_id, seen.attempt] != "interrupted", f"a held command was interrupted: {seen}"
 
 
 def _receipts_stand(history):

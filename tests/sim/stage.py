@@ -6,6 +6,7 @@ import sqlite3
 from collections import defaultdict, deque
 from dataclasses import replace
 from datetime import UTC, datetime
+from math import inf
 
 import msgspec
 import yaml
@@ -41,6 +42,7 @@ class Stage:
         self.next_commit_fails, self.doubtful_commits = None, 0
         self.mail, self.hook = Receiver(self), Receiver(self)
         self.starts, self.active, self.pings, self.owners = [], [], [], {}
+        self.reports = {}  # name → the attempt, for as long as a holder has it
         self.log, self.violations = deque(maxlen=20_000), []
         self.ping_error = self.process = self.config = None
         self.behaviour = lambda job, attempt: (0, 0)  # → seconds, and an exit code or an Attempt
@@ -112,29 +114,34 @@ class Stage:
                 raise process.engine.tasks.crash.result()
         return self
 
-    def crash(self, process=None):
-        self.wait(self.kill(process or self.process))
+    def crash(self, process=None, *, with_holder=True):
+        """With its holder, unless that is spared. Commands outlive both, unless the node's machine goes too."""
+        process = process or self.process
+        for name, seen in list(self.reports.items()):
+            if with_holder and seen.process.node == process.node and (seen.process is process or seen.process.dead):
+                del self.reports[name]
+                seen.held, seen.lease_until = False, min(seen.lease_until, self.loop.time()) if self.shared else inf
+        self.wait(self.kill(process))
         return self
 
     async def kill(self, process):
-        """Commands outlive it, and requests do not."""
         process.dead = True
         for connection in process.connections:
             connection.close()
         for seen in self.active:
-            if seen.process is process and not seen.is_command:
-                seen.ends = min(seen.ends, self.loop.time())
+            if seen.process is process and not (seen.is_command and process.engine.role.daemon):
+                seen.end(self.loop.time(), "stop")
         tasks = process.engine.tasks
         tasks.spawn = lambda work: work.close()
         for task in tasks._running:
             task.cancel()
         await tasks.cancel_all()
 
-    def stop(self, grace=0, process=None):
+    def stop(self, grace=0, process=None, *, leaving=False):
         process = process or self.process
-        self.wait(process.engine.stop(grace))
+        self.wait(process.engine.stop(grace, leaving=lambda: leaving))
         self.run(0)
-        return self.crash(process)
+        return self.crash(process, with_holder=False)
 
     def back_up(self):
         """Returns a function that puts the copy in the database's place."""
@@ -149,7 +156,7 @@ class Stage:
         return msgspec.to_builtins(self.wait(Service(self._source, self.engine).call(verb, request)))
 
     def _source(self):
-        return Source(self.config, self.engine.database, self.now, DaemonStatus(running=True))
+        return Source(self.config, self.engine.database, self.engine.outputs, self.now, DaemonStatus(running=True))
 
     def status(self, job):
         return self.ask("status", job)["jobs"][0]
@@ -193,7 +200,7 @@ class Stage:
 
     def note_start(self, seen, job):
         """What can only be judged at the moment of a start."""
-        self.active = [other for other in self.active if other.ends > self.loop.time()]
+        self.active = [other for other in self.active if other.over_at > self.loop.time()]
         beside = [other for other in self.active if other.job == seen.job]
         if len(beside) >= (10 if job.overlap == "allow" else 1) or any(o.run_id == seen.run_id for o in beside):
             self.violations.append(f"overlap: {seen} beside {beside}")

@@ -65,14 +65,37 @@ def test_a_job_goes_when_the_last_node_drops_it(stage, node):
 @pytest.mark.parametrize("listed_on_both", [True, False])
 @pytest.mark.parametrize("waiting_for", ["its turn", "a retry", "its end"])
 def test_a_job_whose_node_is_gone_holds_up_no_other_at_a_shared_lock(stage, node, listed_on_both, waiting_for):
-    behaviours = {"first": (30, 0), "pinned": {"a retry": (0, 75), "its end": (999, 0)}.get(waiting_for, (0, 0))}
-    stage.behaviour = lambda job, _: behaviours.get(job, (0, 0))
-    jobs = {"first": {"schedule": "1 * * * *", "nodes": "a"}, "later": {"schedule": "3 * * * *", "nodes": "a"}}
-    pinned = {"pinned": {"schedule": "@every 61s", "nodes": "b", "retry_delay_seconds": 900}}
-    jobs, pinned = ({name: job | {"lock": "disk"} for name, job in each.items()} for each in (jobs, pinned))
-    node("a", jobs | pinned if listed_on_both else jobs)
-    node("b", jobs | pinned)
-    stage.run(85).crash()
-    for seen in stage.active:  # the machine is gone, and its commands with it
-        seen.ends = min(seen.ends, stage.loop.time()) if seen.job == "pinned" else seen.ends
-    assert stage.run(120).record("later") == [("succeeded", 1)]
+    first, pinned = {"its turn": (100, (0, 0)), "a retry": (0, (0, 75)), "its end": (0, (999, 0))}[waiting_for]
+    stage.behaviour = lambda job, _: {"first": (first, 0), "pinned": pinned, "later": (0, 0)}[job]
+    minutes = {"first": (0, "a"), "pinned": (1, "b"), "later": (3, "a")}
+    jobs = {
+        name: {"schedule": f"{minute} * * * *", "nodes": on, "lock": "disk", "retry_delay_seconds": 900}
+        for name, (minute, on) in minutes.items()
+    }
+    node("a", jobs if listed_on_both else {name: jobs[name] for name in ("first", "later")})
+    node("b", jobs)
+    assert stage.run(85).runs("pinned")[0]["ticket"]
+    assert stage.crash().run(120).record("later") == [("succeeded", 1)]
+
+
+@pytest.mark.parametrize("how", ["leave", "kill"])
+def test_a_successor_adopts_a_command_before_another_node_can_take_it_over(stage, node, how):
+    stage.behaviour = lambda *_: (50, 0)
+    job = {"long": JOB | {"retry_on": "any", "retry_delay_seconds": 0}}
+    node("a", job)
+    stage.run(2).stop(leaving=True) if how == "leave" else stage.run(2).crash(with_holder=False)
+    node("b", job)
+    stage.run(5)
+    node("a", job)
+    assert stage.run(45).record("long") == [("succeeded", 1)] and len(stage.starts) == 1
+    assert not stage.hook.alerts
+
+
+def test_with_no_successor_the_command_ends_before_another_node_retries_it(stage, node):
+    stage.behaviour = lambda _, attempt: (999 if attempt == 1 else 0, 0)
+    job = {"long": JOB | {"retry_on": "any", "retry_delay_seconds": 0}}
+    node("a", job)
+    stage.run(2).crash(with_holder=False)
+    node("b", job)
+    first, second = stage.run(30).starts
+    assert first.over_at < second.began and stage.record("long") == [("succeeded", 1)]

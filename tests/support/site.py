@@ -5,10 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
+from quzenixd.host.holders import Holders
+from quzenixd.host.state_folder import StateFolder
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -90,7 +93,10 @@ class Site:
         self.process.terminate()
         assert self.process.wait(90) == 0, self.log.read_text()[-3000:]
 
-    def kill(self):
+    def kill(self, *, with_holders=False):
+        if with_holders:
+            self.process.send_signal(signal.SIGSTOP)
+            self.kill_holders()
         self.process.kill()
         self.process.wait()
 
@@ -139,3 +145,26 @@ class Site:
                 process.wait()
             for pipe in filter(None, (process.stdout, process.stderr)):
                 pipe.close()
+        holders = Holders(StateFolder(self.state))
+        with suppress(OSError):
+            for holder in holders.survey().alive:
+                holders.order(holder, "end", None, "stop", 0)
+
+    def holders(self):
+        """The pids of this site's holders."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                words = (process / "cmdline").read_bytes().split(b"\0")
+                is_holder = len(words) > 6 and b"quzenixd.holder" in words[4]
+                if is_holder and (process / "fd" / words[6].decode()).readlink() == self.state:
+                    found.append(int(process.name))
+        return found
+
+    def kill_holders(self):
+        """Returns how many there were."""
+        holders = self.holders()
+        for pid in holders:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return len(holders)

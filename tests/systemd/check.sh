@@ -16,7 +16,8 @@ property() { systemctl show quzenixd --value --property "$1"; }
 logged() { journalctl --quiet -u quzenixd --output cat "${@:2}" | grep -- "$1" >/dev/null; }
 starts() { [ "$(journalctl --quiet -u quzenixd --output cat EVENT=daemon_started | wc -l)" = "$1" ]; }
 outcome() { quzenixd history "$1" --json | jq --raw-output '.[0].attempts[0].outcome'; }
-begin_slow_run() { rm -f /tmp/began /tmp/go; quzenixd retry slow >/dev/null; soon test -e /tmp/began; }
+begin_slow_run() { rm -f /tmp/began /tmp/go; quzenixd retry slow >/dev/null; soon test -s /tmp/began; }
+slow_run_goes_on() { kill -0 "$(cat /tmp/began)" && [ "$(outcome slow)" = null ]; }
 
 cat >/etc/quzenixd/config.yaml <<'YAML'
 defaults: {schedule: "@every 36500d"}
@@ -25,7 +26,7 @@ jobs:
   broken: {schedule: "@every 5s", command: echo no space left; exit 3}
   writer: {command: "touch /tmp/written /var/backups/open/written; grep NoNewPrivs /proc/self/status"}
   secret: {command: 'echo "$FILE" | tr a-z A-Z; echo "$FILE $VARIABLE"', env: {FILE: "${file:password}", VARIABLE: "${env:KEY}"}}
-  slow: {command: "echo $$ >/tmp/began; until [ -e /tmp/go ]; do sleep 1; done"}
+  slow: {command: "echo $$ >/tmp/began; until [ -e /tmp/go ]; do sleep 1; done; echo the end"}
   chatty: {command: seq 900}
   boot: {schedule: "@reboot", command: echo booted >>/tmp/boots}
 YAML
@@ -67,23 +68,42 @@ soon logged "did you mean command"
 [ "$(property ActiveState)" = active ]
 sed -i '/typo/d' /etc/quzenixd/config.yaml
 
-step "kill -9 during a run"
+step "a command goes on through kill -9"
 begin_slow_run
 kill -9 "$(property MainPID)"
 soon starts 2
-never kill -0 "$(cat /tmp/began)"
-soon logged "interrupted" JOB=slow
+soon logged "was adopted" JOB=slow
+slow_run_goes_on
 [ "$(property NRestarts)" = 1 ]
 
-step "the watchdog restarts a frozen daemon"
+step "and through the watchdog, which restarts a frozen daemon"
 kill -STOP "$(property MainPID)"
 soon starts 3
 logged "Watchdog timeout"
+slow_run_goes_on
+
+step "and through systemctl restart"
+systemctl restart quzenixd
+soon starts 4
+slow_run_goes_on
+touch /tmp/go
+soon logged "run succeeded" JOB=slow
+[ "$(quzenixd output slow)" = "the end" ]
+
+step "stop ends an adopted command after its grace"
+begin_slow_run
+sed -i '1i shutdown_grace_seconds: 1' /etc/quzenixd/config.yaml
+systemctl restart quzenixd
+systemctl stop quzenixd
+never kill -0 "$(cat /tmp/began)"
+[ "$(outcome slow)" = interrupted ]
+sed -i 1d /etc/quzenixd/config.yaml
+systemctl start quzenixd
 
 step "stop waits for a run"
 begin_slow_run
 systemctl stop --no-block quzenixd
-soon logged "stopping; " EVENT=daemon_stopping
+soon logged "^stopping; . running$" EVENT=daemon_stopping --lines 1
 touch /tmp/go
 soon never pgrep -u quzenixd
 [ "$(outcome slow)" = success ]
@@ -106,10 +126,11 @@ step "an upgrade restarts the daemon without killing a run"
 begin_slow_run
 pid=$(property MainPID) release=$(readlink /opt/quzenixd/current) config=$(cksum </etc/quzenixd/config.yaml)
 if [ -d /var/tmp/wheels ]; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=/var/tmp/wheels; fi
-make install | grep "will restart"
-starts 4
+make install | grep "Restarted"
+soon starts 8
+slow_run_goes_on
 touch /tmp/go
-soon starts 5
+soon eval '[ "$(outcome slow)" = success ]'
 [ "$(property MainPID) $(outcome slow)" = "$pid success" ]
 [ "$(readlink /opt/quzenixd/current)" != "$release" ]
 grep -qa "$(readlink /opt/quzenixd/current)" "/proc/$pid/cmdline"
@@ -123,8 +144,19 @@ systemctl restart quzenixd
 quzenixd run other | grep -x 'uid=65534(nobody) gid=65534(nogroup) groups=65534(nogroup)'
 [ "$(wc -l </tmp/boots)" = 1 ]
 
+step "a shutdown ends a command in order"
+begin_slow_run
+sed -i '1i shutdown_grace_seconds: 1' /etc/quzenixd/config.yaml
+systemctl restart quzenixd
+# A shutdown stops what conflicts with its target. A target of the same kind does that, and leaves the machine up.
+[[ "$(property Conflicts) / $(property Before)" == *shutdown.target*/*shutdown.target* ]]
+printf '[Unit]\nDefaultDependencies=no\nConflicts=quzenixd.service\nAfter=quzenixd.service\n' >/run/systemd/system/like-shutdown.target
+systemctl daemon-reload
+systemctl start like-shutdown.target
+never kill -0 "$(cat /tmp/began)"
+[ "$(outcome slow) $(property Result)" = "interrupted success" ]
+
 step "with a bad file and no last good one it exits 78, and stays down"
-systemctl stop quzenixd
 rm /var/lib/quzenixd/last-good-config.json
 echo '  typo: {}' >>/etc/quzenixd/config.yaml
 never systemctl start quzenixd

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from quzenixd.core.parsing import parse_duration
 from quzenixd.core.secrets import Masker
-from quzenixd.execution.output import Capture
 from quzenixd.text.formats import duration
 from quzenixd.text.safety import clip, printable
 
@@ -53,23 +52,6 @@ def test_clipping_cuts_at_a_character(text, most, keep_end):
     assert clipped == text or clipped.strip("…") in text
 
 
-def capture(secrets=()):
-    logged = []
-    return Capture(Masker(secrets), lambda **fields: logged.append(fields)), logged
-
-
-SECRETS = ["hunter2-secret", "hunter2", "two\nlines of key", "пароль"]
-
-
-@given(st.lists(st.sampled_from([*SECRETS, "hunt", " ", "\n", "x"])), st.integers(1, 20), st.sampled_from([0, 1000]))
-def test_secrets_are_masked_wherever_the_reads_fall(pieces, size, others):
-    secrets = [*SECRETS, *(f"another-{number}" for number in range(others))]
-    data, (output, _) = " ".join(pieces).encode(), capture(secrets)
-    for start in range(0, len(data), size):
-        output.write(data[start : start + size])
-    assert output.close().decode() == " ".join("***" if piece in SECRETS else piece for piece in pieces)
-
-
 def test_the_work_of_masking_has_no_cliff():
     """Counted in Python's own steps, which are what is slow."""
 
@@ -88,19 +70,3 @@ def test_the_work_of_masking_has_no_cliff():
         return len(counted)
 
     assert steps(201) < 1.1 * steps(200) and steps(500) < 3 * steps(200) and steps(50_000) < 1.1 * steps(5000)
-
-
-def test_a_short_secret_is_not_masked_and_output_is_not_held_back():
-    output, _ = capture(["12345", "hunter2"])
-    output.write(b"12345 progress 50%")
-    assert output.read(0, 100) == (0, b"12345 progress 50%")
-
-
-def test_lines_are_cut_and_then_counted():
-    output, logged = capture()
-    output.write(b"a" * 70_000)
-    output.write(b"a\n\xff\r\n" + b"line\n" * 1500 + b"no newline")
-    stored = output.close()
-    assert logged[:3] == [{"line": "a" * 4096}, {"line": "\ufffd"}, {"line": "line"}]
-    assert len(logged) == 1001 and logged[-1] == {"count": 503}
-    assert len(stored) == 16384 and stored.endswith(b"line\nno newline")

@@ -10,6 +10,7 @@ from quzenixd.errors import Undelivered
 from quzenixd.text.messages import Message
 from quzenixd.text.safety import one_line
 
+_CLOSE_ON_EXEC = 1
 _ABOUT_THE_MESSAGE = (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST)
 
 
@@ -23,7 +24,7 @@ class Sendmail(Mail):
         sender = ["-f", parseaddr(self.from_)[1]] if self.from_ else []
         try:
             # A file in memory, not a pipe: a mailer may leave a child behind that would hold a pipe open.
-            with os.fdopen(os.memfd_create("sendmail"), "w+b") as said:
+            with os.fdopen(_file_in_memory(), "w+b") as said:
                 mailer = await asyncio.create_subprocess_exec(
                     *(self.path, "-i", *sender, "--", *self.recipients),
                     stdin=asyncio.subprocess.PIPE,
@@ -42,3 +43,13 @@ class Sendmail(Mail):
         if code := mailer.returncode:
             reason = f"{self.path} exited with {code} {one_line(answer, 200)}".strip()
             raise Undelivered(reason, for_good=code in _ABOUT_THE_MESSAGE)
+
+
+def _file_in_memory() -> int:
+    """From the C library, since some builds of Python lack os.memfd_create."""
+    import ctypes
+
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"sendmail", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor

@@ -1,5 +1,9 @@
 -- The columns are explained in core/records.py.
 ALTER TABLE attempts ADD COLUMN redirected_to TEXT;
+ALTER TABLE attempts ADD COLUMN output_bytes BIGINT;
+ALTER TABLE attempts ADD COLUMN output_offset BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE attempts ADD COLUMN cpu_seconds DOUBLE PRECISION;
+ALTER TABLE attempts ADD COLUMN peak_memory_bytes BIGINT;
 ALTER TABLE runs ADD COLUMN "key" TEXT;
 ALTER TABLE jobs ADD COLUMN grace_seconds DOUBLE PRECISION;
 ALTER TABLE jobs ADD COLUMN failed_slot DOUBLE PRECISION;

@@ -74,8 +74,9 @@ async function follow(runId, attempt = 0) {
     const more = await call(`${panel.dataset.api}/output?run=${runId}&attempt=${attempt}&offset=${offset}`);
     if (following !== mine) return;
     const atEnd = output.scrollTop + output.clientHeight >= output.scrollHeight - 8;
-    text = (text + more.text).slice(-MOST_OUTPUT);
-    if (more.text) output.textContent = text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
+    text += (more.gap ? `\n${more.gap}\n` : "") + more.text;
+    if (text.length > MOST_OUTPUT) text = "[only the end is shown: `quzenixd output` prints all that is kept]\n" + text.slice(-MOST_OUTPUT);
+    if (more.text || more.gap) output.textContent = text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
     if (atEnd) output.scrollTop = output.scrollHeight;
     ({ attempt, offset } = more);
     if (more.done) {

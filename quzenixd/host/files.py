@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 _PIPE_SECONDS = 3
+_MOST_LINKS = 40
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -96,3 +97,28 @@ def _entries(folder: Path, part: str) -> list[Path]:
 def _is_folder(path: Path) -> bool:
     """Raises OSError for a broken link, which may stand for a folder on a disk that is not mounted."""
     return stat.S_ISDIR(path.stat().st_mode)
+
+
+def others_can_write(status: os.stat_result) -> bool:
+    """Anyone but root. In a sticky folder they can replace only their own files."""
+    sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
+    open_to_others = status.st_mode & (stat.S_IWOTH | (stat.S_IWGRP if status.st_gid else 0))
+    return status.st_uid != 0 or bool(open_to_others and not sticky)
+
+
+def replaceable_by_others(path: Path) -> bool:
+    """Whether anyone but root can change what an absolute path leads to, through any folder or link on the way."""
+    here, left, links = Path("/"), list(path.parts[1:]), 0
+    while left:
+        step = Path(os.path.normpath(here / left.pop(0)))
+        status = step.lstat()
+        if not stat.S_ISLNK(status.st_mode):
+            if others_can_write(status):
+                return True
+            here = step
+            continue
+        links += 1
+        if status.st_uid != 0 or links > _MOST_LINKS:
+            return True
+        left[:0] = step.readlink().parts
+    return False

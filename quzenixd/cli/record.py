@@ -1,0 +1,30 @@
+"""Answers a verb that only looks straight from the record, for when no daemon does."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+
+from quzenixd.cli.location import Location
+from quzenixd.host.kept_output import OutputFolder
+from quzenixd.scheduler.databases import open_database
+from quzenixd.service.answers import DaemonStatus
+from quzenixd.service.request import Request
+from quzenixd.service.source import Source
+from quzenixd.service.verbs import Service
+
+
+class Record:
+    def __init__(self, location: Location) -> None:
+        self._config = location.load(optional=os.access(location.folder.database, os.R_OK)).config
+        self._database = open_database(self._config, location.folder, create=False)
+        self._outputs = OutputFolder(location.folder)
+        self._loop = asyncio.Runner()
+
+    def read(self, daemon: DaemonStatus, verb: str, job: str | None, given: Mapping[str, str]) -> object:
+        source = Source(self._config, self._database, self._outputs, time.time(), daemon)
+        return self._loop.run(Service(lambda: source).call(verb, Request(job, given)))
+
+    def close(self) -> None:
+        with self._loop:
+            self._loop.run(self._database.close())

@@ -1,0 +1,51 @@
+"""What the runner needs of one attempt, whatever it does."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from quzenixd.core import reasons
+from quzenixd.core.records import Attempt, Run
+from quzenixd.holder.messages import EndedBy
+from quzenixd.host.kept_output import Piece
+
+
+class Listener(NamedTuple):
+    """Hears of what happens during an attempt."""
+
+    on_process: Callable[[Run, str], None]
+    on_stuck: Callable[[Run, tuple[int, ...]], None]  # processes that have outlasted a KILL
+
+
+class Action(Protocol):
+    """It has no retries."""
+
+    @property
+    def timeout(self) -> float:
+        """Seconds from now."""
+
+    @property
+    def held(self) -> bool:
+        """Whether it would go on without this process."""
+
+    async def run(self) -> Attempt:
+        """May be cancelled at any point, and `end` follows then."""
+
+    async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
+        """Returns once nothing of the attempt is left running: with its result, if it knows better than `by`."""
+
+    def complete(self, attempt: Attempt) -> None:
+        """Adds the output to the result, and puts right what else it knows better."""
+
+    def recent_output(self, read_to: int | None) -> Piece:
+        """`read_to` is given by a reader who wants all of it."""
+
+    def release(self) -> None:
+        """The result is on disk."""
+
+
+def ended_early(by: EndedBy, timeout: float) -> Attempt:
+    if by == "timeout":
+        return Attempt("timeout", detail=reasons.TimedOut(timeout))
+    if by == "cancel":
+        return Attempt("cancelled", detail=reasons.Cancelled())
+    return Attempt("interrupted", detail=reasons.Interrupted(by))

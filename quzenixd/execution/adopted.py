@@ -1,0 +1,112 @@
+"""An attempt that an earlier daemon's holder is making. All that is known of it comes from files."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from math import inf
+
+from quzenixd.core.reasons import Interrupted
+from quzenixd.core.records import Attempt, Run
+from quzenixd.execution import reports
+from quzenixd.execution.action import Listener
+from quzenixd.execution.command import FROZEN_SECONDS, HOLDERS_LEAD_SECONDS
+from quzenixd.execution.output import LineLog
+from quzenixd.holder.messages import EndedBy, Report
+from quzenixd.holder.output import LOGGED_BYTES
+from quzenixd.host import processes
+from quzenixd.host.clock import Clock
+from quzenixd.host.holders import Holders, name_of
+from quzenixd.host.kept_output import KeptOutput, OutputFolder, Piece
+
+_LOOK_SECONDS = 0.1
+
+
+class AdoptedAttempt:
+    def __init__(
+        self,
+        holder: str,
+        report: Report,
+        run: Run,
+        *,
+        holders: Holders,
+        outputs: OutputFolder,
+        lease: Callable[[], tuple[float, float]],
+        log_line: Callable[..., object],
+        listener: Listener,
+        clock: Clock,
+    ) -> None:
+        self._holder, self._report, self._run = holder, report, run
+        self._holders, self._outputs, self._lease = holders, outputs, lease
+        self._log_line, self._listener, self._clock = log_line, listener, clock
+        self._name = name_of(run)
+        self._lease_sent = (inf, inf)
+        self._told_stuck = False
+        self.held = not report.ended and holders.is_alive(holder)
+
+    @property
+    def timeout(self) -> float:
+        return max(self._report.times_out_at - time.monotonic(), 0) + HOLDERS_LEAD_SECONDS
+
+    async def run(self) -> Attempt:
+        while self._goes_on():
+            await asyncio.sleep(_LOOK_SECONDS)
+        return await self._result(inf)
+
+    async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
+        frozen_at = time.monotonic() + self._report.kill_grace + FROZEN_SECONDS
+        while self._goes_on() and (self._report.stuck or time.monotonic() < frozen_at):
+            self._holders.order(self._holder, "end", self._name, by, grace())
+            await asyncio.sleep(_LOOK_SECONDS)
+        return await self._result(grace())
+
+    def complete(self, attempt: Attempt) -> None:
+        report = self._report
+        pieces = []
+        if report.ended:
+            reports.add_facts(attempt, report, self._clock.now())
+            pieces.append(Piece(attempt.output_offset, attempt.output))
+        kept = KeptOutput(self._outputs, self._name, pieces)
+        if not report.ended:
+            reports.add_output_so_far(attempt, kept)
+            attempt.started_at = min(report.note["started_at"], attempt.finished_at)
+            attempt.duration = attempt.finished_at - attempt.started_at
+        self._log_the_rest(kept)
+
+    def recent_output(self, read_to: int | None) -> Piece:
+        return Piece(0, b"")  # it is all in the files
+
+    def release(self) -> None:
+        self._holders.remove_report(self._holder, self._name)
+
+    def _goes_on(self) -> bool:
+        """Reads the report again, and passes the lease on."""
+        alive = True
+        with suppress(OSError):  # such as for want of a descriptor: the next look will tell
+            alive = self._holders.is_alive(self._holder)  # first, since a dead holder's report is final
+            self._report = self._holders.report(self._holder, self._name) or self._report
+        if self._lease() != self._lease_sent:
+            self._lease_sent = self._lease()
+            self._holders.order(self._holder, "lease", self._name, *self._lease_sent)
+        if self._report.stuck and not self._report.ended and not self._told_stuck:
+            self._told_stuck = True
+            self._listener.on_stuck(self._run, tuple(self._report.stuck))
+        return alive and not self._report.ended
+
+    async def _result(self, grace: float) -> Attempt:
+        self.held = False
+        report, run = self._report, self._run
+        if report.ended:
+            return reports.result(report)
+        on_stuck = partial(self._listener.on_stuck, run)
+        await processes.end_leftovers(report.process, run.id, run.attempt, min(grace, report.kill_grace), on_stuck)
+        return Attempt("interrupted", detail=Interrupted("holder"))
+
+    def _log_the_rest(self, kept: KeptOutput) -> None:
+        """Only now, so that no line is logged twice however many daemons come and go meanwhile."""
+        lines, offset = LineLog(self._log_line, self._report.sent_lines), self._report.sent_bytes
+        while offset < LOGGED_BYTES and (piece := kept.read(offset, 1 << 18)).data and piece.offset == offset:
+            lines.write(piece.data)
+            offset = piece.end
+        lines.close(self._report.output_lines)

@@ -1,0 +1,175 @@
+"""This process's holder: started when a command needs it, and let go when it has been idle for a while."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from math import inf
+from pathlib import Path
+from typing import Protocol
+
+from quzenixd.core.secrets import Masker
+from quzenixd.holder.folder import Folder
+from quzenixd.holder.messages import Launch, Link, Report
+from quzenixd.host.holders import Holders
+from quzenixd.host.state_folder import StateFolder
+from quzenixd.host.tasks import until
+
+IDLE_SECONDS = 300
+_PARTING_SECONDS = 5
+# Without site and the environment's settings, which would cost it time and memory.
+_PROGRAM = (
+    f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); import quzenixd.holder.main as m; m.main()"
+)
+
+
+class Client(Protocol):
+    def on_started(self, pid: int) -> None: ...
+
+    def on_output(self, data: bytes) -> None: ...
+
+    def on_report(self, report: Report | None) -> None:
+        """None: the holder has died."""
+
+
+class OwnHolder:
+    def __init__(self, state: StateFolder, holders: Holders) -> None:
+        self.outlives_us = False  # the present one
+        self._state, self._holders = state, holders
+        self._owner: str | None = None
+        self._lease = (inf, inf)
+        self._link: Link | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._masker: Masker | None = None
+        self._clients: dict[str, Client] = {}  # by name, until the result is on disk
+        self._idle_timer: asyncio.TimerHandle | None = None
+
+    def hand_over_as(self, owner: str) -> None:
+        """For a daemon. Without this, commands end with this process."""
+        self._owner = owner
+
+    def start(self, launch: Launch, masker: Masker, client: Client) -> None:
+        """Raises OSError."""
+        if self._idle_timer:
+            self._idle_timer.cancel()
+            self._idle_timer = None
+        if self._link is None:
+            self._start_process()
+        if masker is not self._masker:
+            self._masker = masker
+            self.send("secrets", masker.secrets)
+        self._clients[launch.name] = client
+        self.send("start", tuple(launch))
+
+    def send(self, *message: object) -> None:
+        if self._link:
+            waiting = bool(self._link.unsent)
+            self._link.add(*message)
+            if not waiting:
+                self._flush()
+
+    def extend_lease(self, until: float, grace: float) -> None:
+        self._lease = until, grace
+        self.send("lease", None, until, grace)
+
+    def release(self, name: str) -> None:
+        if self._clients.pop(name, None) is None:
+            return
+        self.send("committed", name)
+        if not self._clients:
+            # One that got no folder gives way at once to one that may.
+            seconds = 0 if self._owner and not self.outlives_us else IDLE_SECONDS
+            self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._disconnect)
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+
+    async def part(self) -> None:
+        """It gets all that it was sent, and this process all that it has sent."""
+        await until(lambda: not (self._link and self._link.unsent), _PARTING_SECONDS)
+        if link := self._link:
+            self._process = None  # its end of the socket closing is no death
+            with suppress(OSError):
+                link.socket.shutdown(socket.SHUT_WR)
+            await until(lambda: self._link is None, _PARTING_SECONDS)
+            self._disconnect()
+
+    def _start_process(self) -> None:
+        with ExitStack() as for_holder:
+            ours, theirs = socket.socketpair()
+            for_holder.enter_context(theirs)
+            try:
+                descriptors = [theirs.fileno(), for_holder.enter_context(Folder.at(self._state.path)).descriptor]
+                self.outlives_us = False
+                with suppress(OSError):  # trouble with the state folder must not keep a job from running
+                    if self._owner:
+                        descriptors.append(for_holder.enter_context(self._holders.make_folder(self._owner)).descriptor)
+                        self.outlives_us = True
+                self._process = _spawn(descriptors, inherits=self._owner is None)
+            except OSError:
+                ours.close()
+                self._holders.disown()
+                raise
+        threading.Thread(target=self._process.wait, name="holder", daemon=True).start()
+        self._link = Link(ours)
+        asyncio.get_running_loop().add_reader(ours, self._hear)
+        if self._lease[0] < inf:
+            self.send("lease", None, *self._lease)
+
+    def _flush(self) -> None:
+        assert self._link
+        self._link.flush()
+        if self._link.unsent:
+            asyncio.get_running_loop().add_writer(self._link.socket, self._flush_rest)
+
+    def _flush_rest(self) -> None:
+        assert self._link
+        self._link.flush()
+        if not self._link.unsent:
+            asyncio.get_running_loop().remove_writer(self._link.socket)
+
+    def _hear(self) -> None:
+        assert self._link
+        messages = self._link.receive()
+        if messages is None:
+            clients = self._clients.values() if self._process else ()
+            self._disconnect()
+            for client in clients:
+                client.on_report(None)
+        for kind, *facts in messages or ():
+            if kind == "report":
+                report = Report(*facts[0])
+                self._clients[report.name].on_report(report)
+            elif kind == "started":
+                self._clients[facts[0]].on_started(facts[1])
+            else:
+                self._clients[facts[0]].on_output(facts[1])
+
+    def _disconnect(self) -> None:
+        link, self._link = self._link, None
+        self._process = self._masker = None
+        self._clients = {}
+        if link:
+            loop = asyncio.get_running_loop()
+            loop.remove_reader(link.socket)
+            loop.remove_writer(link.socket)
+            link.socket.close()
+            self._holders.disown()
+
+
+def _spawn(descriptors: list[int], *, inherits: bool) -> "subprocess.Popen[bytes]":
+    """`inherits`: this process's input and folder, for a wrapped command."""
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _PROGRAM, *map(str, descriptors)],
+        stdin=None if inherits else subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,  # or whoever reads ours would wait for the holder too
+        cwd=None if inherits else "/",
+        env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+        pass_fds=descriptors,
+        start_new_session=True,
+    )

@@ -1,0 +1,50 @@
+"""Makes a holder's report into an attempt's result."""
+
+from typing import Any
+
+from quzenixd.core.job import Command, Job
+from quzenixd.core.reasons import CouldNotStart, KilledBy
+from quzenixd.core.records import Attempt
+from quzenixd.core.secrets import Masker, shown
+from quzenixd.execution.action import ended_early
+from quzenixd.holder.messages import Report
+from quzenixd.holder.output import TAIL_BYTES
+from quzenixd.host.kept_output import KeptOutput
+
+
+def note(job: Job, command: Command, started_at: float, program: str, cwd: str, masker: Masker) -> dict[str, Any]:
+    """What a later daemon needs in order to judge the attempt, whatever its config says by then."""
+    return {
+        "started_at": started_at,
+        "timeout_seconds": job.timeout_seconds,
+        "success_codes": list(command.success_codes),
+        "program": masker.text(shown(program)),
+        "cwd": masker.text(shown(cwd)),
+    }
+
+
+def result(report: Report) -> Attempt:
+    """Of a report that has ended."""
+    if report.ended_by:
+        return ended_early(report.ended_by, report.note["timeout_seconds"])
+    if report.status is None:
+        subject = report.note[report.error_in] if report.error_in else None
+        return Attempt("spawn", detail=CouldNotStart((report.error or "error").lower(), subject))
+    if report.status < 0:
+        return Attempt("signal", detail=KilledBy(-report.status), signal=-report.status)
+    return Attempt("success" if report.status in report.note["success_codes"] else "exit_code", report.status)
+
+
+def add_facts(attempt: Attempt, report: Report, now: float) -> None:
+    attempt.output, attempt.output_bytes = report.tail, report.output_bytes
+    attempt.output_offset = report.output_bytes - len(report.tail)
+    attempt.cpu_seconds, attempt.peak_memory_bytes = report.cpu_seconds, report.peak_memory_bytes
+    attempt.duration = report.duration or 0
+    attempt.started_at = min(report.note["started_at"], now)
+    attempt.finished_at = min(attempt.started_at + attempt.duration, now)
+
+
+def add_output_so_far(attempt: Attempt, kept: KeptOutput) -> None:
+    """For an attempt whose holder died before it could report."""
+    tail = kept.read_back(kept.end, TAIL_BYTES)
+    attempt.output, attempt.output_offset, attempt.output_bytes = tail.data, tail.offset, tail.end

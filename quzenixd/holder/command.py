@@ -1,0 +1,129 @@
+"""One command in the holder, from its start to its report."""
+
+import os
+import resource
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from math import inf
+from typing import Literal
+
+from quzenixd.holder import ending
+from quzenixd.holder.ending import Ending
+from quzenixd.holder.messages import EndedBy, Launch, Report
+from quzenixd.holder.output import Output
+
+
+def boot_time() -> float:
+    """A lease runs on while the machine sleeps."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class Command:
+    def __init__(self, launch: Launch, output: Output, lease: tuple[float, float]) -> None:
+        self.name, self.output = launch.name, output
+        self.lease = lease  # until when, and the grace then
+        self.pid: int | None = None
+        self.pipe: int | None = None
+        self.stdin_pipe: int | None = None
+        self.unfed = memoryview(launch.stdin or b"")
+        self.ending: Ending | None = None
+        self.report = Report(launch.name, launch.note, None, time.monotonic() + launch.timeout, launch.kill_grace)
+        self._mark = launch.env[b"QUZENIXD_MARK"], launch.env[b"QUZENIXD_ATTEMPT"]
+        self._began = boot_time()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def exited(self) -> bool:
+        return self.report.status is not None
+
+    def spawn(self, launch: Launch, null: int) -> None:
+        """If that fails, the report says why."""
+        uid, gid, groups = launch.user or (None, None, None)
+        try:
+            with ExitStack() as child_ends:
+                stdin = None if launch.stdin is None else null
+                if launch.stdin:
+                    stdin, self.stdin_pipe = _pipe(launch)
+                    child_ends.callback(os.close, stdin)
+                    os.set_blocking(self.stdin_pipe, False)
+                self.pipe, stdout = _pipe(launch)
+                child_ends.callback(os.close, stdout)
+                os.set_blocking(self.pipe, False)
+                self._process = subprocess.Popen(
+                    launch.arguments,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stdout,
+                    cwd=launch.cwd,
+                    env=launch.env,
+                    umask=launch.umask,
+                    user=uid,
+                    group=gid,
+                    extra_groups=groups,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self.report = self.report._replace(error=error.strerror or "error", error_in=_culprit(error, launch))
+        else:
+            self.pid = self._process.pid
+
+    def note_exit(self, wait_status: int, usage: resource.struct_rusage, holder_bytes: int) -> None:
+        assert self._process
+        status = self._process.returncode = os.waitstatus_to_exitcode(wait_status)
+        peak = usage.ru_maxrss << 10
+        self.report = self.report._replace(
+            status=status,
+            cpu_seconds=usage.ru_utime + usage.ru_stime,
+            peak_memory_bytes=peak if peak > holder_bytes else None,  # a child's figure starts from its parent's
+        )
+
+    def end(self, by: EndedBy, grace: float = inf) -> None:
+        """The first cause stands, and a later call can only shorten the grace."""
+        if self.ending is None:
+            self.ending = Ending(self.pid, self._mark, self.report.kill_grace)
+            self.report = self.report._replace(ended_by=by)
+        self.ending.hurry(grace)
+
+    def seconds_to_deadline(self) -> float:
+        """Ends the command if one has passed."""
+        to_timeout, to_lease = self.report.times_out_at - time.monotonic(), self.lease[0] - boot_time()
+        if to_timeout <= 0:
+            self.end("timeout")
+        if to_lease <= 0:
+            self.end("lease", self.lease[1])
+        if self.ending:
+            return self.ending.next_step_at - time.monotonic()
+        return min(to_timeout, to_lease)
+
+    def report_so_far(self) -> Report:
+        process = ending.identity(self.pid) if self.pid and not self.exited else None
+        return self.report._replace(
+            process=process, sent_bytes=self.output.sent_bytes, sent_lines=self.output.sent_lines
+        )
+
+    def last_report(self) -> Report:
+        output = self.output
+        unfinished_line = bool(output.tail) and not output.tail.endswith(b"\n")
+        return self.report._replace(
+            duration=boot_time() - self._began,
+            sent_bytes=output.sent_bytes,
+            sent_lines=output.sent_lines,
+            output_bytes=output.size,
+            output_lines=output.lines + unfinished_line,
+            tail=output.tail,
+        )
+
+
+def _pipe(launch: Launch) -> tuple[int, int]:
+    ends = os.pipe()
+    if launch.user:
+        with suppress(PermissionError):
+            os.fchown(ends[0], launch.user[0], launch.user[1])  # or the command could not open /dev/stderr
+    return ends
+
+
+def _culprit(error: OSError, launch: Launch) -> Literal["program", "cwd", None]:
+    if error.filename is None:
+        return None
+    return "cwd" if error.filename == launch.cwd else "program"

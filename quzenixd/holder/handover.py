@@ -1,0 +1,43 @@
+"""The files by which a later daemon, perhaps of a later release, finds a holder's attempts.
+
+holders/OWNER.NUMBER/   locked with flock for as long as the holder lives
+    orders              a FIFO. Each line is a JSON list: ["end", NAME, by, grace] or ["lease", NAME, until, grace]
+    NAME.json           an attempt's report, written once the holder's own daemon has gone
+    complete            there is a report for every attempt that the holder has or has had
+"""
+
+import json
+
+from quzenixd.holder.messages import Report
+
+HOLDERS = "holders"
+ORDERS = "orders"
+COMPLETE = "complete"
+REPORT_SUFFIX = ".json"
+_FORMAT = 1
+
+
+def attempt_name(seq: int, number: int, run_id: str) -> str:
+    return f"{seq}.{number}.{run_id}"
+
+
+def parse_attempt_name(name: str) -> tuple[int, int, str] | None:
+    parts = name.split(".")
+    if len(parts) == 3 and name.isascii() and all(part.isdigit() and len(part) < 19 for part in parts[:2]):
+        return int(parts[0]), int(parts[1]), parts[2]
+    return None
+
+
+def encode(report: Report) -> bytes:
+    return json.dumps({"format": _FORMAT, **report._asdict(), "tail": report.tail.decode("latin-1")}).encode()
+
+
+def decode(data: bytes) -> Report | None:
+    """None for what a power cut has left, or a format from a later release."""
+    try:
+        fields = json.loads(data)
+        fields["tail"] = fields["tail"].encode("latin-1")
+        report = Report(**{name: fields[name] for name in Report._fields if name in fields})
+        return report if fields["format"] == _FORMAT else None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None

@@ -1,0 +1,102 @@
+"""What a daemon and a holder say to each other."""
+
+import marshal
+import socket
+import struct
+from typing import Any, Literal, NamedTuple
+
+EndedBy = Literal["timeout", "cancel", "stop", "wrap_stop", "lease", "takeover"]
+Message = tuple[Any, ...]  # its kind, and then its facts
+
+_LENGTH = struct.Struct("I")
+_READ_BYTES = 1 << 18
+
+
+class Launch(NamedTuple):
+    """One attempt to make. Text for the system is in bytes, so that the holder's locale does not matter."""
+
+    name: str
+    arguments: list[bytes]
+    env: dict[bytes, bytes]
+    cwd: bytes | None
+    umask: int  # -1: the holder's own
+    user: tuple[int, int, list[int]] | None  # with its group and its other groups
+    stdin: bytes | None  # None: the holder's own
+    timeout: float
+    kill_grace: float
+    max_output: int
+    secrets: list[str]  # besides the config's
+    awaited: bool  # somebody will want all of its output as it comes
+    note: dict[str, Any]  # for whoever reads the report
+
+
+class Report(NamedTuple):
+    """How an attempt stands. Later releases read it from a file, so a field keeps its name and its meaning."""
+
+    name: str
+    note: dict[str, Any]
+    process: str | None = None
+    times_out_at: float = 0  # by CLOCK_MONOTONIC
+    kill_grace: float = 0
+    stuck: list[int] | None = None  # processes that have outlasted a KILL
+    # How much of the output the holder's own daemon was sent, in whole lines.
+    sent_bytes: int = 0
+    sent_lines: int = 0
+    # Once it has ended.
+    duration: float | None = None
+    ended_by: EndedBy | None = None  # unless it ended by itself
+    status: int | None = None  # the exit code, or minus the signal
+    error: str | None = None  # why it could not start
+    error_in: Literal["program", "cwd", None] = None
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    output_bytes: int = 0
+    output_lines: int = 0
+    tail: bytes = b""
+
+    @property
+    def ended(self) -> bool:
+        return self.duration is not None
+
+
+class Link:
+    """One end of the socket between a holder and the daemon that started it. It never blocks."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self.socket = connection
+        self.unsent = bytearray()
+        self._received = bytearray()
+
+    def add(self, *message: object) -> None:
+        data = marshal.dumps(message)  # type: ignore[arg-type]
+        self.unsent += _LENGTH.pack(len(data)) + data
+
+    def flush(self) -> None:
+        try:
+            if self.unsent:
+                del self.unsent[: self.socket.send(self.unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.unsent.clear()  # the other end is gone, as `receive` will find
+
+    def receive(self) -> list[Message] | None:
+        """None once the other end has gone and all that it sent has been read."""
+        try:
+            data = self.socket.recv(_READ_BYTES)
+        except BlockingIOError:
+            return []
+        except OSError:
+            return None
+        if not data:
+            return None
+        self._received += data
+        messages = []
+        while len(self._received) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(self._received)[0]
+            if len(self._received) < end:
+                break
+            messages.append(marshal.loads(self._received[_LENGTH.size : end]))
+            del self._received[:end]
+        return messages

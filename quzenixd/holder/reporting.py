@@ -1,0 +1,60 @@
+"""Where a holder's reports go: to its daemon while that lives, and then into files."""
+
+import os
+import time
+from math import inf
+
+from quzenixd.holder import handover
+from quzenixd.holder.folder import Folder
+from quzenixd.holder.messages import Link, Report
+
+_RETRY_SECONDS = 1
+
+
+class Reporter:
+    """A result is the holder's until the daemon has committed it, or it is in a file."""
+
+    def __init__(self, link: Link, folder: Folder | None) -> None:
+        """With no folder, nobody can adopt the commands."""
+        self.link: Link | None = link
+        self.folder = folder
+        self.retry_at = inf
+        self._unsettled: dict[str, Report] = {}
+        self._listed = False
+
+    @property
+    def done(self) -> bool:
+        return self.link is None and (self.folder is None or (self._listed and not self._unsettled))
+
+    def tell(self, *message: object) -> None:
+        """News that only the holder's own daemon needs."""
+        if self.link:
+            self.link.add(*message)
+
+    def report(self, report: Report) -> None:
+        self.tell("report", tuple(report))
+        if self.folder and (report.ended or self.link is None):
+            self._unsettled[report.name] = report
+
+    def settle(self, name: str) -> None:
+        self._unsettled.pop(name, None)
+
+    def flush(self) -> None:
+        if self.link:
+            self.link.flush()
+        elif self.folder and not self.done and (self.retry_at == inf or time.monotonic() >= self.retry_at):
+            self._write_files(self.folder)
+
+    def _write_files(self, folder: Folder) -> None:
+        self.retry_at = inf
+        try:
+            for report in list(self._unsettled.values()):
+                folder.write(report.name + handover.REPORT_SUFFIX, handover.encode(report), durable=report.ended)
+                del self._unsettled[report.name]
+            if not self._listed:
+                os.close(folder.create(handover.COMPLETE))
+                self._listed = True
+        except FileNotFoundError:
+            self.folder = None  # the state is gone, and with it anyone who could ask
+        except OSError:
+            self.retry_at = time.monotonic() + _RETRY_SECONDS

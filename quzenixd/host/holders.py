@@ -1,0 +1,119 @@
+"""Looks into the holders' folders, as `holder/handover.py` describes them."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
+
+from quzenixd.core.records import Run
+from quzenixd.holder import handover
+from quzenixd.holder.folder import Folder
+from quzenixd.holder.messages import Report
+from quzenixd.host.state_folder import StateFolder, try_lock
+
+_MOST_REPORT_BYTES = 1 << 20
+
+
+def name_of(run: Run) -> str:
+    """Of its latest attempt."""
+    return handover.attempt_name(run.seq, run.attempt, run.id)
+
+
+@dataclass
+class Survey:
+    """What this machine's holders have, besides those of this process."""
+
+    silent_owners: set[str] = field(default_factory=set)  # whose holder lives, and has not listed its attempts
+    attempts: dict[str, str] = field(default_factory=dict)  # name → holder
+    alive: set[str] = field(default_factory=set)
+    dead: set[str] = field(default_factory=set)
+
+    def may_have(self, run: Run) -> bool:
+        return run.state == "running" and (run.owner in self.silent_owners or name_of(run) in self.attempts)
+
+
+class Holders:
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+        self._numbers = count(1)
+        self._own: set[str] = set()
+
+    def make_folder(self, owner: str) -> Folder:
+        """For a holder that is about to start. It is locked already, and the holder inherits the lock."""
+        name = f"{owner}.{next(self._numbers)}"
+        self._own = {name}
+        with Folder.at(self._state.path) as state:
+            folder = state.child(handover.HOLDERS, name, create=True)
+        try:
+            fcntl.flock(folder.descriptor, fcntl.LOCK_EX)
+            folder.make_fifo(handover.ORDERS)
+        except OSError:
+            os.close(folder.descriptor)
+            raise
+        return folder
+
+    def disown(self) -> None:
+        """This process's holder has gone, or was let go."""
+        self._own = set()
+
+    def survey(self) -> Survey:
+        """Raises OSError."""
+        survey = Survey()
+        with suppress(FileNotFoundError), self._folder() as holders:
+            for holder in set(holders.names()) - self._own:
+                with suppress(FileNotFoundError, NotADirectoryError), holders.child(holder) as folder:
+                    _add_to(survey, holder, folder)
+        return survey
+
+    def is_alive(self, holder: str) -> bool:
+        """Raises OSError."""
+        with suppress(FileNotFoundError), self._folder(holder) as folder:
+            return _is_locked(folder)
+        return False
+
+    def report(self, holder: str, name: str) -> Report | None:
+        """Raises OSError."""
+        with suppress(FileNotFoundError), self._folder(holder) as folder:
+            return handover.decode(folder.read(name + handover.REPORT_SUFFIX, _MOST_REPORT_BYTES))
+        return None
+
+    def order(self, holder: str, *order: object) -> None:
+        with suppress(OSError), self._folder(holder) as folder:  # a holder that has gone takes none
+            fifo = folder.open(handover.ORDERS, os.O_WRONLY)
+            try:
+                os.write(fifo, json.dumps(order).encode() + b"\n")
+            finally:
+                os.close(fifo)
+
+    def remove_report(self, holder: str, name: str) -> None:
+        with suppress(OSError), self._folder(holder) as folder:
+            folder.remove(name + handover.REPORT_SUFFIX)
+
+    def remove(self, holder: str) -> None:
+        with suppress(OSError), self._folder() as holders:
+            holders.remove_child(holder)
+
+    @contextmanager
+    def _folder(self, *below: str) -> Iterator[Folder]:
+        with Folder.at(self._state.path) as state, state.child(handover.HOLDERS, *below) as folder:
+            yield folder
+
+
+def _is_locked(folder: Folder) -> bool:
+    return not try_lock(folder.descriptor, fcntl.LOCK_SH)
+
+
+def _add_to(survey: Survey, holder: str, folder: Folder) -> None:
+    """In this order, since a list is final only after the holder has died or has said so."""
+    alive = _is_locked(folder)
+    (survey.alive if alive else survey.dead).add(holder)
+    if alive and handover.COMPLETE not in folder.names():
+        survey.silent_owners.add(holder.partition(".")[0])
+        return
+    for file in folder.names():
+        name = file.removesuffix(handover.REPORT_SUFFIX)
+        if name != file and handover.parse_attempt_name(name):
+            survey.attempts[name] = holder

@@ -1,0 +1,131 @@
+"""Kills and power cuts at random moments, judged from what the jobs themselves saw.
+
+SOAK_KILLS sets how many kills `make soak` makes in all.
+"""
+
+import fcntl
+import os
+import random
+import struct
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from aiohttp import web
+
+from tests.support.record import assert_no_slot_is_missing
+from tests.support.site import EACH_SECOND, FAST_HTTP
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+SOAK_KILLS = int(os.environ.get("SOAK_KILLS", 10_000))
+EXT4_IOC_SHUTDOWN, NOLOGFLUSH = 0x8004587D, 2
+SCRIPT = (
+    'exec 9>$QUZENIXD_JOB.lock; flock -n 9 || echo "$QUZENIXD_JOB" >>overlaps; '
+    'echo "$QUZENIXD_JOB $QUZENIXD_SCHEDULED_AT $QUZENIXD_RUN_ID $QUZENIXD_ATTEMPT" >>seen; '
+    "echo $QUZENIXD_RUN_ID; sleep 0.$(($$ % 7)); test -e calm || test $(($$ % 3)) = 0"
+)
+# A holder starts twenty times as fast as a daemon, so most kills are its.
+MIXED = ("holder",) * 8 + ("daemon", "both")
+
+
+class Workload:
+    """Commands and requests that fail at random until it is calm."""
+
+    def __init__(self, site, hook, target, seed):
+        self.site, self.hook, self.target, self.chance = site, hook, target, random.Random(seed)
+        calm = site.folder / "calm"
+        target.answers["/"] = lambda _: web.Response(status=200 if calm.exists() or random.random() < 0.3 else 500)
+        self.jobs = {f"command-{number}": {"command": SCRIPT, "cwd": "."} for number in range(4)}
+        self.jobs |= {f"request-{number}": {"url": f"{target.url}/?request-{number}"} for number in range(4)}
+        defaults = {"schedule": EACH_SECOND, "retry_on": "any", "max_retries": 2, "retry_delay_seconds": 0.1}
+        defaults |= {"flap_seconds": 0, "keep_runs": 10**6}
+        site.write(jobs=self.jobs, defaults=defaults, channels={"hook": hook.channel}, http_limits=FAST_HTTP)
+
+    def wait_for_a_bad_moment(self):
+        """Most of the work is in the first moments of a second."""
+        time.sleep(self.chance.choice([self.chance.random(), 1 - time.time() % 1 + self.chance.random() * 0.15]))
+
+    def check(self):
+        """Returns the commands' attempts that had started."""
+        site = self.site
+        (site.folder / "calm").touch()
+        successes = {name: len(site.events("run_finished", job=name, state="succeeded")) for name in self.jobs}
+        site.start()
+        for name, count in successes.items():
+            site.wait("run_finished", count + 2, job=name, state="succeeded")
+        site.stop()
+
+        seen = [tuple(line.split()) for line in site.lines("seen")]
+        marks = ("X-Quzenixd-Scheduled-At", "Idempotency-Key", "X-Quzenixd-Attempt")
+        seen += [(request.path[2:], *(request.headers[mark] for mark in marks)) for request in self.target.requests]
+        assert max(Counter((job, slot, attempt) for job, slot, _, attempt in seen).values()) == 1
+        assert site.lines("overlaps") == []
+        assert [alert["title"] for alert in self.hook.accepted if "restored" in alert["title"]] == []
+        commands = []
+        for name in self.jobs:
+            record = site.history(name)
+            assert_no_slot_is_missing(record, 1)
+            recorded = {(run["id"], str(attempt["number"])): attempt for run in record for attempt in run["attempts"]}
+            started = {(run, attempt) for job, _, run, attempt in seen if job == name}
+            assert started <= recorded.keys()
+            results = "".join(run["state"][0] for run in record if run["state"] in ("succeeded", "failed"))
+            told = list({alert["id"]: alert["event"] for alert in self.hook.accepted if alert["job"] == name}.values())
+            assert told == ["failed", "recovered"] * results.count("fs")
+            if name.startswith("command"):
+                commands += [(key[0], recorded[key]) for key in started]
+        assert all(each["output"] == f"{run}\n" for run, each in commands if each["outcome"] != "interrupted")
+        return [attempt for _, attempt in commands]
+
+
+def in_soak(share, *values):
+    return pytest.param(*values, round(SOAK_KILLS * share), marks=pytest.mark.soak)
+
+
+@pytest.mark.parametrize(("seed", "kills"), [(0, 6), in_soak(0.04, 1)])
+def test_killing_only_the_daemon_interrupts_no_command(site, hook, target, seed, kills):
+    work = Workload(site, hook, target, seed)
+    for _ in range(kills):
+        site.start(ready=work.chance.random() < 0.9)
+        work.wait_for_a_bad_moment()
+        site.kill()
+    assert {attempt["outcome"] for attempt in work.check()} == {"success", "exit_code"}
+
+
+@pytest.mark.parametrize(("seed", "kills"), [(0, 40), *(in_soak(0.24, seed) for seed in range(1, 5))])
+def test_kill_9_of_the_daemon_the_holder_or_both_at_random_moments(site, hook, target, seed, kills):
+    work = Workload(site, hook, target, seed)
+    site.start()
+    for victim in work.chance.choices(MIXED, k=kills):
+        if victim == "holder":
+            time.sleep(work.chance.random() * 0.3)
+            wait_for(site.kill_holders)
+        else:
+            work.wait_for_a_bad_moment()
+            site.kill(with_holders=victim == "both")
+            site.start(ready=False)
+    site.kill()
+    assert "interrupted" in {attempt["outcome"] for attempt in work.check()}
+
+
+@pytest.mark.parametrize("cuts", [3, pytest.param(100, marks=pytest.mark.soak)])
+def test_power_cuts(site, hook, target, mounted, cuts):
+    """The state's file system is shut down without a flush, so it loses what was not on its disk."""
+    image, disk = site.folder / "image", site.folder / "disk"
+    subprocess.run(["mkfs.ext4", "-q", image, "200M"], check=True, capture_output=True)
+    mounted(disk, "-o", "loop", image)
+    site.state = disk / "state"
+    site.env = {"QUZENIXD_STATE_DIR": str(site.state)}
+    work = Workload(site, hook, target, cuts)
+    for _ in range(cuts):
+        site.start().wait("attempt_started", len(site.events("attempt_started")) + 1)
+        work.wait_for_a_bad_moment()
+        assert disk.is_mount()
+        descriptor = os.open(disk, os.O_RDONLY)
+        fcntl.ioctl(descriptor, EXT4_IOC_SHUTDOWN, struct.pack("I", NOLOGFLUSH))
+        os.close(descriptor)
+        site.kill(with_holders=True)
+        wait_for(lambda: subprocess.run(["umount", disk], capture_output=True).returncode == 0)
+        mounted(disk, "-o", "loop", image)
+    work.check()
