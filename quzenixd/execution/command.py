@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from math import inf
 
 from quzenixd.core.job import Command, Job
@@ -22,8 +23,6 @@ from quzenixd.host.kept_output import KeptOutput, OutputFolder, Piece
 
 HOLDERS_LEAD_SECONDS = 1  # the holder keeps the timeout, and this process only backs it up
 FROZEN_SECONDS = ending.STUCK_SECONDS + 20  # past the grace, a holder that works has reported an end or a stuck process
-# Most commands are gone by then. Until then, their environment is what identifies them after a crash.
-_RECORD_PROCESS_SECONDS = 0.05
 
 
 class CommandAttempt:
@@ -48,9 +47,7 @@ class CommandAttempt:
         self._over = asyncio.Event()
         self._sent = False
         self._report: Report | None = None
-        self._pid: int | None = None
         self._process: str | None = None
-        self._recording: asyncio.TimerHandle | None = None
 
     @property
     def held(self) -> bool:
@@ -100,9 +97,9 @@ class CommandAttempt:
 
     # From the holder.
 
-    def on_started(self, pid: int) -> None:
-        self._pid = pid
-        self._recording = asyncio.get_running_loop().call_later(_RECORD_PROCESS_SECONDS, self._record_process)
+    def on_process(self, process: str) -> None:
+        self._process = process
+        self._listener.on_process(self._run, process)
 
     def on_output(self, data: bytes) -> None:
         self._recent.write(data)
@@ -116,22 +113,12 @@ class CommandAttempt:
             self._listener.on_stuck(self._run, tuple(report.stuck or ()))
             return
         self._over.set()
-        if self._recording and report:
-            self._recording.cancel()
-
-    def _record_process(self) -> None:
-        assert self._pid
-        self._process = ending.identity(self._pid)
-        if self._process:
-            self._listener.on_process(self._run, self._process)
 
     async def _result(self, grace: float = inf) -> Attempt:
         await self._over.wait()
         if self._report:
             return reports.result(self._report)
         run, grace = self._run, min(grace, self._command.kill_grace_seconds)
-        process = self._process or (ending.identity(self._pid) if self._pid else None)
-        await processes.end_leftovers(
-            process, run.id, run.attempt, grace, lambda pids: self._listener.on_stuck(run, pids)
-        )
+        on_stuck = partial(self._listener.on_stuck, run)
+        await processes.end_leftovers(self._process, run.id, run.attempt, grace, on_stuck)
         return Attempt("interrupted", detail=Interrupted("holder"))

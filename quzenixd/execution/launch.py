@@ -3,8 +3,9 @@
 import asyncio
 import os
 import pwd
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 
 from quzenixd.core import credentials
 from quzenixd.core.job import Command, Job
@@ -15,6 +16,8 @@ from quzenixd.execution.environment import CannotStart, User
 from quzenixd.holder.messages import Launch
 from quzenixd.host.holders import name_of
 from quzenixd.text.formats import iso
+
+_iso = lru_cache(maxsize=64)(iso)
 
 
 async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: float) -> Launch:
@@ -30,10 +33,10 @@ async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: flo
 
     if command.inherits:
         _rewind_input()
-        env = {**found, **command.env, **os.environ}
+        env = _encoded({**found, **command.env}) | dict(os.environb)
         cwd, umask, stdin = None, -1, None
     else:
-        env = {**_basics(account, command), **found, **command.env}
+        env = _basics(account, command.shell_words[0]) | _encoded({**found, **command.env})
         cwd = command.cwd or (account.pw_dir if os.access(account.pw_dir, os.X_OK) else "/")
         umask, stdin = 0o022, command.stdin.encode(errors="surrogateescape")
     env |= _marks(job, run)
@@ -41,7 +44,7 @@ async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: flo
     return Launch(
         name=name_of(run),
         arguments=[os.fsencode(word) for word in words],
-        env={os.fsencode(name): os.fsencode(value) for name, value in env.items()},
+        env=env,
         cwd=os.fsencode(cwd) if cwd else None,
         umask=umask,
         user=user,
@@ -78,24 +81,23 @@ def _own_account() -> pwd.struct_passwd:
         return pwd.struct_passwd((str(os.geteuid()), "", os.geteuid(), os.getegid(), "", "/", ""))
 
 
-def _basics(account: pwd.struct_passwd, command: Command) -> dict[str, str]:
-    return {
-        "HOME": account.pw_dir,
-        "USER": account.pw_name,
-        "LOGNAME": account.pw_name,
-        "SHELL": command.shell_words[0],
-        "PATH": os.environ.get("PATH", os.defpath),
-        "LANG": os.environ.get("LANG", "C.UTF-8"),
-    }
+def _encoded(variables: Mapping[str, str]) -> dict[bytes, bytes]:
+    return {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
 
 
-def _marks(job: Job, run: Run) -> dict[str, str]:
+@lru_cache(maxsize=64)
+def _basics(account: pwd.struct_passwd, shell: str) -> dict[bytes, bytes]:
+    own = {"PATH": os.environ.get("PATH", os.defpath), "LANG": os.environ.get("LANG", "C.UTF-8")}
+    return _encoded({"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name, "SHELL": shell} | own)
+
+
+def _marks(job: Job, run: Run) -> dict[bytes, bytes]:
     return {
-        "QUZENIXD_JOB": run.job,
-        "QUZENIXD_RUN_ID": run.key or run.id,
-        "QUZENIXD_MARK": run.id,
-        "QUZENIXD_ATTEMPT": str(run.attempt),
-        "QUZENIXD_SCHEDULED_AT": iso(run.scheduled_at, job.timezone),
+        b"QUZENIXD_JOB": os.fsencode(run.job),
+        b"QUZENIXD_RUN_ID": (run.key or run.id).encode(),
+        b"QUZENIXD_MARK": run.id.encode(),
+        b"QUZENIXD_ATTEMPT": b"%d" % run.attempt,
+        b"QUZENIXD_SCHEDULED_AT": _iso(run.scheduled_at, job.timezone).encode(),
     }
 
 

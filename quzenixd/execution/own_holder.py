@@ -27,7 +27,7 @@ _PROGRAM = (
 
 
 class Client(Protocol):
-    def on_started(self, pid: int) -> None: ...
+    def on_process(self, process: str) -> None: ...
 
     def on_output(self, data: bytes) -> None: ...
 
@@ -65,11 +65,11 @@ class OwnHolder:
         self.send("start", tuple(launch))
 
     def send(self, *message: object) -> None:
+        """What is sent in one turn of the loop goes out together."""
         if self._link:
-            waiting = bool(self._link.unsent)
+            if not self._link.unsent:
+                asyncio.get_running_loop().call_soon(self._flush)
             self._link.add(*message)
-            if not waiting:
-                self._flush()
 
     def extend_lease(self, until: float, grace: float) -> None:
         self._lease = until, grace
@@ -121,7 +121,8 @@ class OwnHolder:
             self.send("lease", None, *self._lease)
 
     def _flush(self) -> None:
-        assert self._link
+        if self._link is None:
+            return
         self._link.flush()
         if self._link.unsent:
             asyncio.get_running_loop().add_writer(self._link.socket, self._flush_rest)
@@ -144,8 +145,8 @@ class OwnHolder:
             if kind == "report":
                 report = Report(*facts[0])
                 self._clients[report.name].on_report(report)
-            elif kind == "started":
-                self._clients[facts[0]].on_started(facts[1])
+            elif kind == "process":
+                self._clients[facts[0]].on_process(facts[1])
             else:
                 self._clients[facts[0]].on_output(facts[1])
 

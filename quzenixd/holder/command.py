@@ -13,6 +13,9 @@ from quzenixd.holder.ending import Ending
 from quzenixd.holder.messages import EndedBy, Launch, Report
 from quzenixd.holder.output import Output
 
+# Most commands are gone by then. Until then, their mark is what identifies them if the holder dies.
+IDENTIFY_SECONDS = 0.05
+
 
 def boot_time() -> float:
     """A lease runs on while the machine sleeps."""
@@ -78,6 +81,13 @@ class Command:
             peak_memory_bytes=peak if peak > holder_bytes else None,  # a child's figure starts from its parent's
         )
 
+    def identify(self) -> str | None:
+        """The process, once, for the record."""
+        if self.report.process or self.pid is None or self.exited:
+            return None
+        self.report = self.report._replace(process=ending.identity(self.pid))
+        return self.report.process
+
     def end(self, by: EndedBy, grace: float = inf) -> None:
         """The first cause stands, and a later call can only shorten the grace."""
         if self.ending is None:
@@ -97,10 +107,8 @@ class Command:
         return min(to_timeout, to_lease)
 
     def report_so_far(self) -> Report:
-        process = ending.identity(self.pid) if self.pid and not self.exited else None
-        return self.report._replace(
-            process=process, sent_bytes=self.output.sent_bytes, sent_lines=self.output.sent_lines
-        )
+        self.identify()
+        return self.report._replace(sent_bytes=self.output.sent_bytes, sent_lines=self.output.sent_lines)
 
     def last_report(self) -> Report:
         output = self.output

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import os
-import selectors
+import select
 import signal
 import socket
 import sys
@@ -16,16 +16,18 @@ from typing import Any
 
 from quzenixd.core.secrets import Masker
 from quzenixd.holder import handover
-from quzenixd.holder.command import Command, boot_time
+from quzenixd.holder.command import IDENTIFY_SECONDS, Command, boot_time
 from quzenixd.holder.ending import ProcessTable
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.messages import EndedBy, Launch, Link
 from quzenixd.holder.output import Output
 from quzenixd.holder.output_files import OutputFiles
+from quzenixd.holder.poller import Poller
 from quzenixd.holder.reporting import Reporter
 
 _READ_BYTES = 1 << 16
 _MOST_UNSENT = 1 << 19
+_NEWS_SECONDS = 0.1
 _PATIENCE_SECONDS = 10  # for a daemon or a reader that lags. Then the command goes on without them
 _PATIENCE_FOR_FIRST_READ_SECONDS = 2
 _LONGEST_SLEEP_SECONDS = 1  # while a command runs, since the machine may sleep through a lease
@@ -35,7 +37,8 @@ _SURVIVED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signa
 class Holder:
     def __init__(self, link: Link, state: Folder, folder: Folder | None) -> None:
         self._link, self._state, self._reporter = link, state, Reporter(link, folder)
-        self._selector = selectors.EpollSelector()
+        self._poller = Poller()
+        self._watch = self._poller.watch
         self._null = os.open(os.devnull, os.O_RDWR)
         self._commands: dict[str, Command] = {}
         self._by_pid: dict[int, Command] = {}
@@ -61,9 +64,7 @@ class Holder:
 
     def run(self) -> None:
         while self._commands or self._pipes or not self._reporter.done:
-            for key, _ in self._selector.select(self._seconds_to_sleep()):
-                if self._selector.get_map().get(key.fd) is key:  # or an earlier one of this round has closed it
-                    key.data()
+            self._poller.run_once(self._seconds_to_sleep())
             if time.monotonic() >= self._deadlines_at:
                 self._keep_deadlines()
             self._reporter.flush()
@@ -77,8 +78,13 @@ class Holder:
         messages = self._link.receive()
         if messages is None:
             self._lose_daemon()
+        news_at = time.monotonic() + _NEWS_SECONDS
         for kind, *facts in messages or ():
             self._messages[kind](*facts)
+            if time.monotonic() >= news_at:  # a burst of starts must not hold back the results of its first
+                self._reap()
+                self._reporter.flush()
+                news_at = time.monotonic() + _NEWS_SECONDS
 
     def _hear_successor(self, orders: int) -> None:
         with suppress(BlockingIOError):
@@ -90,7 +96,7 @@ class Holder:
     def _lose_daemon(self) -> None:
         if not self._commands:
             self._stop_taking_orders()
-        self._selector.unregister(self._link.socket)
+        self._poller.unwatch(self._link.socket.fileno())
         self._link.socket.close()
         self._reporter.link = None
         os.dup2(self._null, 0)  # whoever writes to `wrap` is not kept waiting
@@ -123,13 +129,12 @@ class Holder:
             self._pipes += 1
             self._watch(command.pipe, partial(self._read, command))
         if command.stdin_pipe is not None:
-            self._watch(command.stdin_pipe, partial(self._feed, command), selectors.EVENT_WRITE)
+            self._watch(command.stdin_pipe, partial(self._feed, command), select.EPOLLOUT)
         if command.pid is None:
             self._finish(command)
             return
         self._by_pid[command.pid] = command
-        self._reporter.tell("started", command.name, command.pid)
-        self._look_within(command.seconds_to_deadline())
+        self._look_within(min(IDENTIFY_SECONDS, launch.timeout))
 
     def _end(self, name: str | None, by: EndedBy, grace: float) -> None:
         """With no name, all."""
@@ -169,7 +174,7 @@ class Holder:
         except OSError:
             command.unfed = command.unfed[:0]  # it does not want the rest
         if not command.unfed:
-            self._close(command.stdin_pipe)
+            self._poller.close(command.stdin_pipe)
             command.stdin_pipe = None
 
     def _read(self, command: Command, most: int = _READ_BYTES) -> None:
@@ -180,7 +185,7 @@ class Holder:
         except BlockingIOError:
             return
         if not data:
-            self._close(command.pipe)
+            self._poller.close(command.pipe)
             command.pipe = None
             self._pipes -= 1
         elif command.name in self._commands:
@@ -198,7 +203,7 @@ class Holder:
 
     def _pause(self, command: Command) -> None:
         assert command.pipe is not None
-        self._selector.unregister(command.pipe)
+        self._poller.unwatch(command.pipe)
         unread = command.output.reader_lags and not command.output.read_to
         self._paused[command] = time.monotonic() + (_PATIENCE_FOR_FIRST_READ_SECONDS if unread else _PATIENCE_SECONDS)
 
@@ -232,6 +237,8 @@ class Holder:
         self._deadlines_at = inf
         table = None
         for command in list(self._commands.values()):
+            if process := command.identify():
+                self._reporter.tell("process", command.name, process)
             if command.seconds_to_deadline() <= 0 and command.ending:
                 table = table or ProcessTable()
                 gone = command.ending.step(table)
@@ -263,17 +270,10 @@ class Holder:
         wake_at = min(self._deadlines_at, self._reporter.retry_at, *self._paused.values())
         return None if wake_at == inf else wake_at - time.monotonic()
 
-    def _watch(self, descriptor: int, action: Callable[[], object], events: int = selectors.EVENT_READ) -> None:
-        self._selector.register(descriptor, events, action)
-
-    def _close(self, descriptor: int) -> None:
-        self._selector.unregister(descriptor)
-        os.close(descriptor)
-
     def _watch_for_room(self) -> None:
         if self._reporter.link:
-            events = selectors.EVENT_READ | (selectors.EVENT_WRITE if self._link.unsent else 0)
-            self._selector.modify(self._link.socket, events, self._hear_daemon)
+            events = select.EPOLLIN | (select.EPOLLOUT if self._link.unsent else 0)
+            self._watch(self._link.socket.fileno(), self._hear_daemon, events)
 
     def _watch_signals(self) -> None:
         """With handlers, since commands would inherit a signal that is ignored."""
@@ -300,5 +300,7 @@ def _own_peak_bytes() -> int:
 
 
 def main() -> None:
-    link, state, *own = map(int, sys.argv[1:])
+    link, state, *own = descriptors = [int(word) for word in sys.argv[1:]]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
     Holder(Link(socket.socket(fileno=link)), Folder(state), Folder(own[0]) if own else None).run()

@@ -20,6 +20,7 @@ from quzenixd.scheduler.repairs import Repairs
 from quzenixd.store.database import RETRY_SECONDS
 
 _STARTS_AT_ONCE = 256
+_FIRST_STARTS = 32  # a small batch gets work going while the next is decided
 _OTHERS_AT_ONCE = 512
 _DUE_AT_ONCE = 5000
 # A job waits this long, for each job ahead of it, before its slot is recorded as waiting. A queue that moves
@@ -104,7 +105,8 @@ class Loop:
                 self._inbox.submit(name)
             else:
                 self._agenda.set(name, now + _PATIENCE_SECONDS * capacity.enqueue(name, job.host))
-        admitted = capacity.admit(_STARTS_AT_ONCE) if self._lease.is_held() else []
+        most = _STARTS_AT_ONCE if capacity.in_use >= _FIRST_STARTS else _FIRST_STARTS
+        admitted = capacity.admit(most) if self._lease.is_held() else []
         return self._inbox.take(admitted, _OTHERS_AT_ONCE)
 
     def _follow_up(self, batch: Batch, commit: Commit) -> None:

@@ -188,7 +188,7 @@ def test_as_the_first_process_of_a_container_sigusr2_is_a_real_stop(as_root, sit
 @pytest.mark.parametrize("adopted", [False, True])
 def test_if_the_holder_is_killed_the_attempt_is_interrupted_and_gone_before_its_retry(site, begin, adopted):
     check = "for pid in $(cat pids); do grep -qs ') [^Z]' /proc/$pid/stat && touch overlap; done; "
-    command = f"touch pids; {check} echo $$ >>pids; echo begun; exec env -i sleep 300"
+    command = f"touch pids; {check} echo $$ >>pids; sleep 0.5; echo begun; exec env -i sleep 300"
     begin({"command": command, "retry_on": "interrupted", "retry_delay_seconds": 0}, shutdown_grace_seconds=0)
     if adopted:
         site.cli("restart")
