@@ -165,9 +165,9 @@ class Daemon:
 
     async def _shut_down(self) -> None:
         engine = self._engine
-        grace = engine.config.shutdown_grace_seconds
+        grace, was_leaving = engine.config.shutdown_grace_seconds, self._is_leaving()
         if self._exit_wanted:
-            self._log.info("daemon_stopping", running=engine.capacity.in_use, leaving=self._is_leaving())
+            self._log.info("daemon_stopping", running=engine.capacity.in_use, leaving=was_leaving)
             self._systemd.stopping(grace + WIND_DOWN_SECONDS)
         elif self._restart_wanted:
             self._log.info("daemon_restarting")
@@ -175,6 +175,8 @@ class Daemon:
         await engine.stop(grace, lambda: self._stop_signals > 1, self._is_leaving)
         await self._servers.close()
         await engine.close()
+        if was_leaving and not self._is_leaving():
+            await engine.end_commands_left()
 
     async def _take_state_folder(self) -> None:
         """Waits for a folder that cannot be written, since a daemon that exits tells nobody."""

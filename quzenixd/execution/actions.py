@@ -84,13 +84,15 @@ class Actions:
             clock=self._clock,
         )
 
-    def standing(self, survey: Survey, name: str) -> Attempt | Literal["running", "lost"]:
+    def standing(self, survey: Survey, name: str) -> Attempt | Literal["running", "stuck", "lost"]:
         """Of one of the survey's attempts. `lost`: its holder died before it ended."""
         holder = survey.attempts[name]
         report = self._holders.report(holder, name)
         if report and report.ended:
             return reports.result(report)
-        return "running" if holder in survey.alive else "lost"
+        if holder not in survey.alive:
+            return "lost"
+        return "stuck" if report and report.stuck else "running"
 
     def order_end(self, name: str | None, by: EndedBy, grace: float) -> None:
         """With no name, of every attempt."""

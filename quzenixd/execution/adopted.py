@@ -15,6 +15,7 @@ from quzenixd.execution.command import FROZEN_SECONDS, HOLDERS_LEAD_SECONDS
 from quzenixd.execution.output import LineLog
 from quzenixd.holder.messages import EndedBy, Report
 from quzenixd.holder.output import LOGGED_BYTES
+from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.host import processes
 from quzenixd.host.clock import Clock
 from quzenixd.host.holders import Holders, name_of
@@ -55,10 +56,11 @@ class AdoptedAttempt:
         return await self._result(inf)
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
-        frozen_at = time.monotonic() + self._report.kill_grace + FROZEN_SECONDS
-        while self._goes_on() and (self._report.stuck or time.monotonic() < frozen_at):
+        waited = 0.0
+        while self._goes_on() and (self._report.stuck or waited < self._report.kill_grace + FROZEN_SECONDS):
             self._holders.order(self._holder, "end", self._name, by, grace())
             await asyncio.sleep(_LOOK_SECONDS)
+            waited += _LOOK_SECONDS
         return await self._result(grace())
 
     def complete(self, attempt: Attempt) -> None:
@@ -79,6 +81,8 @@ class AdoptedAttempt:
 
     def release(self) -> None:
         self._holders.remove_report(self._holder, self._name)
+        if self._report.ended and self._report.output_bytes <= TAIL_BYTES:
+            self._outputs.remove(self._name)
 
     def _goes_on(self) -> bool:
         """Reads the report again, and passes the lease on."""

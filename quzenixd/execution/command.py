@@ -67,15 +67,17 @@ class CommandAttempt:
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
         if not self._sent:
             return None
-        loop, ordered = asyncio.get_running_loop(), None
-        began = loop.time()
+        ordered = None
+        waited = 0.0  # counted, not timed, since this process may be the one that was frozen
         while not self._over.is_set():
             if ordered != grace():
                 ordered = grace()
                 self._holder.send("end", self._name, by, ordered)
-            if not self._report and loop.time() - began > self._command.kill_grace_seconds + FROZEN_SECONDS:
+            if not self._report and waited > self._command.kill_grace_seconds + FROZEN_SECONDS:
                 self._holder.kill()
-            await asyncio.sleep(0.02)
+            pause = min(max(waited, 0.005), 0.1)
+            await asyncio.sleep(pause)
+            waited += pause
         return await self._result(grace())
 
     def complete(self, attempt: Attempt) -> None:

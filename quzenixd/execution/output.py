@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from quzenixd.holder.output import LOGGED_LINES, TAIL_BYTES
+from quzenixd.holder.output import LOGGED_LINES
+from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.host.kept_output import Piece
 
 LINE_BYTES = 4 << 10

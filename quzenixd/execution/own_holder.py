@@ -13,7 +13,7 @@ from typing import Protocol
 
 from quzenixd.core.secrets import Masker
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.messages import Launch, Link, Report
+from quzenixd.holder.messages import PROTOCOL, Launch, Link, Report
 from quzenixd.host.holders import Holders
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.tasks import until
@@ -22,8 +22,10 @@ IDLE_SECONDS = 300
 _PARTING_SECONDS = 5
 # Without site and the environment's settings, which would cost it time and memory.
 _PROGRAM = (
-    f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); import quzenixd.holder.main as m; m.main()"
+    f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); "
+    f"import quzenixd.holder.main as holder; holder.main({PROTOCOL})"
 )
+_NO_HOLDER = "the process that holds commands did not start. If quzenixd was upgraded or moved, restart it"
 
 
 class Client(Protocol):
@@ -43,6 +45,7 @@ class OwnHolder:
         self._lease = (inf, inf)
         self._link: Link | None = None
         self._process: subprocess.Popen[bytes] | None = None
+        self._ready = False  # until it says so, it has started nothing
         self._masker: Masker | None = None
         self._clients: dict[str, Client] = {}  # by name, until the result is on disk
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -115,7 +118,7 @@ class OwnHolder:
                 self._holders.disown()
                 raise
         threading.Thread(target=self._process.wait, name="holder", daemon=True).start()
-        self._link = Link(ours)
+        self._link, self._ready = Link(ours), False
         asyncio.get_running_loop().add_reader(ours, self._hear)
         if self._lease[0] < inf:
             self.send("lease", None, *self._lease)
@@ -137,14 +140,16 @@ class OwnHolder:
         assert self._link
         messages = self._link.receive()
         if messages is None:
-            clients = self._clients.values() if self._process else ()
+            clients = self._clients if self._process else {}
             self._disconnect()
-            for client in clients:
-                client.on_report(None)
+            for name, client in clients.items():
+                client.on_report(None if self._ready else Report(name, {}, duration=0, error=_NO_HOLDER))
         for kind, *facts in messages or ():
             if kind == "report":
                 report = Report(*facts[0])
                 self._clients[report.name].on_report(report)
+            elif kind == "ready":
+                self._ready = True
             elif kind == "process":
                 self._clients[facts[0]].on_process(facts[1])
             else:

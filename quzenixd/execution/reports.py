@@ -8,7 +8,7 @@ from quzenixd.core.records import Attempt
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution.action import ended_early
 from quzenixd.holder.messages import Report
-from quzenixd.holder.output import TAIL_BYTES
+from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.host.kept_output import KeptOutput
 
 
@@ -29,7 +29,7 @@ def result(report: Report) -> Attempt:
         return ended_early(report.ended_by, report.note["timeout_seconds"])
     if report.status is None:
         subject = report.note[report.error_in] if report.error_in else None
-        return Attempt("spawn", detail=CouldNotStart((report.error or "error").lower(), subject))
+        return Attempt("spawn", detail=CouldNotStart(report.error or "error", subject))
     if report.status < 0:
         return Attempt("signal", detail=KilledBy(-report.status), signal=-report.status)
     return Attempt("success" if report.status in report.note["success_codes"] else "exit_code", report.status)
@@ -40,7 +40,7 @@ def add_facts(attempt: Attempt, report: Report, now: float) -> None:
     attempt.output_offset = report.output_bytes - len(report.tail)
     attempt.cpu_seconds, attempt.peak_memory_bytes = report.cpu_seconds, report.peak_memory_bytes
     attempt.duration = report.duration or 0
-    attempt.started_at = min(report.note["started_at"], now)
+    attempt.started_at = min(report.note.get("started_at", now), now)
     attempt.finished_at = min(attempt.started_at + attempt.duration, now)
 
 

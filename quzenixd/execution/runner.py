@@ -33,6 +33,7 @@ class Running:
     cancellable: bool = False  # never while it is being cleaned up
     grace: float = math.inf
     followed: bool = False
+    given_up: bool = False  # the record has closed it, so nothing waits for its end
 
 
 class Runner:
@@ -58,7 +59,11 @@ class Runner:
     @property
     def depends_on_us(self) -> bool:
         """Whether an attempt is going on that would end with this process."""
-        return any(running.task and not running.action.held for running in self.attempts.values())
+        return any(running.task and not running.action.held for running in self.on_record())
+
+    def on_record(self) -> list[Running]:
+        """The attempts whose results are still wanted."""
+        return [running for running in self.attempts.values() if not running.given_up]
 
     def launch(self, job: Job, run: Run, masker: Masker) -> None:
         """It has taken a place."""
@@ -72,11 +77,21 @@ class Runner:
         if run.cancelled_by:
             self.cancel(run)
 
-    def cancel(self, run: Run, grace: float = math.inf) -> None:
-        if running := self.attempts.get((run.id, run.attempt)):
-            self.interrupt(running, "cancel", grace)
-        else:  # a holder may have it, with no daemon to watch
-            self._actions.order_end(name_of(run), "cancel", grace)
+    def cancel(self, run: Run, *, at_once: bool = False) -> None:
+        running = self.attempts.get((run.id, run.attempt))
+        if running is None:  # a holder may have it, with no daemon to watch
+            self._actions.order_end(name_of(run), "cancel", 0 if at_once else math.inf)
+        elif at_once:
+            self.give_up(running, "cancel")
+        else:
+            self.interrupt(running, "cancel", math.inf)
+
+    def give_up(self, running: Running, by: EndedBy) -> None:
+        """Its processes may never end, so its place is free from now."""
+        self.interrupt(running, by, grace=0)
+        if running.task and not running.given_up:
+            running.given_up = True
+            self._release_place(running.job.host)
 
     def interrupt(self, running: Running, by: EndedBy, grace: float) -> None:
         running.grace = min(running.grace, grace)
@@ -125,7 +140,8 @@ class Runner:
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
         running.action.complete(attempt)
         self._report(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
-        self._release_place(job.host)
+        if not running.given_up:
+            self._release_place(job.host)
         running.task = None
 
     def _why_not_start(self, running: Running) -> Attempt | None:

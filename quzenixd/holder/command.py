@@ -67,7 +67,9 @@ class Command:
                     start_new_session=True,
                 )
         except OSError as error:
-            self.report = self.report._replace(error=error.strerror or "error", error_in=_culprit(error, launch))
+            self.report = self.report._replace(
+                error=(error.strerror or "error").lower(), error_in=_culprit(error, launch)
+            )
         else:
             self.pid = self._process.pid
 

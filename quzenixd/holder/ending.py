@@ -30,7 +30,24 @@ def boot_id() -> str:
 def identity(pid: int) -> str | None:
     """Tells a process from a later one with the same number."""
     found = _process(pid)
-    return f"{boot_id()} {pid} {found.started}" if found else None
+    return f"{boot_id()} {pid} {found.started} {_pid_space()}" if found else None
+
+
+def session_of(leader: str) -> int | None:
+    """The session that the process with this identity began, unless its number may mean another by now."""
+    boot, pid, started, *space = leader.split()  # 1.0.0 noted no space
+    if boot != boot_id() or space not in ([], [_pid_space()]):
+        return None
+    # With the leader gone, its number cannot be reused for as long as the session has members.
+    found = _process(int(pid))
+    return int(pid) if found is None or found.started == int(started) else None
+
+
+@cache
+def _pid_space() -> str:
+    """A container that starts again has the same boot, and gives the same numbers to other processes."""
+    first = _process(1)
+    return f"{os.stat('/proc/self/ns/pid').st_ino}-{first.started if first else 0}"
 
 
 class ProcessTable:

@@ -19,7 +19,7 @@ from quzenixd.holder import handover
 from quzenixd.holder.command import IDENTIFY_SECONDS, Command, boot_time
 from quzenixd.holder.ending import ProcessTable
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.messages import EndedBy, Launch, Link
+from quzenixd.holder.messages import PROTOCOL, EndedBy, Launch, Link
 from quzenixd.holder.output import Output
 from quzenixd.holder.output_files import OutputFiles
 from quzenixd.holder.poller import Poller
@@ -63,6 +63,8 @@ class Holder:
             self._watch(orders, partial(self._hear_successor, orders))
 
     def run(self) -> None:
+        self._reporter.tell("ready")
+        self._reporter.flush()
         while self._commands or self._pipes or not self._reporter.done:
             self._poller.run_once(self._seconds_to_sleep())
             if time.monotonic() >= self._deadlines_at:
@@ -154,7 +156,7 @@ class Holder:
     def _note_read(self, name: str, offset: int) -> None:
         for command in self._named(name):
             if command.output.read_to is not None:
-                command.output.read_to = offset
+                command.output.read_to, command.output.has_reader = offset, True
                 if command in self._paused:
                     self._paused[command] = time.monotonic() + _PATIENCE_SECONDS
 
@@ -204,7 +206,7 @@ class Holder:
     def _pause(self, command: Command) -> None:
         assert command.pipe is not None
         self._poller.unwatch(command.pipe)
-        unread = command.output.reader_lags and not command.output.read_to
+        unread = command.output.reader_lags and not command.output.has_reader
         self._paused[command] = time.monotonic() + (_PATIENCE_FOR_FIRST_READ_SECONDS if unread else _PATIENCE_SECONDS)
 
     def _resume(self, command: Command) -> None:
@@ -299,7 +301,9 @@ def _own_peak_bytes() -> int:
     return sys.maxsize
 
 
-def main() -> None:
+def main(protocol: int) -> None:
+    if protocol != PROTOCOL:
+        return
     link, state, *own = descriptors = [int(word) for word in sys.argv[1:]]
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 EndedBy = Literal["timeout", "cancel", "stop", "wrap_stop", "lease", "takeover"]
 Message = tuple[Any, ...]  # its kind, and then its facts
 
+PROTOCOL = 1  # an upgrade in place can give a running daemon a later release's holder
+
 _LENGTH = struct.Struct("I")
 _READ_BYTES = 1 << 18
 

@@ -1,9 +1,8 @@
 """One command's output in the holder: masked, counted, kept, and passed on for as long as the daemon has use for it."""
 
 from quzenixd.core.secrets import Masker
-from quzenixd.holder.output_files import OutputFiles
+from quzenixd.holder.output_files import TAIL_BYTES, OutputFiles
 
-TAIL_BYTES = 16 << 10  # go into the database
 LOGGED_LINES = 1000
 LOGGED_BYTES = 4 << 20  # no line after these is logged
 _READER_MAY_LAG_BYTES = 2 << 20
@@ -16,6 +15,7 @@ class Output:
         self.passing_on = True
         self.sent_bytes = self.sent_lines = 0  # up to the end of the last whole line
         self.read_to: int | None = 0 if awaited else None  # by whoever wants all of it
+        self.has_reader = False
         self._masker, self._files = masker, files
         self._unmasked = b""  # it may be the start of a secret
         self._in_files = False
@@ -53,5 +53,3 @@ class Output:
 
     def close(self) -> None:
         self._files.close()
-        if self._in_files and self.size <= TAIL_BYTES:
-            self._files.remove()

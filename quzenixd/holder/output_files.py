@@ -12,6 +12,7 @@ from contextlib import suppress
 from quzenixd.holder.folder import Folder
 
 OUTPUTS = "output"
+TAIL_BYTES = 16 << 10  # go into the database
 DISK_LEFT_FREE = 0.05
 _LARGEST_PART = 16_000_000
 _PARTS_AT_LEAST = 8
@@ -32,6 +33,9 @@ class OutputFiles:
     def __init__(self, state: Folder, name: str, most: int) -> None:
         self._state, self._name, self._most = state, name, most
         self._part_bytes = min(most // _PARTS_AT_LEAST + 1, _LARGEST_PART)
+        self._only_the_start = most // 2 <= TAIL_BYTES  # the database has all of the end
+        if self._only_the_start:
+            self._part_bytes = most - most // 2
         self._file: int | None = None
         self._room = 0  # in the open part
         self._kept = 0  # counting each part as full
@@ -41,7 +45,9 @@ class OutputFiles:
 
     def write(self, offset: int, data: bytes) -> None:
         """Each call goes on where the last one ended."""
-        if not self._most or offset < self._next_try:
+        if self._only_the_start:
+            data = data[: max(self._part_bytes - offset, 0)]
+        if not data or offset < self._next_try:
             return
         try:
             if offset + len(data) >= self._next_check:
@@ -61,10 +67,6 @@ class OutputFiles:
         if file is not None:
             with suppress(OSError):
                 os.close(file)
-
-    def remove(self) -> None:
-        with suppress(OSError), self._state.child(OUTPUTS) as outputs:
-            outputs.remove_child(self._name)
 
     def _check_disk(self, offset: int, coming: int) -> None:
         spare = bytes_to_spare(self._state)

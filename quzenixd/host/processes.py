@@ -36,13 +36,8 @@ def children() -> list[int]:
 
 
 def _session_of(process: str | None) -> int | None:
-    if process is None:
-        return None
-    boot, pid, _ = process.split()
-    # With the leader gone, its number cannot be reused for as long as the session has members.
-    if boot == ending.boot_id() and ending.identity(int(pid)) in (process, None) and int(pid) != os.getsid(0):
-        return int(pid)
-    return None
+    session = ending.session_of(process) if process else None
+    return None if session == os.getsid(0) else session
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,5 @@
 """Carries out the decisions that are on disk."""
 
-from math import inf
-
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.pings import Pinger
 from quzenixd.config.settings import InForce
@@ -62,6 +60,6 @@ class Effects:
                 self._log.add(*event)
         for effect in decision.effects:
             if isinstance(effect, Stop):
-                self._runner.cancel(effect.run, 0 if effect.at_once else inf)
+                self._runner.cancel(effect.run, at_once=effect.at_once)
             elif isinstance(effect, Ping) and self._role.reaches_out:
                 self._pinger.add(job.name, effect.url)

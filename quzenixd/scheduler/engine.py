@@ -205,7 +205,6 @@ class Engine:
         The database stays open until `close`.
         """
         self.health.begin_stopping()
-        left = leaving()
         await self._end_attempts(grace, impatient, leaving)
         if self.role.sends_backlog:
             self.delivery.wake(self.config.channels)
@@ -217,13 +216,17 @@ class Engine:
                 await self._sweeper.sweep()
             last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
         await asyncio.gather(*last_words)
-        if left and not leaving():  # a real stop has come meanwhile
-            await self._end_attempts(0, impatient, leaving)
-        keep_lease = self.database.shared and leaving() and bool(self.runner.attempts or self._recovery.busy)
+        work_is_left = bool(self.runner.on_record()) or self._recovery.busy
+        keep_lease = self.database.shared and self.role.daemon and work_is_left
         await self._machine.actions.part()
         await self.tasks.cancel_all()
         if self._joined and not self.tasks.crash.done():
             await self._sign_off(keep_lease)
+
+    async def end_commands_left(self) -> None:
+        """For a real stop that came too late for `stop`. The next daemon records them."""
+        self._machine.actions.order_end(None, "stop", _KILL_GRACE_SECONDS)
+        await until(lambda: not self._recovery.others_hold_commands(), _KILL_GRACE_SECONDS + 2)
 
     async def close(self) -> None:
         await self.tasks.cancel_all()
@@ -245,8 +248,8 @@ class Engine:
 
         def all_on_disk() -> bool:
             if leaving():  # a command's result is safe with its holder
-                return all(running.action.held or running.job.host is None for running in runner.attempts.values())
-            return not runner.attempts
+                return all(running.job.host is None for running in runner.on_record())
+            return not runner.on_record()
 
         give_up_at = self.clock.steady() + grace
         await until(lambda: loop.settled or self.health.database_is_away or crashed(), 0.5)  # a commit may yet launch

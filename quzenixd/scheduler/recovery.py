@@ -94,7 +94,7 @@ class Recovery:
             assert parts
             seq, number, run_id = parts
             standing = self._actions.standing(survey, name)
-            if standing == "running":
+            if standing in ("running", "stuck"):
                 self._actions.order_end(name, "takeover", 0)
             elif (run_id, number) not in self._runner.attempts:
                 job, recorded = await history.outcome(tx, seq, number)
@@ -108,7 +108,7 @@ class Recovery:
         mine = {(run.id, run.attempt): run for run in owned if run.owner == self._owner}
         for key, running in self._runner.attempts.items():
             if key not in mine:
-                self._runner.interrupt(running, "takeover", grace=0)
+                self._runner.give_up(running, "takeover")
             elif mine[key].cancelled_by:
                 self._runner.cancel(mine[key])
         for run in orphans:
@@ -143,7 +143,9 @@ class Recovery:
     def _is_held(self, survey: Survey, run: Run) -> bool:
         if not survey.may_have(run):
             return False
-        return run.owner in survey.silent_owners or self._actions.standing(survey, name_of(run)) == "running"
+        if run.owner in survey.silent_owners:
+            return True
+        return self._actions.standing(survey, name_of(run)) in ("running", "stuck")
 
     async def _take_over(self, run: Run) -> None:
         finding = asyncio.ensure_future(self._find(run))

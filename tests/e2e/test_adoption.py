@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from datetime import datetime
 
 import pytest
 
+from quzenixd.holder import ending
+from quzenixd.host.state_folder import StateFolder
 from tests.support.site import EACH_SECOND, NEVER_SOON
 from tests.support.waiting import process_alive, wait_for
 
@@ -172,6 +175,43 @@ def test_a_stop_that_follows_sigusr2_is_a_real_one_and_sigusr2_waits_for_a_reque
     site.process.terminate()
     site.process.send_signal(signal.SIGINT)
     assert site.process.wait(40) == 0 and not process_alive(site.lines("pids")[0])
+
+
+def test_a_stop_at_the_very_end_of_a_leave_is_a_real_one_too(site, begin):
+    pid = begin()
+    (holder,) = site.state.glob("holders/*")
+    with closing(socket.socket(socket.AF_UNIX)) as slow, StateFolder(site.state).socket_path() as path:
+        slow.connect(path)
+        slow.sendall(b"POST /api/v1/pause HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\n")  # the exit waits for it
+        site.cli("status")
+        site.process.send_signal(signal.SIGUSR2)
+        wait_for((holder / "complete").exists)
+        site.stop()
+    assert not process_alive(pid)
+
+
+def test_a_short_output_can_be_read_when_it_has_ended_with_no_daemon(site, begin):
+    pid = begin({"command": "echo $$ >>pids; echo first; until [ -e go ]; do sleep 0.05; done; echo last"})
+    leave(site)
+    let_it_end(site, pid)
+    wait_for(lambda: not site.holders())
+    assert site.cli("output", "a").stdout == "first\nlast\n"
+    site.start().wait("run_finished")
+    wait_for(lambda: not list(site.state.glob("output/*")))
+
+
+def test_a_holder_that_cannot_start_is_named_as_the_cause(site, monkeypatch):
+    launcher = "import quzenixd.holder.messages as h; h.PROTOCOL = 0; import quzenixd.cli.main as m; m.main()"
+    monkeypatch.setattr("tests.support.site.QUZENIXD", [sys.executable, "-c", launcher])
+    site.serve(jobs={"a": JOB}).cli("run", "a", code=1)
+    assert the_attempt(site)["outcome"] == "spawn" and "restart it" in the_attempt(site)["cause"]
+
+
+def test_a_process_from_before_a_containers_restart_is_not_taken_for_one_with_its_number():
+    with subprocess.Popen(["sleep", "60"], start_new_session=True) as process:
+        leader = ending.identity(process.pid)
+        process.kill()
+    assert ending.session_of(leader) == process.pid and ending.session_of(leader + "1") is None
 
 
 def test_as_the_first_process_of_a_container_sigusr2_is_a_real_stop(as_root, site):

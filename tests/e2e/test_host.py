@@ -179,7 +179,7 @@ def test_a_survivor_that_the_next_daemon_may_not_signal_is_named_and_slots_go_on
 def test_a_process_that_a_timeout_cannot_end_keeps_the_lock_until_cancel_is_forced(as_root, site, hook):
     command = "test -e pid && exit; echo $$ >pid; exec setpriv --reuid nobody sleep 120"
     job = {"schedule": EACH_SECOND, "command": command, "cwd": ".", "timeout_seconds": 1, "kill_grace_seconds": 0}
-    site.write(jobs={"a": job}, channels={"hook": hook.channel}).start(prefix=WEAK_ROOT)
+    site.write(jobs={"a": job}, channels={"hook": hook.channel}, max_concurrent_commands=1).start(prefix=WEAK_ROOT)
     text, (pid,) = wait_for(lambda: hook.accepted)[0]["text"], site.lines("pid")
     assert f"process {pid} " in text and "cancel --force" in text
     site.cli("restart")

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import subprocess
+import time
 
 import pytest
 from aiohttp import web
@@ -57,7 +58,10 @@ def test_a_long_output_is_kept_whole_and_whatever_shows_a_part_says_so(site, hoo
 def test_past_max_output_the_start_and_the_end_are_kept_and_run_still_prints_all(site):
     site.serve(jobs={"a": {"command": "seq 4000000", "max_output": "1MB"}}, defaults=DEFAULTS)
     whole = numbers(4_000_000)
-    assert site.cli("run", "a").stdout == whole
+    running = site.spawn("run", "a")
+    site.wait("job_output")
+    time.sleep(3)  # the reader's pause, which is longer than a run with no reader is waited for
+    assert running.stdout.read() == whole
     site.cli("restart")
     start, missing, end = GAP.split(site.cli("output", "a").stdout)
     assert whole.startswith(start[:-1]) and whole.endswith(end) and min(len(start), len(end)) > 350_000
