@@ -14,6 +14,8 @@ class Event(Struct, frozen=True):
 class Tick(Event, frozen=True):
     """Bring the job up to the present. One follows the other events of each commit."""
 
+    configured: bool = False  # it stands for a Configured too, which spares a reload half of its decisions
+
 
 # From the config.
 

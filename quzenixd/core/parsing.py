@@ -23,6 +23,7 @@ _UNITS = {
     for name in names.split()
 }
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")  # most are, and a config can have 100,000
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
 
 
@@ -70,6 +71,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def parse_name(text: str) -> str:
     """A job's, channel's or lock's name, in one Unicode form however it was typed."""
+    if _PLAIN_NAME.fullmatch(text):
+        return text
     name = unicodedata.normalize("NFC", text)
     fits = 0 < len(name) <= 100 and name.strip(".")
     if not fits or not all(c.isalnum() or c in "._-" or unicodedata.category(c)[0] == "M" for c in name):

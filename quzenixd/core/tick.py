@@ -7,9 +7,9 @@ from quzenixd.core.draft import Draft
 from quzenixd.core.events import Tick
 
 
-def on_tick(draft: Draft, _: Tick) -> None:
+def on_tick(draft: Draft, event: Tick) -> None:
     before, state = draft.before, draft.state
-    if definitions.is_scheduled_here(draft) and not state.active:  # another node had dropped it
+    if (event.configured or not state.active) and definitions.is_scheduled_here(draft):  # a node may have dropped it
         definitions.adopt(draft)
     responsible = _is_responsible(draft)
     next_look = inf

@@ -142,7 +142,9 @@ class Committer:
         for job, events, (state, runs) in zip(jobs, batch.values(), stored, strict=True):
             if runs and events:
                 events = await bursts.with_receipts(tx, job, runs, events)
-            if job.name in commit.unsynced:
+            unsynced = job.name in commit.unsynced
+            tick = Tick(self._draw_id(), configured=unsynced and not events)
+            if unsynced and events:
                 events = [Configured(self._draw_id()), *events]
             before = JobSnapshot(
                 job,
@@ -153,7 +155,7 @@ class Committer:
                 listed=job.name in config.jobs,
                 unattended=job.name in self._config_sync.unattended,
             )
-            change = _decide_in_turn(before, [*events, Tick(self._draw_id())], moment)
+            change = _decide_in_turn(before, [*events, tick], moment)
             if job.lock and (queue := change.decisions[-1].lock_queue):
                 queues[job.lock] = queue
             self._add(commit, change, moment.time)
