@@ -4,7 +4,7 @@ import os
 import resource
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from math import inf
 from typing import Literal
 
@@ -43,35 +43,35 @@ class Command:
     def spawn(self, launch: Launch, null: int) -> None:
         """If that fails, the report says why."""
         uid, gid, groups = launch.user or (None, None, None)
+        stdin, child_ends = None if launch.stdin is None else null, []
         try:
-            with ExitStack() as child_ends:
-                stdin = None if launch.stdin is None else null
-                if launch.stdin:
-                    stdin, self.stdin_pipe = _pipe(launch)
-                    child_ends.callback(os.close, stdin)
-                    os.set_blocking(self.stdin_pipe, False)
-                self.pipe, stdout = _pipe(launch)
-                child_ends.callback(os.close, stdout)
-                os.set_blocking(self.pipe, False)
-                self._process = subprocess.Popen(
-                    launch.arguments,
-                    stdin=stdin,
-                    stdout=stdout,
-                    stderr=stdout,
-                    cwd=launch.cwd,
-                    env=launch.env,
-                    umask=launch.umask,
-                    user=uid,
-                    group=gid,
-                    extra_groups=groups,
-                    start_new_session=True,
-                )
+            if launch.stdin:
+                stdin, self.stdin_pipe = _pipe(launch)
+                child_ends.append(stdin)
+                os.set_blocking(self.stdin_pipe, False)
+            self.pipe, stdout = _pipe(launch)
+            child_ends.append(stdout)
+            os.set_blocking(self.pipe, False)
+            self._process = subprocess.Popen(
+                launch.arguments,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stdout,
+                cwd=launch.cwd,
+                env=launch.env,
+                umask=launch.umask,
+                user=uid,
+                group=gid,
+                extra_groups=groups,
+                start_new_session=True,
+            )
+            self.pid = self._process.pid
         except OSError as error:
             self.report = self.report._replace(
                 error=(error.strerror or "error").lower(), error_in=_culprit(error, launch)
             )
-        else:
-            self.pid = self._process.pid
+        for descriptor in child_ends:
+            os.close(descriptor)
 
     def note_exit(self, wait_status: int, usage: resource.struct_rusage, holder_bytes: int) -> None:
         assert self._process

@@ -83,8 +83,9 @@ class Holder:
         news_at = time.monotonic() + _NEWS_SECONDS
         for kind, *facts in messages or ():
             self._messages[kind](*facts)
+            if kind == "start":
+                self._reap()  # each pipe that is open makes the next start slower
             if time.monotonic() >= news_at:  # a burst of starts must not hold back the results of its first
-                self._reap()
                 self._reporter.flush()
                 news_at = time.monotonic() + _NEWS_SECONDS
 
@@ -258,7 +259,7 @@ class Holder:
         if command.pipe is not None:
             self._read(command, fcntl.fcntl(command.pipe, fcntl.F_GETPIPE_SZ))
         self._resume(command)
-        self._pass_on(command, command.output.write(b"", final=True))
+        self._pass_on(command, command.output.write_rest())
         command.output.close()
         del self._commands[command.name]
         self._reporter.report(command.last_report())

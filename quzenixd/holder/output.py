@@ -42,6 +42,10 @@ class Output:
         self.tail = (self.tail + masked[-TAIL_BYTES:])[-TAIL_BYTES:]
         return masked if self.passing_on else b""
 
+    def write_rest(self) -> bytes:
+        """What was held back in case it began a secret."""
+        return self.write(b"", final=True) if self._unmasked else b""
+
     def use_files(self) -> None:
         """Until then the tail is all of the output."""
         if not self._in_files:

@@ -1,6 +1,6 @@
 """The commit's short cut for a burst of starts.
 
-While jobs still wait for a place, a request's success is committed as just its attempt's row: a receipt. Its decision
+While starts are still waiting, a success is committed as just its attempt's row: a receipt. Its decision
 follows after the burst. If the process dies first, whoever commits the OwnerGone of that run finds the receipt.
 """
 
@@ -50,12 +50,12 @@ class Bursts:
     def plan(self, events: dict[str, list[Event]]) -> Plan:
         """Changes nothing. Call `confirm` after the commit."""
         under_way = self.under_way()
-        postponing = under_way and self._capacity.anyone_waits and len(self._postponed) < _MOST_POSTPONED
+        postponing = under_way and len(self._postponed) < _MOST_POSTPONED
         plan = Plan({}, {})
         for name, of_job in events.items():
             if name in self._postponed:
                 plan.to_decide[name] = [self._postponed[name], *of_job]
-            elif postponing and (success := _plain_success(of_job)) and not self._capacity.queued(name):
+            elif postponing and (success := _plain_success(of_job)) and self._holds_up_others(success.job):
                 plan.to_postpone[name] = success
             else:
                 plan.to_decide[name] = of_job
@@ -63,6 +63,10 @@ class Bursts:
             for name in islice(self._postponed, _RESUMED_AT_ONCE):
                 plan.to_decide.setdefault(name, [self._postponed[name]])
         return plan
+
+    def _holds_up_others(self, job: Job) -> bool:
+        """Requests wait for a place. Commands that have one may still wait in the holder."""
+        return (job.host is None or self._capacity.anyone_waits) and not self._capacity.queued(job.name)
 
     def confirm(self, plan: Plan, starts: int) -> None:
         for name in plan.to_decide:
@@ -93,10 +97,10 @@ async def with_receipts(tx: Connection, job: Job, runs: list[Run], events: list[
 
 
 def _plain_success(events: list[Event]) -> AttemptEnded | None:
-    """Not a failure, which may owe an alert; a command, whose children a recovery would end; or a lock's holder."""
+    """Not a failure, which may owe an alert, nor a run that others wait for at a lock."""
     if len(events) != 1 or not isinstance(events[0], AttemptEnded):
         return None
     event = events[0]
-    if event.attempt.outcome == "success" and event.job.host and not event.job.lock:
+    if event.attempt.outcome == "success" and not event.job.lock:
         return event
     return None

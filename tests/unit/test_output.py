@@ -26,7 +26,7 @@ def holding(secrets=(), most=10**8):
         output = Output(Masker(secrets), OutputFiles(state, NAME, most), awaited=False)
 
         def end():
-            output.write(b"", final=True)
+            output.write_rest()
             output.close()
             tail = Piece(output.size - len(output.tail), output.tail)
             return KeptOutput(OutputFolder(StateFolder(Path(path))), NAME, [tail])
