@@ -24,28 +24,6 @@ JOB = "jobs:\n  a:\n    schedule: '@daily'\n"
 COMMAND, REQUEST = JOB + "    command: x\n", JOB + "    url: http://example.org/\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **files):
-        for name, content in {"config": text, **files}.items():
-            path = tmp_path / f"{name}.yaml"
-            path.parent.mkdir(exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load(Sources(tmp_path / "config.yaml"))
-
-    return read
-
-
-@pytest.fixture
-def errors(read, tmp_path):
-    def errors(text, **files):
-        with pytest.raises(BadConfig) as caught:
-            read(text, **files)
-        return str(caught.value).replace(f"{tmp_path}/", "")
-
-    return errors
-
-
 def keys(loaded):
     return {name: schema.resolved(job, loaded.config.masker) for name, job in loaded.config.jobs.items()}
 
@@ -401,46 +379,3 @@ def test_a_mistake_under_defaults_is_one_error_however_many_jobs_inherit_it(erro
     jobs = "".join(f"  job-{number}: {{schedule: '@daily', command: x}}\n" for number in range(40))
     (error,) = errors(f"defaults: {{{mistake}}}\njobs:\n{jobs}").splitlines()
     assert error.startswith("config.yaml:1: defaults.")
-
-
-@pytest.mark.parametrize(
-    ("typed", "size"),
-    [("0", 0), ("2048", 2048), ("100MB", 10**8), ("1.5 gb", 15 * 10**8), ("16KiB", 16384), ("2G", 2 * 10**9)],
-)
-def test_sizes(read, typed, size):
-    assert read(COMMAND + f"    max_output: {typed}").config.jobs["a"].max_output == size
-
-
-@pytest.mark.parametrize(
-    "line", ["max_output: 1,5GB", "max_output: -1", "pass_env: $HOME", "pass_env: A=1", "shell: sh -c 'x"]
-)
-def test_a_size_a_variable_or_a_shell_that_is_unclear_is_refused(errors, line):
-    assert f"jobs.a.{line.partition(':')[0]}: " in errors(COMMAND + f"    {line}")
-
-
-def test_a_shell_whose_path_has_a_space_still_needs_no_quotes(read, tmp_path):
-    (tmp_path / "my sh").touch()
-    assert read(COMMAND + "    shell: ./my sh").config.jobs["a"].action.shell_words == (str(tmp_path / "my sh"),)
-
-
-def test_a_missing_bash_is_like_a_missing_secret_and_concerns_only_scripts(read, monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
-    loaded = read('defaults: {schedule: \'@daily\'}\njobs: {script: {command: "a\\nb"}, line: {command: "a\\n"}}')
-    assert [problem.key for problem in loaded.out_of_reach] == ["jobs.script.command"]
-    assert [bool(job.fault) for job in loaded.config.jobs.values()] == [True, False]
-
-
-@pytest.mark.parametrize(
-    ("command", "pointed_out"),
-    [
-        ("a | b", True),
-        ("a|b", True),
-        ("a || b", False),
-        ("grep 'a|b' f", False),
-        ("a >| f", False),
-        ("a # b | c", False),
-    ],
-)
-def test_check_points_out_a_pipeline_on_one_line(read, command, pointed_out):
-    config = read(JOB + f'    command: "{command}"').config
-    assert ("pipefail" in policy.describe(config.jobs["a"], 0, config.masker).get("Shell", "")) == pointed_out
