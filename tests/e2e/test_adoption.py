@@ -240,9 +240,9 @@ def test_if_the_holder_is_killed_the_attempt_is_interrupted_and_gone_before_its_
     assert not (site.folder / "overlap").exists()
 
 
-def test_nobody_judges_its_attempts_until_a_holder_has_listed_them(site, begin):
-    pid = begin({"retry_on": "any", "retry_delay_seconds": 0, "schedule": "@every 2s", "max_retries": 0})
-    (holder,) = site.holders()
+def test_nobody_judges_its_attempts_until_a_holder_has_listed_them(site):
+    site.serve(jobs={"a": JOB | {"schedule": EACH_SECOND}}).wait("job_output")
+    (pid,), (holder,) = site.lines("pids"), site.holders()
     os.kill(holder, signal.SIGSTOP)
     site.kill()
     site.start().wait("slot_skipped", len(site.events("slot_skipped")) + 2)
