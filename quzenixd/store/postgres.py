@@ -11,7 +11,7 @@ from zlib import crc32
 
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.store import postgres_address
-from quzenixd.store.database import Database, Row, storable
+from quzenixd.store.database import Database, Row, storable, storable_rows
 
 try:
     import asyncpg
@@ -82,7 +82,7 @@ class Postgres:
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
-            await self._run(self._connection.executemany(_dialect(sql, len(rows[0])), map(storable, rows)))
+            await self._run(self._connection.executemany(_dialect(sql, len(rows[0])), storable_rows(rows)))
 
     async def define(self, statement: str) -> None:
         await self._run(self._connection.execute(re.sub(r"\bINTEGER\b", "BIGINT", statement), timeout=3600))
