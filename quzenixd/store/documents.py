@@ -1,7 +1,7 @@
 """The columns that hold JSON, also as format 1 wrote them."""
 
 import json
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -9,19 +9,22 @@ from quzenixd.core.reasons import Cause, Reason, Worded
 from quzenixd.core.records import Failure, Incident, Pause
 from quzenixd.core.troubles import WordedTrouble
 
+_BY_CODE = {kind.__name__: kind for kind in (*get_args(Reason), *get_args(Cause))}  # quicker than by their union
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def write(value: object) -> str | None:
     """In ASCII, which any database can hold."""
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")) if value else None
+    return _encode(msgspec.to_builtins(value)) if value else None
 
 
 def reason(text: str) -> Reason:
-    found: Reason = _coded(text, Reason)
+    found: Reason = _coded(text)
     return found
 
 
 def cause(text: str) -> Cause:
-    found: Cause = _coded(text, Cause)
+    found: Cause = _coded(text)
     return found
 
 
@@ -47,7 +50,8 @@ def pauses(text: str) -> tuple[Pause, ...]:
     return msgspec.convert(stored, tuple[Pause, ...])
 
 
-def _coded(text: str, kinds: Any) -> Any:
+def _coded(text: str) -> Any:
     if not text.startswith('{"code":'):  # format 1 holds a sentence
         return Worded(text)
-    return msgspec.convert(json.loads(text), kinds)
+    stored = json.loads(text)
+    return msgspec.convert(stored, _BY_CODE[stored["code"]])
