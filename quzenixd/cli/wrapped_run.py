@@ -32,6 +32,7 @@ from quzenixd.text.safety import printable
 
 _CODES = {"timeout": 124, "spawn": 127}
 _TAKEOVER_SECONDS = 60
+_LOOK_SECONDS = 0.5
 
 
 def run_wrapped(location: Location, config: Config, name: str, command: tuple[str, ...], given: dict[str, Any]) -> int:
@@ -112,7 +113,7 @@ class Call:
             self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL
         while self._end is None:
-            await self._bell.sleep(0.5)
+            await self._bell.sleep(_LOOK_SECONDS)
             if self._signal:
                 engine.runner.interrupt_all("wrap_stop")
             if self._end is None and not engine.runner.attempts and not await self._is_still_ours(engine):
