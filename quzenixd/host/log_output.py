@@ -6,6 +6,7 @@ import select
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import structlog
@@ -41,8 +42,13 @@ _encode = json.JSONEncoder(default=str).encode
 
 
 def _with_iso_time(_: object, level: str, event: EventDict) -> EventDict:
-    at = datetime.fromtimestamp(event.pop("timestamp"), UTC).isoformat(timespec="milliseconds")
+    at = _iso_time(int(event.pop("timestamp") * 1000))
     return {"timestamp": at, "level": level, "event": event["event"], **event}
+
+
+@lru_cache(maxsize=1)  # in a burst, many events share a millisecond
+def _iso_time(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
 
 
 def _for_terminal(_: object, level: str, event: EventDict) -> str:

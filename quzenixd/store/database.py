@@ -26,9 +26,10 @@ def storable(values: Row) -> list[Any]:
 def storable_rows(rows: Sequence[Row]) -> Sequence[Row]:
     """Looks at whole columns first, since looking at each value would slow a busy node by a tenth."""
     for column in zip(*rows, strict=True):
-        values = list(filter(None, column))
-        if values and isinstance(values[0], str) and _UNSTORABLE.search("".join(values)):
-            return [storable(row) for row in rows]
+        if isinstance(next(filter(None, column), None), str):
+            text = "".join(filter(None, column))
+            if "\0" in text or (not text.isascii() and _UNSTORABLE.search(text)):
+                return [storable(row) for row in rows]
     return rows
 
 
@@ -51,7 +52,10 @@ class Connection(Protocol):
     async def fetch(self, sql: str, *values: object) -> Sequence[Row]: ...
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
-        """`sql` has `VALUES ?*` where the rows go. Writing a row twice must do no harm."""
+        """`sql` has `VALUES ?*` where the rows go. They are written in order, and some perhaps twice.
+
+        Rows that have the same key must be equal.
+        """
 
     async def define(self, statement: str) -> None: ...
 

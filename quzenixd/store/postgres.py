@@ -4,7 +4,7 @@ import re
 import ssl
 from collections.abc import Awaitable, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from typing import Any, TypeVar
 from uuid import uuid4
 from zlib import crc32
@@ -22,6 +22,7 @@ from quzenixd.store import postgres_errors
 
 T = TypeVar("T")
 _STATEMENT_SECONDS = 8
+_ROWS_AT_ONCE = 16  # the server takes longer to begin a statement than to write a row
 _LOCK_SPACE = 0x717A  # keeps our advisory locks apart from other programs'
 # A node that froze in the middle of a statement does not count as idle, and would keep its locks for hours.
 # The statement that waits for those times out, and its node connects anew and runs this.
@@ -40,8 +41,9 @@ def postgres_database(url: str, lease_seconds: float) -> Database:
 
 
 @lru_cache(maxsize=256)
-def _dialect(sql: str, columns: int = 0) -> str:
-    sql = sql.replace("VALUES ?*", f"VALUES ({','.join('?' * columns)})").replace("IN (?*)", "= ANY(?)")
+def _dialect(sql: str, columns: int = 0, rows: int = 1) -> str:
+    values = ",".join([f"({','.join('?' * columns)})"] * rows)
+    sql = sql.replace("VALUES ?*", f"VALUES {values}").replace("IN (?*)", "= ANY(?)")
     numbers = count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
 
@@ -85,8 +87,10 @@ class Postgres:
         return rows
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
-        if rows:
-            await self._run(self._connection.executemany(_dialect(sql, len(rows[0])), storable_rows(rows)))
+        rows = storable_rows(list(dict.fromkeys(rows)))  # a statement may not update a row twice
+        grouped = len(rows) - len(rows) % _ROWS_AT_ONCE
+        await self._write_in_groups(sql, rows[:grouped], _ROWS_AT_ONCE)
+        await self._write_in_groups(sql, rows[grouped:], 1)
 
     async def define(self, statement: str) -> None:
         await self._run(self._connection.execute(re.sub(r"\bINTEGER\b", "BIGINT", statement), timeout=3600))
@@ -112,6 +116,12 @@ class Postgres:
 
     async def clock(self) -> float:
         return float((await self.fetch("SELECT extract(epoch FROM clock_timestamp())::float8"))[0][0])
+
+    async def _write_in_groups(self, sql: str, rows: Sequence[Row], size: int) -> None:
+        """One statement for each group, and one trip for them all."""
+        if rows:
+            groups = [list(chain(*rows[start : start + size])) for start in range(0, len(rows), size)]
+            await self._run(self._connection.executemany(_dialect(sql, len(rows[0]), size), groups))
 
     async def _connect(self) -> None:
         urls, errors = self._address.urls, []

@@ -208,6 +208,33 @@ async def test_a_batch_of_any_size_is_stored_like_its_single_rows(clients):
 
 
 @with_clients
+async def test_a_null_character_fails_no_commit(clients):
+    await clients[0].write(lambda tx: tx.write_rows("INSERT INTO commits VALUES ?*", [("me", "one\0two")]))
+    ((event,),) = await clients[0].read(lambda tx: tx.fetch("SELECT event FROM commits"))
+    assert event in ("one\0two", "one\ufffdtwo")
+
+
+@with_clients
+async def test_a_row_may_come_twice_in_a_batch(clients):
+    upsert = "INSERT INTO commits VALUES ?* ON CONFLICT (owner) DO UPDATE SET event = excluded.event"
+    rows = [(f"{number // 2:03}", "event") for number in range(100)]
+    await clients[0].write(lambda tx: tx.write_rows(upsert, rows))
+    stored = await clients[0].read(lambda tx: tx.fetch("SELECT * FROM commits ORDER BY owner"))
+    assert list(map(tuple, stored)) == rows[::2]
+
+
+@with_clients
+async def test_a_later_row_of_a_batch_may_take_a_unique_value_that_an_earlier_one_gives_up(clients):
+    upsert = "INSERT INTO seats VALUES ?* ON CONFLICT (guest) DO UPDATE SET seat = excluded.seat"
+    await clients[0].write(lambda tx: tx.define("CREATE TABLE seats (guest INTEGER PRIMARY KEY, seat INTEGER UNIQUE)"))
+    for first_seat in (1, 0):
+        rows = [(guest, first_seat + guest) for guest in range(100)]
+        await clients[0].write(lambda tx, rows=rows: tx.write_rows(upsert, rows))
+    stored = await clients[0].read(lambda tx: tx.fetch("SELECT * FROM seats ORDER BY guest"))
+    assert list(map(tuple, stored)) == rows
+
+
+@with_clients
 async def test_a_process_can_tell_which_of_its_commits_took_effect(clients):
     async def undone(tx):
         await commits.note(tx, "me", 2)
