@@ -104,6 +104,53 @@ def test_a_refresh_keeps_the_readers_place(site, configure, page):
     assert page.evaluate("getSelection().toString()").strip() == "no space"
 
 
+def test_live_output_stands_still_while_it_is_selected(site, configure, page):
+    (site.folder / "hold").touch()
+    configure({"backup": {"command": "echo first; while [ -e hold ]; do sleep 0.05; done; echo second", "cwd": "."}})
+    site.cli("retry", "backup")
+    log_in(page, f"{site.url}/jobs/backup")
+    excerpt = page.locator("#excerpt")
+    expect(excerpt).to_contain_text("first")
+    excerpt.select_text()
+    (site.folder / "hold").unlink()
+    expect(page.locator("#output-state")).to_contain_text("Succeeded")
+    assert page.evaluate("getSelection().toString()").strip() == "first"
+    page.evaluate("getSelection().removeAllRanges()")
+    hurry(page)
+    expect(excerpt).to_contain_text("second")
+
+
+def test_a_question_stays_open_when_its_run_leaves_the_page(site, configure, page):
+    configure({"backup": {"command": "exit 1"}})
+    for _ in range(20):
+        site.cli("retry", "backup", "-f", code=1)
+    log_in(page, f"{site.url}/jobs/backup")
+    run = page.locator(f"#run-{site.history('backup')[1]['id']}")
+    run.locator("summary").tap()
+    run.get_by_role("button", name="Run again…").tap()
+    for _ in range(2):
+        site.cli("retry", "backup", "-f", code=1)
+    hurry(page)
+    expect(page.locator("#failures")).to_have_text("22")
+    run.get_by_role("button", name="Leave it").tap()
+    hurry(page)
+    expect(run).to_have_count(0)
+
+
+def test_a_hidden_tab_asks_once_a_minute_and_keeps_its_title_true(site, configure, page):
+    configure({"backup": {"command": "exit 1"}})
+    page.clock.install()
+    page.add_init_script("Object.defineProperty(document, 'hidden', {value: true})")
+    log_in(page, site.url)
+    title = page.title()
+    page.clock.pause_at(page.evaluate("freshAt / 1000") + 55)
+    site.cli("retry", "backup", "-f", code=1)
+    page.clock.run_for(2000)
+    assert page.title() == title
+    page.clock.resume()
+    expect(page).to_have_title(re.compile("1 job"))
+
+
 def test_a_long_output_opens_at_its_end_and_can_be_had_whole(site, configure, page):
     configure({"dump": {"command": "seq 3000000"}})
     site.cli("retry", "dump")
