@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import click
 import msgspec
 
-from quzenixd.text.formats import relative
+from quzenixd.text import formats
 from quzenixd.text.safety import printable
 
 _COLOURS = {
@@ -77,13 +77,8 @@ def moment(text: str | None, zone: str, now: float, *, seconds: bool = False) ->
     if text is None:
         return "-"
     then = datetime.fromtimestamp(instant(text), ZoneInfo(zone))
-    today = datetime.fromtimestamp(now, ZoneInfo(zone))
-    form = "%H:%M:%S %Z" if seconds else "%H:%M %Z"
-    if abs(then - today).days >= 180:
-        form = f"%Y-%m-%d {form}"
-    elif then.date() != today.date():
-        form = f"%b %d {form}"
-    return f"{then:{form}} ({relative(then.timestamp(), now)})"
+    time = formats.moment(instant(text), ZoneInfo(zone), now, seconds=seconds, day="%b %d")
+    return f"{time} {then:%Z} ({formats.relative(instant(text), now)})"
 
 
 def _columns() -> int:

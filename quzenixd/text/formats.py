@@ -39,6 +39,17 @@ def local(instant: float, zone: tzinfo = UTC) -> str:
     return f"{datetime.fromtimestamp(instant, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
+def moment(instant: float, zone: tzinfo, now: float, *, seconds: bool = False, day: str = "%b %-d,") -> str:
+    """`02:30`, with as much of the date as it needs. `day` is the form of a date without its year."""
+    then, today = datetime.fromtimestamp(instant, zone), datetime.fromtimestamp(now, zone)
+    form = "%H:%M:%S" if seconds else "%H:%M"
+    if abs(then - today).days >= 180:
+        form = f"%Y-%m-%d {form}"
+    elif then.date() != today.date():
+        form = f"{day} {form}"
+    return format(then, form)
+
+
 def size(count: int) -> str:
     """`900 bytes`, `16 KB`, `1.5 GB`."""
     for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "KB")):

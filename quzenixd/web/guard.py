@@ -10,7 +10,7 @@ from quzenixd.errors import Error, Throttled
 from quzenixd.web import api
 from quzenixd.web.auth import ACCESS, Gate, has_bearer_token, same
 from quzenixd.web.pages.login import ENDED, Login
-from quzenixd.web.pages.rendering import Renderer
+from quzenixd.web.pages.rendering import Renderer, is_from_script
 
 _PROBLEMS = {
     HTTPStatus.NOT_FOUND: "there is no page at this address",
@@ -91,10 +91,9 @@ class Guard:
         return web.json_response({"error": text}, status=code, headers=headers)
 
     def _is_for_a_person(self, request: web.Request) -> bool:
-        accepted = request.headers.get("Accept", "")
         if request.match_info.handler in self._pages:
-            return accepted != "application/json"
-        return "text/html" in accepted
+            return not is_from_script(request)
+        return "text/html" in request.headers.get("Accept", "")
 
 
 async def _csrf_given(request: web.Request) -> str:

@@ -14,7 +14,7 @@ from quzenixd.service.verbs import VERBS
 from quzenixd.web import api
 from quzenixd.web.pages import charts
 from quzenixd.web.pages.buttons import buttons
-from quzenixd.web.pages.rendering import Renderer, sentence, whole_number
+from quzenixd.web.pages.rendering import Renderer, is_from_script, sentence, whole_number
 
 ACTIONS = [name for name, verb in VERBS.items() if verb.acts and verb.on_a_job and verb.on_the_web]
 _RUNS_ON_A_PAGE = 20
@@ -64,8 +64,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: Error | None =
 
 
 async def act(renderer: Renderer, request: web.Request) -> web.Response:
-    """The script asks for JSON, and shows the message itself."""
-    name, from_script = request.match_info["job"], request.headers.get("Accept") == "application/json"
+    name, from_script = request.match_info["job"], is_from_script(request)
     try:
         given = await api.parameters(request)
         key = given.pop("key", None)

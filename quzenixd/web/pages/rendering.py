@@ -58,6 +58,11 @@ class Renderer:
         return await self.page(request, "problem.html", code, problem=text)
 
 
+def is_from_script(request: web.Request) -> bool:
+    """The pages' script asks for JSON, and shows the message itself."""
+    return request.headers.get("Accept") == "application/json"
+
+
 def whole_number(request: web.Request, name: str) -> int | None:
     text = request.query.get(name, "")
     return int(text) if re.fullmatch("[0-9]{1,15}", text) else None
@@ -76,17 +81,6 @@ def sentence(clause: str) -> str:
 
 def _clock(instant: float, zone: ZoneInfo, form: str = "%H:%M") -> str:
     return format(datetime.fromtimestamp(instant, zone), form)
-
-
-def _moment(instant: float, zone: ZoneInfo, now: float, *, seconds: bool = False) -> str:
-    """With as much of the date as it needs."""
-    then, today = datetime.fromtimestamp(instant, zone), datetime.fromtimestamp(now, zone)
-    form = "%H:%M:%S" if seconds else "%H:%M"
-    if abs(then - today).days >= 180:
-        form = f"%Y-%m-%d {form}"
-    elif then.date() != today.date():
-        form = f"%b %-d, {form}"
-    return format(then, form)
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[tuple[bool, list[str]]]:
@@ -111,7 +105,7 @@ _templates.filters |= {
     "iso": formats.iso,
     "count": "{:,}".format,
     "clock": _clock,
-    "moment": _moment,
+    "moment": formats.moment,
     "sentence": sentence,
     "paragraphs": _paragraphs,
     "cause": reasons.cause,
