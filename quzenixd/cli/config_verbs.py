@@ -59,7 +59,7 @@ def check(
       quzenixd check backup --json
       quzenixd check --quiet --with /tmp/new.yaml --as jobs.d/shop.yaml
     """
-    from quzenixd.config import schema
+    from quzenixd.config import missing_paths, schema
     from quzenixd.config.load import load
     from quzenixd.config.sources import Sources
 
@@ -90,8 +90,8 @@ def check(
             f"The config is valid: {plural(len(jobs), 'job')}, {plural(len(loaded.config.channels), 'channel')}."
         )
     unreachable = (f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach)
-    for warning in (*unreachable, *loaded.warnings):
-        click.echo(f"warning: {warning}", err=True)
+    for warning in (*unreachable, *missing_paths.warnings(chosen), *loaded.warnings):
+        click.echo(printable(f"warning: {warning}"), err=True)
 
 
 def _check_database(location: Location, config: "Config") -> None:

@@ -51,6 +51,24 @@ def test_a_file_that_cannot_be_used_fails_the_attempt_and_says_why(site, run, co
     assert "canary" not in attempt["cause"]
 
 
+def test_check_warns_once_of_each_file_or_folder_that_a_job_needs_and_is_not_there(site):
+    (site.folder / "there.env").touch()
+    jobs = {
+        "a": {"env_file": ["there.env", "-optional.env", "typo.env"]},
+        "b": {"env_file": "typo.env", "cwd": "."},
+        "c": {"cwd": "${env:HIDDEN}/work"},
+        "d": {"env_file": ["there.env", "${env:UNSET}"], "cwd": "${env:UNSET}"},
+    }
+    site.env = {"HIDDEN": "/canary-in-a-path"}
+    site.write(jobs={name: job | {"schedule": NEVER_SOON, "command": "true"} for name, job in jobs.items()})
+    warnings = [line for line in site.cli("check", "--quiet").stderr.splitlines() if "does not exist" in line]
+    assert warnings == [
+        f"warning: the env_file {site.folder}/typo.env does not exist here, and a, b cannot start without it",
+        "warning: the cwd *** does not exist here, and c cannot start without it",
+    ]
+    assert "typo.env" not in site.cli("check", "c").stderr
+
+
 def test_root_reads_a_file_that_another_user_can_replace_only_with_the_jobs_rights(as_root, site, run, open_folder):
     theirs, private = open_folder / "theirs", open_folder / "private.env"
     theirs.mkdir()
