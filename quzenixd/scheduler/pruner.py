@@ -13,7 +13,9 @@ from quzenixd.store import pruning
 from quzenixd.store.database import Connection, Database
 
 _JOBS_AT_ONCE = 20
-_LONGEST_TRANSACTION_SECONDS = 0.02
+_RUNS_AT_ONCE = 1000
+_RUNS_OF_ONE_JOB = 500
+_LONGEST_SEARCH_SECONDS = 0.015
 
 
 class Pruner:
@@ -55,13 +57,17 @@ class Pruner:
                 self._sweeper.note_pruning()
 
     async def _prune(self, tx: Connection) -> list[str]:
-        """Returns the jobs that are done with."""
+        """Returns the jobs that are done with. Their runs go together, since they share pages on the disk."""
         began, done = self._clock.steady(), []
+        old: list[int] = []
         for job, keep in list(islice(self._due.items(), _JOBS_AT_ONCE)):
             await pruning.prune_alerts(tx, job)
-            more_left = keep is not None and await pruning.prune_runs(tx, job, keep)
-            if not more_left:
+            most = min(_RUNS_OF_ONE_JOB, _RUNS_AT_ONCE - len(old))
+            found = [] if keep is None else await pruning.old_runs(tx, job, keep, most)
+            old += found
+            if len(found) < most:
                 done.append(job)
-            if self._clock.steady() - began > _LONGEST_TRANSACTION_SECONDS:
+            if len(old) == _RUNS_AT_ONCE or self._clock.steady() - began > _LONGEST_SEARCH_SECONDS:
                 break
+        await pruning.remove_runs(tx, old)
         return done

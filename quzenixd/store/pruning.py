@@ -4,23 +4,25 @@ from quzenixd.store.database import Connection
 
 FAILURES_KEPT = 100
 ALERTS_KEPT = 100  # for each job, and for the daemon
-_ROWS_AT_ONCE = 500
 
 
-async def prune_runs(tx: Connection, job: str, keep: int) -> bool:
-    """Returns whether there may be more to remove. Live runs, recent failures and the last success stay."""
+async def old_runs(tx: Connection, job: str, keep: int, most: int) -> list[int]:
+    """The `seq` of those that may go. Live runs, recent failures and the last success stay."""
     newest = "SELECT seq FROM runs WHERE job = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
     rows = await tx.fetch(
         f"SELECT seq FROM runs WHERE job = ? AND seq <= ({newest.format('')}) AND open = 0 "
         f"""AND (state <> 'failed' OR seq <= ({newest.format("AND state = 'failed'")})) """
         "AND (state <> 'succeeded' OR finished_at <> (SELECT coalesce(last_success_at, -1) FROM jobs WHERE name = ?)) "
         "ORDER BY seq LIMIT ?",
-        *(job, job, keep, job, FAILURES_KEPT, job, _ROWS_AT_ONCE),
+        *(job, job, keep, job, FAILURES_KEPT, job, most),
     )
-    if old := [row[0] for row in rows]:
-        await tx.fetch("DELETE FROM attempts WHERE run IN (?*)", old)
-        await tx.fetch("DELETE FROM runs WHERE seq IN (?*)", old)
-    return len(old) == _ROWS_AT_ONCE
+    return [row[0] for row in rows]
+
+
+async def remove_runs(tx: Connection, seqs: list[int]) -> None:
+    if seqs:
+        await tx.fetch("DELETE FROM attempts WHERE run IN (?*)", seqs)
+        await tx.fetch("DELETE FROM runs WHERE seq IN (?*)", seqs)
 
 
 async def prune_alerts(tx: Connection, job: str | None) -> None:

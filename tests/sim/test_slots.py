@@ -195,6 +195,15 @@ def test_a_removed_job_keeps_its_history_whatever_the_defaults_say(stage):
     assert len(stage.reload({}, defaults={"keep_runs": 3}).run(10).record("a")) == 51
 
 
+def test_a_lower_limit_is_reached_for_every_job_though_it_takes_many_transactions(stage, monkeypatch):
+    monkeypatch.setattr("quzenixd.scheduler.pruner._RUNS_AT_ONCE", 10)
+    monkeypatch.setattr("quzenixd.scheduler.pruner._RUNS_OF_ONE_JOB", 7)
+    stage.start({name: {"schedule": "@every 1s"} for name in "abc"}).run(40)
+    stage.reload({name: {"schedule": "@yearly", "keep_runs": 2} for name in "abc"}).run(5)
+    assert [len(stage.runs(name)) for name in "abc"] == [2, 2, 2]
+    assert stage.query("SELECT count(*) FROM attempts")[0][0] == 6
+
+
 def test_pruning_keeps_up_with_a_burst_that_never_ends(stage, monkeypatch):
     monkeypatch.setattr("quzenixd.scheduler.bursts._MANY_STARTS", 1)
     stage.behaviour = lambda *_: (0.15, 0)

@@ -285,7 +285,8 @@ async def test_the_outbox_keeps_order_and_pruning_spares_what_waits(clients):
     assert [alert.event for alert in due] == ["failed", "recovered"] * 52
     await client.write(lambda tx: outbox.settle(tx, "mail", [alert.seq for alert in due[1:]], "sent", 0, None))
     await client.write(lambda tx: pruning.prune_alerts(tx, "a"))
-    await client.write(lambda tx: pruning.prune_runs(tx, "a", 1))
+    old = await client.read(lambda tx: pruning.old_runs(tx, "a", 1, most=999))
+    await client.write(lambda tx: pruning.remove_runs(tx, old))
     assert await client.read(outbox.backlog) == (["mail"], 60)
     assert (await client.read(lambda tx: tx.fetch("SELECT count(*) FROM alerts")))[0][0] == 101
     assert len(await client.read(lambda tx: history.runs(tx, "a", 999))) == 52 + 1
