@@ -86,9 +86,31 @@ class _Snapshot(Collector):
             ("paused", "1 while the job is paused.", [int(bool(job.state.paused(now))) for job in jobs]),
             ("last_success_timestamp_seconds", "When it last succeeded.", [job.state.last_success_at for job in jobs]),
             ("last_duration_seconds", "How long its last attempt took.", [job.state.last_duration for job in jobs]),
+            ("in_window", "1 while the job is in a window of skip_during.", [_in_window(job, now) for job in jobs]),
+            ("incident_escalations", "How often its open incident has escalated.", [_escalations(job) for job in jobs]),
+            ("rerun_slots_left", "Slots of a rerun that have not begun.", [_rerun_slots_left(job) for job in jobs]),
         ):
             family = GaugeMetricFamily(f"quzenixd_{name}", meaning, labels=("job_name",))
             for job, value in zip(jobs, values, strict=True):
                 if value is not None:
                     family.add_metric((job.name,), value)
             yield family
+
+
+def _in_window(standing: status.Standing, now: float) -> int | None:
+    windows = standing.job.windows
+    return int(windows.at(now) is not None) if windows else None
+
+
+def _escalations(standing: status.Standing) -> int | None:
+    if not standing.job.escalate:
+        return None
+    incident = standing.state.incident
+    return incident.escalations if incident else 0
+
+
+def _rerun_slots_left(standing: status.Standing) -> int | None:
+    series = standing.state.series
+    if series is None:
+        return None
+    return 0 if series.ending else series.total - series.begun

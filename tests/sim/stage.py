@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import sqlite3
 from collections import defaultdict, deque
 from dataclasses import replace
@@ -25,6 +26,7 @@ from quzenixd.store import documents
 from quzenixd.store.database import Database
 from quzenixd.store.tables import JOBS, RUNS
 from quzenixd.text import daemon_alerts, reasons
+from quzenixd.web import metrics
 from tests.sim.machine import (
     FaultySqlite,
     PacedChannel,
@@ -172,6 +174,11 @@ class Stage:
 
     def status(self, job):
         return self.ask("status", job)["jobs"][0]
+
+    def metric(self, name):
+        """Its values, by job."""
+        text = self.wait(metrics.respond(self.source(), self.engine.counters)).text
+        return {job: float(value) for job, value in re.findall(rf'quzenixd_{name}{{job_name="(.*)"}} (.*)', text)}
 
     def why(self, job, at=""):
         return "\n".join(self.ask("why", job, at=at)["sentences"])

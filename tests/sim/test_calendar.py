@@ -86,3 +86,8 @@ def test_too_fast_is_a_failure_and_for_a_watched_job_counts_from_its_start(stage
     assert stage.hook.alerts[0].cause == "it ended sooner than min_duration_seconds (30 s)"
     stage.ping("w", 0).ping("w", "start").run(31).ping("w", 0).ping("w", "start").run(29).ping("w", 0)
     assert [run["attempts"][0]["outcome"] for run in stage.ask("runs", "w")] == ["too_fast", "success", "success"]
+
+
+def test_the_metrics_say_whether_a_job_is_in_one_of_its_windows(stage):
+    stage.start({"a": MINUTELY, "b": {"schedule": "* * * * *"}}, windows=WINDOWS)
+    assert [stage.run(seconds).metric("in_window") for seconds in (1, 300, 600)] == [{"a": 0}, {"a": 1}, {"a": 0}]

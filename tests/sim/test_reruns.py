@@ -44,6 +44,15 @@ def test_slots_go_in_order_each_after_its_chain_with_their_keys(failed_thrice):
     assert stage.run(1).starts[-1].key not in stage.keys
 
 
+def test_the_metrics_count_down_the_slots_of_a_series(failed_thrice):
+    stage = failed_thrice
+    assert stage.metric("rerun_slots_left") == {}
+    stage.ask("rerun", "export", from_="12:00")
+    assert [stage.run(seconds).metric("rerun_slots_left") for seconds in (1, 20)] == [{"export": 2}, {"export": 1}]
+    stage.ask("cancel", "export")
+    assert stage.metric("rerun_slots_left") == {"export": 0}
+
+
 @pytest.mark.parametrize("job", CHAIN)
 def test_a_failure_anywhere_in_the_chain_ends_the_series_with_one_message(failed_thrice, job):
     stage = behave(failed_thrice, job)

@@ -68,6 +68,13 @@ def test_an_incident_escalates_step_by_step_even_if_no_channel_took_it(stage):
     ]
 
 
+def test_the_metrics_say_how_far_an_incident_has_escalated(stage):
+    steps = [{"after_seconds": 300, "notify": "hook"}, {"after_seconds": 600, "notify": "pager"}]
+    failing(stage, "a", "b").start({"a": MINUTELY | {"escalate": steps}, "b": MINUTELY}, **PAGED)
+    assert [stage.run(250).metric("incident_escalations") for _ in range(3)] == [{"a": 0}, {"a": 1}, {"a": 2}]
+    assert failing(stage).run(60).metric("incident_escalations") == {"a": 0}
+
+
 @pytest.mark.parametrize(("verb", "given"), [("ack", {"note": "disk"}), ("pause", {"for_": "1h", "note": "disk"})])
 def test_an_acknowledgement_or_a_pause_stops_it(stage, verb, given):
     failing(stage, "a").start({"a": ESCALATING}, **PAGED).run(100).ask(verb, "a", **given)
