@@ -8,8 +8,8 @@ from quzenixd.core.parsing import URL_CHARACTERS
 from quzenixd.core.secrets import SHORTEST_MASKED
 
 _ANYWHERE_IN_NAME = re.compile("password|passwd|passphrase|secret|token|key|authorization|credential|cookie")
-_END_OF_NAME = re.compile(r"(?:pass|pwd|(?<![a-z])(?:pw|auth|creds|pat|sig|signature|salt))[\W\d_]*\Z")
-_HARMLESS_NAME = re.compile(r"(?:old)?pwd|.*(?:bypass|compass|askpass)")
+_END_OF_NAME = re.compile(r"(?:pass|pwd|pw|auth|creds|pat|sig|signature|salt)[\W\d_]*\Z")
+_HARMLESS_NAME = re.compile(r"(?:old)?pwd|.*(?:bypass|compass|askpass|compat)")
 _SCHEME = re.compile(r"(?:bearer|basic|token)\s+(\S+)", re.IGNORECASE)
 # Not urlsplit, which raises on a password with brackets, and quotes it.
 _USER_IN_URL = re.compile(r"://([^\s/?#:]*):([^\s/?#]+)@")

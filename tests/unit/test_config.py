@@ -270,6 +270,8 @@ def test_a_job_does_not_run_without_a_value_that_says_when_and_where(read, key):
             (name, "canary", "***")
             for name in ("BORG_PASSPHRASE", "FTP_PASSWD", "API_CREDENTIALS", "COOKIE", "DB_PASS_2")
         ),
+        *((name, "canary", "***") for name in ("ADMINPW", "GITHUB_OAUTH", "DBCREDS", "HASHSALT", "githubPat")),
+        *((name, "canary", "canary") for name in ("COMPAT", "DESIGN")),
         *(
             (name, "canary", "canary")
             for name in ("PWD", "OLDPWD", "BYPASS", "SSH_AUTH_SOCK", "PASSENGER_ENV", "AUTHOR")
