@@ -217,6 +217,8 @@ def _merge(layers: Sequence[Layer], kind: type) -> dict[str, Any]:
             if type(value) is dict and type(inherited := merged.get(key)) is dict:
                 replaced = {name.lower() for name in value} if key == "headers" else ()
                 value = {name: text for name, text in inherited.items() if name.lower() not in replaced} | value
+            elif merged.get(key) and key in layer.entries and layer.entries[key].null:
+                value = None  # with no default to cancel, a key for text takes `null` as the word
             merged[key] = value
     return {key: value for key, value in merged.items() if key in policy_keys or key in action_keys}
 

@@ -16,6 +16,16 @@ def test_sizes(read, typed, size):
     assert read(COMMAND + f"    max_output: {typed}").config.jobs["a"].max_output == size
 
 
+@pytest.mark.parametrize("key", ["stdin", "expect_output", "reject_output"])
+def test_null_cancels_a_default_text_and_is_otherwise_the_word(read, key):
+    def value(defaults, typed):
+        return getattr(read(f"defaults: {defaults}\n{COMMAND}    {key}: {typed}").config.jobs["a"].action, key)
+
+    assert not value(f"{{{key}: usual}}", "null")
+    assert value(f"{{{key}: usual}}", '"null"') in ("null", ("null",))
+    assert value("{}", "null") in ("null", ("null",))
+
+
 @pytest.mark.parametrize(
     "line", ["max_output: 1,5GB", "max_output: -1", "pass_env: $HOME", "pass_env: A=1", "shell: sh -c 'x"]
 )
