@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from quzenixd.core.job import Job
+from quzenixd.core.reasons import HeldBack
 from quzenixd.core.records import Attempt, Claim, ParentNews
 
 
@@ -79,6 +80,7 @@ class RunRequested(Event, frozen=True):
 class RetryRequested(Event, frozen=True):
     by: str
     about: str | None = None  # only while this run, key or incident is still what a retry would mend
+    held_back: HeldBack | None = None  # why the job's latest slot had no run, if an earlier step of its chain is why
 
 
 class RerunRequested(Event, frozen=True):

@@ -250,4 +250,4 @@ class AlreadyRerunning(Coded, frozen=True):
     by: str
 
 
-Refusal = JobBusy | LockBusy | AlreadyRerunning | Inapplicable
+Refusal = JobBusy | LockBusy | AlreadyRerunning | HeldBack | Inapplicable

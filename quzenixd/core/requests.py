@@ -40,6 +40,8 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
             return None
     if refusal := _why_busy(draft):
         return refusal
+    if event.held_back and state.failed_slot is None:
+        return event.held_back  # its success would start the later steps too
     run = draft.add_run("retry", state.failed_slot or draft.now)
     run.key, run.pinned_to, run.ignores_windows = state.failed_key, state.failed_pinned_to, 1
     _accept(draft, run, event.by)

@@ -106,6 +106,12 @@ async def first_record_of_latest_slot(tx: Connection, name: str, until: float) -
     return next(iter(found), None)
 
 
+async def last_record_of_latest_slot(tx: Connection, name: str) -> Run | None:
+    """A run by hand has no slot."""
+    found = await _runs(tx, "job = ? AND \"trigger\" <> 'manual' ORDER BY scheduled_at DESC, seq DESC LIMIT 1", name)
+    return next(iter(found), None)
+
+
 async def runs_of_slots(tx: Connection, name: str, first: float, last: float) -> list[Run]:
     """Oldest first, and without runs by hand."""
     condition = "job = ? AND last_slot >= ? AND scheduled_at <= ? AND \"trigger\" <> 'manual' ORDER BY seq"

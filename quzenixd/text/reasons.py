@@ -7,7 +7,7 @@ from signal import Signals
 from typing import assert_never
 
 from quzenixd.core import reasons
-from quzenixd.text.formats import duration, local
+from quzenixd.text.formats import command, duration, local
 from quzenixd.text.safety import one_line
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
@@ -182,6 +182,11 @@ def refusal(refusal: reasons.Refusal, job: str, zone: tzinfo) -> str:
             return f"{job} is busy: another run holds its lock {lock}"
         case reasons.AlreadyRerunning(by):
             return f"{job} is busy with the rerun that {by} asked for: wait for it, or end it with `quzenixd cancel`"
+        case reasons.HeldBack(earlier, result):
+            return (
+                f"{job} was held back, because {earlier} {_HELD_BACK[result]}: "
+                f"use `{command('retry', earlier)}` for the whole chain, or `{command('run', job)}` for this step alone"
+            )
         case reasons.Inapplicable(problem):
             return _INAPPLICABLE[problem].format(job=job)
     assert_never(refusal)

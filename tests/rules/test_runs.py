@@ -154,6 +154,18 @@ def test_an_operators_request(make, event, refusal, runs):
     assert ", ".join(f"{run.trigger} {run.state} {run.attempt}" for run in record.runs) == runs
 
 
+@pytest.mark.parametrize(
+    ("make", "refused"), [(idle, True), (retrying, False), (lambda: started().finish(3610, 1), False)]
+)
+def test_a_step_that_was_held_back_is_retried_only_for_a_failure_of_its_own(make, refused):
+    record, held_back = make(), reasons.HeldBack("dump", "failed")
+    refusal = record.send(
+        max([3500, *(run.started_at + 11 for run in record.runs)]), events.RetryRequested, "ada", None, held_back
+    )
+    assert refusal == (held_back if refused else None)
+    assert any(run.state == "running" for run in record.runs) != refused
+
+
 def test_a_running_attempt_is_cancelled_only_once_it_has_ended_and_however_it_fails():
     record = started()
     record.send(3605, events.CancelRequested, "ada")
