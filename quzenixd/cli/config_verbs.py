@@ -90,8 +90,9 @@ def check(
             f"The config is valid: {plural(len(jobs), 'job')}, {plural(len(loaded.config.channels), 'channel')}."
         )
     unreachable = (f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach)
-    for warning in (*unreachable, *missing_paths.warnings(chosen), *loaded.warnings):
-        click.echo(printable(f"warning: {warning}"), err=True)
+    missing = missing_paths.warnings(chosen, location.config.absolute().parent)
+    for warning in (*unreachable, *missing, *loaded.warnings):
+        click.echo(printable(f"warning: {masker.text(warning)}"), err=True)
 
 
 def _check_database(location: Location, config: "Config") -> None:

@@ -3,8 +3,9 @@
 They are no error, since they may be made before the job runs, or be on another node.
 """
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from quzenixd.core.job import Command, Job
@@ -14,21 +15,32 @@ from quzenixd.text.formats import listed
 _MOST_NAMED = 3
 
 
-def warnings(jobs: Iterable[Job]) -> list[str]:
+def warnings(jobs: Iterable[Job], config_folder: Path) -> list[str]:
+    commands = {job.name: job.action for job in jobs if isinstance(job.action, Command)}
+    return [*_missing(commands), *_looked_for_at_home(commands, config_folder)]
+
+
+def _missing(commands: Mapping[str, Command]) -> list[str]:
     needed_by: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for job in jobs:
-        if not isinstance(job.action, Command):
-            continue
-        for path in job.action.env_file:
+    for name, command in commands.items():
+        for path in command.env_file:
             if not path.startswith("-"):
-                needed_by["env_file", path].append(job.name)
-        if job.action.cwd:
-            needed_by["cwd", job.action.cwd].append(job.name)
+                needed_by["env_file", path].append(name)
+        if command.cwd:
+            needed_by["cwd", command.cwd].append(name)
     return [
         f"the {key} {shown(path)} does not exist here, and {listed(names, _MOST_NAMED)} cannot start without it"
         for (key, path), names in needed_by.items()
         if _is_missing(path)
     ]
+
+
+def _looked_for_at_home(commands: Mapping[str, Command], folder: Path) -> Iterator[str]:
+    """Other relative paths start at the config's folder, so people expect that of `./program` too."""
+    for name, action in commands.items():
+        words = action.command.split(maxsplit=1) if isinstance(action.command, str) else action.command
+        if words and words[0].startswith("./") and not action.cwd and os.access(folder / words[0], os.F_OK):
+            yield f"{name} starts in its user's home, but {words[0]} is beside the config: set `cwd: {folder}`"
 
 
 def _is_missing(path: str) -> bool:

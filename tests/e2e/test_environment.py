@@ -57,7 +57,8 @@ def test_check_warns_once_of_each_file_or_folder_that_a_job_needs_and_is_not_the
         "a": {"env_file": ["there.env", "-optional.env", "typo.env"]},
         "b": {"env_file": "typo.env", "cwd": "."},
         "c": {"cwd": "${env:HIDDEN}/work"},
-        "d": {"env_file": ["there.env", "${env:UNSET}"], "cwd": "${env:UNSET}"},
+        "d": {"cwd": "/srv/canary-typed-twice", "env": {"PASSWORD": "canary-typed-twice"}},
+        "e": {"env_file": ["there.env", "${env:UNSET}"], "cwd": "${env:UNSET}"},
     }
     site.env = {"HIDDEN": "/canary-in-a-path"}
     site.write(jobs={name: job | {"schedule": NEVER_SOON, "command": "true"} for name, job in jobs.items()})
@@ -65,8 +66,25 @@ def test_check_warns_once_of_each_file_or_folder_that_a_job_needs_and_is_not_the
     assert warnings == [
         f"warning: the env_file {site.folder}/typo.env does not exist here, and a, b cannot start without it",
         "warning: the cwd *** does not exist here, and c cannot start without it",
+        "warning: the cwd /srv/*** does not exist here, and d cannot start without it",
     ]
     assert "typo.env" not in site.cli("check", "c").stderr
+
+
+def test_check_says_that_a_command_does_not_start_beside_the_config(site):
+    (site.folder / "sync").touch()
+    jobs = {
+        "a": {"command": "./sync --all"},
+        "b": {"command": ["./sync"]},
+        "has-a-cwd": {"command": "./sync", "cwd": "."},
+        "at-home": {"command": "./other"},
+    }
+    site.write(jobs=jobs, defaults={"schedule": NEVER_SOON})
+    warnings = [line for line in site.cli("check", "--quiet").stderr.splitlines() if "beside" in line]
+    assert warnings == [
+        f"warning: {name} starts in its user's home, but ./sync is beside the config: set `cwd: {site.folder}`"
+        for name in "ab"
+    ]
 
 
 def test_root_reads_a_file_that_another_user_can_replace_only_with_the_jobs_rights(as_root, site, run, open_folder):
