@@ -60,7 +60,9 @@ def run(location: Location, job: str) -> None:
 
 @click.command()
 @job_argument()
-@click.option("-f", "--follow", "following", is_flag=True, help="Wait for the attempt and show its output.")
+@click.option(
+    "-f", "--follow", "following", is_flag=True, help="Wait for the attempt and show its output. Ctrl-C cancels it."
+)
 @with_location
 def retry(location: Location, job: str, following: bool) -> None:
     """After a fix: try again now, in a way that counts.

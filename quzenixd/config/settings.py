@@ -53,7 +53,9 @@ class Config:
     node: str = key("node", "This machine's name in records and alerts; by default its host name", None)
     heartbeat_url: str | None = key("secret_url", "Fetched while the daemon is healthy", None)
     heartbeat_seconds: float = key("period", "Time between heartbeats", 60)
-    lock_timeout_seconds: float = key("period", "An owner that stops renewing loses its locks after this", 900)
+    lock_timeout_seconds: float = key(
+        "period", "If a process is frozen for this long, another one takes over its runs and locks", 900
+    )
     shutdown_grace_seconds: float = key("seconds", "How long a stop waits for running attempts", 60)
     max_concurrent_commands: int = key("positive", "Commands that may run at once", 256)
     max_concurrent_requests: int = key("positive", "Requests that may be open at once", 1024)

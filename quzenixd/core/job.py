@@ -35,7 +35,11 @@ class Request:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Command:
     command: str | tuple[str, ...] = key("command", "Text for the shell, or a list for no shell")
-    shell: str = key("shell", "The shell for a command given as text, with any options. A script has bash", "/bin/sh")
+    shell: str = key(
+        "shell",
+        "The shell for a command given as text, with any options. For several lines, the default is bash",
+        "/bin/sh",
+    )
     env: Mapping[str, str] = key("env", "Environment variables", {})
     env_file: tuple[str, ...] = key("env_files", "Files of NAME=value lines. A leading - makes one optional", ())
     pass_env: tuple[str, ...] = key(
@@ -80,7 +84,7 @@ class Job:
     timezone: ZoneInfo = key("zone", "The schedule's time zone; by default the file's", None)
     description: str | None = key("label", "What the job is for", None)
     runbook: str | None = key("label", "A link that every alert carries", None)
-    enabled: bool = key("flag", "false: not scheduled, still runnable by hand", True)
+    enabled: bool = key("flag", "false: not scheduled, but the verb run still starts it", True)
     nodes: tuple[str, ...] = key("names", "With several nodes, those that may run the job", ())
     timeout_seconds: float = key("period", "The limit for each attempt: 30 s for HTTP, 23 h for commands", None)
     warn_after_seconds: float | None = key("period", "An attempt still running then is overdue", None)
@@ -94,7 +98,9 @@ class Job:
     max_elapsed_seconds: float | None = key("period", "No retry starts later than this after the first attempt", None)
     retry_on: tuple[int | str, ...] = key("retry_on", "What is retried: any for HTTP, 75 for commands", None)
     idempotent: bool = key("flag", "false: never repeated automatically", True)
-    overlap: str = key(("skip", "queue", "allow"), "What a slot does when the job is busy; queue with after", "skip")
+    overlap: str = key(
+        ("skip", "queue", "allow"), "What a slot does when the job is busy. For a child, the default is queue", "skip"
+    )
     lock: str | None = key("name", "Jobs that share this name take turns", None)
     catch_up: str = key(("newest", "all"), "Which of the slots that fell into downtime run", "newest")
     catch_up_seconds: float = key("seconds", "After downtime, no older slot runs", 3600)

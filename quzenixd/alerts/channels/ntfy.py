@@ -23,7 +23,9 @@ class Ntfy(Channel):
     token: str | None = key("secret", "An access token", None)
     username: str | None = key("text", "A user name, instead of a token", None)
     password: str | None = key("secret", "That user's password", None)
-    priority: str = key(tuple(_PRIORITIES), "The priority of bad news; good news never exceeds default", "high")
+    priority: str = key(
+        tuple(_PRIORITIES), "The priority of alerts about trouble. A recovery has at most the priority default", "high"
+    )
 
     def check(self) -> None:
         if not re.fullmatch(r"[-_A-Za-z0-9]{1,64}", self._address()[1]):
