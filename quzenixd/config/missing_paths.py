@@ -39,7 +39,7 @@ def _looked_for_at_home(commands: Mapping[str, Command], folder: Path) -> Iterat
     """Other relative paths start at the config's folder, so people expect that of `./program` too."""
     for name, action in commands.items():
         words = action.command.split(maxsplit=1) if isinstance(action.command, str) else action.command
-        if words and words[0].startswith("./") and not action.cwd and os.access(folder / words[0], os.F_OK):
+        if words[0].startswith("./") and not action.cwd and os.access(folder / words[0], os.F_OK):
             yield f"{name} starts in its user's home, but {words[0]} is beside the config: set `cwd: {folder}`"
 
 
