@@ -24,7 +24,7 @@ from quzenixd.service.answers import DaemonStatus, Reloaded, Restarting
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
 from quzenixd.store import history
-from quzenixd.text import daemon_alerts
+from quzenixd.text import daemon_alerts, timing
 from quzenixd.text.formats import plural
 from quzenixd.web.servers import Servers
 
@@ -123,6 +123,8 @@ class Daemon:
                 self._systemd.ready("Running")
                 self._status_bell.ring()
             too_late = accepting.one_offs_that_never_run(engine.config, loaded.config, engine.clock.now())
+            running = {each.job.name for each in engine.runner.on_record()}
+            left_running = [timing.removed_but_running(name) for name in changes["removed"] if name in running]
             engine.reconfigure(loaded.config)
             await self._accept(loaded)
             with suppress(TimeoutError):  # with the database away, the stored schedules follow later
@@ -131,7 +133,7 @@ class Daemon:
             self._log.info(
                 "config_reloaded", jobs=count, **{how: names[:_NAMES_LOGGED] for how, names in changes.items()}
             )
-            return Reloaded(count, loaded.warnings + too_late, **changes)
+            return Reloaded(count, loaded.warnings + too_late + left_running, **changes)
 
     def restart(self) -> Restarting:
         if self._exit_wanted:

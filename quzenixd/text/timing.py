@@ -7,7 +7,7 @@ from quzenixd.core.job import Job
 from quzenixd.core.records import LATELY_SECONDS, JobState
 from quzenixd.core.troubles import kind_of
 from quzenixd.text import reruns
-from quzenixd.text.formats import local, plural, relative
+from quzenixd.text.formats import command, local, plural, relative
 
 
 def notes(job: Job, state: JobState, above: Sequence[tuple[Job, JobState]], now: float) -> Iterator[str]:
@@ -37,6 +37,13 @@ def until(end: float, job: Job, now: float) -> str:
 
 def one_off_passed(job: Job, instant: float) -> str:
     return f"the time {local(instant, job.timezone)} had already passed when it was added, so it never runs"
+
+
+def removed_but_running(name: str) -> str:
+    return (
+        f"{name} is no longer in the config, but it is still running. If it fails, there is no alert. "
+        f"`{command('output', name, ' -f')}` shows how it ends"
+    )
 
 
 def _trouble(job: Job, state: JobState, now: float) -> str | None:
