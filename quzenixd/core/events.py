@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from quzenixd.core.job import Job
-from quzenixd.core.reasons import HeldBack
+from quzenixd.core.reasons import EarlierStep
 from quzenixd.core.records import Attempt, Claim, ParentNews
 
 
@@ -77,10 +77,18 @@ class RunRequested(Event, frozen=True):
     by: str
 
 
+class UnfinishedSlot(Struct, frozen=True):
+    """The parent succeeded in it, and the child did not."""
+
+    slot: float
+    key: str | None
+    pinned_to: str | None
+
+
 class RetryRequested(Event, frozen=True):
     by: str
     about: str | None = None  # only while this run, key or incident is still what a retry would mend
-    held_back: HeldBack | None = None  # why the job's latest slot had no run, if an earlier step of its chain is why
+    in_chain: EarlierStep | UnfinishedSlot | None = None  # how the latest slot stands, for a child
 
 
 class RerunRequested(Event, frozen=True):

@@ -250,4 +250,11 @@ class AlreadyRerunning(Coded, frozen=True):
     by: str
 
 
-Refusal = JobBusy | LockBusy | AlreadyRerunning | HeldBack | Inapplicable
+class EarlierStep(Coded, frozen=True):
+    """A job above this one in its chain has had no success for its latest slot."""
+
+    job: str
+    can_be_retried: bool  # not if its run is under way, or it runs elsewhere
+
+
+Refusal = JobBusy | LockBusy | AlreadyRerunning | EarlierStep | Inapplicable

@@ -10,13 +10,12 @@ from quzenixd.core.batching import Batch
 from quzenixd.core.decision import Decision
 from quzenixd.core.happenings import JobResumed, RunAccepted
 from quzenixd.core.parsing import is_pattern, parse_until, suggestion
-from quzenixd.core.reasons import HeldBack, Inapplicable
+from quzenixd.core.reasons import EarlierStep, Inapplicable
 from quzenixd.errors import Busy, NotFound, Refused, Undelivered, UsageError, reading_input
-from quzenixd.service import status
+from quzenixd.service import earlier_steps, status
 from quzenixd.service.answers import AllResumed, ChannelAnswer, ChannelAnswers, Done, Started
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
-from quzenixd.store import history
 from quzenixd.text import daemon_alerts, happenings, reasons
 
 if TYPE_CHECKING:
@@ -33,8 +32,8 @@ async def run(request: Request, source: Source, engine: "Engine") -> Started:
 
 async def retry(request: Request, source: Source, engine: "Engine") -> Started:
     about = request.text("run") or request.text("incident")
-    held_back = await _held_back(source, await source.name(request.named_job()))
-    event = events.RetryRequested(engine.draw_id(), request.by, about, held_back)
+    in_chain = await earlier_steps.latest_slot(source, await source.name(request.named_job()))
+    event = events.RetryRequested(engine.draw_id(), request.by, about, in_chain)
     return await _start(request, source, engine, event)
 
 
@@ -119,7 +118,7 @@ async def ask(engine: "Engine", name: str, event: events.Event, seconds: float =
     if decision.refusal is None:
         return decision
     words = reasons.refusal(decision.refusal, name, engine.config.job_or_stand_in(name).timezone)
-    if isinstance(decision.refusal, Inapplicable | HeldBack):
+    if isinstance(decision.refusal, Inapplicable | EarlierStep):
         raise Refused(words)
     raise Busy(words)
 
@@ -129,14 +128,6 @@ async def _start(request: Request, source: Source, engine: "Engine", event: even
     happened = (await ask(engine, job.name, event)).happenings
     accepted = next(each for each in happened if isinstance(each, RunAccepted))
     return Started(happenings.answer(happened, job), accepted.run_id, accepted.attempt)
-
-
-async def _held_back(source: Source, name: str) -> HeldBack | None:
-    if not source.config.job_or_stand_in(name).after:
-        return None
-    async with source.database.reading() as tx:
-        record = await history.last_record_of_latest_slot(tx, name)
-    return record.reason if record and isinstance(record.reason, HeldBack) else None
 
 
 async def _for_one(request: Request, source: Source, engine: "Engine", event: events.Event) -> Done:

@@ -14,7 +14,7 @@ from quzenixd.core.records import Run
 from quzenixd.core.rerun_choice import MOST_SLOTS, Choice
 from quzenixd.core.schedule import INSTANT, Schedule
 from quzenixd.errors import Refused, UsageError, reading_input
-from quzenixd.service import actions
+from quzenixd.service import actions, earlier_steps
 from quzenixd.service.answers import Rerunning
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
@@ -46,6 +46,8 @@ async def rerun(request: Request, source: Source, engine: "Engine") -> Rerunning
     async with source.database.reading() as tx:
         records = await history.runs_of_slots(tx, asked.job.name, asked.first, asked.last)
     choice = await asyncio.to_thread(_choose, asked, records, only_one=bool(at), everything=request.flag("all"))
+    if at and not request.flag("all") and await earlier_steps.hold_back(source, asked.job.name, choice.slots[0]):
+        raise Refused(words.held_back(asked.job))
 
     job, dry_run = asked.job, request.flag("dry_run")
     message = words.chosen(job, choice, dry_run=dry_run)

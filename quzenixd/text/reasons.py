@@ -182,10 +182,15 @@ def refusal(refusal: reasons.Refusal, job: str, zone: tzinfo) -> str:
             return f"{job} is busy: another run holds its lock {lock}"
         case reasons.AlreadyRerunning(by):
             return f"{job} is busy with the rerun that {by} asked for: wait for it, or end it with `quzenixd cancel`"
-        case reasons.HeldBack(earlier, result):
+        case reasons.EarlierStep(earlier, can_be_retried=True):
             return (
-                f"{job} was held back, because {earlier} {_HELD_BACK[result]}: "
-                f"use `{command('retry', earlier)}` for the whole chain, or `{command('run', job)}` for this step alone"
+                f"{job} comes after {earlier}, which had no success for the latest slot: "
+                f"use `{command('retry', earlier)}` for the chain, or `{command('run', job)}` for this step alone"
+            )
+        case reasons.EarlierStep(earlier):
+            return (
+                f"{job} comes after {earlier}, which has not succeeded yet for the latest slot: "
+                f"wait for that, or use `{command('run', job)}` for this step alone"
             )
         case reasons.Inapplicable(problem):
             return _INAPPLICABLE[problem].format(job=job)

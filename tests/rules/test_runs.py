@@ -120,6 +120,10 @@ def idle():
     return Record(**HOURLY).tick(3500)
 
 
+def failed():
+    return started().finish(3610, 1)
+
+
 def retrying():
     return started().finish(3610, 75)
 
@@ -155,15 +159,20 @@ def test_an_operators_request(make, event, refusal, runs):
 
 
 @pytest.mark.parametrize(
-    ("make", "refused"), [(idle, True), (retrying, False), (lambda: started().finish(3610, 1), False)]
+    ("make", "in_chain", "slot"),
+    [
+        (idle, reasons.EarlierStep("dump", can_be_retried=True), None),
+        (idle, events.UnfinishedSlot(1800, "key", None), 1800),
+        (retrying, reasons.EarlierStep("dump", can_be_retried=True), 3600),
+        (failed, reasons.EarlierStep("dump", can_be_retried=True), 3600),
+        (failed, events.UnfinishedSlot(1800, "key", None), 3600),
+    ],
 )
-def test_a_step_that_was_held_back_is_retried_only_for_a_failure_of_its_own(make, refused):
-    record, held_back = make(), reasons.HeldBack("dump", "failed")
-    refusal = record.send(
-        max([3500, *(run.started_at + 11 for run in record.runs)]), events.RetryRequested, "ada", None, held_back
-    )
-    assert refusal == (held_back if refused else None)
-    assert any(run.state == "running" for run in record.runs) != refused
+def test_a_steps_own_failure_comes_before_the_state_of_its_chain(make, in_chain, slot):
+    record = make()
+    now = max([3500, *(run.started_at + 11 for run in record.runs)])
+    assert record.send(now, events.RetryRequested, "ada", None, in_chain) == (None if slot else in_chain)
+    assert [run.scheduled_at for run in record.runs if run.state == "running"] == ([slot] if slot else [])
 
 
 def test_a_running_attempt_is_cancelled_only_once_it_has_ended_and_however_it_fails():

@@ -2,7 +2,6 @@
 
 import pytest
 
-from quzenixd.errors import Refused
 from tests.sim.stage import at
 
 NOON = at("2027-01-04T12:00:00")
@@ -46,27 +45,6 @@ def test_a_child_has_its_own_incident_and_keeps_its_key_until_it_succeeds(stage)
     first, second = (seen for seen in stage.run(60).starts if seen.job == "copy")
     assert first.key == second.key and first.slot == second.slot and stage.record("prune")[-1] == ("succeeded", 1)
     assert [(alert.job, alert.event) for alert in stage.hook.alerts] == [("copy", "failed"), ("copy", "recovered")]
-
-
-@pytest.mark.parametrize("step", ["copy", "prune"])
-def test_retry_does_not_start_a_step_that_was_held_back(stage, step):
-    stage.behaviour = failing("dump")
-    stage.start(CHAIN).run(60).ask("run", step)
-    with pytest.raises(Refused, match=f"{step} was held back, because dump failed.*`quzenixd retry dump`"):
-        stage.run(60).ask("retry", step)
-    assert [seen.trigger for seen in stage.run(60).starts] == ["schedule", "manual"]
-
-    stage.behaviour = failing()
-    stage.ask("rerun", "dump", at="12:00")
-    stage.run(60).ask("retry", step)
-    assert stage.run(60).starts[-1].job == "prune"
-
-
-def test_a_steps_own_failure_can_be_retried_though_a_later_slot_was_held_back(stage):
-    stage.behaviour = failing("copy")
-    stage.start(CHAIN).run(60).behaviour = failing("dump")
-    stage.run(3600).ask("retry", "copy")
-    assert stage.run(60).order(NOON)[-2:] == [("copy", 0), ("prune", 0)]
 
 
 def test_a_run_by_hand_starts_no_child(stage):
