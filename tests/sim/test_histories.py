@@ -130,12 +130,13 @@ def with_retries_that_ignore_windows(monkeypatch):
 
 
 # Tried first, which only saves time. So does leaving out the histories with three nodes.
+# A seed's history differs between Python versions.
 _LIKELY_SEEDS = {
-    without_the_fence: 2,
-    with_alerts_in_a_later_transaction: 6,
-    with_no_deadline_for_a_start: 2,
-    with_messages_that_overtake: 1,
-    with_every_error_taken_for_a_failed_commit: 20,
+    without_the_fence: [5],
+    with_alerts_in_a_later_transaction: [4, 1],
+    with_no_deadline_for_a_start: [1, 8],
+    with_messages_that_overtake: [1, 5],
+    with_every_error_taken_for_a_failed_commit: [10, 0],
 }
 
 
@@ -157,5 +158,5 @@ _LIKELY_SEEDS = {
 def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, sabotage, symptom):
     sabotage(monkeypatch)
     with pytest.raises(AssertionError, match=symptom):
-        for seed in [_LIKELY_SEEDS.get(sabotage, 0), *(seed for seed in range(40) if seed % 4 != 3)]:
+        for seed in [*_LIKELY_SEEDS.get(sabotage, []), *(seed for seed in range(40) if seed % 4 != 3)]:
             play(tmp_path_factory.mktemp("history"), seed)
