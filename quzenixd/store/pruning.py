@@ -7,14 +7,19 @@ ALERTS_KEPT = 100  # for each job, and for the daemon
 
 
 async def old_runs(tx: Connection, job: str, keep: int, most: int) -> list[int]:
-    """The `seq` of those that may go. Live runs, recent failures and the last success stay."""
+    """The `seq` of those that may go. Live runs, recent failures and the last success stay.
+
+    So does the success that fixed a failure which is on record, or `rerun` would take that slot for failed.
+    """
     newest = "SELECT seq FROM runs WHERE job = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
     rows = await tx.fetch(
         f"SELECT seq FROM runs WHERE job = ? AND seq <= ({newest.format('')}) AND open = 0 "
         f"""AND (state <> 'failed' OR seq <= ({newest.format("AND state = 'failed'")})) """
         "AND (state <> 'succeeded' OR finished_at <> (SELECT coalesce(last_success_at, -1) FROM jobs WHERE name = ?)) "
+        "AND (state <> 'succeeded' OR scheduled_at NOT IN "
+        "(SELECT scheduled_at FROM runs WHERE job = ? AND state = 'failed')) "
         "ORDER BY seq LIMIT ?",
-        *(job, job, keep, job, FAILURES_KEPT, job, most),
+        *(job, job, keep, job, FAILURES_KEPT, job, job, most),
     )
     return [row[0] for row in rows]
 

@@ -189,6 +189,13 @@ def test_old_records_go_but_failures_and_the_last_success_stay(stage):
     assert stage.query("SELECT count(*) FROM attempts")[0][0] == 101
 
 
+def test_a_failure_that_is_kept_keeps_the_success_that_fixed_it(stage):
+    stage.behaviour = lambda *_: (0, int(not stage.starts))
+    stage.start({"a": {"schedule": "* * * * *", "keep_runs": 2}}).run(10).ask("retry", "a")
+    assert stage.run(600).record("a") == [("failed", 1)] + [("succeeded", 1)] * 3
+    assert stage.ask("rerun", "a", from_="12:00", dry_run="true")["slots"] == []
+
+
 def test_a_removed_job_keeps_its_history_whatever_the_defaults_say(stage):
     stage.behaviour = lambda *_: (0, 75 * (len(stage.starts) == 50))
     stage.start({"a": {"schedule": "@every 1s", "keep_runs": 1000}}, defaults={"keep_runs": 3}).run(51)
