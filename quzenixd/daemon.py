@@ -12,6 +12,7 @@ from typing import Literal
 from quzenixd import __version__
 from quzenixd.config import accepting, last_good
 from quzenixd.config.load import Loaded
+from quzenixd.config.settings import Config
 from quzenixd.errors import BadConfig, Misconfigured, Refused, Unavailable
 from quzenixd.host import logs, own_process
 from quzenixd.host.state_folder import StateFolder
@@ -123,8 +124,7 @@ class Daemon:
                 self._systemd.ready("Running")
                 self._status_bell.ring()
             too_late = accepting.one_offs_that_never_run(engine.config, loaded.config, engine.clock.now())
-            running = {each.job.name for each in engine.runner.on_record()}
-            left_running = [timing.removed_but_running(name) for name in changes["removed"] if name in running]
+            left_running = self._left_running(loaded.config)
             engine.reconfigure(loaded.config)
             await self._accept(loaded)
             with suppress(TimeoutError):  # with the database away, the stored schedules follow later
@@ -141,6 +141,15 @@ class Daemon:
         self._restart_wanted = True
         self._end()
         return Restarting(self._engine.process.owner, os.getpid())
+
+    def _left_running(self, new: Config) -> list[str]:
+        """Warnings about the jobs that this config removes or disables in the middle of an attempt."""
+        old = self._engine.config
+        running = sorted({each.job.name for each in self._engine.runner.on_record()})
+        dropped = [
+            name for name in running if old.job_or_stand_in(name).enabled and not new.job_or_stand_in(name).enabled
+        ]
+        return [timing.dropped_but_running(name) for name in dropped]
 
     async def _start(self, loaded: Loaded, rejected: BadConfig | None) -> None:
         engine = self._engine

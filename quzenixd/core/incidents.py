@@ -14,10 +14,22 @@ from quzenixd.core.troubles import Trouble
 _DURATIONS_KEPT = 10
 
 
+def count_result(draft: Draft, run: Run) -> None:
+    """Moves the failure counter, and notes what `retry` would be for."""
+    state = draft.state
+    if run.state == "succeeded":
+        state.failures = 0
+        state.failed_slot = state.failed_key = state.failed_pinned_to = None
+    elif run.state == "failed":
+        state.failures += 1
+        if run.behaviour.can_be_redone:
+            state.failed_slot = run.scheduled_at
+            state.failed_key = run.key or run.id
+            state.failed_pinned_to = run.pinned_to
+
+
 def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
     state, job = draft.state, draft.job
-    state.failures = 0
-    state.failed_slot = state.failed_key = state.failed_pinned_to = None
     earlier = state.durations.split()[1 - _DURATIONS_KEPT :]
     state.durations = " ".join([*earlier, str(round(attempt.duration))])
     if job.ping_url:
@@ -31,11 +43,6 @@ def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
 
 def run_failed(draft: Draft, run: Run) -> None:
     state, job = draft.state, draft.job
-    state.failures += 1
-    if run.behaviour.can_be_redone:
-        state.failed_slot = run.scheduled_at
-        state.failed_key = run.key or run.id
-        state.failed_pinned_to = run.pinned_to
     if job.ping_fail_url:
         draft.afterwards(Ping(job.ping_fail_url))
     was_open = state.incident is not None

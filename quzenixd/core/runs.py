@@ -193,6 +193,7 @@ def _count(draft: Draft, run: Run, attempt: Attempt | None) -> None:
     state = draft.state
     state.owed_since = None if state.awaited is None else draft.now
     _note_as_latest(draft, run, attempt)
+    incidents.count_result(draft, run)
     if not state.active:
         return
     if run.state == "succeeded" and attempt:

@@ -39,9 +39,9 @@ def one_off_passed(job: Job, instant: float) -> str:
     return f"the time {local(instant, job.timezone)} had already passed when it was added, so it never runs"
 
 
-def removed_but_running(name: str) -> str:
+def dropped_but_running(name: str) -> str:
     return (
-        f"{name} is no longer in the config, but it is still running. If it fails, there is no alert. "
+        f"{name} is no longer scheduled, but it is still running. If it fails, there is no alert. "
         f"`{command('output', name, ' -f')}` shows how it ends"
     )
 

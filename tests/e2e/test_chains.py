@@ -78,12 +78,13 @@ def test_reload_says_that_a_one_off_came_too_late(site):
     assert "had already passed" not in site.cli("reload").stderr
 
 
-def test_reload_says_that_a_removed_job_is_still_running(site):
+@pytest.mark.parametrize("disabled", [False, True])
+def test_reload_says_that_a_removed_or_disabled_job_is_still_running(site, disabled):
     job = {"schedule": "@manual", "command": "sleep 600"}
     site.serve(jobs={"old": job, "idle": job}).cli("retry", "old")
     site.wait("attempt_started", job="old")
-    said = site.write(jobs={"new": job}).cli("reload").stderr
-    assert "old is no longer in the config, but it is still running" in said and "idle" not in said
+    said = site.write(jobs={"old": job | {"enabled": False}} if disabled else {"new": job}).cli("reload").stderr
+    assert "old is no longer scheduled, but it is still running" in said and "idle" not in said
     site.cli("cancel", "old")
     site.wait("run_finished", job="old")
 
