@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from quzenixd.core.job import Job
-from quzenixd.core.reasons import EarlierStep
+from quzenixd.core.reasons import Refusal
 from quzenixd.core.records import Attempt, Claim, ParentNews
 
 
@@ -88,7 +88,7 @@ class UnfinishedSlot(Struct, frozen=True):
 class RetryRequested(Event, frozen=True):
     by: str
     about: str | None = None  # only while this run, key or incident is still what a retry would mend
-    in_chain: EarlierStep | UnfinishedSlot | None = None  # how the latest slot stands, for a child
+    in_chain: Refusal | UnfinishedSlot | None = None  # how the latest slot stands, for a child
 
 
 class RerunRequested(Event, frozen=True):

@@ -236,6 +236,7 @@ class Inapplicable(Coded, frozen=True):
         "stopping",
         "not_scheduled",
         "paused",
+        "about_to_follow",
         "name_taken",
         "no_run",
         "run_ended",
@@ -254,7 +255,7 @@ class EarlierStep(Coded, frozen=True):
     """A job above this one in its chain has had no success for its latest slot."""
 
     job: str
-    can_be_retried: bool  # not if its run is under way, or it runs elsewhere
+    can_be_retried: bool  # not if its run is under way, or it is disabled or watched
 
 
 Refusal = JobBusy | LockBusy | AlreadyRerunning | EarlierStep | Inapplicable

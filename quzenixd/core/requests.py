@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from quzenixd.core import definitions, events, happenings, holds, locks, reruns, runs, slots
 from quzenixd.core.decision import Stop
 from quzenixd.core.draft import Draft
-from quzenixd.core.reasons import AlreadyRerunning, Cancelled, EarlierStep, Inapplicable, LockBusy, Refusal
+from quzenixd.core.reasons import AlreadyRerunning, Cancelled, Inapplicable, LockBusy, Refusal
 from quzenixd.core.records import FOREVER, Attempt, Pause, Run, Series
 from quzenixd.core.schedule import Span
 
@@ -43,10 +43,13 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
 
     slot, key, pinned_to = state.failed_slot or draft.now, state.failed_key, state.failed_pinned_to
     in_chain = None if state.failed_key else event.in_chain  # a failure of its own comes first
-    if isinstance(in_chain, EarlierStep):
-        return in_chain  # its success would start the later steps too
-    if in_chain:
+    if isinstance(in_chain, events.UnfinishedSlot):
         slot, key, pinned_to = in_chain.slot, in_chain.key, in_chain.pinned_to
+    elif in_chain:
+        return in_chain
+    for run in draft.live():
+        if run.scheduled_at == slot and run.behaviour.starts_children:  # `overlap: allow` is for other slots
+            return locks.busy_with(run)
     run = draft.add_run("retry", slot)
     run.key, run.pinned_to, run.ignores_windows = key, pinned_to, 1
     _accept(draft, run, event.by)

@@ -1,35 +1,46 @@
 """How the jobs above a child stand, for the verbs that would start it out of turn."""
 
+from itertools import pairwise
+
 from quzenixd.core.events import UnfinishedSlot
-from quzenixd.core.job import Command
-from quzenixd.core.reasons import EarlierStep, HeldBack
+from quzenixd.core.job import Command, Job
+from quzenixd.core.reasons import EarlierStep, HeldBack, Inapplicable, Refusal
+from quzenixd.core.records import Run
 from quzenixd.service.source import Source
 from quzenixd.store import chains, history
 
 
-async def latest_slot(source: Source, name: str) -> EarlierStep | UnfinishedSlot | None:
-    """The first step at which the chain's latest slot has stopped, if that is above the job or the job itself."""
-    above = [source.config.jobs[each] for each in source.config.above(name)]
+async def latest_slot(source: Source, name: str) -> Refusal | UnfinishedSlot | None:
+    """Why the job must not start now, or else the slot that it has left unfinished."""
+    above = [source.config.jobs[each] for each in reversed(source.config.above(name))]
     if not above:
         return None
-    whole_chain = EarlierStep(above[-1].name, can_be_retried=not above[-1].watched)
     async with source.database.reading() as tx:
-        for job in reversed(above):
-            record = await history.last_record_of_latest_slot(tx, job.name)
-            if record and isinstance(record.reason, HeldBack):  # by a job that has been renamed since
-                return whole_chain
-            if record and record.state != "succeeded":
-                return EarlierStep(job.name, can_be_retried=not (record.live or job.watched))
+        records = [await history.last_record_of_latest_slot(tx, job.name) for job in above]
+        own = await history.last_record_of_latest_slot(tx, name)
+        if step := _first_without_success(above, [*records, own]):
+            return step
+        if name in await chains.jobs_with_news(tx):
+            return Inapplicable("about_to_follow")
 
-        parents, own = record, await history.last_record_of_latest_slot(tx, name)
-        if own is None or own.live or own.state == "succeeded":
+        parent = records[-1]
+        if parent is None or own is None or own.last_slot != parent.scheduled_at:
             return None
-        if isinstance(own.reason, HeldBack):
-            return whole_chain
-        if parents is None or parents.scheduled_at != own.last_slot:
+        if own.live or own.state == "succeeded":
             return None
         key = chains.key_after(await chains.latest_try(tx, name, own.last_slot))
-    return UnfinishedSlot(own.last_slot, key, parents.node if isinstance(above[0].action, Command) else None)
+    return UnfinishedSlot(own.last_slot, key, parent.node if isinstance(above[-1].action, Command) else None)
+
+
+def _first_without_success(above: list[Job], records: list[Run | None]) -> EarlierStep | None:
+    """`records` has one for each of those jobs, and then one for their child."""
+    for job, (record, childs) in zip(above, pairwise(records), strict=True):
+        can_be_retried = job.enabled and not job.watched
+        if record and record.state != "succeeded":
+            return EarlierStep(job.name, can_be_retried and not record.live)
+        if record is None and childs and isinstance(childs.reason, HeldBack):  # it failed under an earlier name
+            return EarlierStep(job.name, can_be_retried)
+    return None
 
 
 async def hold_back(source: Source, name: str, slot: float) -> bool:

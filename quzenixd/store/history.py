@@ -109,7 +109,7 @@ async def first_record_of_latest_slot(tx: Connection, name: str, until: float) -
 async def last_record_of_latest_slot(tx: Connection, name: str) -> Run | None:
     """A run by hand has no slot, and neither has an extra ping."""
     condition = "job = ? AND \"trigger\" <> 'manual' AND extra = 0"
-    found = await _runs(tx, f"{condition} ORDER BY scheduled_at DESC, seq DESC LIMIT 1", name)
+    found = await _runs(tx, f"{condition} ORDER BY last_slot DESC, seq DESC LIMIT 1", name)
     return next(iter(found), None)
 
 

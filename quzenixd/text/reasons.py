@@ -75,6 +75,7 @@ _INAPPLICABLE = {
     "stopping": "the daemon is stopping",
     "not_scheduled": "{job} is not scheduled, so no run of it counts: `quzenixd run {job}` runs it by hand",
     "paused": "{job} is paused: resume it first, or use `quzenixd run {job}`",
+    "about_to_follow": "the parent of {job} has ended, so {job} starts by itself",
     "name_taken": "{job} is a configured job: give the wrapped command another name",
     "no_run": "{job} has no run to cancel",
     "run_ended": "that run of {job} is not under way, so nothing was cancelled",
@@ -184,13 +185,13 @@ def refusal(refusal: reasons.Refusal, job: str, zone: tzinfo) -> str:
             return f"{job} is busy with the rerun that {by} asked for: wait for it, or end it with `quzenixd cancel`"
         case reasons.EarlierStep(earlier, can_be_retried=True):
             return (
-                f"{job} comes after {earlier}, which had no success for the latest slot: "
+                f"{job} comes after {earlier}, which did not succeed the last time: "
                 f"use `{command('retry', earlier)}` for the chain, or `{command('run', job)}` for this step alone"
             )
         case reasons.EarlierStep(earlier):
             return (
-                f"{job} comes after {earlier}, which has not succeeded yet for the latest slot: "
-                f"wait for that, or use `{command('run', job)}` for this step alone"
+                f"{job} comes after {earlier}, which has not succeeded yet for its latest slot. "
+                f"To go on without it, use `{command('rerun', job, ' --at TIME --all')}`"
             )
         case reasons.Inapplicable(problem):
             return _INAPPLICABLE[problem].format(job=job)

@@ -58,7 +58,7 @@ def no_slot(job: Job, nearest: Sequence[float]) -> str:
 
 def held_back(job: Job) -> str:
     return (
-        f"{job.name} is held back for that slot, because a job above it has had no success: "
+        f"{job.name} is held back for that slot, because a job above it did not succeed the last time: "
         "rerun that job, or add --all to run this step anyway"
     )
 

@@ -3,6 +3,7 @@
 import pytest
 
 from quzenixd.errors import Refused
+from quzenixd.store import chains
 from tests.sim.stage import at
 
 NOON = at("2027-01-04T12:00:00")
@@ -17,7 +18,7 @@ def behave(stage, *failing, seconds=1, exit_code=1):
 @pytest.mark.parametrize("step", ["copy", "prune"])
 def test_retry_does_not_start_a_step_behind_a_failure(stage, step):
     behave(stage, "dump").start(CHAIN).run(60).ask("run", step)
-    with pytest.raises(Refused, match=f"{step} comes after dump, which had no success.*`quzenixd retry dump`"):
+    with pytest.raises(Refused, match=f"{step} comes after dump, which did not succeed.*`quzenixd retry dump`"):
         stage.run(60).ask("retry", step)
     assert [seen.trigger for seen in stage.run(60).starts] == ["schedule", "manual"]
 
@@ -83,3 +84,37 @@ def test_retry_finishes_the_slot_of_a_cancelled_step_with_its_key(stage):
     stage.run(60).ask("retry", "copy")
     assert stage.run(200).order(NOON) == [("dump", 0), ("copy", 0), ("copy", 0), ("prune", 0)]
     assert stage.starts[1].key == stage.starts[2].key
+
+
+def test_a_rerun_of_the_first_of_several_skipped_slots_does_not_hide_the_latest(stage):
+    behave(stage).start(CHAIN).ask("pause", "dump", for_="150m")
+    stage.run(9100).ask("rerun", "dump", at="13:00")
+    with pytest.raises(Refused, match="comes after dump"):
+        stage.run(60).ask("retry", "copy")
+
+
+def test_a_step_can_be_retried_behind_a_new_parent_that_succeeded(stage):
+    jobs = CHAIN | {"other": {"schedule": "@hourly"}}
+    behave(stage, "dump").start(jobs).run(60).reload(jobs | {"copy": {"after": "other"}}).run(1)
+    stage.ask("retry", "copy")
+    assert stage.run(60).order(NOON)[-2:] == [("copy", 0), ("prune", 0)]
+
+
+def test_nobody_is_told_to_retry_a_disabled_job(stage):
+    behave(stage, "dump").start(CHAIN).run(60).reload(CHAIN | {"dump": CHAIN["dump"] | {"enabled": False}}).run(1)
+    with pytest.raises(Refused, match="`quzenixd rerun copy --at TIME --all`") as refusal:
+        stage.ask("retry", "copy")
+    assert "retry dump" not in str(refusal.value)
+
+
+def test_retry_does_not_double_a_step_whose_parent_has_only_just_succeeded(stage, monkeypatch):
+    async def not_yet(tx, jobs):
+        return []
+
+    behave(stage, "dump").start(CHAIN).run(60)
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr(chains, "take", not_yet)
+        behave(stage).ask("retry", "dump")
+        with pytest.raises(Refused, match="copy starts by itself"):
+            stage.run(5).ask("retry", "copy")
+    assert stage.run(60).order(NOON)[2:] == [("copy", 0), ("prune", 0)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from quzenixd.errors import Refused
+from quzenixd.errors import Busy, Refused
 from tests.sim.stage import at
 
 MINUTELY = {"schedule": "* * * * *", "flap_seconds": 0}
@@ -134,3 +134,24 @@ def test_cancel_ends_the_rerun_that_it_names_and_no_later_one(stage):
     with pytest.raises(Refused, match="not under way"):
         stage.ask("cancel", "a", run=first)
     assert stage.status("a")["rerun"]["state"] == "running"
+
+
+def test_a_second_retry_does_not_run_the_failed_slot_beside_the_first(stage):
+    stage.behaviour = lambda *_: (10, 1)
+    stage.start({"a": {"schedule": "@hourly", "overlap": "allow"}}).run(60).ask("retry", "a")
+    with pytest.raises(Busy):
+        stage.run(1).ask("retry", "a")
+
+
+def test_a_run_that_ends_while_its_job_is_disabled_is_counted_without_an_alert(stage):
+    def disable_meanwhile():
+        stage.run(1).reload({"a": {"schedule": "@hourly", "enabled": False}}).run(60)
+        return stage.reload({"a": {"schedule": "@hourly"}}).run(1).status("a")["consecutive_failures"]
+
+    stage.behaviour = lambda *_: (10, int(not stage.starts))
+    stage.start({"a": {"schedule": "@hourly"}})
+    assert disable_meanwhile() == 1
+    stage.ask("retry", "a")
+    assert disable_meanwhile() == 0
+    first, second = stage.starts
+    assert (first.slot, first.key) == (second.slot, second.key) and not stage.hook.alerts
