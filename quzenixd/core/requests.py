@@ -48,7 +48,7 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
     elif in_chain:
         return in_chain
     for run in draft.live():
-        if run.scheduled_at == slot and run.behaviour.starts_children:  # `overlap: allow` is for other slots
+        if run.scheduled_at == slot and run.trigger != "manual":  # `overlap: allow` is for other slots
             return locks.busy_with(run)
     run = draft.add_run("retry", slot)
     run.key, run.pinned_to, run.ignores_windows = key, pinned_to, 1
