@@ -34,17 +34,17 @@ async def latest_slot(source: Source, name: str) -> Refusal | UnfinishedSlot | N
 
 def _first_without_success(above: list[Job], records: list[Run | None]) -> EarlierStep | None:
     """`records` has one for each of those jobs, and then one for their child."""
-    for job, (record, childs) in zip(above, pairwise(records), strict=True):
+    for job, (record, below) in zip(above, pairwise(records), strict=True):
         can_be_retried = job.enabled and not job.watched
         if record and record.state != "succeeded":
             return EarlierStep(job.name, can_be_retried and not record.live)
-        if record is None and childs and isinstance(childs.reason, HeldBack):  # it failed under an earlier name
+        if record is None and below and isinstance(below.reason, HeldBack):  # it failed under an earlier name
             return EarlierStep(job.name, can_be_retried)
     return None
 
 
-async def hold_back(source: Source, name: str, slot: float) -> bool:
-    """Whether one of them has a record of the slot, and no success as its latest."""
+async def holds_back(source: Source, name: str, slot: float) -> bool:
+    """Whether a job above this one has a record of the slot, and no success as its latest."""
     async with source.database.reading() as tx:
         for earlier in source.config.above(name):
             records = await history.runs_of_slots(tx, earlier, slot, slot)

@@ -46,7 +46,7 @@ async def rerun(request: Request, source: Source, engine: "Engine") -> Rerunning
     async with source.database.reading() as tx:
         records = await history.runs_of_slots(tx, asked.job.name, asked.first, asked.last)
     choice = await asyncio.to_thread(_choose, asked, records, only_one=bool(at), everything=request.flag("all"))
-    if at and not request.flag("all") and await earlier_steps.hold_back(source, asked.job.name, choice.slots[0]):
+    if at and not request.flag("all") and await earlier_steps.holds_back(source, asked.job.name, choice.slots[0]):
         raise Refused(words.held_back(asked.job))
 
     job, dry_run = asked.job, request.flag("dry_run")
