@@ -98,7 +98,7 @@ def test_a_stale_page_acts_only_on_what_it_shows(site, configure, page):
     site.wait("attempt_started", 2)
     log_in(page, f"{site.url}/jobs/backup")
     freeze(page)
-    site.cli("retry", "backup")
+    by_hand = site.spawn("run", "backup")
     site.wait("attempt_started", 3)
     button(page, "Cancel…").tap()
     button(page, "End the run").tap()
@@ -107,6 +107,7 @@ def test_a_stale_page_acts_only_on_what_it_shows(site, configure, page):
 
     site.cli("cancel", "backup")
     site.wait("run_finished", 2, state="cancelled")
+    by_hand.communicate(timeout=40)
     for command, code in (("true", 0), ("false", 1)):  # it recovers, and fails anew
         configure({"backup": {"command": command}})
         site.cli("retry", "backup", "-f", code=code)

@@ -127,6 +127,7 @@ def test_a_dead_nodes_run_is_taken_over_and_a_cut_off_node_ends_its_own_first(po
     b = keep(Site(tmp_path / "b")).serve(node="b", database=postgres.url(name), **config)
     proxy.cut = True
     b.wait("attempt_started", attempt=2)
+    a.wait("database_failed")
     proxy.cut = False
     (tmp_path / "go").touch()
     b.wait("run_finished", state="succeeded")
