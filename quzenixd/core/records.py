@@ -201,44 +201,29 @@ class Pause(Struct, frozen=True):
     of_all: bool = False  # `pause --all` began it
 
 
-class JobState(Struct, gc=False):
-    """Its values are never changed in place, so a shallow copy is a whole one."""
+class JobSummary(Struct, gc=False):
+    """The part of a job's state that `status` shows. Reading the rest too would slow a list of many jobs."""
 
     name: str
     schedule: str = ""
     timezone: str = "UTC"
-    digest: int = 0
     active: int = 0  # some node lists it and has it enabled, or it is wrapped
     wrapped: int = 0
     cursor: float = 0  # every slot up to here is in the record
-    era: int = 0  # counts corrections of the clock; a slot is unique within one
-    wake_at: float | None = None  # when other processes should look at it
-    updated_at: float = 0
     owed_since: float | None = None  # since when a start, or a ping, has been due
-    awaited: float | None = None  # the slot whose ping has not come yet
     failures: int = 0
     records: int = 0
     recent: str = ""  # a letter of RECENT_RESULTS for each of the last runs, oldest first
-    durations: str = ""  # of the last successes, in whole seconds
     last_run_at: float | None = None
     last_duration: float | None = None
     last_success_at: float | None = None
-    last_success_digest: int | None = None
-    recovered_at: float | None = None
-    grace_seconds: float | None = None  # for nodes that do not list the job
-    failed_slot: float | None = None  # of the failure that `retry` would mend
-    failed_key: str | None = None
-    failed_pinned_to: str | None = None
-    today: str = ""  # the totals of the latest day that has any, as `core/totals.py` writes them
+    failed_key: str | None = None  # of the failure that `retry` would mend
     lost: int = 0  # slots, from `lost_since` to `lost_at`
     lost_since: float | None = None
     lost_at: float | None = None
     backlog_until: float | None = None  # with `catch_up: all`, the slots up to here each get a run in turn
-    chain: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
     incident: Incident | None = None
     pauses: tuple[Pause, ...] = ()  # the job's own first
-    boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
-
     series: Series | None = None  # the latest
 
     @property
@@ -259,6 +244,25 @@ class JobState(Struct, gc=False):
         longest = max(in_force, key=lambda pause: pause.until)
         with_note = next((pause for pause in in_force if pause.note), longest)
         return replace(with_note, until=longest.until)
+
+
+class JobState(JobSummary):
+    """Its values are never changed in place, so a shallow copy is a whole one."""
+
+    boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
+    digest: int = 0
+    era: int = 0  # counts corrections of the clock; a slot is unique within one
+    wake_at: float | None = None  # when other processes should look at it
+    updated_at: float = 0
+    awaited: float | None = None  # the slot whose ping has not come yet
+    durations: str = ""  # of the last successes, in whole seconds
+    last_success_digest: int | None = None
+    recovered_at: float | None = None
+    grace_seconds: float | None = None  # for nodes that do not list the job
+    failed_slot: float | None = None  # of the failure that has `failed_key`
+    failed_pinned_to: str | None = None
+    today: str = ""  # the totals of the latest day that has any, as `core/totals.py` writes them
+    chain: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
 
 
 class Alert(Struct):

@@ -80,7 +80,7 @@ async def resume(request: Request, source: Source, engine: "Engine") -> Done:
         return Done(happenings.some_resumed(len(resumed)))
     if request.job:
         return await _for_one(request, source, engine, event())
-    names = [job.name for job in (await status.overview(source)).jobs if job.state.paused(source.now)]
+    names = [job.name for job in (await status.overview(source)).jobs if job.paused]
     decisions = await _for_each(names, engine, event)
     left = [decision.state.name for decision in decisions if decision.state.paused(engine.clock.now())]
     return AllResumed(happenings.all_resumed(len(names) - len(left), left), left)

@@ -29,9 +29,7 @@ class RunsPage(NamedTuple):
     newer: int | None  # the `after` of the previous one
 
 
-async def page(
-    source: Source, name: str, most: int, shown: str = "all", at: Position | None = None, *, output: bool = True
-) -> RunsPage:
+async def page(source: Source, name: str, most: int, shown: str = "all", at: Position | None = None) -> RunsPage:
     states, at = FILTERS[shown], at or Position()
     async with source.database.reading() as tx:
         before = at.before or _PAST_THE_NEWEST
@@ -44,7 +42,7 @@ async def page(
         found = await history.runs_beside(tx, name, states, before, most + 1, newer=False)
         has_newer = await history.runs_beside(tx, name, states, before - 1, 1, newer=True)
         runs = found[:most]
-        attempts = await history.attempts(tx, runs, with_output=output)
+        attempts = await history.attempts(tx, runs)
     return RunsPage(
         runs=[(run, attempts[run.seq]) for run in runs],
         older=runs[-1].seq if len(found) > most else None,

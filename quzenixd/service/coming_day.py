@@ -46,7 +46,7 @@ def coming_day(view: Overview) -> ComingDay:
 
 def _due(view: Overview) -> list[Due]:
     config, end = view.source.config, view.source.now + DAY
-    standings = {standing.name: standing for standing in view.jobs}
+    children = {standing.name: standing for standing in view.jobs if standing.job.after}
     waiting = [Due(it.due_at, 0, it.name, it) for it in view.jobs if it.due_at and it.due_at <= end]
     waiting.sort(reverse=True)
     found: dict[str, Due] = {}
@@ -56,7 +56,7 @@ def _due(view: Overview) -> list[Due]:
             continue
         found[due.name] = due
         for name in reversed(config.children.get(due.name, ())):
-            child = standings[name]
+            child = children[name]
             if child.slots and not child.state.paused(due.at):
                 waiting.append(Due(due.at, due.depth + 1, name, child))
     return list(found.values())

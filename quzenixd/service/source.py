@@ -4,12 +4,13 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from quzenixd.config.settings import Config
 from quzenixd.config.sources import Sources
 from quzenixd.core.job import Job
 from quzenixd.core.parsing import is_pattern, suggestion
-from quzenixd.core.records import JobState
+from quzenixd.core.records import JobState, JobSummary
 from quzenixd.errors import NotFound
 from quzenixd.host.kept_output import OutputFolder
 from quzenixd.service.answers import DaemonStatus
@@ -18,6 +19,7 @@ from quzenixd.store.database import Connection, Database
 from quzenixd.text.safety import one_line
 
 _MOST_COMPARED = 1000
+_State = TypeVar("_State", bound=JobSummary)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Source:
             known = [job for job in known if job[:2] == name[:2]][:_MOST_COMPARED]
         raise NotFound(f"there is no job {name}{suggestion(name, known)}")
 
-    def above(self, name: str, states: Mapping[str, JobState]) -> list[tuple[Job, JobState]]:
+    def above(self, name: str, states: Mapping[str, _State]) -> list[tuple[Job, _State | JobState]]:
         """The job's parent, then that job's, and so on."""
         return [(self.config.jobs[each], states.get(each) or JobState(each)) for each in self.config.above(name)]
 

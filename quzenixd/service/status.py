@@ -2,14 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import attrgetter
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from quzenixd.core.job import Job
 from quzenixd.core.parsing import is_pattern
-from quzenixd.core.records import FOREVER, RECENT_RESULTS, Incident, JobState, Owner, Pause
+from quzenixd.core.records import FOREVER, RECENT_RESULTS, Incident, JobSummary, Owner, Pause
 from quzenixd.core.schedule import Schedule
 from quzenixd.core.troubles import kind_of
 from quzenixd.service import answers
@@ -17,9 +19,7 @@ from quzenixd.service.request import Request
 from quzenixd.service.source import Source
 from quzenixd.service.verdict import verdict
 from quzenixd.store import history, outbox, owners
-from quzenixd.store.database import Row
 from quzenixd.store.history import LiveRun
-from quzenixd.store.tables import JOBS
 from quzenixd.text import concerns as words
 from quzenixd.text import timing, troubles
 from quzenixd.text.formats import iso
@@ -43,17 +43,18 @@ _RANKS = {condition: rank for rank, condition in enumerate(CONDITIONS)}
 _SILENT_SECONDS = 15
 
 
-class Standing(NamedTuple):
+class Standing(Struct, frozen=True, gc=False):
     rank: int
     name: str
     condition: str
     job: Job
-    state: JobState
+    state: JobSummary
     slots: Schedule | None  # None if it is not scheduled
     next_at: float | None
     retry_at: float | None
     running_since: float | None
     retrying: bool  # a run has had a failed attempt, and goes on
+    paused: bool
     notes: Sequence[str]
 
     @property
@@ -90,18 +91,18 @@ async def status(request: Request, source: Source, _: object) -> answers.Status:
 
 async def overview(source: Source, name: str | None = None) -> Overview:
     async with source.database.reading() as tx:
-        rows: Sequence[Row]
+        states: Iterable[JobSummary]
         if name:
             state = await source.job(tx, name)
             above = await history.jobs(tx, source.config.above(state.name))
-            name, rows = state.name, [JOBS.row(each) for each in (state, *above.values())]
+            name, states = state.name, [state, *above.values()]
         else:
-            rows = await history.job_rows(tx)
+            states = await history.job_summaries(tx)
         live = await history.live_runs(tx, name)
         waiting = await outbox.waiting_count(tx, source.now)
         errors = await outbox.channel_errors(tx)
         daemons = await owners.daemons(tx) if source.database.shared else []
-    jobs = await asyncio.to_thread(_standings, source, rows, live, name)
+    jobs = await asyncio.to_thread(_standings, source, states, live, name)
     errors = {channel: error for channel, error in errors.items() if channel in source.config.routes.channels}
     latest = {daemon.node: daemon for daemon in daemons}
     sources = source.sources
@@ -134,19 +135,20 @@ def concerns(view: Overview) -> list[str]:
     return found
 
 
-def _standings(source: Source, rows: Sequence[Row], live: list[LiveRun], only: str | None) -> list[Standing]:
+def _standings(source: Source, stored: Iterable[JobSummary], live: list[LiveRun], only: str | None) -> list[Standing]:
     jobs = source.config.jobs
-    states = {state.name: state for state in map(JOBS.read, rows)}
+    states = {state.name: state for state in stored}
     if only is None:
         states = {name: state for name, state in states.items() if state.active or name in jobs}
-        states |= {name: JobState(name) for name in jobs if name not in states}
+        states |= {name: JobSummary(name) for name in jobs if name not in states}
     runs = defaultdict(list)
     for run in live:
         runs[run.job].append(run)
-    return sorted(_standing(source, states, name, runs.get(name, ())) for name in ([only] if only else states))
+    standings = [_standing(source, states, name, runs.get(name, ())) for name in ([only] if only else states)]
+    return sorted(standings, key=attrgetter("rank", "name"))
 
 
-def _standing(source: Source, states: Mapping[str, JobState], name: str, live: Sequence[LiveRun]) -> Standing:
+def _standing(source: Source, states: Mapping[str, JobSummary], name: str, live: Sequence[LiveRun]) -> Standing:
     state = states[name]
     job, pause = source.config.job_or_stand_in(state.name), state.paused(source.now)
     slots = _schedule(source, job, state)
@@ -176,11 +178,11 @@ def _standing(source: Source, states: Mapping[str, JobState], name: str, live: S
     has_notes = job.after or job.windows or state.series or state.backlog_until or state.lost_at or state.owed_since
     if has_notes or condition == "done":
         notes = list(timing.notes(job, state, source.above(name, states), source.now))
-    rank = _RANKS[condition]
-    return Standing(rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, notes)
+    rank, paused = _RANKS[condition], pause is not None
+    return Standing(rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, notes)
 
 
-def _schedule(source: Source, job: Job, state: JobState) -> Schedule | None:
+def _schedule(source: Source, job: Job, state: JobSummary) -> Schedule | None:
     """A daemon goes by the stored one. With none running, the file says what the next one will do."""
     if state.active and (source.daemon.running or job.name not in source.config.jobs):
         return state.slots
@@ -193,7 +195,7 @@ def _in_incident(incident: Incident) -> str:
     return "failing" if kind_of(incident.trouble) == "failed" else "overdue"
 
 
-def _at_rest(state: JobState, slots: Schedule | None, pause: Pause | None, now: float) -> str:
+def _at_rest(state: JobSummary, slots: Schedule | None, pause: Pause | None, now: float) -> str:
     if slots is None:
         return "disabled"
     if pause:

@@ -39,7 +39,7 @@ def verdict(view: "Overview", concerns: Sequence[str]) -> Verdict:
     scheduled = [job for job in view.jobs if job.slots]
     if not scheduled:
         return Verdict("unsure", words.NONE_ENABLED)
-    if all(job.state.paused(view.source.now) for job in scheduled):
+    if all(job.paused for job in scheduled):
         return Verdict("unsure", words.ALL_PAUSED)
     if not channels:
         return Verdict("unsure", words.NO_CHANNELS)

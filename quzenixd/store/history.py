@@ -1,11 +1,11 @@
 """Reading the record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.records import Alert, Attempt, Delivery, JobState, Run
+from quzenixd.core.records import Alert, Attempt, Delivery, JobState, JobSummary, Run
 from quzenixd.store.database import Connection, Row
-from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, RUNS
+from quzenixd.store.tables import ALERTS, ATTEMPTS, JOB_SUMMARIES, JOBS, RUNS
 
 MOST_ALERTS = 100
 
@@ -39,6 +39,11 @@ async def active_job_names(tx: Connection) -> list[str]:
 async def job_rows(tx: Connection) -> Sequence[Row]:
     """Raw, so that a caller with very many can make records of them off the loop."""
     return await tx.fetch(JOBS.select)
+
+
+async def job_summaries(tx: Connection) -> Iterator[JobSummary]:
+    """They are made as they are taken, which a caller with very many can do off the loop."""
+    return map(JOB_SUMMARIES.read, await tx.fetch(JOB_SUMMARIES.select))
 
 
 async def incident_count(tx: Connection) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from quzenixd.core.records import Alert, Attempt, JobState, Owner, ParentNews, Run
+from quzenixd.core.records import Alert, Attempt, JobState, JobSummary, Owner, ParentNews, Run
 from quzenixd.store import documents
 from quzenixd.store.database import Row
 
@@ -21,7 +21,7 @@ def _quoted(names: list[str]) -> str:
 
 
 class Table(Generic[T]):
-    """`readers` are for the last columns: small, rarely set, and stored as JSON.
+    """`readers` are for columns that are small, rarely set, and stored as JSON. Their fields stand side by side.
 
     `fixed` columns never change. Leaving them out of an update spares their indexes.
     """
@@ -37,10 +37,14 @@ class Table(Generic[T]):
         fields = [field for field in record.__struct_fields__ if field not in _NO_COLUMNS]
         self._record: Callable[..., T] = record
         self._readers = list(readers.values())
-        self._plain, self._all = len(fields) - len(readers), len(fields)
         self._nulls = (None,) * len(readers)
-        self._unset = record.__struct_defaults__[len(record.__struct_defaults__) - len(readers) :]
-        assert fields[self._plain :] == list(readers)
+        defaults = dict(zip(reversed(record.__struct_fields__), reversed(record.__struct_defaults__), strict=False))
+        self._unset = tuple(defaults[field] for field in readers)
+
+        start = min(map(fields.index, readers), default=len(fields))
+        end = start + len(readers)
+        self._before, self._json, self._after = slice(start), slice(start, end), slice(end, len(fields))
+        assert fields[self._json] == list(readers)
 
         names = [_COLUMN_NAMES.get(field, field) for field in fields]
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in (*key, *fixed))
@@ -51,29 +55,24 @@ class Table(Generic[T]):
         self.upsert = self.insert.replace("DO NOTHING", f"DO UPDATE SET {changes}")
 
     def read(self, row: Row) -> T:
-        plain, texts = row[: self._plain], row[self._plain :]
+        texts = row[self._json]
         if texts == self._nulls:
-            return self._record(*plain)
+            return self._record(*row[self._before], *self._unset, *row[self._after])
         values = []
         for read, text, unset in zip(self._readers, texts, self._unset, strict=True):
             values.append(read(text) if text else unset)
-        return self._record(*plain, *values)
+        return self._record(*row[self._before], *values, *row[self._after])
 
     def row(self, record: T) -> tuple[Any, ...]:
         values = astuple(record)
-        plain, others = values[: self._plain], values[self._plain : self._all]
-        if others == self._unset:
-            return plain + self._nulls
-        return (*plain, *map(documents.write, others))
+        others = values[self._json]
+        texts = self._nulls if others == self._unset else tuple(map(documents.write, others))
+        return values[self._before] + texts + values[self._after]
 
 
-JOBS = Table(
-    "jobs",
-    JobState,
-    ["name"],
-    (),
-    {"incident": documents.incident, "pauses": documents.pauses, "boots": json.loads, "series": documents.series},
-)
+_SUMMARY_READERS = {"incident": documents.incident, "pauses": documents.pauses, "series": documents.series}
+JOB_SUMMARIES = Table("jobs", JobSummary, ["name"], (), _SUMMARY_READERS)
+JOBS = Table("jobs", JobState, ["name"], (), _SUMMARY_READERS | {"boots": json.loads})
 PARENT_NEWS = Table("parent_news", ParentNews, ["seq"], (), {"reason": documents.reason})
 RUNS = Table(
     "runs", Run, ["seq"], ("id", "job", "trigger", "chain"), {"reason": documents.reason, "failure": documents.failure}

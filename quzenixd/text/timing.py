@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from quzenixd.core.job import Job
-from quzenixd.core.records import LATELY_SECONDS, JobState
+from quzenixd.core.records import LATELY_SECONDS, JobSummary
 from quzenixd.core.troubles import kind_of
 from quzenixd.text import reruns
 from quzenixd.text.formats import command, local, plural, relative
 
 
-def notes(job: Job, state: JobState, above: Sequence[tuple[Job, JobState]], now: float) -> Iterator[str]:
+def notes(job: Job, state: JobSummary, above: Sequence[tuple[Job, JobSummary]], now: float) -> Iterator[str]:
     """Clauses with no capital and no full stop. `above` has its parent first."""
     for other, others_state in above:
         if trouble := _trouble(other, others_state, now):
@@ -46,7 +46,7 @@ def dropped_but_running(name: str) -> str:
     )
 
 
-def _trouble(job: Job, state: JobState, now: float) -> str | None:
+def _trouble(job: Job, state: JobSummary, now: float) -> str | None:
     if not job.enabled:
         return "disabled"
     if state.paused(now):

@@ -83,7 +83,7 @@ class _Snapshot(Collector):
         for name, meaning, values in (
             ("consecutive_failures", "Final failures since the last success.", [job.state.failures for job in jobs]),
             ("incident_open", "1 while the job has an incident.", [int(bool(job.state.incident)) for job in jobs]),
-            ("paused", "1 while the job is paused.", [int(bool(job.state.paused(now))) for job in jobs]),
+            ("paused", "1 while the job is paused.", [int(job.paused) for job in jobs]),
             ("last_success_timestamp_seconds", "When it last succeeded.", [job.state.last_success_at for job in jobs]),
             ("last_duration_seconds", "How long its last attempt took.", [job.state.last_duration for job in jobs]),
             ("in_window", "1 while the job is in a window of skip_during.", [_in_window(job, now) for job in jobs]),

@@ -34,7 +34,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: Error | None =
     position = browsing.Position(
         whole_number(request, "before"), whole_number(request, "after"), _end_of(day, job.timezone) if day else None
     )
-    charted = await browsing.page(source, name, 2 * _RUNS_IN_CHARTS, output=False)
+    recent = await why.gather(source, name, quotes=False)
     live, latest = await browsing.under_way(source, name)
     output = excerpt = None
     if latest:
@@ -47,7 +47,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: Error | None =
         notice=sentence(str(refusal)) if refusal else "",
         it=standing,
         concerns=status.concerns(view),
-        story=list((await why.gather(source, name, quotes=False)).of_now()),
+        story=list(recent.of_now()),
         buttons=buttons(source, standing, live),
         live=live,
         output=output,
@@ -58,7 +58,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: Error | None =
         shown=shown,
         day=day,
         position=position,
-        usage=charts.usage(charted.runs, _RUNS_IN_CHARTS),
+        usage=charts.usage([(run, recent.attempts[run.seq]) for run in recent.runs], _RUNS_IN_CHARTS),
         policy=await asyncio.to_thread(source.config.describe, job, source.now) if configured else {},
     )
 

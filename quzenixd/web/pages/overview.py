@@ -22,9 +22,9 @@ def _values(request: web.Request, view: status.Overview) -> dict[str, object]:
     now, concerns, day = view.source.now, status.concerns(view), coming_day(view)
     query, state = request.query.get("q", "").strip(), request.query.get("state", "")
     matching = _matching(view.jobs, query)
-    counts = Counter(each for standing in matching for each in _states(standing, now))
+    counts = Counter(each for standing in matching for each in _states(standing))
     if state in status.CONDITIONS:
-        matching = [standing for standing in matching if state in _states(standing, now)]
+        matching = [standing for standing in matching if state in _states(standing)]
     else:
         state = ""
     return {
@@ -32,7 +32,7 @@ def _values(request: web.Request, view: status.Overview) -> dict[str, object]:
         "verdict": verdict(view, concerns),
         "concerns": concerns,
         "troubled": [standing for standing in view.jobs if standing.in_trouble or standing.retrying],
-        "paused": sum(bool(standing.state.paused(now)) for standing in view.jobs),
+        "paused": sum(standing.paused for standing in view.jobs),
         "nodes": [(node, status.node_condition(node, now)) for node in view.nodes],
         "query": query,
         "state": state,
@@ -50,10 +50,10 @@ def _matching(jobs: list[status.Standing], query: str) -> list[status.Standing]:
     return jobs
 
 
-def _states(standing: status.Standing, now: float) -> set[str]:
+def _states(standing: status.Standing) -> set[str]:
     """A failing job can be paused or running as well."""
     states = {standing.condition}
-    if standing.state.paused(now):
+    if standing.paused:
         states.add("paused")
     if standing.running_since:
         states.add("running")
