@@ -7,6 +7,7 @@ from contextlib import suppress
 from quzenixd.config.windows import Calendars
 from quzenixd.errors import NotFound, Refused, Unavailable
 from quzenixd.text.formats import iso
+from tests.sim import impatient
 from tests.sim.outsiders import WATCHED, WRAPPED, Cron, Elsewhere
 from tests.sim.watchman import BURST_SECONDS, HEARTBEAT_SECONDS, LONGEST_SUCCESS_SECONDS, Watchman
 
@@ -63,7 +64,7 @@ class History:
         elsewhere, cron = stage.loop.create_task(self.elsewhere.run()), stage.loop.create_task(self.cron.run())
         upsets = [self._crash] * 4 + [self._break_job] * 6 + [self._operate] * 4 + [self._reload, self._restart]
         upsets += [self._outage, self._full_disk, self._flaky_disk, self._freeze, self._hang, self._crash_in_a_burst]
-        upsets += [self._rerun] * 2 + [self._outage]
+        upsets += [self._rerun] * 2 + [self._hurry_a_chain] * 3 + [self._doubtful_commit] * 2 + [self._outage]
         if not stage.shared:  # nodes go by the database's clock
             upsets.append(self._jump)
         while stage.loop.time() < seconds:
@@ -228,6 +229,14 @@ class History:
         with suppress(Refused, NotFound, Unavailable):
             stage.ask("rerun", job, **given)
 
+    def _hurry_a_chain(self):
+        child = self.random.choice(list(_PARENTS))
+        earlier = [_PARENTS[child]]
+        while earlier[-1] in _PARENTS:
+            earlier.append(_PARENTS[earlier[-1]])
+        self.hurried.add(child)
+        self.random.choice([impatient.retry_twice, impatient.rerun_latest_slot])(self.stage, child, earlier)
+
     def _runs_in_this_daemon(self, job):
         """Only then does `cancel --force` end it before another run can start."""
         mine = {(seen.run.id, seen.run.attempt) for seen in self.stage.engine.runner.attempts.values()}
@@ -268,6 +277,10 @@ class History:
 
     def _flaky_disk(self):
         self.stage.write_faults = self.random.choice([0, 0, 0.03])
+
+    def _doubtful_commit(self):
+        """A flaky disk alone seldom hits the commit of a start."""
+        self.stage.next_commit_fails = "took effect"
 
     def _freeze(self):
         """The daemon freezes past its lease, another takes over, and then the first wakes up and writes."""

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from quzenixd.core import deadlines, holds, slots
+from quzenixd.core import deadlines, holds, rerun_choice, slots
 from quzenixd.core.draft import Draft
 from quzenixd.core.records import JobState
 from quzenixd.errors import Unavailable
 from quzenixd.scheduler import bursts, downtime, monitor, notices
 from quzenixd.scheduler.effects import Effects
+from quzenixd.service import earlier_steps
 from quzenixd.store import commits, dispatch, outbox, pruning
 from tests.sim import promises
 from tests.sim.history import History
@@ -129,21 +130,27 @@ def with_retries_that_ignore_windows(monkeypatch):
     monkeypatch.setattr(holds, "window", lambda draft: None)
 
 
-# Tried first, which only saves time. So does leaving out the histories with three nodes.
-# A seed's history differs between Python versions.
-_LIKELY_SEEDS = {
-    without_the_fence: [5],
-    with_alerts_in_a_later_transaction: [4, 1],
-    with_no_deadline_for_a_start: [1, 8],
-    with_messages_that_overtake: [1, 5],
-    with_every_error_taken_for_a_failed_commit: [10, 0],
-}
+def with_a_retry_that_ignores_the_chain(monkeypatch):
+    monkeypatch.setattr(earlier_steps, "_first_without_success", lambda above, records: None)
+
+
+def with_a_rerun_that_ignores_the_chain(monkeypatch):
+    async def never(source, name, slot):
+        return False
+
+    def choose(schedule, records, slots, everything, original=rerun_choice.choose):
+        return original(schedule, records, slots, everything=True)
+
+    monkeypatch.setattr(earlier_steps, "holds_back", never)
+    monkeypatch.setattr(rerun_choice, "choose", choose)
 
 
 @pytest.mark.parametrize(
     ("sabotage", "symptom"),
     [
         (with_news_that_a_crash_can_lose, "not one record for each success|lost a slot of"),
+        (with_a_retry_that_ignores_the_chain, "was retried behind"),
+        (with_a_rerun_that_ignores_the_chain, "was rerun behind"),
         (with_messages_that_overtake, "out of turn|never recovered"),
         (with_retries_that_ignore_windows, "started in a window"),
         (with_receipts_ignored, "taken for interrupted"),
@@ -158,5 +165,6 @@ _LIKELY_SEEDS = {
 def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, sabotage, symptom):
     sabotage(monkeypatch)
     with pytest.raises(AssertionError, match=symptom):
-        for seed in [*_LIKELY_SEEDS.get(sabotage, []), *(seed for seed in range(40) if seed % 4 != 3)]:
-            play(tmp_path_factory.mktemp("history"), seed)
+        for seed in range(40):
+            if seed % 4 != 3:  # three nodes only take longer
+                play(tmp_path_factory.mktemp("history"), seed)

@@ -43,12 +43,18 @@ class Watchman:
                 self._silent_for[name], self._progress[name] = 0, progress
                 continue
             self._silent_for[name] += step
-            if self._silent_for[name] > self._allowed(self._jobs[name]):
+            if self._silent_for[name] > self._allowed(name, self._jobs[name]):
                 stage.violations.append(f"{name} stopped in silence for {self._silent_for[name]} s")
 
-    def _allowed(self, job):
+    def _allowed(self, name, job):
         """Until its next slot and through its grace, or as long as an attempt may take without a word."""
         period = self._pace * (BURST_SECONDS if job.get("url") == "http://burst/" else 60)
         graces = 2 if "ping_key" in job else 1  # a restart gives it another
         longest = max(period + graces * job["grace_seconds"], 3 * LONGEST_SUCCESS_SECONDS * self._pace)
+        if "ping_key" in job:  # an end that a frozen node hears late makes a success longer than it was
+            longest = max(longest, period + 3 * self._longest_success(name))
         return longest + _SLACK_SECONDS * self._pace
+
+    def _longest_success(self, name):
+        sql = "SELECT max(duration) FROM attempts JOIN runs ON seq = run WHERE job = ? AND outcome = 'success'"
+        return self._stage.query(sql, name)[0][0] or 0

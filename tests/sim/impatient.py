@@ -1,0 +1,55 @@
+"""An operator who tries to start a step of a chain out of turn, and presses twice."""
+
+from contextlib import suppress
+
+from quzenixd.errors import Refused, Unavailable
+from quzenixd.text.formats import iso
+
+
+def retry_twice(stage, child, earlier):
+    """`earlier` has the jobs above the child."""
+    for _ in range(2):
+        holding, known = _latest_without_success(stage, earlier), len(stage.runs(child))
+        with suppress(Refused, Unavailable):
+            stage.ask("retry", child)
+        records = [run for run in stage.runs(child)[:known] if run["trigger"] != "manual"]
+        for run in stage.runs(child)[known:]:
+            if run["trigger"] != "retry":
+                continue
+            of_slot = {each["state"] for each in records if each["scheduled_at"] == run["scheduled_at"]}
+            assert not of_slot & {"waiting", "running"}, f"retry doubled a slot of {child}"
+            held_throughout = holding & _latest_without_success(stage, earlier)
+            assert "failed" in of_slot or not held_throughout, f"{child} was retried behind {held_throughout}"
+
+
+def rerun_latest_slot(stage, child, earlier):
+    slot = max((run["last_slot"] for run in _records(stage, child)), default=None)
+    if slot is None:
+        return
+    holding = _without_success(stage, earlier, slot)
+    with suppress(Refused, Unavailable):
+        stage.ask("rerun", child, at=iso(slot))
+        held_throughout = holding & _without_success(stage, earlier, slot)
+        assert not held_throughout, f"{child} was rerun behind {held_throughout}"
+
+
+def _records(stage, job):
+    return [run for run in stage.runs(job) if run["trigger"] != "manual" and not run["extra"]]
+
+
+def _latest_without_success(stage, jobs):
+    found = set()
+    for job in jobs:
+        by_slot = sorted(_records(stage, job), key=lambda run: run["last_slot"])
+        if by_slot and by_slot[-1]["state"] != "succeeded":
+            found.add((job, by_slot[-1]["id"]))
+    return found
+
+
+def _without_success(stage, jobs, slot):
+    found = set()
+    for job in jobs:
+        tries = [run for run in _records(stage, job) if run["scheduled_at"] <= slot <= run["last_slot"]]
+        if tries and tries[-1]["state"] != "succeeded":
+            found.add((job, tries[-1]["id"]))
+    return found
