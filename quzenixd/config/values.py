@@ -85,17 +85,23 @@ def _variable(text: str) -> str:
     return text.strip()
 
 
-def _shown_parts(url: str) -> tuple[str, ...]:
-    """Scheme, user, host, path and query. A password with a / in it must not send the rest to another host."""
-    typed, real = (re.findall(_URL_PARTS, text.strip())[0] for text in (shown(url), url))
-    if (MASK not in typed[2] and typed[2] != real[2]) or url.count("#") > shown(url).count("#"):
+def _url_parts(url: str) -> tuple[str, ...]:
+    """Scheme, user, host, path and query."""
+    return tuple(re.findall(_URL_PARTS, url.strip())[0])
+
+
+def _check_secret_in(url: str) -> None:
+    """A password with a / in it must not send the rest to another host."""
+    if not isinstance(url, Secret):
+        return
+    typed_host, real_host = _url_parts(shown(url))[2], _url_parts(url)[2]
+    if (MASK not in typed_host and typed_host != real_host) or url.count("#") > shown(url).count("#"):
         raise ValueError("a secret here holds /, ? or #, which would cut the address short: percent-encode it")
-    return tuple(typed)
 
 
 def _url(text: str, *, hide_path: bool = False) -> str:
     url = text.strip()
-    scheme, user, host, path, query = _shown_parts(text)
+    _check_secret_in(text)
     try:
         parts = urlsplit(url)
         fits = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
@@ -108,6 +114,7 @@ def _url(text: str, *, hide_path: bool = False) -> str:
     url = parts.scheme + url[len(parts.scheme) :]
     if not (hide_path or isinstance(text, Secret) or parts.query or parts.username):
         return url
+    scheme, user, host, path, query = _url_parts(shown(text))
     path = f"/{MASK}" if hide_path and len(path) > 1 else path
     return Secret(url, f"{scheme}{user and MASK + '@'}{host}{path}{query and '?' + MASK}")
 
@@ -115,7 +122,7 @@ def _url(text: str, *, hide_path: bool = False) -> str:
 def _database(text: str) -> str:
     if not re.match("postgres(ql)?://", text.strip()):
         raise ValueError("write a URL such as postgresql://user@host/name, or leave the key out for SQLite")
-    _shown_parts(text)
+    _check_secret_in(text)
     return Secret(text.strip())
 
 
