@@ -26,6 +26,7 @@ _PASSED_ON = "it goes to each recipient separately"
 class Claimed(NamedTuple):
     batch: Batch
     behind: list[str]  # recipients who have not taken an earlier alert of one of its incidents yet
+    at: float
 
     @property
     def seqs(self) -> list[int]:
@@ -59,7 +60,7 @@ class Stages:
         await dispatch.claim(self.tx, self.route, _seqs(batch.alerts), owner, batch.page)
         if batch.paced:
             await dispatch.note_pace(self.tx, self.route, pacing.rested_after_sending(rested_at, self.now))
-        return Claimed(batch, await self._behind(batch.alerts))
+        return Claimed(batch, await self._behind(batch.alerts), self.now)
 
     async def note_sent(self, claimed: Claimed, sent: Sent | None) -> list[str]:
         """None: every recipient was behind. Returns the routes that it was passed on to."""
@@ -78,7 +79,7 @@ class Stages:
         """Returns how many alerts were given up."""
         rested_at = await dispatch.lock(self.tx, self.route)
         if claimed.batch.paced:
-            await dispatch.note_pace(self.tx, self.route, pacing.rested_after_failing(rested_at))
+            await dispatch.note_pace(self.tx, self.route, pacing.rested_after_failing(rested_at, claimed.at, self.now))
         await dispatch.note_error(self.tx, self.route, str(failure))
         wait = pacing.wait_after(claimed.batch.tries + 1, refused=failure.for_good)
         await dispatch.set_aside(

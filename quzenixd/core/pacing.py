@@ -26,9 +26,10 @@ def rested_after_sending(rested_at: float, now: float) -> float:
     return now + _debt(rested_at, now) + _SPACING_SECONDS
 
 
-def rested_after_failing(rested_at: float) -> float:
-    """A message that did not arrive has disturbed nobody."""
-    return rested_at - _SPACING_SECONDS
+def rested_after_failing(rested_at: float, sent_at: float, now: float) -> float:
+    """A message that did not arrive has disturbed nobody. Only the part of its spacing that has not passed is freed."""
+    passed = min(max(now - sent_at, 0), _SPACING_SECONDS)
+    return rested_at - (_SPACING_SECONDS - passed)
 
 
 def wait_after(failures: int, *, refused: bool = False) -> float:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from quzenixd.text.formats import iso
 from tests.sim.stage import at
 
 NOON = at("2027-01-04T12:00:00")
@@ -152,6 +153,16 @@ def test_a_stuck_message_does_not_hold_up_a_stop(stage):
     assert stage.stop().now - began < 6
     stage.mail.stuck_job = None
     assert stage.start().run(1).mail.events() == ["failed"]
+
+
+def test_messages_that_time_out_make_no_room_for_more_than_ten_a_minute(stage):
+    stage.mail.stuck_job = "a"
+    jobs = {f"job-{number}": {"schedule": f"@at {iso(NOON + 50 + number)}"} for number in range(70)}
+    results_of_a = iter([1, 0, 1, 0, 1, 0])  # three incidents
+    stage.behaviour = lambda job, _: (0, next(results_of_a, 0) if job == "a" else 1)
+    stage.start(jobs | {"a": {"schedule": "@every 1s", "flap_seconds": 0}}).run(40).mail.stuck_job = None
+    sent = times(stage.run(150), stage.mail)
+    assert min(eleventh - first for first, eleventh in zip(sent, sent[10:], strict=False)) >= 60
 
 
 def test_many_messages_that_keep_failing_hold_up_no_other_for_long(stage):

@@ -39,7 +39,8 @@ class Watchman:
             told = row["incident"] and not json.loads(row["incident"])["healed"]
             windows = stage.config.jobs[name].windows
             held = row["pause"] or (windows and windows.at(stage.now))
-            if told or held or name in started or progress != self._progress.get(name):
+            pinged_early = "ping_key" in self._jobs[name] and row["cursor"] > stage.now
+            if told or held or pinged_early or name in started or progress != self._progress.get(name):
                 self._silent_for[name], self._progress[name] = 0, progress
                 continue
             self._silent_for[name] += step
