@@ -17,9 +17,11 @@ def retry_twice(stage, child, earlier):
             if run["trigger"] != "retry":
                 continue
             of_slot = {each["state"] for each in records if each["scheduled_at"] == run["scheduled_at"]}
-            assert not of_slot & {"waiting", "running"}, f"retry doubled a slot of {child}"
+            if of_slot & {"waiting", "running"}:
+                stage.violations.append(f"retry doubled a slot of {child}")
             held_throughout = holding & _latest_without_success(stage, earlier)
-            assert "failed" in of_slot or not held_throughout, f"{child} was retried behind {held_throughout}"
+            if held_throughout and "failed" not in of_slot:
+                stage.violations.append(f"{child} was retried behind {held_throughout}")
 
 
 def rerun_latest_slot(stage, child, earlier):
@@ -29,8 +31,8 @@ def rerun_latest_slot(stage, child, earlier):
     holding = _without_success(stage, earlier, slot)
     with suppress(Refused, Unavailable):
         stage.ask("rerun", child, at=iso(slot))
-        held_throughout = holding & _without_success(stage, earlier, slot)
-        assert not held_throughout, f"{child} was rerun behind {held_throughout}"
+        if held_throughout := holding & _without_success(stage, earlier, slot):
+            stage.violations.append(f"{child} was rerun behind {held_throughout}")
 
 
 def _records(stage, job):
