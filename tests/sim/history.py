@@ -231,9 +231,7 @@ class History:
 
     def _hurry_a_chain(self):
         child = self.random.choice(list(_PARENTS))
-        earlier = [_PARENTS[child]]
-        while earlier[-1] in _PARENTS:
-            earlier.append(_PARENTS[earlier[-1]])
+        earlier = self.stage.config.above(child)
         self.hurried.add(child)
         self.random.choice([impatient.retry_twice, impatient.rerun_latest_slot])(self.stage, child, earlier)
 

@@ -25,7 +25,7 @@ def retry_twice(stage, child, earlier):
 
 
 def rerun_latest_slot(stage, child, earlier):
-    slot = max((run["last_slot"] for run in _records(stage, child)), default=None)
+    slot = max((run["last_slot"] for run in stage.runs_of_slots(child)), default=None)
     if slot is None:
         return
     holding = _without_success(stage, earlier, slot)
@@ -35,14 +35,10 @@ def rerun_latest_slot(stage, child, earlier):
             stage.violations.append(f"{child} was rerun behind {held_throughout}")
 
 
-def _records(stage, job):
-    return [run for run in stage.runs(job) if run["trigger"] != "manual" and not run["extra"]]
-
-
 def _latest_without_success(stage, jobs):
     found = set()
     for job in jobs:
-        by_slot = sorted(_records(stage, job), key=lambda run: run["last_slot"])
+        by_slot = sorted(stage.runs_of_slots(job), key=lambda run: run["last_slot"])
         if by_slot and by_slot[-1]["state"] != "succeeded":
             found.add((job, by_slot[-1]["id"]))
     return found
@@ -51,7 +47,7 @@ def _latest_without_success(stage, jobs):
 def _without_success(stage, jobs, slot):
     found = set()
     for job in jobs:
-        tries = [run for run in _records(stage, job) if run["scheduled_at"] <= slot <= run["last_slot"]]
+        tries = [run for run in stage.runs_of_slots(job) if run["scheduled_at"] <= slot <= run["last_slot"]]
         if tries and tries[-1]["state"] != "succeeded":
             found.add((job, tries[-1]["id"]))
     return found

@@ -44,8 +44,7 @@ def _never_twice(history):
 
 def _each_slot_of_the_parent_gives_one_record(history, name, parent):
     stage = history.stage
-    ended = [run for run in stage.runs(parent) if run["trigger"] != "manual" and not run["extra"]]
-    ended = [run for run in ended if run["state"] not in ("waiting", "running")]
+    ended = [run for run in stage.runs_of_slots(parent) if run["state"] not in ("waiting", "running")]
     records = [run for run in stage.runs(name) if run["trigger"] == "after"]
     successes = Counter(run["scheduled_at"] for run in ended if run["state"] == "succeeded")
     given = Counter(run["scheduled_at"] for run in records if "held back" not in (run["reason"] or ""))

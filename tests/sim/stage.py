@@ -208,6 +208,10 @@ class Stage:
             run["reason"] = run["reason"] and reasons.reason(documents.reason(run["reason"]), UTC)
         return runs
 
+    def runs_of_slots(self, job):
+        """A run by hand has no slot, and neither has an extra ping."""
+        return [run for run in self.runs(job) if run["trigger"] != "manual" and not run["extra"]]
+
     def record(self, job):
         return [(run["state"], run["slots"]) for run in self.runs(job)]
 
