@@ -38,6 +38,8 @@ class Loaded:
     config: Config
     sources: Sources
     out_of_reach: list[Problem]  # errors to a daemon, warnings to `check`
+    changed: list[Problem]  # places that mean something else than they did in 2.0.0
+    tolerated: list[Problem]  # errors, had this not been the last good config
 
     def objections(self) -> list[Problem]:
         """Why a daemon in this process's place would not take it."""
@@ -96,7 +98,8 @@ def _with_labels_masked(job: Job, masker: Masker) -> Job:
 
 class _Loading:
     def __init__(self, sources: Sources) -> None:
-        self._sources, self._findings, self._budget = sources, Findings(), tree.Budget()
+        self._sources, self._budget = sources, tree.Budget()
+        self._findings = Findings(is_last_good=sources.is_copy)
         self._main = Reader(sources.main, self._findings)
 
     def result(self) -> Loaded:
@@ -141,7 +144,8 @@ class _Loading:
             masker=masker,
             **settings,
         )
-        return Loaded(config, self._sources, self._findings.out_of_reach)
+        findings = self._findings
+        return Loaded(config, self._sources, findings.out_of_reach, findings.changed, findings.tolerated)
 
     def _top_entries(self, reader: Reader, path: Path) -> dict[str, Node]:
         errors = self._findings.errors

@@ -58,6 +58,9 @@ class Findings:
     references: References = field(default_factory=References)
     errors: list[Problem] = field(default_factory=list)
     out_of_reach: list[Problem] = field(default_factory=list)
+    changed: list[Problem] = field(default_factory=list)  # places that mean something else than they did in 2.0.0
+    tolerated: list[Problem] = field(default_factory=list)
+    is_last_good: bool = False
 
 
 class Reader:
@@ -67,6 +70,15 @@ class Reader:
 
     def error(self, line: int, where: str, message: str) -> None:
         self._findings.errors.append(Problem(self.file, line, where, message))
+
+    def refuse(self, line: int, where: str, message: str) -> None:
+        """An error that a last good config can have, since the rules or the machine have changed. That one runs on."""
+        findings = self._findings
+        problems = findings.tolerated if findings.is_last_good else findings.errors
+        problems.append(Problem(self.file, line, where, message))
+
+    def changed(self, line: int, where: str, message: str) -> None:
+        self._findings.changed.append(Problem(self.file, line, where, message))
 
     def out_of_reach(self, line: int, where: str, message: str) -> None:
         self._findings.out_of_reach.append(Problem(self.file, line, where, message))
