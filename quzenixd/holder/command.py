@@ -10,12 +10,13 @@ from typing import Literal
 
 from quzenixd.holder import ending
 from quzenixd.holder.ending import Ending
-from quzenixd.holder.messages import EndedBy, Launch, Report
+from quzenixd.holder.messages import STEP_LOG_VARIABLE, EndedBy, Launch, Report
 from quzenixd.holder.output import Output
 from quzenixd.holder.search import Search
 
 # Most commands are gone by then. Until then, their mark is what identifies them if the holder dies.
 IDENTIFY_SECONDS = 0.05
+_STEP_LOG_BYTES = 4096
 
 
 def boot_time() -> float:
@@ -36,6 +37,7 @@ class Command:
         self.report = Report(launch.name, launch.note, None, time.monotonic() + launch.timeout, launch.kill_grace)
         self._mark = launch.env[b"QUZENIXD_MARK"], launch.env[b"QUZENIXD_ATTEMPT"]
         self._began = boot_time()
+        self._step_log: int | None = None
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -54,6 +56,9 @@ class Command:
             self.pipe, stdout = _pipe(launch)
             child_ends.append(stdout)
             os.set_blocking(self.pipe, False)
+            if launch.logs_steps:
+                self._step_log = os.memfd_create("steps")
+                launch.env[STEP_LOG_VARIABLE.encode()] = b"%d" % self._step_log
             self._process = subprocess.Popen(
                 launch.arguments,
                 stdin=stdin,
@@ -66,6 +71,7 @@ class Command:
                 group=gid,
                 extra_groups=groups,
                 start_new_session=True,
+                pass_fds=() if self._step_log is None else (self._step_log,),
             )
             self.pid = self._process.pid
         except OSError as error:
@@ -125,7 +131,16 @@ class Command:
             output_lines=output.lines + unfinished_line,
             tail=output.tail,
             found=self.search.found,
+            step_log=self._take_step_log(),
         )
+
+    def _take_step_log(self) -> str:
+        if self._step_log is None:
+            return ""
+        with open(self._step_log, "rb", buffering=0) as file:
+            self._step_log = None
+            start = max(os.fstat(file.fileno()).st_size - _STEP_LOG_BYTES, 0)
+            return os.pread(file.fileno(), _STEP_LOG_BYTES, start).decode("ascii", errors="replace")
 
 
 def _pipe(launch: Launch) -> tuple[int, int]:

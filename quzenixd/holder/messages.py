@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple
 EndedBy = Literal["timeout", "cancel", "stop", "wrap_stop", "lease", "takeover"]
 Message = tuple[Any, ...]  # its kind, and then its facts
 
-PROTOCOL = 1  # an upgrade in place can give a running daemon a later release's holder
+PROTOCOL = 2  # an upgrade in place can give a running daemon a later release's holder
+
+STEP_LOG_VARIABLE = "QUZENIXD_STEP_LOG"  # has the number of the descriptor
 
 _LENGTH = struct.Struct("I")
 _READ_BYTES = 1 << 18
@@ -31,6 +33,7 @@ class Launch(NamedTuple):
     sought: list[bytes]  # texts to look for in the output
     awaited: bool  # somebody will want all of its output as it comes
     note: dict[str, Any]  # for whoever reads the report
+    logs_steps: bool = False  # the shell gets a file in memory, in which it says where the script failed
 
 
 class Report(NamedTuple):
@@ -57,6 +60,7 @@ class Report(NamedTuple):
     output_lines: int = 0
     tail: bytes = b""
     found: list[int] | None = None  # positions in the launch's `sought`
+    step_log: str = ""  # its end
 
     @property
     def ended(self) -> bool:
