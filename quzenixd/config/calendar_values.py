@@ -46,5 +46,5 @@ def edge(text: str) -> int | datetime:
 def region(text: str) -> str:
     country, dash, subdivision = text.strip().replace("_", "-").partition("-")
     if not re.fullmatch("[A-Za-z]{2,3}", country) or len(subdivision) > 50:
-        raise ValueError("write a country's ISO code, such as DE, or with a region, such as DE-BY")
+        raise ValueError("write a country's ISO code, such as PL, or with a region, such as DE-BY")
     return country.upper() + dash + (subdivision.upper() if len(subdivision) <= 3 else subdivision)

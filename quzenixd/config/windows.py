@@ -1,30 +1,31 @@
 """Reads the section `windows`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import cache, partial
-from importlib.util import find_spec
 from math import inf
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from quzenixd.config import holidays
 from quzenixd.config.reader import Reader, Unknown
 from quzenixd.config.tree import Node
 from quzenixd.core.keys import key, keys_of
 from quzenixd.core.parsing import suggestion
-from quzenixd.core.schedule import A_LEAP_YEAR_START, first_instant
-from quzenixd.core.windows import DAY, MOST_STEPS, Holidays, Period, Windows
+from quzenixd.core.schedule import A_LEAP_YEAR_START, Schedule, first_instant
+from quzenixd.core.windows import DAY, MOST_STEPS, Period, Windows
 
 MOST_PERIODS = 1000
+# A search that finds nothing is long. After this much of them the config is refused anyway, so the rest are left out.
+_MOST_PERIODS_SEARCHED_IN_VAIN = 50
 
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodKeys:
     days: tuple[int, ...] = key("weekdays", "Days of the week, such as sun or mon-fri", ())
     dates: tuple[date, ...] = key("dates", "Dates, such as 2027-12-24", ())
-    holidays: tuple[str, ...] = key("regions", "The public holidays of a country or region, such as DE or DE-BY", ())
+    holidays: tuple[str, ...] = key("regions", "The public holidays of a region or country: DE-BY, DE-national, PL", ())
+    categories: tuple[str, ...] = key("names", "Further kinds of holidays, such as catholic or bank", ())
     from_: int | datetime | None = key("edge", "A time of day, or a date and time; by default midnight", None)
     to: int | datetime | None = key("edge", "The same for the end, which is not included", None)
     timezone: ZoneInfo | None = key("zone", "The period's time zone; by default the file's", None)
@@ -35,8 +36,22 @@ class Calendars:
 
     def __init__(self, windows: Mapping[str, Sequence[Period]]) -> None:
         self._windows = windows
-        self.of = cache(self._of)
-        self.repeating = cache(self._repeating)
+        self._whole: dict[tuple[str, ...], Windows] = {}
+        self._repeating: dict[tuple[str, ...], Windows] = {}
+        self._verdicts: dict[tuple[tuple[str, ...], Schedule | None], bool] = {}
+        self._searched_in_vain = 0
+
+    def of(self, names: tuple[str, ...]) -> Windows:
+        if names not in self._whole:
+            self._whole[names] = Windows({name: self._windows.get(name, ()) for name in names})
+        return self._whole[names]
+
+    def repeating(self, names: tuple[str, ...]) -> Windows:
+        """Without the periods that end, so that a file's validity does not depend on the date."""
+        if names not in self._repeating:
+            periods = {name: [each for each in self._windows.get(name, ()) if each.repeats] for name in names}
+            self._repeating[names] = Windows(periods)
+        return self._repeating[names]
 
     def unknown(self, names: Sequence[str]) -> str | None:
         """What is wrong with the names, if anything."""
@@ -48,16 +63,34 @@ class Calendars:
     def unfit_for_quiet(self, names: tuple[str, ...]) -> str | None:
         if problem := self.unknown(names):
             return problem
-        if self.repeating(names).end(A_LEAP_YEAR_START) == inf:
+        if self._leave_nothing(names, None):
             return "these windows never end, so no alert would ever be sent: shorten them"
         return None
 
-    def _of(self, names: tuple[str, ...]) -> Windows:
-        return Windows({name: self._windows.get(name, ()) for name in names})
+    def unfit_for_slots(self, names: tuple[str, ...], schedule: Schedule) -> str | None:
+        if problem := self.unknown(names):
+            return problem
+        if self._leave_nothing(names, None) or (schedule.repeats and self._leave_nothing(names, schedule)):
+            mend = "change the schedule or the windows. To stop a job, set enabled: false"
+            return f"these windows leave the job no slot at all: {mend}"
+        return None
 
-    def _repeating(self, names: tuple[str, ...]) -> Windows:
-        """Without the periods that end, so that a file's validity does not depend on the date."""
-        return Windows({name: [each for each in self._windows.get(name, ()) if each.repeats] for name in names})
+    def _leave_nothing(self, names: tuple[str, ...], schedule: Schedule | None) -> bool:
+        """Whether they leave no slot of the schedule or, without one, no moment at all."""
+        if (names, schedule) in self._verdicts:
+            return self._verdicts[names, schedule]
+        if self._searched_in_vain >= _MOST_PERIODS_SEARCHED_IN_VAIN:
+            return False
+
+        windows = self.repeating(names)
+        if schedule is None:
+            in_vain = windows.end(A_LEAP_YEAR_START) == inf
+        else:
+            in_vain = windows.next_slot(schedule, A_LEAP_YEAR_START) is None
+        if in_vain:
+            self._searched_in_vain += sum(len(self._windows[name]) for name in names)
+        self._verdicts[names, schedule] = in_vain
+        return in_vain
 
 
 def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> list[Period]:
@@ -83,6 +116,9 @@ def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> list[
             periods.append(_period(found, zone))
         except ValueError as error:
             reader.error(each.line, where, str(error))
+            continue
+        for problem in filter(None, map(holidays.why_ambiguous, found.get("holidays") or ())):
+            reader.refuse(entries["holidays"].line, f"{where}.holidays", problem)
     return periods
 
 
@@ -93,7 +129,7 @@ def _period(found: Mapping[str, Any], files_zone: ZoneInfo) -> Period:
         zone=found.get("timezone") or files_zone,
         weekdays=tuple(sorted({day for days in found.get("days") or () for day in days})),
         dates=tuple(sorted(found.get("dates") or ())),
-        holidays=tuple(map(_holidays, found.get("holidays") or ())),
+        holidays=holidays.find(found.get("holidays") or (), found.get("categories") or ()),
     )
     period = _with_ends(period, found.get("from"), found.get("to"))
     if not _ever_open(period):
@@ -125,39 +161,6 @@ def _ever_open(period: Period) -> bool:
         first = datetime.fromtimestamp(period.since, period.zone).date()
         count = min(int((period.until - period.since) // DAY) + 2, MOST_STEPS)
         days = [first + timedelta(days=number) for number in range(count)]
+    if any(not each.of_year(day.year) for each in period.holidays for day in days):
+        return True  # a later release of the package may have a holiday there
     return not days or any(map(period.stretches_of, days))
-
-
-def _holidays(region: str) -> Holidays:
-    if find_spec("holidays") is None:
-        raise ValueError("holidays needs the extra [holidays]: install quzenixd again with it")
-    year = date.today().year
-    try:
-        known = _holidays_of(region, year)
-    except NotImplementedError:
-        raise ValueError(f"holidays does not know {region}: {_known_regions(region)}") from None
-    if not known:  # the package answers so for a year that it does not cover
-        raise ValueError(f"the holidays package has no dates for {region} in {year}: upgrade it, or list them in dates")
-    return Holidays(region, partial(_holidays_of, region))
-
-
-@cache
-def _holidays_of(region: str, year: int) -> frozenset[date]:
-    import holidays
-
-    country, _, subdivision = region.partition("-")
-    with warnings.catch_warnings(action="ignore"):
-        return frozenset(holidays.country_holidays(country, subdiv=subdivision or None, years=year))
-
-
-def _known_regions(region: str) -> str:
-    import holidays
-
-    country = region.partition("-")[0]
-    try:
-        subdivisions = holidays.country_holidays(country).subdivisions
-    except NotImplementedError:
-        return "write a country's ISO code, such as DE, or with a region, such as DE-BY"
-    if not subdivisions:
-        return f"write {country}, which has no regions"
-    return f"write {country}, or {country}- and one of {', '.join(subdivisions)}"

@@ -7,6 +7,7 @@ from quzenixd.core.reasons import AttemptsUsed, NotIdempotent, NotRetried, OutOf
 from quzenixd.core.records import Attempt
 
 TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
+GATEWAY_STATUSES = (502, 504)  # the server behind the gateway may have got the request
 
 
 def status_in(status: int, patterns: Container[int | str]) -> bool:
@@ -50,7 +51,7 @@ def why_not_retryable(job: Job, attempt: Attempt) -> Reason | None:
 
 def why_exhausted(job: Job, attempts: int, elapsed: float) -> Reason | None:
     """Why no attempt may start `elapsed` seconds after the first of `attempts`."""
-    if not job.idempotent:
+    if job.idempotent is False:
         return NotIdempotent()
     if attempts > job.max_retries:
         return AttemptsUsed(attempts, max(attempts, job.max_retries + 1))

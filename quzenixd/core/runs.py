@@ -236,7 +236,7 @@ def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> t
         return "failed", reasons.SingleAttempt(attempt.cause, reported=behaviour.runs_elsewhere)
     if behaviour.tied_to_process and attempt.outcome == "interrupted":
         return "failed", reasons.ProcessGone()
-    if job.idempotent and (not_retried := retry.why_not_retryable(job, attempt)):
+    if job.idempotent is not False and (not_retried := retry.why_not_retryable(job, attempt)):
         return "failed", not_retried
     if exhausted := retry.why_exhausted(job, run.attempt, due_at - (run.budget_from or due_at)):
         return "failed", exhausted

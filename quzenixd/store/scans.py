@@ -45,3 +45,7 @@ async def owned_runs(tx: Connection) -> list[Run]:
 async def waiting_for_a_daemon(tx: Connection) -> set[str]:
     rows = await tx.fetch("SELECT job FROM runs WHERE open = 1 AND state = 'waiting' AND owner IS NULL")
     return {row[0] for row in rows}
+
+
+async def has_daemon_alert(tx: Connection, alert_id: str) -> bool:
+    return bool(await tx.fetch("SELECT seq FROM alerts WHERE job IS NULL AND id = ?", alert_id))

@@ -53,7 +53,7 @@ def test_which_days_of_december_a_window_leaves(read, window, days):
         ("{dates: 2027-02-30}", "4: windows.w.dates: '2027-02-30' will not do"),
         ("{from: '25:00'}", "4: windows.w.from: '25:00' will not do"),
         ("{holidays: XX}", "4: windows.w: holidays does not know XX: write a country's ISO code"),
-        ("{holidays: DE-XX}", "4: windows.w: holidays does not know DE-XX: write DE, or DE- and one of BB,"),
+        ("{holidays: DE-XX}", "4: windows.w: holidays does not know DE-XX: write DE- and one of BB,"),
         ("{day: sun}", "4: windows.w.day: unknown key; did you mean days?"),
         ("{from: '05:00', to: '07:00'}", "6: jobs.a.skip_during: these windows leave the job no slot at all"),
         ("{days: mon-sun}", "6: jobs.a.skip_during: these windows leave the job no slot at all"),

@@ -1,0 +1,41 @@
+"""Names the HTTP jobs that mean something else than they did in 2.0.0."""
+
+from quzenixd.config.reader import Reader
+from quzenixd.core import retry
+from quzenixd.core.job import Job, Request
+from quzenixd.core.records import Attempt
+
+_OF_UNKNOWN_FATE = (
+    Attempt("timeout"),
+    Attempt("connection"),
+    Attempt("interrupted"),
+    *(Attempt("http_status", status=status) for status in retry.GATEWAY_STATUSES),
+)
+_REDIRECTS = (
+    "this job, and any other HTTP job without expect_body, now fails if it is redirected to a maintenance, error or "
+    "parking page. `quzenixd why JOB` shows where a redirect ended. If that page is the right one, set expect_body"
+)
+
+
+class RequestChanges:
+    def __init__(self) -> None:
+        self._told_of_redirects = False
+
+    def note(self, job: Job, reader: Reader, line: int, where: str) -> None:
+        request = job.action
+        if not isinstance(request, Request):
+            return
+        if job.idempotent is None and _was_sent_again(job):
+            message = (
+                f"this {request.method} is no longer sent again if the work may have been done, as after a timeout. "
+                "If doing it twice does no harm, set idempotent: true"
+            )
+            reader.changed(line, where, message)
+        # A config cannot show which servers redirect, so one note stands for all.
+        if request.follow_redirects and not request.expect_body and not self._told_of_redirects:
+            self._told_of_redirects = True
+            reader.changed(line, where, _REDIRECTS)
+
+
+def _was_sent_again(job: Job) -> bool:
+    return job.max_retries > 0 and any(retry.why_not_retryable(job, each) is None for each in _OF_UNKNOWN_FATE)
