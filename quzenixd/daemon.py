@@ -84,7 +84,7 @@ class Daemon:
         self._stop_signals = 0
         self._reloading = asyncio.Lock()
         self._rejected: str | None = None
-        self._sources = loaded.sources
+        self._loaded = loaded
         self._restart_wanted = False
         self._exit_wanted = False
         self._status_bell = Bell()
@@ -115,7 +115,7 @@ class Daemon:
                 raise Refused("the daemon is stopping")
             self._systemd.reloading()
             try:
-                loaded, changes = await asyncio.to_thread(accepting.at_reload, self._path, engine.config)
+                loaded, changes = await asyncio.to_thread(accepting.at_reload, self._path, self._loaded)
                 await self._servers.serve_web(loaded.config)
             except BadConfig as error:
                 self._reject(error)
@@ -225,8 +225,8 @@ class Daemon:
         await asyncio.wrap_future(self._log.failure)
 
     async def _accept(self, loaded: Loaded, *, keep: bool = True) -> None:
-        self._sources = loaded.sources
-        for warning in (*loaded.warnings, *map(str, loaded.out_of_reach)):
+        self._loaded = loaded
+        for warning in (*loaded.warnings, *map(str, loaded.out_of_reach + loaded.tolerated)):
             self._log.warning("config_warning", warning=warning)
         if keep:
             self._rejected = None
@@ -275,7 +275,7 @@ class Daemon:
             restart_pending=self._restart_wanted,
             stopping=engine.health.stopping,
         )
-        return Source(engine.config, engine.database, engine.outputs, engine.clock.now(), daemon, self._sources)
+        return Source(engine.config, engine.database, engine.outputs, engine.clock.now(), daemon, self._loaded.sources)
 
     async def _status_line(self) -> str:
         parts = [f"Running {plural(len(self._engine.config.jobs), 'job')}"]

@@ -124,9 +124,10 @@ def from_answer(kind: str, text: str) -> Error:
 
 def _grouped(problems: list[Problem]) -> list[str]:
     """One line of a file that many jobs use, through an anchor, is one mistake."""
-    alike: dict[tuple[str, int, str], list[Problem]] = {}
+    alike: dict[tuple[str, int, str, str], list[Problem]] = {}
     for problem in problems:
-        alike.setdefault((problem.file, problem.line, problem.message), []).append(problem)
+        last_key = problem.key.rpartition(".")[2]
+        alike.setdefault((problem.file, problem.line, last_key, problem.message), []).append(problem)
     lines = []
     for group in alike.values():
         if len(group) > _MOST_ALIKE:

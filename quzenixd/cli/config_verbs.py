@@ -14,16 +14,22 @@ import click
 from quzenixd.cli import printing
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
 from quzenixd.cli.remote import caller
+from quzenixd.core.keys import bears_on
 from quzenixd.core.parsing import parse_name, parse_time, suggestion
-from quzenixd.errors import Misconfigured, NotFound, Refused, Unavailable, UsageError, reading_input
+from quzenixd.errors import BadConfig, Misconfigured, NotFound, Refused, Unavailable, UsageError, reading_input
 from quzenixd.text.formats import iso, plural, relative
 from quzenixd.text.safety import one_line, printable
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from quzenixd.config.load import Loaded
     from quzenixd.config.settings import Config
     from quzenixd.core.job import Job
 
 _PATH = click.Path(path_type=Path, readable=False)
+_ON_REQUEST = ("Worst case",)
+_MOST_PLACES = 10
 
 
 def _configured(name: str, jobs: Mapping[str, "Job"]) -> "Job":
@@ -37,6 +43,8 @@ def _configured(name: str, jobs: Mapping[str, "Job"]) -> "Job":
 @click.command()
 @job_argument(required=False)
 @click.option("--database", is_flag=True, help="Also see whether this release can use the database.")
+@click.option("--upgrade", is_flag=True, help="Name every place whose meaning has changed since 2.0.0.")
+@click.option("-v", "--verbose", is_flag=True, help="Also say how long each run can take at worst.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only problems.")
 @click.option("--with", "trial", type=_PATH, metavar="FILE", help="As if this file were included.")
 @click.option("--as", "name", type=_PATH, metavar="NAME", help="The file that it would replace or become.")
@@ -46,6 +54,8 @@ def check(
     location: Location,
     job: str | None,
     database: bool,
+    upgrade: bool,
+    verbose: bool,
     quiet: bool,
     trial: Path | None,
     name: Path | None,
@@ -59,17 +69,23 @@ def check(
       quzenixd check backup --json
       quzenixd check --quiet --with /tmp/new.yaml --as jobs.d/shop.yaml
     """
-    from quzenixd.config import missing_paths, schema
+    from quzenixd.config import last_good, missing_paths, schema
     from quzenixd.config.load import load
-    from quzenixd.config.sources import Sources
+    from quzenixd.config.sources import RULES, Sources
 
     sources = Sources(location.config)
     if trial:
         sources.try_out(trial, name)
     elif name:
         raise click.UsageError("--as goes with --with FILE")
-    loaded = load(sources)
+    accepted = last_good.sources(location.folder)
+    shows_changes = upgrade or (accepted.rules < RULES if accepted else not quiet)
+    loaded = load(sources, lenient=True, wants_changes=shows_changes)
     config = loaded.config
+    if errors := loaded.tolerated + (loaded.emptied(accepted) if accepted else []):
+        if shows_changes:
+            _print_changes(loaded, None, everywhere=upgrade)
+        raise BadConfig(*errors)
     if database:
         _check_database(location, config)
     jobs, masker = config.jobs, config.masker
@@ -77,22 +93,36 @@ def check(
     if as_json:
         printing.print_json({"jobs": {each.name: schema.resolved(each, masker) for each in chosen}})
     elif not quiet:
-        for each in chosen:
-            printing.paragraph(each.name, colour="cyan")
-            for heading, text in config.describe(each, time.time()).items():
-                printing.paragraph(text, lead=f"  {heading + ':':12}")
-            click.echo()
-        if config.channels:
-            printing.paragraph(f"Alerts about the daemon go to {', '.join(config.daemon_notify) or 'the log only'}.")
-        if config.report:
-            printing.paragraph(f"The report goes to {', '.join(config.report.notify) or 'the log only'}.")
-        printing.paragraph(
-            f"The config is valid: {plural(len(jobs), 'job')}, {plural(len(loaded.config.channels), 'channel')}."
-        )
+        _print_policies(config, chosen, verbose=verbose)
     unreachable = (f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach)
     missing = missing_paths.warnings(chosen, location.config.absolute().parent)
     for warning in (*unreachable, *missing, *loaded.warnings):
         click.echo(printable(f"warning: {masker.text(warning)}"), err=True)
+    if shows_changes:
+        _print_changes(loaded, chosen[0].name if job else None, everywhere=upgrade)
+
+
+def _print_policies(config: "Config", jobs: list["Job"], *, verbose: bool) -> None:
+    for job in jobs:
+        printing.paragraph(job.name, colour="cyan")
+        for heading, text in config.describe(job, time.time()).items():
+            if verbose or heading not in _ON_REQUEST:
+                printing.paragraph(text, lead=f"  {heading + ':':12}")
+        click.echo()
+    if config.channels:
+        printing.paragraph(f"Alerts about the daemon go to {', '.join(config.daemon_notify) or 'the log only'}.")
+    if config.report:
+        printing.paragraph(f"The report goes to {', '.join(config.report.notify) or 'the log only'}.")
+    counts = f"{plural(len(config.jobs), 'job')}, {plural(len(config.channels), 'channel')}"
+    printing.paragraph(f"The config is valid: {counts}.")
+
+
+def _print_changes(loaded: "Loaded", job: str | None, *, everywhere: bool) -> None:
+    from quzenixd.text import upgrade
+
+    changed = [problem for problem in loaded.changed if job is None or bears_on(problem.key, job)]
+    for line in upgrade.notes(changed, None if everywhere else _MOST_PLACES):
+        click.echo(printable(line), err=True)
 
 
 def _check_database(location: Location, config: "Config") -> None:
@@ -125,7 +155,6 @@ def next_slots(
       quzenixd next backup
       quzenixd next "30 2 * * *" --timezone Europe/Berlin -n 3
     """
-    from quzenixd.config.load import host_zone
     from quzenixd.core.schedule import parse_schedule, parse_zone
     from quzenixd.core.windows import slots_outside
     from quzenixd.text import schedules
@@ -135,7 +164,7 @@ def next_slots(
     windows = remark = None
     if " " in what.strip() or not what.strip(".*") or what.startswith(("@", "*")):
         try:
-            schedule = parse_schedule(what, zone or host_zone())
+            schedule = parse_schedule(what, zone or _host_zone())
         except ValueError as error:
             raise UsageError(f"{one_line(what, 60)!r} will not do: {error}") from None
     else:
@@ -162,6 +191,15 @@ def next_slots(
         printing.paragraph(remark)
 
 
+def _host_zone() -> "ZoneInfo":
+    from quzenixd.config import host_zone
+
+    zone, problem, _ = host_zone.find()
+    if problem:
+        raise UsageError(f"{problem}: give --timezone, or correct TZ")
+    return zone
+
+
 @click.command("import-crontab")
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--system", is_flag=True, help="The crontab has a user column, as /etc/crontab has.")
@@ -176,13 +214,15 @@ def import_crontab(_: Location, file: BinaryIO, system: bool) -> None:
       crontab -l | quzenixd import-crontab > jobs.yaml
       quzenixd import-crontab /etc/crontab --system
     """
+    from quzenixd.config import nul_characters
     from quzenixd.config.crontab import importer
 
     data = file.read(importer.MOST_BYTES + 1)
     if len(data) > importer.MOST_BYTES:
         raise Refused("the crontab is larger than the limit of 1 MiB")
     if b"\0" in data:
-        raise Refused("the crontab is not UTF-8 text (UTF-16, perhaps): save it as UTF-8")
+        line, problem = nul_characters.explain(data)
+        raise Refused(f"line {line} of the crontab: {problem}")
     imported = importer.import_crontab(data.decode("utf-8-sig", errors="replace"), system=system, owner=caller())
     click.echo(imported.yaml.encode(), nl=False)
     for note in imported.notes:

@@ -73,7 +73,9 @@ class Location:
                 raise
             loaded, error = load_nothing(), bad if os.access(self.config, os.R_OK) else None
         if error:
-            click.echo(f"quzenixd: going on without the config file, which is bad:\n{error}", err=True)
+            is_used = not loaded.sources.is_copy and loaded.sources.main == self.config
+            how = "with the config file for now, although it" if is_used else "without the config file, which"
+            click.echo(f"quzenixd: going on {how} is bad:\n{error}", err=True)
         return loaded
 
 

@@ -19,7 +19,9 @@ _UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 @click.command()
 @job_argument(required=False)
-@click.option("--check", is_flag=True, help="Exit 1 unless the daemon is healthy and no incident is open.")
+@click.option(
+    "--check", is_flag=True, help="Exit 1 if the daemon is unwell, the config was rejected or an incident is open."
+)
 @json_option
 @with_location
 def status(location: Location, job: str | None, check: bool, as_json: bool) -> None:
@@ -36,7 +38,7 @@ def status(location: Location, job: str | None, check: bool, as_json: bool) -> N
         printing.print_json(answer)
     else:
         _print_status(answer)
-    healthy = answer.daemon.running and not answer.daemon.problem
+    healthy = answer.daemon.running and not answer.daemon.problem and not answer.daemon.config_error
     if check and (not healthy or any(each.incident for each in answer.jobs)):
         sys.exit(1)
 

@@ -88,7 +88,7 @@ def _config(location: Location) -> "Config":
         loaded = location.load(optional=absent, to_act=True)
     except Exposed:  # the command is root's own, so it runs all the same
         return location.load(optional=True, to_act=True).config
-    if not (absent or loaded.objections() or location.folder.daemon_running()):
+    if not (absent or loaded.tolerated or loaded.objections() or location.folder.daemon_running()):
         with suppress(OSError):
             location.folder.create()
             last_good.keep(location.folder, loaded)

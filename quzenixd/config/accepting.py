@@ -12,14 +12,14 @@ from quzenixd.host.state_folder import StateFolder
 from quzenixd.text import timing
 
 
-def _strictly(path: Path) -> Loaded:
+def _strictly(path: Path, before: Sources | None) -> Loaded:
     gc.disable()  # a collection over a large config's tree would pause every thread
     try:
         loaded = load(Sources(path))
     finally:
         gc.freeze()
         gc.enable()
-    if problems := loaded.objections():
+    if problems := loaded.objections() + (loaded.emptied(before) if before else []):
         raise BadConfig(*problems)
     return loaded
 
@@ -27,7 +27,7 @@ def _strictly(path: Path) -> Loaded:
 def at_start(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
     """The file, or else the last good config and what is wrong with the file."""
     try:
-        return _strictly(path), None
+        return _strictly(path, last_good.sources(folder)), None
     except BadConfig as error:
         if (loaded := last_good.recall(folder)) is None:
             raise
@@ -44,10 +44,10 @@ def one_offs_that_never_run(old: Config, new: Config, now: float) -> list[str]:
     return warnings
 
 
-def at_reload(path: Path, old: Config) -> tuple[Loaded, dict[str, list[str]]]:
+def at_reload(path: Path, in_force: Loaded) -> tuple[Loaded, dict[str, list[str]]]:
     """The file, and the jobs that it adds, changes and removes."""
-    loaded = _strictly(path)
-    new = loaded.config
+    loaded = _strictly(path, in_force.sources)
+    old, new = in_force.config, loaded.config
     if fixed := [key for key in ("database", "node") if getattr(new, key) != getattr(old, key)]:
         raise BadConfig(*(Problem(str(path), 0, key, "a change here needs a restart of the daemon") for key in fixed))
     return loaded, {

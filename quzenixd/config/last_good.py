@@ -9,6 +9,7 @@ from quzenixd.errors import BadConfig, Exposed
 from quzenixd.host.state_folder import StateFolder
 
 FILE_NAME = "last-good-config.json"
+_DAMAGE = (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError)  # a damaged copy is no copy
 
 
 def keep(folder: StateFolder, loaded: Loaded) -> None:
@@ -27,21 +28,34 @@ def recall(folder: StateFolder) -> Loaded | None:
 
 def read(folder: StateFolder) -> Loaded | None:
     """Whoever wrote it, so only to look at."""
+    copy = sources(folder)
+    try:
+        return load(copy, lenient=True) if copy else None
+    except _DAMAGE:
+        return None
+
+
+def sources(folder: StateFolder) -> Sources | None:
     try:
         copy = folder.read(FILE_NAME)
-        return load(Sources.restore(copy)) if copy else None
-    except (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged copy is no copy
+        return Sources.restore(copy) if copy else None
+    except _DAMAGE:
         return None
 
 
 def load_or_recall(path: Path, folder: StateFolder, *, roots_only: bool = False) -> tuple[Loaded, BadConfig | None]:
-    """For the verbs that should work while the file is broken. Raises BadConfig if there is no copy."""
+    """For the verbs that should work while the file is broken.
+
+    With no copy, they go by a file that can run although it is refused. Otherwise this raises BadConfig.
+    """
     try:
-        from_file = load(Sources(path))
+        from_file = load(Sources(path), lenient=True)
         if roots_only and (problems := from_file.sources.writable_by_others()):
             raise Exposed(*problems)
-        return from_file, None
     except BadConfig as error:
         if (loaded := recall(folder)) is None:
             raise
         return loaded, error
+    if from_file.tolerated:
+        return recall(folder) or from_file, BadConfig(*from_file.tolerated)
+    return from_file, None

@@ -2,7 +2,7 @@
 
 import os
 import socket
-import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.config import chains, tree
+from quzenixd.config import chains, host_zone, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults, unknown_channel
 from quzenixd.config.reader import Findings, Reader, settle
 from quzenixd.config.settings import Config, HttpLimits, Report, Web
@@ -31,6 +31,7 @@ MOST_JOBS = 100_000
 INCLUDED_KEYS = {name: keys_of(Config)[name] for name in ("jobs", "defaults")}
 TYPE_KEY = Key(tuple(TYPES), "The kind of channel", None)
 NO_CHANNELS = "there are no channels, so alerts are only logged"
+_FOR_NO_JOBS = "for no jobs, write `jobs: {}`"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,12 @@ class Loaded:
     sources: Sources
     out_of_reach: list[Problem]  # errors to a daemon, warnings to `check`
     changed: list[Problem]  # places that mean something else than they did in 2.0.0
-    tolerated: list[Problem]  # errors, had this not been the last good config
+    tolerated: list[Problem]  # errors, had it not been loaded leniently
+    without_jobs: list[Problem]  # files that do not say what jobs they have
+
+    def emptied(self, before: Sources) -> list[Problem]:
+        """A file that was cut short, or whose template had nothing to loop over, must not remove its jobs."""
+        return [problem for problem in self.without_jobs if problem.file in before.with_jobs]
 
     def objections(self) -> list[Problem]:
         """Why a daemon in this process's place would not take it."""
@@ -60,10 +66,14 @@ class Loaded:
         return warnings
 
 
-def load(sources: Sources) -> Loaded:
-    """Raises BadConfig with every error. What is only out of reach becomes the fault of its job or channel."""
+def load(sources: Sources, *, lenient: bool = False, wants_changes: bool = False) -> Loaded:
+    """Raises BadConfig with every error. What is only out of reach becomes the fault of its job or channel.
+
+    `lenient`: what a config can run with is tolerated, so that a new rule stops no job.
+    `wants_changes`: the caller reads `changed`, which takes time to fill.
+    """
     try:
-        return _Loading(sources).result()
+        return _Loading(sources, Findings(wants_changes=wants_changes), lenient).result()
     except BadConfig:
         raise
     except Exception as error:  # noqa: BLE001
@@ -74,17 +84,12 @@ def load(sources: Sources) -> Loaded:
 
 def load_nothing() -> Loaded:
     """No jobs, no channels and the built-in defaults."""
-    return load(Sources.of_text("jobs: {}"))
+    return load(Sources.of_text("jobs: {}"), lenient=True)
 
 
-def host_zone() -> ZoneInfo:
-    import tzlocal
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # a host with no zone at all is on UTC
-            return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, ValueError, OSError):
-        raise BadConfig(Problem("", 0, "timezone", "the host's time zone has no IANA name: set this key")) from None
+def _masked(problems: list[Problem], masker: Masker) -> list[Problem]:
+    messages = {message: masker.text(message) for message in {problem.message for problem in problems}}
+    return [problem._replace(message=messages[problem.message]) for problem in problems]
 
 
 def _with_labels_masked(job: Job, masker: Masker) -> Job:
@@ -97,9 +102,10 @@ def _with_labels_masked(job: Job, masker: Masker) -> Job:
 
 
 class _Loading:
-    def __init__(self, sources: Sources) -> None:
-        self._sources, self._budget = sources, tree.Budget()
-        self._findings = Findings(is_last_good=sources.is_copy)
+    def __init__(self, sources: Sources, findings: Findings, lenient: bool) -> None:
+        self._sources, self._lenient, self._budget = sources, lenient, tree.Budget()
+        self._findings = findings
+        self._without_jobs: list[Problem] = []
         self._main = Reader(sources.main, self._findings)
 
     def result(self) -> Loaded:
@@ -108,7 +114,7 @@ class _Loading:
         settings, _ = settle(found, keys_of(Config))
         if found.get("database") is not None:
             settings.setdefault("database", Secret(""))  # out of reach must not mean SQLite
-        settings["timezone"] = settings.get("timezone") or host_zone()
+        settings["timezone"] = settings.get("timezone") or self._host_zone()
         settings["node"] = settings.get("node") or socket.gethostname()
         limits = HttpLimits(**self._plain_section(top.get("http_limits"), HttpLimits, "http_limits")[0])
         windows = self._windows(top.get("windows"), settings["timezone"])
@@ -130,9 +136,10 @@ class _Loading:
             reader.section(entries, INCLUDED_KEYS, "")
             documents.append((reader, entries, [defaults, read_defaults(reader, entries.get("defaults"))]))
         jobs = self._jobs(builder, documents)
-        masker = Masker(self._findings.references.masked)
-        if errors := self._findings.errors:
-            raise BadConfig(*(problem._replace(message=masker.text(problem.message)) for problem in errors))
+        findings = self._findings
+        masker = Masker(findings.references.masked)
+        if findings.errors or (findings.refused and not self._lenient):
+            raise BadConfig(*_masked(findings.errors + findings.refused, masker))
         config = Config(
             jobs={name: _with_labels_masked(job, masker) for name, job in jobs.items()},
             channels={name: channel for name, channel in channels.items() if channel},
@@ -144,8 +151,17 @@ class _Loading:
             masker=masker,
             **settings,
         )
-        findings = self._findings
-        return Loaded(config, self._sources, findings.out_of_reach, findings.changed, findings.tolerated)
+        changed, tolerated = _masked(findings.changed, masker), _masked(findings.refused, masker)
+        return Loaded(config, self._sources, findings.out_of_reach, changed, tolerated, self._without_jobs)
+
+    def _host_zone(self) -> ZoneInfo:
+        zone, problem, moved_from = host_zone.find()
+        if problem:
+            self._main.refuse(0, "timezone", f"{problem}: set this key, or correct TZ")
+        if moved_from:
+            keep = f"to keep the old times, set timezone: {moved_from.key}"
+            self._main.changed(0, "timezone", f"TZ is no longer passed over, so schedules are in {zone.key}: {keep}")
+        return zone
 
     def _top_entries(self, reader: Reader, path: Path) -> dict[str, Node]:
         errors = self._findings.errors
@@ -155,7 +171,7 @@ class _Loading:
             raise BadConfig(*errors, Problem(reader.file, 0, "", f"cannot read it: {error.strerror}")) from None
         if node is None and not self._sources.is_copy:
             # An editor, a template or a full disk can leave a file so, and that must not remove its jobs.
-            reader.error(1, "", "the file is empty, or has only comments: for no jobs, write `jobs: {}`")
+            reader.error(1, "", f"the file is empty, or has only comments: {_FOR_NO_JOBS}")
         return {name: value for name, value in reader.entries(node, "").items() if not name.startswith("x-")}
 
     def _included(self, patterns: tuple[str, ...], top: dict[str, Node]) -> list[Path]:
@@ -174,7 +190,7 @@ class _Loading:
     def _jobs(
         self, builder: JobBuilder, documents: list[tuple[Reader, dict[str, Node], list[Layer]]]
     ) -> dict[str, Job]:
-        listed = [(reader, reader.entries(top.get("jobs"), "jobs"), layers) for reader, top, layers in documents]
+        listed = [(reader, self._job_entries(reader, top), layers) for reader, top, layers in documents]
         if sum(len(entries) for _, entries, _ in listed) > MOST_JOBS:
             raise BadConfig(Problem(self._main.file, 0, "jobs", f"there are more than {MOST_JOBS:,} jobs"))
         jobs: dict[str, Job] = {}
@@ -198,6 +214,19 @@ class _Loading:
             reader, line = followers[name]
             reader.error(line, f"jobs.{name}.after", message)
         return jobs
+
+    def _job_entries(self, reader: Reader, top: dict[str, Node]) -> Mapping[str, Node]:
+        """A main file may well have no jobs, so for it the error depends on what it had before."""
+        node, is_included = top.get("jobs"), reader is not self._main
+        is_bare = node is not None and node.null
+        if node and is_bare and is_included:
+            reader.refuse(node.line, "jobs", f"there is nothing under this key: {_FOR_NO_JOBS}")
+        elif is_bare or (node is None and is_included):
+            message = f"this file had jobs, and now lists none: {_FOR_NO_JOBS}"
+            self._without_jobs.append(Problem(reader.file, node.line if node else 0, "jobs", message))
+        if entries := reader.entries(node, "jobs"):
+            self._sources.with_jobs.add(reader.file)
+        return entries
 
     def _windows(self, section: Node | None, zone: ZoneInfo) -> dict[str, list[Period]]:
         windows = {}

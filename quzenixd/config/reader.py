@@ -2,7 +2,6 @@
 
 import json
 import os
-import pwd
 import re
 import shlex
 from collections.abc import Mapping
@@ -13,15 +12,16 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from quzenixd.config import values
+from quzenixd.config import misplaced_keys, values
 from quzenixd.config.references import REFERENCE_IN_COMMAND, References
 from quzenixd.config.tree import Node
-from quzenixd.core import credentials
+from quzenixd.core import credentials, variables
 from quzenixd.core.job import Escalation
 from quzenixd.core.keys import Key, keys_of
 from quzenixd.core.parsing import suggestion
 from quzenixd.core.secrets import MASK, Secret, shown
 from quzenixd.errors import OutOfReach, Problem
+from quzenixd.host import accounts
 from quzenixd.text.safety import one_line
 
 _ENTRY_NAMES = {"env": re.compile(r"[^=\0\s]+"), "headers": re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")}
@@ -59,23 +59,22 @@ class Findings:
     errors: list[Problem] = field(default_factory=list)
     out_of_reach: list[Problem] = field(default_factory=list)
     changed: list[Problem] = field(default_factory=list)  # places that mean something else than they did in 2.0.0
-    tolerated: list[Problem] = field(default_factory=list)
-    is_last_good: bool = False
+    wants_changes: bool = False
+    refused: list[Problem] = field(default_factory=list)  # errors that a config can run with
 
 
 class Reader:
     def __init__(self, path: Path, findings: Findings) -> None:
         self.file, self.folder = str(path), path.absolute().parent
         self._findings, self._references = findings, findings.references
+        self.wants_changes = findings.wants_changes  # if not, nobody reads what `changed` is told
 
     def error(self, line: int, where: str, message: str) -> None:
         self._findings.errors.append(Problem(self.file, line, where, message))
 
     def refuse(self, line: int, where: str, message: str) -> None:
         """An error that a last good config can have, since the rules or the machine have changed. That one runs on."""
-        findings = self._findings
-        problems = findings.tolerated if findings.is_last_good else findings.errors
-        problems.append(Problem(self.file, line, where, message))
+        self._findings.refused.append(Problem(self.file, line, where, message))
 
     def changed(self, line: int, where: str, message: str) -> None:
         self._findings.changed.append(Problem(self.file, line, where, message))
@@ -97,7 +96,7 @@ class Reader:
         for name, node in entries.items():
             key = keys.get(name)
             if key is None:
-                self.error(node.line, _within(where, name), self._unknown(name, keys))
+                self.error(node.line, _within(where, name), self._unknown(name, keys, where))
             elif node.plain and node.null and (node.value == "" or key.kind not in _VERBATIM):
                 found[name] = None
             elif key.kind != "section":
@@ -111,7 +110,9 @@ class Reader:
                     found[name] = Unknown(f"{name}: {missing}", missing.value)
         return found
 
-    def _unknown(self, name: str, keys: Mapping[str, Key]) -> str:
+    def _unknown(self, name: str, keys: Mapping[str, Key], where: str) -> str:
+        if misplaced := misplaced_keys.explain(name, where):
+            return misplaced
         if _OTHER_NAMES.get(name, "") in keys:
             return f"unknown key; did you mean {_OTHER_NAMES[name]}?"
         # Past a screenful of errors, nobody reads the hints.
@@ -126,6 +127,8 @@ class Reader:
             if isinstance(node.value, str) and node.value.lstrip().startswith(("{", "[")):
                 raise ValueError("this would be sent as one JSON string: remove the quotes or the |, or use body")
             return Secret(self._json(node, name), self._json_shown(node))
+        if kind == "variable_value":
+            return variables.read(_text(node), lambda piece: self._references.resolve(piece, self.folder))
         if kind in ("env", "headers"):
             return self._pairs(node, str(kind), _within(where, name))
         if kind == "escalations":
@@ -204,8 +207,9 @@ class Reader:
 
     def _pairs(self, node: Node, kind: str, where: str) -> dict[str, str | Unknown]:
         pairs: dict[str, str | Unknown] = {}
+        key = Key("variable_value" if kind == "env" else "text", "", "")
         for name, item in self.entries(node, where).items():
-            pairs |= self.section({name: item._replace(plain=False)}, {name: Key("text", "", "")}, where)
+            pairs |= self.section({name: item._replace(plain=False)}, {name: key}, where)
             value = pairs[name]
             if not _ENTRY_NAMES[kind].fullmatch(name):
                 self.error(
@@ -213,6 +217,9 @@ class Reader:
                     where,
                     "a name here holds a space, = or another character that names cannot have: write NAME: value",
                 )
+            elif isinstance(value, variables.Template):  # each attempt masks what it comes to
+                for part in value.parts:
+                    self._references.masked |= credentials.in_text(part) if isinstance(part, str) else set()
             elif isinstance(value, str):
                 if kind == "headers" and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value := value.strip()):
                     self.error(item.line, _within(where, name), "a header cannot hold a line break")
@@ -278,7 +285,7 @@ def _shell_words(text: str, folder: Path) -> list[str]:
 
 def _check_user(name: str) -> None:
     try:
-        user = pwd.getpwnam(name)
+        user = accounts.find(name)
     except KeyError:
         raise OutOfReach(f"there is no user {shown(name)} on this machine", name) from None
     if os.geteuid() not in (0, user.pw_uid):

@@ -10,6 +10,8 @@ from quzenixd.errors import BadConfig, Problem
 from quzenixd.host import files
 
 MOST_BYTES = 32 << 20
+RULES = 3  # the major release whose rules these are
+_UNMARKED_RULES = 2
 
 
 class Sources:
@@ -18,6 +20,8 @@ class Sources:
     def __init__(self, main: Path) -> None:
         self.main = main
         self.is_copy = False
+        self.rules = RULES  # by which it was accepted
+        self.with_jobs: set[str] = set()  # the files that have any
         self._files: dict[str, bytes] = {}
         self._size = 0
         self._trial: tuple[Path, Path | None] | None = None
@@ -65,7 +69,8 @@ class Sources:
 
     def dump(self) -> bytes:
         encoded = {name: b64encode(data).decode() for name, data in self._files.items()}
-        return json.dumps({"main": str(self.main), "files": encoded}).encode()
+        document = {"main": str(self.main), "files": encoded, "rules": self.rules, "with_jobs": sorted(self.with_jobs)}
+        return json.dumps(document).encode()
 
     @classmethod
     def of_text(cls, text: str) -> "Sources":
@@ -78,6 +83,8 @@ class Sources:
         document = json.loads(dumped)
         sources = cls(Path(document["main"]))
         sources.is_copy = True
+        sources.rules = int(document.get("rules", _UNMARKED_RULES))
+        sources.with_jobs = set(document.get("with_jobs", ()))
         sources._files = {name: b64decode(data) for name, data in document["files"].items()}
         return sources
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
 import yaml
 
+from quzenixd.config import nul_characters
 from quzenixd.errors import BadConfig, Problem
 
 MOST_DEPTH = 32
@@ -17,6 +18,10 @@ _TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML can be built without its C parser
 _UNQUOTED_SCHEDULE = re.compile(rb"(\bschedule:[ \t]+)(\*[ \t/,][^#}\r\n]*|@[^#},\r\n]*)")
 _NO_BREAK_SPACE = re.compile(rb"^ *(?:[\w.-]+: *)?\xc2\xa0", re.MULTILINE)
+_ODD_SPACES = "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
+_ODD_SPACE = re.compile(b"|".join(space.encode() for space in _ODD_SPACES))
+_ODD_SPACE_IN_SYNTAX = re.compile(rb"(?:^ *-?|:) *(?:%s)" % _ODD_SPACE.pattern)
+_NO_SPACE = "a no-break space, as text pasted from a web page has, is no space to YAML: type a plain one"
 _MENDS = {
     "found character that cannot start any token": "put a value that starts with @, % or ` in quotes",
     "did not find expected alphabetic or numeric character": "put a value that starts with * or & in quotes",
@@ -41,30 +46,43 @@ class Budget:
     """Shared by all the files of one config."""
 
     values: int = 0
+    anchors: dict[str, str] = field(default_factory=dict)  # the file of each, for messages
 
 
 def parse(data: bytes, file: str, problems: list[Problem], budget: Budget) -> Node | None:
     """None for a file with nothing in it. Raises BadConfig if there is no reading on."""
     found: list[Problem] = []
     if b"\xc2\xa0" in data and (pasted := _NO_BREAK_SPACE.search(data)):
-        mend = "a no-break space, as text pasted from a web page has, is no space to YAML: type a plain one"
-        found.append(Problem(file, data.count(b"\n", 0, pasted.start()) + 1, "", mend))
+        found.append(Problem(file, data.count(b"\n", 0, pasted.start()) + 1, "", _NO_SPACE))
     try:
         _count_first(data, file)
         tree = _Composer(data, file, found, budget).document()
     except yaml.MarkedYAMLError as error:
-        # The commonest slip ends the parse, so mend it for now in order to report the other errors too.
-        mended, slips = _quote_schedules(data, file)
+        # The commonest slips end the parse, so mend them for now in order to report the other errors too.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        mended, slips = _with_plain_spaces(data, file)
+        if slips and slips[0].line <= line:
+            problems += slips
+            return parse(mended, file, problems, budget)
+        mended, slips = _quote_schedules(data, file)
         if any(slip.line == line for slip in slips):
             problems += slips
             return parse(mended, file, problems, budget)
         raise BadConfig(*problems, *found, Problem(file, line, "", _syntax_message(error, data, line))) from None
     except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        raise BadConfig(*problems, Problem(file, line, "", f"{error.reason}: save the file as UTF-8 text")) from None
+        raise BadConfig(*problems, _bad_character(error, data, file)) from None
     problems += found
     return tree
+
+
+def _bad_character(error: yaml.reader.ReaderError, data: bytes, file: str) -> Problem:
+    line = data.count(b"\n", 0, error.position) + 1
+    if "control characters" not in error.reason and "special characters" not in error.reason:
+        return Problem(file, line, "", f"{error.reason}: save the file as UTF-8 text")
+    if error.character == 0:
+        line, problem = nul_characters.explain(data)
+        return Problem(file, line, "", problem)
+    return Problem(file, line, "", f"it holds the invisible control character U+{error.character:04X}: remove it")
 
 
 def _count_first(data: bytes, file: str) -> None:
@@ -73,6 +91,15 @@ def _count_first(data: bytes, file: str) -> None:
         scalars = (event for event in iter(_Loader(data).get_event, None) if type(event) is yaml.ScalarEvent)
         if next(islice(scalars, MOST_VALUES, None), None):
             raise BadConfig(Problem(file, 0, "", _TOO_MANY))
+
+
+def _with_plain_spaces(data: bytes, file: str) -> tuple[bytes, list[Problem]]:
+    lines, slips = data.split(b"\n"), []
+    for index, line in enumerate(lines):
+        if _ODD_SPACE_IN_SYNTAX.search(line) and not line.lstrip().startswith(b"#"):
+            lines[index] = _ODD_SPACE.sub(b" ", line)
+            slips.append(Problem(file, index + 1, "", _NO_SPACE))
+    return b"\n".join(lines), slips
 
 
 def _quote_schedules(data: bytes, file: str) -> tuple[bytes, list[Problem]]:
@@ -142,6 +169,7 @@ class _Composer:
             self._report(line, key, "YAML takes a leading & for an anchor and would drop it: put the value in quotes")
         if event.anchor:
             self._anchors[event.anchor] = node, self._budget.values - before, self._deepest - depth
+            self._budget.anchors[event.anchor] = self._file
         self._deepest = max(outer, self._deepest)
         return node
 
@@ -158,7 +186,8 @@ class _Composer:
             value = self._node(following, depth, line, key)
             if value.value == "" and following.end_mark.index == event.end_mark.index:
                 # A key with no colon. It is not named, since it may be the rest of a password.
-                self._report(line, "", "in { }, put a space after each colon, and quotes around a value with a comma")
+                mend = "in { }, put a space after each colon, and quotes around a value with a comma"
+                self._report(line, "", _NO_SPACE if set(key) & set(_ODD_SPACES) else mend)
             elif key == "<<":
                 self._merge(merged, value)
             elif key in entries:
@@ -176,12 +205,17 @@ class _Composer:
 
     def _alias(self, anchor: str, depth: int, line: int, key: str) -> Node:
         if anchor not in self._anchors:
-            self._report(line, key, "no such anchor above: put a value that starts with * in quotes")
-            return Node("", line, True)
+            self._report(line, key, self._why_no_anchor(anchor))
+            return Node({}, line) if key == "<<" else Node("", line, True)
         node, size, height = self._anchors[anchor]
         self._grow(size, depth + height, line)
         self._deepest = max(self._deepest, depth + height)
         return node._replace(line=line)
+
+    def _why_no_anchor(self, anchor: str) -> str:
+        if other := self._budget.anchors.get(anchor):
+            return f"the anchor &{anchor} is in {other}, and an anchor holds only in its own file: repeat it here"
+        return "no such anchor above in this file: define it first, or put a value that starts with * in quotes"
 
     def _grow(self, values: int, depth: int, line: int) -> None:
         self._budget.values += values

@@ -12,7 +12,7 @@ def read(tmp_path):
             path = tmp_path / f"{name}.yaml"
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load(Sources(tmp_path / "config.yaml"))
+        return load(Sources(tmp_path / "config.yaml"), wants_changes=True)
 
     return read
 
