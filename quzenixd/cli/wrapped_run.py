@@ -83,7 +83,7 @@ def _job(template: Job, name: str, command: tuple[str, ...], given: dict[str, An
 
 
 def _secrets(command: tuple[str, ...]) -> set[str]:
-    found = credentials.in_text(" ".join(command))
+    found = credentials.in_command(" ".join(command))
     for variable, value in os.environ.items():
         found |= credentials.in_value(variable, value)
     return found

@@ -121,7 +121,8 @@ class Reader:
     def _value(self, node: Node, name: str, kind: str | tuple[str, ...], where: str) -> object:
         if kind == "command":
             command = _command(node)
-            self._references.masked |= credentials.in_text(command if isinstance(command, str) else " ".join(command))
+            text = command if isinstance(command, str) else " ".join(command)
+            self._references.masked |= credentials.in_command(text)
             return command
         if kind == "json":
             if isinstance(node.value, str) and node.value.lstrip().startswith(("{", "[")):
@@ -172,7 +173,7 @@ class Reader:
         if kind in ("url", "secret_url", "database") and "?" in value:
             self._references.masked |= credentials.in_form(value.partition("?")[2].partition("#")[0])
         if kind in ("secret", "secret_url", "token", "ping_key", "database"):
-            self._references.masked.add(str(value))
+            self._references.masked |= credentials.forms(value, even_if_short=True)
         elif kind in ("path", "file", "program"):
             return self._path(value, str(kind))
         elif kind == "env_file":
@@ -239,7 +240,7 @@ class Reader:
         text = self._references.resolve(node.value, self.folder)
         self._references.masked |= credentials.in_value(name, text)
         if isinstance(text, Secret):
-            self._references.masked.add(json.dumps(text)[1:-1])
+            self._references.masked |= credentials.forms(json.dumps(text)[1:-1])
         return json.dumps(text)
 
     def _json_shown(self, node: Node) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from quzenixd.core import credentials
+from quzenixd.core import credentials, secret_names
 from quzenixd.core.secrets import MASK, Secret
 from quzenixd.errors import OutOfReach
 from quzenixd.host import files
@@ -30,7 +30,10 @@ class References:
                 return "${"
             found = self._look_up(match, folder)
             if not public:
-                self.masked |= {found, found.strip(), credentials.on_the_wire(found)}
+                # A short variable with another name is more likely a stage or a port.
+                even_if_short = match[1] == "file" or secret_names.meaning(match[2]) != "plain"
+                for form in (found, credentials.on_the_wire(found)):
+                    self.masked |= credentials.forms(form, even_if_short=even_if_short)
             return found
 
         value = _REFERENCE.sub(substitute, text)

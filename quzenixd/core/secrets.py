@@ -1,11 +1,14 @@
 """Values that must not be shown, and their removal from what jobs print."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Self
 
 MASK = "***"
-SHORTEST_MASKED = 6
+SHORTEST_MASKED = 4
+SHORTEST_MASKED_ANYWHERE = 6  # a shorter secret is masked only as a whole word, or it would garble other words
+_MASK_BYTES = MASK.encode()
 # Measured, in the time that a search for one secret takes over one byte.
 _COST_TO_START_A_SEARCH = 1000
 _COST_TO_LOOK_UP_A_BYTE = 700
@@ -28,17 +31,14 @@ def shown(value: str) -> str:
 
 class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        long_enough = {secret for secret in secrets if len(secret) >= SHORTEST_MASKED}
-        self._secrets = sorted(secret.encode(errors="surrogateescape") for secret in long_enough)
-        self._longest = max(map(len, self._secrets), default=0)
-        self._lengths: dict[bytes, set[int]] = {}
-        for secret in self._secrets:
-            self._lengths.setdefault(secret[:SHORTEST_MASKED], set()).add(len(secret))
-        self._all = frozenset(self._secrets)
+        distinct = {secret for secret in secrets if len(secret) >= SHORTEST_MASKED}
+        short = {secret for secret in distinct if len(secret) < SHORTEST_MASKED_ANYWHERE}
+        self._long = _Index(distinct - short, SHORTEST_MASKED_ANYWHERE)
+        self._short = _Index(short, SHORTEST_MASKED)
 
     @property
     def secrets(self) -> list[str]:
-        return [secret.decode(errors="surrogateescape") for secret in self._secrets]
+        return [secret.decode(errors="surrogateescape") for secret in self._long.secrets + self._short.secrets]
 
     def including(self, more: Iterable[str]) -> "Masker":
         return Masker([*self.secrets, *more])
@@ -46,35 +46,89 @@ class Masker:
     def text(self, text: str) -> str:
         return self.split(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
 
-    def split(self, data: bytes, *, final: bool) -> tuple[bytes, bytes]:
-        """The masked data, and a raw end to offer again with the next read: it may begin a secret."""
-        if not self._secrets:
-            return data, b""
-        present = sorted(self._present(data), key=len, reverse=True)
-        cut = len(data) if final else self._unfinished(data)
+    def split(self, data: bytes, *, final: bool, after: bytes = b"") -> tuple[bytes, bytes]:
+        """The masked data, and an end to offer again with the next read: it may begin a secret.
+
+        `after` is the last byte that the reads before have given, by which a word's middle is told from its start.
+        """
+        rest = b""
+        if self._long.secrets:
+            data, rest = self._split_long(data, final)
+        if self._short.secrets:
+            data, unfinished = self._split_short(after + data, len(after), final)
+            rest = unfinished + rest
+        return data, rest
+
+    def _split_long(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
+        present = self._long.present(data)
+        cut = len(data) if final else next(iter(self._long.unfinished(data)), len(data))
         for secret in present:
-            across = data.find(secret, max(cut - len(secret) + 1, 0), cut + len(secret) - 1)
+            across = _across(secret, data, cut)
             cut = cut if across < 0 else across
         masked = data[:cut]
         for secret in present:
-            masked = masked.replace(secret, MASK.encode())
+            masked = masked.replace(secret, _MASK_BYTES)
         return masked, data[cut:]
 
-    def _present(self, data: bytes) -> Iterable[bytes]:
-        """By whichever way is cheaper, so that one more secret never costs much more."""
-        searching = len(self._secrets) * (_COST_TO_START_A_SEARCH + len(data))
+    def _split_short(self, data: bytes, first: int, final: bool) -> tuple[bytes, bytes]:
+        """What lies before `first` is only there to be looked at."""
+
+        def starts_a_word(at: int) -> bool:
+            return at >= first and not (at and data[at - 1 : at + 1].isalnum())
+
+        present, cut = self._short.present(data), len(data)
+        if not final:
+            # Even a whole secret at the very end may turn out to be the start of a longer word.
+            at_the_end = [cut - len(secret) for secret in present if data.endswith(secret)]
+            cut = min(filter(starts_a_word, [*self._short.unfinished(data), *at_the_end]), default=cut)
+            cut = min(filter(starts_a_word, (_across(secret, data, cut) for secret in present)), default=cut)
+        before, masked = b"a" if data[:first].isalnum() else b"\0", data[first:cut]
+        for secret in present:
+            masked = _as_whole_word(secret).sub(_MASK_BYTES, before + masked)[1:]
+        return masked, data[cut:]
+
+
+class _Index:
+    """Finds secrets that have at least `shortest` bytes."""
+
+    def __init__(self, secrets: Iterable[str], shortest: int) -> None:
+        self.secrets = sorted(secret.encode(errors="surrogateescape") for secret in secrets)
+        self._shortest, self._longest = shortest, max(map(len, self.secrets), default=0)
+        self._lengths: dict[bytes, set[int]] = {}
+        for secret in self.secrets:
+            self._lengths.setdefault(secret[:shortest], set()).add(len(secret))
+        self._all = frozenset(self.secrets)
+
+    def present(self, data: bytes) -> list[bytes]:
+        """The longest first. By whichever way is cheaper, so that one more secret never costs much more."""
+        searching = len(self.secrets) * (_COST_TO_START_A_SEARCH + len(data))
         if searching < _COST_TO_LOOK_UP_A_BYTE * len(data):
-            return [secret for secret in self._secrets if secret in data]
-        return self._all & {
+            return sorted([secret for secret in self.secrets if secret in data], key=len, reverse=True)
+        shortest = self._shortest
+        candidates = {
             data[start : start + length]
             for start in range(len(data))
-            for length in self._lengths.get(data[start : start + SHORTEST_MASKED], ())
+            for length in self._lengths.get(data[start : start + shortest], ())
         }
+        return sorted(self._all & candidates, key=len, reverse=True)
 
-    def _unfinished(self, data: bytes) -> int:
+    def unfinished(self, data: bytes) -> Iterable[int]:
+        """Each place from which the rest of the data is the start of a secret."""
+        shortest = self._shortest
         for start in range(max(len(data) - self._longest + 1, 0), len(data)):
-            if len(data) - start < SHORTEST_MASKED or data[start : start + SHORTEST_MASKED] in self._lengths:
-                index = bisect_left(self._secrets, data[start:] + b"\0")
-                if index < len(self._secrets) and self._secrets[index].startswith(data[start:]):
-                    return start
-        return len(data)
+            if len(data) - start < shortest or data[start : start + shortest] in self._lengths:
+                index = bisect_left(self.secrets, data[start:] + b"\0")
+                if index < len(self.secrets) and self.secrets[index].startswith(data[start:]):
+                    yield start
+
+
+def _across(secret: bytes, data: bytes, cut: int) -> int:
+    """Where the secret starts if the cut goes through it, or else -1."""
+    return data.find(secret, max(cut - len(secret) + 1, 0), cut + len(secret) - 1)
+
+
+def _as_whole_word(secret: bytes) -> re.Pattern[bytes]:
+    """It needs one byte before the word. The secret leads the pattern, since `re` finds a fixed start fastest."""
+    before = rb"[^0-9A-Za-z]" if secret[:1].isalnum() else b"."
+    end = rb"(?![0-9A-Za-z])" if secret[-1:].isalnum() else b""
+    return re.compile(b"%s(?<=%s.{%d})%s" % (re.escape(secret), before, len(secret), end), re.DOTALL)

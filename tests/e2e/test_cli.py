@@ -198,9 +198,9 @@ def test_check_describes_the_policy(site):
         "backoff": "linear",
         "notify_after_failures": 2,
     }
-    text = " ".join(
-        site.write(jobs={"a": job}, channels={"ops": {"type": "sendmail", "to": "root"}}).cli("check").stdout.split()
-    )
+    site.write(jobs={"a": job}, channels={"ops": {"type": "sendmail", "to": "root"}})
+    assert "Worst case" not in site.cli("check").stdout
+    text = " ".join(site.cli("check", "--verbose").stdout.split())
     for part in (
         "GET https://example.org/x?***",
         "Every 2 minutes",

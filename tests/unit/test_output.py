@@ -27,7 +27,6 @@ def holding(secrets=(), most=10**8):
 
         def end():
             output.write_rest()
-            output.close()
             tail = Piece(output.size - len(output.tail), output.tail)
             return KeptOutput(OutputFolder(StateFolder(Path(path))), NAME, [tail])
 
@@ -46,9 +45,9 @@ def test_secrets_are_masked_wherever_the_reads_fall(pieces, step, others):
         assert end().read(0, 10**6).data.decode() == " ".join("***" if each in SECRETS else each for each in pieces)
 
 
-def test_a_short_secret_is_not_masked_and_output_is_not_held_back():
-    with holding(["12345", "hunter2"]) as (output, _):
-        assert output.write(b"12345 progress 50%") == b"12345 progress 50%"
+def test_a_tiny_secret_is_not_masked_and_output_is_not_held_back():
+    with holding(["123", "abc12", "hunter2"]) as (output, _):
+        assert output.write(b"123 progress 50%") == b"123 progress 50%"
 
 
 @settings(max_examples=60)

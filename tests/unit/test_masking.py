@@ -1,0 +1,116 @@
+"""What is a secret, and that masking hides it and nothing else."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from quzenixd.core import credentials
+from quzenixd.core.secrets import Masker
+
+RANDOM = "9jxyzQ7r2Lk4Vb8Nw3Hs"
+KEY_LINES = ["b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAE", "QyNTUxOQAAACDnotARealKeyAtAllXXXXXXX"]
+KEY = "\n".join(["-----BEGIN OPENSSH PRIVATE KEY-----", *KEY_LINES, "-----END OPENSSH PRIVATE KEY-----\n"])
+
+
+def masked(name, value, text):
+    return Masker(credentials.in_value(name, value)).text(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("DATABASE_URL", "postgresql://u:$ecret1@db/shop", "$ecret1"),
+        ("DATABASE_URL", "postgresql://u:/9jx/yz@db/shop", "/9jx/yz"),
+        ("DATABASE_URL", "postgresql://u:abc12@db/shop", "abc12"),
+        ("CONNECTION", f"host=db password=/{RANDOM}", f"/{RANDOM}"),
+        ("CONNECTION", "host=db password=$ecret1", "$ecret1"),
+        ("CONNECTION", "host=db password='two words'", "two words"),
+        ("CONNECTION", "Server=db;Uid=u;Pwd=hunter2;", "hunter2"),
+        ("password", f"/{RANDOM}", f"/{RANDOM}"),
+        ("AWS_SECRET_ACCESS_KEY", f"/{RANDOM}/a+b", f"/{RANDOM}/a+b"),
+        ("SLACK_WEBHOOK_URL", f"https://chat.example.org/services/T0/B0/{RANDOM}", RANDOM),
+        ("DEPLOY_HOOK", "https://ci.example.org/go/opensesame", "https://ci.example.org/go/opensesame"),
+        ("NOTIFY", f"https://chat.example.org/api/webhooks/1/{RANDOM}", RANDOM),
+        ("NOTIFY", f"https://chat.example.org/bot12:{RANDOM}/sendMessage", f"bot12:{RANDOM}"),
+        ("HEALTHCHECK_URL", f"https://ping.example.org/{RANDOM}", RANDOM),
+        ("SENTRY_DSN", f"https://{RANDOM}@errors.example.org/42", RANDOM),
+        ("BLOB", f"https://store.example.org/c?sv=2024&sig={RANDOM}", RANDOM),
+        ("GH", f"ghp_{RANDOM}", f"ghp_{RANDOM}"),
+        ("DEPLOY_KEY", KEY, KEY_LINES[1]),
+        ("IDENTITY", KEY, KEY_LINES[0]),
+        ("KEY_FILE", KEY.replace("\n", "\\n"), KEY_LINES[0]),
+        ("PGPASSWORD", "abc12", "abc12"),
+        ("passWordAdmin", "abc12", "abc12"),
+        ("SIM_PIN", "4711", "4711"),
+        ("apiKey", "canary", "canary"),
+        ("X-Api-Key", "canary", "canary"),
+        ("KEYCLOAK_CLIENT_SECRET", "canary", "canary"),
+        ("SECRET_KEY_BASE", "canary", "canary"),
+        ("VAULT_SECRET_ID", "canary", "canary"),
+    ],
+)
+def test_a_secret_is_known_by_its_name_or_its_form(name, value, secret):
+    assert masked(name, value, f"debug1: {secret} was refused") == "debug1: *** was refused"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("RESTIC_PASSWORD_FILE", "/etc/restic/password"),
+        ("RESTIC_PASSWORD_FILE", "password.txt"),
+        ("SSH_KEY_PATH", "/Volumes/Keys/id_ed25519"),
+        ("SSH_KEY", "~/.ssh/id_ed25519"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/gcp/Shop-1.json"),
+        ("KEYCLOAK_URL", "https://sso.example.org/realms/shop"),
+        ("KEYCLOAK_REALM", "customers"),
+        ("TOKEN_URL", "https://sso.example.org/oauth2/token"),
+        ("KEYSPACE", "orders"),
+        ("VALKEY", "cache.example.org"),
+        ("SORT_KEY", "created_at"),
+        ("SECRET_NAME", "shop-production"),
+        ("TOKEN_TTL", "3600"),
+        ("MAX_TOKENS", "4096"),
+        ("USE_PASSWORD", "false"),
+        ("DSN", "postgresql://backup@db.example.org:5432/shop"),
+        ("PROFILE", "https://example.org:8443/users/ada@example.org"),
+        ("OPTIONS", "--password=/run/secrets/db"),
+    ],
+)
+def test_what_only_leads_to_a_secret_is_left_in_an_error(name, value):
+    assert masked(name, value, f"Fatal: {value} does not exist") == f"Fatal: {value} does not exist"
+
+
+def test_a_command_has_a_variable_where_a_value_has_a_password():
+    command = "psql postgresql://u:$PASSWORD@a; psql 'postgresql://u:$ecret1@b'; x --token=\"${TOKEN}\" --secret=`y`"
+    assert credentials.in_command(command) == {"$ecret1"}
+
+
+def test_each_line_of_a_reference_is_masked(read, tmp_path):
+    (tmp_path / "id").write_text(KEY)
+    masker = read("jobs: {a: {schedule: '@daily', command: x, stdin: '${file:id}'}}").config.masker
+    assert masker.text("".join(f"> {line}\n" for line in KEY_LINES)) == "> ***\n> ***\n"
+
+
+def test_a_short_password_is_masked_only_as_a_whole_word():
+    text = "admin: no administrator, sysadmin or ‘admin’ (u:admin@db, PW=admin"
+    expected = "***: no administrator, sysadmin or ‘***’ (u:***@db, PW=***"
+    assert masked("DB_PASSWORD", "admin", text) == expected
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(["abc12", "abab", "ab", "a", "$x-y", "hunter2", "hunt", " ", "-"])),
+    st.integers(1, 9),
+    st.sampled_from([0, 100]),
+)
+def test_whole_words_are_the_same_wherever_the_reads_fall(pieces, step, others):
+    masker = Masker(["abc12", "abab", "$x-y", "hunter2", *(f"z{number:03}" for number in range(others))])
+    data, out, rest = "".join(pieces).encode(), b"", b""
+    for start in range(0, len(data), step):
+        part, rest = masker.split(rest + data[start : start + step], final=False, after=out[-1:])
+        out += part
+        assert len(rest) < 12
+    out += masker.split(rest, final=True, after=out[-1:])[0]
+    assert out == re.sub(rb"\b(abc12|abab)\b|\$x-y\b", b"***", data.replace(b"hunter2", b"***"))
