@@ -5,22 +5,20 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from math import inf
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from zlib import crc32
 from zoneinfo import ZoneInfo
 
 from quzenixd.config.reader import Reader, settle
+from quzenixd.config.request_changes import RequestChanges
 from quzenixd.config.settings import HttpLimits
 from quzenixd.config.tree import Node
 from quzenixd.config.windows import Calendars
 from quzenixd.core.job import KIND_DEFAULTS, KINDS, Command, Escalation, Job, Request, Watch
 from quzenixd.core.keys import Key, keys_of
 from quzenixd.core.parsing import slug, suggestion
-from quzenixd.core.schedule import A_LEAP_YEAR_START, AFTER, MANUAL, Schedule, parse_schedule, stored_schedule, union
-from quzenixd.core.windows import Windows
+from quzenixd.core.schedule import AFTER, MANUAL, Schedule, parse_schedule, stored_schedule, union
 from quzenixd.text.safety import one_line
 
 JOB_KEYS: Mapping[str, Key] = {
@@ -31,7 +29,6 @@ _KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watch
 _SCRIPT_OPTIONS = ("-e", "-o", "pipefail")
 _PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 # Without one of these a job could run when, where or as often as it must not.
-_MOST_WITHOUT_SLOTS = 20  # each of these errors costs a long search
 _GUARDING_KEYS = ("schedule", "after", "skip_during", "timezone", "enabled", "nodes", "lock", "overlap", "idempotent")
 
 
@@ -66,7 +63,7 @@ class JobBuilder:
     limits: HttpLimits
     web: bool
     calendars: Calendars
-    _without_slots: int = 0
+    _request_changes: RequestChanges = field(default_factory=RequestChanges)
     _slugs: dict[tuple[str, str], str] = field(default_factory=dict)  # by URL and slug, the first job
 
     def read(self, reader: Reader, name: str, node: Node, defaults: Sequence[Layer]) -> Job | None:
@@ -112,6 +109,8 @@ class JobBuilder:
         policy = {"timezone": self.zone, "notify": self.channels, **KIND_DEFAULTS[kind], **arguments}
         if "escalate" in policy and "notify" not in arguments:
             policy["notify"] = self._all_but_escalations(policy["escalate"], layers)
+        if isinstance(action, Request) and not action.is_idempotent:
+            policy.setdefault("idempotent", None)
         policy.setdefault("max_retry_delay_seconds", max(3600, policy.get("retry_delay_seconds", 0)))
         slots = _slots(name, found, policy["timezone"], layers)
         host = urlsplit(action.url).netloc.rpartition("@")[2].lower() if isinstance(action, Request) else None
@@ -129,12 +128,13 @@ class JobBuilder:
             _blame(layers, "quiet_during", problem)
         if job.ping_url or job.ping_start_url or job.ping_fail_url:
             self._check_slug(job, layers)
-        if job.skip_during:
-            self._check_windows(job, layers)
+        if job.skip_during and (problem := self.calendars.unfit_for_slots(job.skip_during, job.slots)):
+            _blame(layers, "skip_during", problem)
         if job.min_duration_seconds and job.min_duration_seconds >= job.timeout_seconds and not job.watched:
             _blame(layers, "min_duration_seconds", "no attempt could succeed: make it less than timeout_seconds")
         if isinstance(action := job.action, Request):
             self._check_limits(job, layers)
+            self._request_changes.note(job, layers[-1].reader, layers[-1].line, layers[-1].where)
             if action.body is not None and action.json is not None:
                 _blame(layers, "json", "give body or json, not both")
             if action.key_file and not action.cert_file:
@@ -166,16 +166,6 @@ class JobBuilder:
                 _blame(
                     layers, key, f"{job.name} and {other} have the same slug, so one would hide the other: rename one"
                 )
-
-    def _check_windows(self, job: Job, layers: Sequence[Layer]) -> None:
-        if problem := self.calendars.unknown(job.skip_during):
-            _blame(layers, "skip_during", problem)
-        elif self._without_slots < _MOST_WITHOUT_SLOTS and not _can_run(
-            self.calendars.repeating(job.skip_during), job.slots
-        ):
-            self._without_slots += 1
-            mend = "change the schedule or the windows. To stop a job, set enabled: false"
-            _blame(layers, "skip_during", f"these windows leave the job no slot at all: {mend}")
 
     def _check_limits(self, job: Job, layers: Sequence[Layer]) -> None:
         for key in keys_of(HttpLimits):
@@ -249,13 +239,6 @@ def _slots(name: str, found: Mapping[str, Any], zone: ZoneInfo, layers: Sequence
     elif given is None and parent is None and name and not _explained_above(layers):
         _blame(layers, "schedule", 'every job needs one, such as schedule: "30 2 * * *", or after: ANOTHER_JOB')
     return stored_schedule("", zone.key)
-
-
-@lru_cache(maxsize=4096)
-def _can_run(windows: Windows, schedule: Schedule) -> bool:
-    if schedule.repeats and windows.next_slot(schedule, A_LEAP_YEAR_START) is None:
-        return False
-    return windows.end(A_LEAP_YEAR_START) < inf
 
 
 def _explained_above(layers: Sequence[Layer]) -> bool:

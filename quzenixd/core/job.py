@@ -31,6 +31,11 @@ class Request:
     key_file: str | None = key("file", "The client certificate's key, if it is in a file of its own", None)
     proxy: str | None = key("url", "An HTTP proxy to go through", None)
 
+    @property
+    def is_idempotent(self) -> bool:
+        """By HTTP's own rules."""
+        return self.method not in ("POST", "PATCH")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Command:
@@ -97,7 +102,10 @@ class Job:
     max_retry_delay_seconds: float = key("seconds", "The cap on any wait: 1 h, or the first wait if longer", None)
     max_elapsed_seconds: float | None = key("period", "No retry starts later than this after the first attempt", None)
     retry_on: tuple[int | str, ...] = key("retry_on", "What is retried: any for HTTP, 75 for commands", None)
-    idempotent: bool = key("flag", "false: never repeated automatically", True)
+    # None for a POST or PATCH whose config does not say.
+    idempotent: bool | None = key(
+        "flag", "false: never repeated. A POST or PATCH of unknown fate is repeated only if you write true", True
+    )
     overlap: str = key(
         ("skip", "queue", "allow"), "What a slot does when the job is busy. For a child, the default is queue", "skip"
     )

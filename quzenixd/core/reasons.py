@@ -80,7 +80,7 @@ class TooFast(Coded, frozen=True):
 
 class BadRedirect(Coded, frozen=True):
     status: int
-    problem: Literal["drops_body", "no_address", "too_many", "sign_in"]
+    problem: Literal["drops_body", "no_address", "too_many", "sign_in", "maintenance", "error_page", "parking"]
 
 
 class NetworkError(Coded, frozen=True):
@@ -88,6 +88,12 @@ class NetworkError(Coded, frozen=True):
         "certificate", "own_files", "tls", "dns", "silent", "proxy", "broken", "not_http", "system", "request", "closed"
     ]
     detail: str = ""  # the system's, never the server's
+
+
+class MaybeDone(Coded, frozen=True):
+    """A POST or PATCH went out, and nobody knows whether the server did the work."""
+
+    cause: "Cause"
 
 
 Cause = (
@@ -107,6 +113,7 @@ Cause = (
     | TooFast
     | BadRedirect
     | NetworkError
+    | MaybeDone
 )
 
 
@@ -177,6 +184,10 @@ class NotIdempotent(Coded, frozen=True):
     pass
 
 
+class NotSentAgain(Coded, frozen=True):
+    """The last attempt is MaybeDone, and the config does not say that the job is idempotent."""
+
+
 class OutOfTime(Coded, frozen=True):
     max_elapsed_seconds: float
 
@@ -214,6 +225,7 @@ Reason = (
     | AttemptsUsed
     | NotRetried
     | NotIdempotent
+    | NotSentAgain
     | OutOfTime
     | SingleAttempt
     | ProcessGone

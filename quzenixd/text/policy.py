@@ -137,7 +137,7 @@ def _checks(job: Job) -> str | None:
 
 def _retries(job: Job) -> str:
     limit = f"An attempt may take {duration(job.timeout_seconds)}."
-    if not job.idempotent:
+    if job.idempotent is False:
         return f"None: the job is not idempotent. {limit}"
     if not job.max_retries or not job.retry_on:
         return f"None. {limit}"
@@ -150,6 +150,11 @@ def _retries(job: Job) -> str:
         f"Up to {job.max_retries}, after {reasons.retried(job.retry_on, isinstance(job.action, Request))}.",
         f"Waits of {waits}, from the {job.retry_delay_from} of the failed attempt.",
     ]
+    if job.idempotent is None and isinstance(job.action, Request):
+        sentences.append(
+            f"The {job.action.method} is not sent again if the work may have been done (a timeout, an interruption "
+            "or a lost connection after sending, 502, 504), unless you set idempotent: true."
+        )
     if job.max_elapsed_seconds:
         sentences.append(f"No retry starts later than {duration(job.max_elapsed_seconds)} after the first attempt.")
     return " ".join([*sentences, limit])
@@ -157,7 +162,7 @@ def _retries(job: Job) -> str:
 
 def _worst_case(job: Job, now: float) -> str | None:
     """With every attempt failing at once, and with every one running into its timeout."""
-    if not (job.idempotent and job.max_retries and job.retry_on):
+    if job.idempotent is False or not (job.max_retries and job.retry_on):
         return None
     quick = list(islice(retry.timeline(job, 0, luck=1), _LONGEST_TIMELINE))
     slow = list(islice(retry.timeline(job, job.timeout_seconds, luck=1), _LONGEST_TIMELINE))

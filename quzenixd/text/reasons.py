@@ -28,6 +28,9 @@ _REDIRECT_PROBLEMS = {
     "no_address": "without an address that can be followed",
     "too_many": "after too many redirects",
     "sign_in": "to a sign-in page",
+    "maintenance": "to a maintenance page",
+    "error_page": "to an error page",
+    "parking": "to the page of a parked or suspended site",
 }
 _NETWORK_PROBLEMS = {
     "certificate": "bad certificate: {}",
@@ -119,9 +122,15 @@ def cause(cause: reasons.Cause) -> str:
             return f"HTTP {status} {_REDIRECT_PROBLEMS[problem]}"
         case reasons.NetworkError(problem, detail):
             return _NETWORK_PROBLEMS[problem].format(one_line(detail))
+        case reasons.MaybeDone(how):
+            return _maybe_done(how)
         case reasons.Worded(text):
             return one_line(text)
     assert_never(cause)
+
+
+def _maybe_done(how: reasons.Cause) -> str:
+    return f"{cause(how)}; the work may have been done"
 
 
 def reason(reason: reasons.Reason, zone: tzinfo) -> str:
@@ -158,6 +167,8 @@ def reason(reason: reasons.Reason, zone: tzinfo) -> str:
             )
         case reasons.NotIdempotent():
             return "the job has idempotent: false, so it is never repeated"
+        case reasons.NotSentAgain():
+            return "the work may have been done, so the request is not sent again without idempotent: true"
         case reasons.OutOfTime(seconds):
             return f"the next attempt would start after max_elapsed_seconds ({duration(seconds)})"
         case reasons.SingleAttempt(how, reported):
