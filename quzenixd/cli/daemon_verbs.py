@@ -16,6 +16,7 @@ from quzenixd.cli.remote import Remote
 from quzenixd.errors import NoAnswer, Refused
 from quzenixd.host import init
 from quzenixd.host.own_process import DAEMON_SIGNALS
+from quzenixd.host.state_folder import replace_durably
 from quzenixd.service.answers import DaemonStatus, Done, Reloaded, Restarting
 from quzenixd.text.formats import listed, plural, size
 
@@ -129,6 +130,8 @@ def token(location: Location) -> None:
 def backup(location: Location, file: Path) -> None:
     """Write a whole copy of the SQLite state, also while the daemon runs.
 
+    An earlier copy is replaced only by one that has passed SQLite's integrity check.
+
     \b
     Example:
       quzenixd backup /var/backups/quzenixd.db
@@ -148,7 +151,7 @@ def backup(location: Location, file: Path) -> None:
         draft = Path(folder, "state.db")
         draft.touch(0o600)
         copy_file(database, draft)
-        draft.replace(target)  # so an earlier copy stays until this one is whole
+        replace_durably(draft, target)  # so an earlier copy stays until this one is whole and checked
     click.echo(f"Wrote {size(target.stat().st_size)} to {file}.")
 
 

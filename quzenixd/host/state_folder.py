@@ -5,7 +5,7 @@ import os
 import pwd
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 DEFAULT_CONFIG = Path("/etc/quzenixd/config.yaml")
@@ -77,16 +77,9 @@ class StateFolder:
         try:
             with os.fdopen(self.open(draft.name, os.O_WRONLY | os.O_TRUNC), "wb") as file:
                 file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path / name)
+            replace_durably(draft, self.path / name)
         finally:
             draft.unlink(missing_ok=True)
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
     def token(self) -> str:
         """The web page's token, for a config that sets none. Made on first use."""
@@ -127,6 +120,22 @@ class StateFolder:
             return not try_lock(descriptor, fcntl.LOCK_SH)
         finally:
             os.close(descriptor)
+
+
+def replace_durably(draft: Path, target: Path) -> None:
+    """A power cut leaves the one or the other, whole."""
+    _flush(draft)
+    draft.replace(target)
+    with suppress(PermissionError):  # a folder that takes files, and may not be read
+        _flush(target.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def try_lock(descriptor: int, kind: int) -> bool:

@@ -40,8 +40,11 @@ async def copy_state(
                     await new.write_rows(f"INSERT INTO {table} ({columns}) VALUES ?*", [row[1:] for row in rows])
                     done, last = done + len(rows), rows[-1][0]
                     progress(table, done, totals[table])
-            for table in ("runs", "alerts", "parent_news"):
-                await new.fetch(f"SELECT setval('{table}_seq', max(seq)) FROM {table}")
+                (copied,) = (await new.fetch(f"SELECT count(*) FROM {table}"))[0]
+                if copied != totals[table]:
+                    raise Refused(f"{copied:,} of the {totals[table]:,} rows of {table} arrived, so none is kept")
+            for table, last in await old.fetch("SELECT name, last FROM sequences"):
+                await new.fetch(f"SELECT setval('{table}_seq', greatest(max(seq), ?::bigint, 1)) FROM {table}", last)
             seen_at, _ = await clock.uptime(old)
             await clock.note_seen(new, seen_at)
             # No process of the old state is alive, and the one machine that it knew now has a name.

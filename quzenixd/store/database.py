@@ -68,7 +68,7 @@ class Connection(Protocol):
         """Whether another connection may have written since this was last asked."""
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
-        """Rising values for the table's `seq`."""
+        """Rising values for the table's `seq`. None is given twice, whatever has been deleted."""
 
     async def clock(self) -> float | None:
         """The database's time, if it has one of its own."""

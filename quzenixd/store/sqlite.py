@@ -33,7 +33,7 @@ def sqlite_database(path: Path, create: Callable[[], None], witness: Witness | N
 
 
 def copy_file(path: Path, copy: Path) -> None:
-    """As it stands at one instant, in one file, without holding up a writer."""
+    """As it stands at one instant, in one file, without holding up a writer. The copy is checked."""
     try:
         with (
             closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
@@ -41,8 +41,23 @@ def copy_file(path: Path, copy: Path) -> None:
         ):
             source.backup(target)
             target.execute("PRAGMA journal_mode = DELETE")
+            fault = _fault_in(target)
     except sqlite3.Error as error:
-        raise Unavailable(f"cannot copy {path}: {error}") from None
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+            raise Unavailable(f"cannot copy {path}: {error}") from None
+        fault = str(error)
+    if fault:
+        raise Unavailable(f"{path} is damaged ({fault}), so nothing was written. Restore it from an earlier backup")
+
+
+def _fault_in(database: sqlite3.Connection) -> str | None:
+    """Pages are copied as they are, so only a check that reads them all finds damage."""
+    (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+    if verdict != "ok":
+        return str(verdict).splitlines()[-1]
+    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchone():
+        return "it holds no state"  # SQLite takes an empty file for a sound database
+    return None
 
 
 @contextmanager
@@ -179,8 +194,12 @@ class Sqlite:
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         first = self._next_seq.get(table) if self._next_seq_holds else None
-        first = first or (await self._run(f"SELECT coalesce(max(seq), 0) + 1 FROM {table}"))[0][0]
+        if first is None:
+            # The table itself is ahead if a daemon of an earlier release still writes to it.
+            highest = f"max(last, (SELECT coalesce(max(seq), 0) FROM {table}))"
+            first = (await self._run(f"SELECT {highest} + 1 FROM sequences WHERE name = ?", [table]))[0][0]
         self._next_seq[table] = first + count
+        self._waiting.append(("UPDATE sequences SET last = ? WHERE name = ?", (first + count - 1, table)))
         return range(first, first + count)
 
     async def clock(self) -> None:

@@ -1,0 +1,37 @@
+"""A copy of the state is checked before it takes the place of anything."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+
+def damage_a_page(path):
+    with closing(sqlite3.connect(path)) as database:
+        (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'runs_of_job'").fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+
+
+@pytest.fixture
+def used(site):
+    site.write().cli("wrap", "a", "--", "true")
+    return site
+
+
+def test_a_damaged_or_empty_state_does_not_replace_the_last_good_backup(used):
+    copy = used.folder / "backups/state.db"
+    copy.parent.mkdir()
+    used.cli("backup", copy)
+    good = copy.read_bytes()
+    for harm in (damage_a_page, lambda path: path.write_bytes(b"")):
+        harm(used.state / "state.db")
+        assert "state.db is damaged" in used.cli("backup", copy, code=1).stderr
+        assert copy.read_bytes() == good and list(copy.parent.iterdir()) == [copy]
+
+
+def test_a_damaged_state_is_not_copied_to_postgres(used, database):
+    damage_a_page(used.state / "state.db")
+    assert "state.db is damaged" in used.cli("copy-state", database, code=1).stderr
+    assert not used.write(database=database).json("history")
