@@ -148,5 +148,17 @@ class ClockCorrected(Event, frozen=True):
     pass
 
 
+class HeldAttempt(Struct, frozen=True):
+    """A command that a holder has reported to no daemon yet."""
+
+    job: str  # empty if its holder does not say
+    run_id: str
+    seq: int
+    number: int
+    owner: str
+    started_at: float
+    ended: bool
+
+
 class DatabaseRestored(Event, frozen=True):
-    pass
+    held: tuple[HeldAttempt, ...] = ()  # of this job

@@ -4,10 +4,12 @@ from msgspec.structs import replace
 
 from quzenixd.core import reruns, runs, slots, totals, watched
 from quzenixd.core.draft import Draft
-from quzenixd.core.events import ClockCorrected, DatabaseRestored
+from quzenixd.core.events import ClockCorrected, DatabaseRestored, HeldAttempt
 from quzenixd.core.reasons import Interrupted, Restored
-from quzenixd.core.records import FOREVER, Attempt
+from quzenixd.core.records import FOREVER, Attempt, Run
 from quzenixd.core.schedule import Span
+
+_CANCELLER = "the restore of the database"
 
 
 def on_clock_corrected(draft: Draft, _: ClockCorrected) -> None:
@@ -52,10 +54,13 @@ def on_clock_corrected(draft: Draft, _: ClockCorrected) -> None:
             run.failure = replace(run.failure, at=min(run.failure.at, now))
 
 
-def on_database_restored(draft: Draft, _: DatabaseRestored) -> None:
+def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
     """Whatever the copy has not seen may have run, so none of it starts."""
     state, process = draft.state, draft.moment.process
+    held = [_put_on_record(draft, each) for each in event.held]
     for run in draft.live():
+        if run in held:
+            continue
         attempt = None
         if run.state == "running":
             attempt = runs.ended_now(draft, run, Attempt("interrupted", detail=Interrupted("restore")))
@@ -71,3 +76,15 @@ def on_database_restored(draft: Draft, _: DatabaseRestored) -> None:
     reruns.end_series(draft, "cancelled")
     state.owed_since = state.backlog_until = state.chain = None
     state.wake_at = 0
+
+
+def _put_on_record(draft: Draft, held: HeldAttempt) -> Run:
+    """A daemon then adopts and cancels it like any other: with its grace, and with no other run beside it."""
+    run = next((run for run in draft.live() if run.id == held.run_id), None)
+    if run is None:
+        run = draft.add_run("found", held.started_at)
+        run.id, run.seq = held.run_id, held.seq
+    run.state, run.attempt, run.owner, run.due_at = "running", held.number, held.owner, None
+    run.node, run.started_at = draft.moment.process.node, held.started_at
+    run.cancelled_by = _CANCELLER
+    return run

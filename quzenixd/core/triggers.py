@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Trigger = Literal["schedule", "after", "manual", "retry", "rerun", "wrap", "ping"]
+Trigger = Literal["schedule", "after", "manual", "retry", "rerun", "wrap", "ping", "found"]
 
 
 class Behaviour(NamedTuple):
@@ -29,5 +29,7 @@ TRIGGERS: dict[Trigger, Behaviour] = {
     "manual":   Behaviour(no,     no,      no,    no,   yes,  no,     no,       yes,  yes,      no),
     "wrap":     Behaviour(yes,    yes,     yes,   no,   yes,  no,     no,       yes,  no,       no),
     "ping":     Behaviour(yes,    no,      yes,   no,   yes,  no,     yes,      no,   no,       yes),
+    # Its command was found after a restore, and the copy does not know what had started it.
+    "found":    Behaviour(no,     no,      no,    no,   no,   no,     no,       no,   no,       no),
 }
 # fmt: on

@@ -89,7 +89,9 @@ class Actions:
         holder = survey.attempts[name]
         report = self._holders.report(holder, name)
         if report and report.ended:
-            return reports.result(report)
+            attempt = reports.result(report)
+            reports.add_facts(attempt, report, self._clock.now())
+            return attempt
         if holder not in survey.alive:
             return "lost"
         return "stuck" if report and report.stuck else "running"

@@ -18,6 +18,7 @@ from quzenixd.host.holders import name_of
 from quzenixd.host.kept_output import Piece
 from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Tasks
+from quzenixd.text import holidays
 
 _FOLLOWED_KEPT = 8  # ended attempts, for readers who have not caught up
 
@@ -48,10 +49,11 @@ class Runner:
         may_start: Callable[[], bool],
         report: Callable[[str, Event], None],
         release_place: Callable[[str | None], None],
+        keep_output: Callable[[Run, Piece], None],
     ) -> None:
         self._actions, self._tasks, self._clock, self._log = actions, tasks, clock, log
         self._draw_id, self._may_start = draw_id, may_start
-        self._report, self._release_place = report, release_place
+        self._report, self._release_place, self._keep_output = report, release_place, keep_output
         self.listener = Listener(self._report_process, self._report_stuck)
         self.attempts: dict[tuple[str, int], Running] = {}  # by run and number, until the result is on disk
         self._followed: dict[tuple[str, int], Action] = {}
@@ -91,6 +93,7 @@ class Runner:
         self.interrupt(running, by, grace=0)
         if running.task and not running.given_up:
             running.given_up = True
+            self._keep_output(running.run, running.action.recent_output(None))
             self._release_place(running.job.host)
 
     def interrupt(self, running: Running, by: EndedBy, grace: float) -> None:
@@ -149,6 +152,9 @@ class Runner:
             return ended_early("lease", 0)
         if running.job.fault:
             return Attempt("spawn", detail=reasons.CouldNotStart(running.job.fault))
+        windows, by_hand = running.job.windows, running.run.trigger in ("manual", "retry", "rerun")
+        if windows and not by_hand and (unknown := windows.unknown_holiday(self._clock.now())):
+            return Attempt("spawn", detail=reasons.CouldNotStart(holidays.unknown(*unknown)))
         return None
 
     async def _perform(self, running: Running) -> Attempt:

@@ -34,7 +34,8 @@ class Command:
         self.stdin_pipe: int | None = None
         self.unfed = memoryview(launch.stdin or b"")
         self.ending: Ending | None = None
-        self.report = Report(launch.name, launch.note, None, time.monotonic() + launch.timeout, launch.kill_grace)
+        times_out_at, job = time.monotonic() + launch.timeout, os.fsdecode(launch.env[b"QUZENIXD_JOB"])
+        self.report = Report(launch.name, launch.note, None, times_out_at, launch.kill_grace, job=job)
         self._mark = launch.env[b"QUZENIXD_MARK"], launch.env[b"QUZENIXD_ATTEMPT"]
         self._began = boot_time()
         self._step_log: int | None = None

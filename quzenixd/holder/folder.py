@@ -1,5 +1,6 @@
 """A folder inside the state folder. No link is followed, since root may be working in another user's folder."""
 
+import errno
 import os
 from contextlib import suppress
 from typing import Self
@@ -40,8 +41,21 @@ class Folder:
     def status(self, name: str) -> os.stat_result:
         return os.stat(name, dir_fd=self.descriptor, follow_symlinks=False)
 
-    def open(self, name: str, flags: int = os.O_RDONLY) -> int:
-        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self.descriptor)
+    def open(self, name: str, flags: int = os.O_RDONLY, *, only_link: bool = False) -> int:
+        """`only_link` refuses a file that has another name too, which root must not be led to write to."""
+        descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self.descriptor)
+        if only_link and self._is_anothers() and os.fstat(descriptor).st_nlink > 1:
+            os.close(descriptor)
+            raise OSError(errno.EMLINK, "it has another name too")
+        return descriptor
+
+    def open_or_create(self, name: str) -> int:
+        """To read and write."""
+        with suppress(FileNotFoundError):
+            return self.open(name, os.O_RDWR, only_link=True)
+        descriptor = self.open(name, os.O_RDWR | os.O_CREAT, only_link=True)
+        self._give_to_owner(name)
+        return descriptor
 
     def create(self, name: str) -> int:
         self.remove(name)
@@ -75,6 +89,26 @@ class Folder:
         with suppress(FileNotFoundError):
             os.unlink(name, dir_fd=self.descriptor)
 
+    def erase(self, name: str) -> int:
+        """Removes a file, and frees its room even if somebody has it open. Returns its size."""
+        descriptor = self.open(name, os.O_WRONLY)
+        try:
+            os.unlink(name, dir_fd=self.descriptor)
+            status = os.fstat(descriptor)
+            if not status.st_nlink:
+                os.ftruncate(descriptor, 0)
+            return status.st_size
+        finally:
+            os.close(descriptor)
+
+    def is_reachable(self) -> bool:
+        """Whether a path still leads to it. None does once it is deleted, or its file system is unmounted."""
+        try:
+            path = os.readlink(f"/proc/self/fd/{self.descriptor}")
+            return os.path.samestat(os.stat(path), os.fstat(self.descriptor))
+        except OSError as error:
+            return error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ESTALE)
+
     def remove_child(self, name: str) -> None:
         """With its files."""
         with suppress(FileNotFoundError):
@@ -83,11 +117,15 @@ class Folder:
                     child.remove(file)
             os.rmdir(name, dir_fd=self.descriptor)
 
+    def _is_anothers(self) -> bool:
+        """Whether root is working in another user's folder."""
+        return os.geteuid() == 0 and os.fstat(self.descriptor).st_uid != 0
+
     def _give_to_owner(self, name: str) -> None:
         """What root creates belongs to the folder's owner."""
-        folder = os.fstat(self.descriptor)
-        if os.geteuid() != 0 or folder.st_uid == 0:
+        if not self._is_anothers():
             return
+        folder = os.fstat(self.descriptor)
         descriptor = self.open(name)  # by descriptor, so that nobody can swap in a link to another file meanwhile
         try:
             status = os.fstat(descriptor)

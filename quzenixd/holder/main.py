@@ -19,6 +19,7 @@ from quzenixd.holder import handover
 from quzenixd.holder.command import IDENTIFY_SECONDS, Command, boot_time
 from quzenixd.holder.ending import ProcessTable
 from quzenixd.holder.folder import Folder
+from quzenixd.holder.leftovers import Leftovers
 from quzenixd.holder.messages import PROTOCOL, EndedBy, Launch, Link
 from quzenixd.holder.output import Output
 from quzenixd.holder.output_files import OutputFiles
@@ -43,7 +44,7 @@ class Holder:
         self._commands: dict[str, Command] = {}
         self._by_pid: dict[int, Command] = {}
         self._paused: dict[Command, float] = {}  # until when, at the latest
-        self._pipes = 0  # a background child may hold one after its command has ended
+        self._leftovers = Leftovers(self._poller)
         self._deadlines_at = inf
         self._masker = Masker()
         self._lease = (inf, inf)
@@ -65,7 +66,7 @@ class Holder:
     def run(self) -> None:
         self._reporter.tell("ready")
         self._reporter.flush()
-        while self._commands or self._pipes or not self._reporter.done:
+        while self._commands or self._leftovers.pipes or not self._reporter.done:
             self._poller.run_once(self._seconds_to_sleep())
             if time.monotonic() >= self._deadlines_at:
                 self._keep_deadlines()
@@ -129,7 +130,6 @@ class Holder:
         else:
             command.spawn(launch, self._null)
         if command.pipe is not None:
-            self._pipes += 1
             self._watch(command.pipe, partial(self._read, command))
         if command.stdin_pipe is not None:
             self._watch(command.stdin_pipe, partial(self._feed, command), select.EPOLLOUT)
@@ -181,7 +181,6 @@ class Holder:
             command.stdin_pipe = None
 
     def _read(self, command: Command, most: int = _READ_BYTES) -> None:
-        """Goes on after the attempt, so that a background child can keep writing."""
         assert command.pipe is not None
         try:
             data = os.read(command.pipe, most)
@@ -190,8 +189,7 @@ class Holder:
         if not data:
             self._poller.close(command.pipe)
             command.pipe = None
-            self._pipes -= 1
-        elif command.name in self._commands:
+        else:
             command.search.feed(data)  # before the mask, which may hide a part of what is sought
             self._pass_on(command, command.output.write(data))
             if self._must_wait(command):
@@ -229,7 +227,9 @@ class Holder:
         with suppress(ChildProcessError):
             while (child := os.wait4(-1, os.WNOHANG))[0]:
                 pid, status, usage = child
-                command = self._by_pid.pop(pid)
+                command = self._by_pid.pop(pid, None)
+                if command is None:  # it has read leftover pipes
+                    continue
                 if usage.ru_maxrss << 10 > self._own_bytes:
                     self._own_bytes = _own_peak_bytes()
                 command.note_exit(status, usage, self._own_bytes)
@@ -260,10 +260,17 @@ class Holder:
         if command.pipe is not None:
             self._read(command, fcntl.fcntl(command.pipe, fcntl.F_GETPIPE_SZ))
         self._resume(command)
+        self._let_go_of_pipes(command)
         self._pass_on(command, command.output.write_rest())
-        command.output.close()
         del self._commands[command.name]
         self._reporter.report(command.last_report())
+
+    def _let_go_of_pipes(self, command: Command) -> None:
+        if command.stdin_pipe is not None:
+            self._poller.close(command.stdin_pipe)
+        if command.pipe is not None:
+            self._leftovers.take(command.pipe)
+        command.stdin_pipe = command.pipe = None
 
     # The loop's own needs.
 

@@ -61,6 +61,7 @@ class Report(NamedTuple):
     tail: bytes = b""
     found: list[int] | None = None  # positions in the launch's `sought`
     step_log: str = ""  # its end
+    job: str = ""  # for a database that has been restored, and so has not heard of the attempt
 
     @property
     def ended(self) -> bool:

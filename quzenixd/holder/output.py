@@ -26,7 +26,7 @@ class Output:
 
     def write(self, data: bytes, *, final: bool = False) -> bytes:
         """Returns what to pass on."""
-        masked, self._unmasked = self._masker.split(self._unmasked + data, final=final)
+        masked, self._unmasked = self._masker.split(self._unmasked + data, final=final, after=self.tail[-1:])
         if self.size + len(masked) > TAIL_BYTES:
             self.use_files()
         if self._in_files:
@@ -54,6 +54,3 @@ class Output:
 
     def stop_passing_on(self) -> None:
         self.passing_on, self.read_to = False, None
-
-    def close(self) -> None:
-        self._files.close()

@@ -54,7 +54,8 @@ class Reporter:
             if not self._listed:
                 os.close(folder.create(handover.COMPLETE))
                 self._listed = True
-        except FileNotFoundError:
-            self.folder = None  # the state is gone, and with it anyone who could ask
         except OSError:
-            self.retry_at = time.monotonic() + _RETRY_SECONDS
+            if folder.is_reachable():
+                self.retry_at = time.monotonic() + _RETRY_SECONDS
+            else:
+                self.folder = None  # the state is gone, and with it anyone who could ask

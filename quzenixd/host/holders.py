@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 
+from quzenixd.core.events import HeldAttempt
 from quzenixd.core.records import Run
 from quzenixd.holder import handover
 from quzenixd.holder.folder import Folder
@@ -68,6 +69,17 @@ class Holders:
                     _add_to(survey, holder, folder)
         return survey
 
+    def held_attempts(self) -> list[HeldAttempt]:
+        """Oldest first. Raises OSError."""
+        found = []
+        for name, holder in self.survey().attempts.items():
+            report, parts = self.report(holder, name), handover.parse_attempt_name(name)
+            if report and parts:
+                seq, number, run_id = parts
+                owner, started_at = _owner_of(holder), report.note["started_at"]
+                found.append(HeldAttempt(report.job, run_id, seq, number, owner, started_at, report.ended))
+        return sorted(found, key=lambda held: (held.seq, held.number))
+
     def is_alive(self, holder: str) -> bool:
         """Raises OSError."""
         with suppress(FileNotFoundError), self._folder(holder) as folder:
@@ -102,6 +114,10 @@ class Holders:
             yield folder
 
 
+def _owner_of(holder: str) -> str:
+    return holder.partition(".")[0]
+
+
 def _is_locked(folder: Folder) -> bool:
     return not try_lock(folder.descriptor, fcntl.LOCK_SH)
 
@@ -111,7 +127,7 @@ def _add_to(survey: Survey, holder: str, folder: Folder) -> None:
     alive = _is_locked(folder)
     (survey.alive if alive else survey.dead).add(holder)
     if alive and handover.COMPLETE not in folder.names():
-        survey.silent_owners.add(holder.partition(".")[0])
+        survey.silent_owners.add(_owner_of(holder))
         return
     for file in folder.names():
         name = file.removesuffix(handover.REPORT_SUFFIX)

@@ -1,12 +1,11 @@
-"""Reads and removes the long outputs that holders have written. See `holder/output_files.py`."""
+"""Reads and removes the long outputs that holders have written. See `holder/output_folder.py`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from quzenixd.holder import handover
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.output_files import OUTPUTS, bytes_to_spare
+from quzenixd.holder.output_folder import OUTPUTS, Outputs
 from quzenixd.host.state_folder import StateFolder
 
 _BLOCK_BYTES = 1 << 18
@@ -35,21 +34,10 @@ class OutputFolder:
     def __init__(self, state: StateFolder) -> None:
         self._state = state
 
-    def names(self) -> list[str]:
-        with suppress(OSError), self._folder() as outputs:
-            return [name for name in outputs.names() if handover.parse_attempt_name(name)]
-        return []
-
     def parts(self, name: str) -> list[_Part]:
-        parts = []
-        with suppress(OSError), self._folder(name) as folder:
-            for file in folder.names():
-                with suppress(FileNotFoundError, ValueError):
-                    parts.append(_Part(int(file), int(file) + folder.status(file).st_size, file))
-        return parts
-
-    def size(self, name: str) -> int:
-        return sum(part.end - part.offset for part in self.parts(name))
+        with suppress(OSError), self._folder() as outputs:
+            return [_Part(part.offset, part.end, part.file) for part in Outputs(outputs).parts(name)]
+        return []
 
     def read(self, name: str, file: str, offset: int, most: int) -> bytes:
         with suppress(OSError), self._folder(name) as folder:
@@ -57,13 +45,9 @@ class OutputFolder:
         return b""
 
     def remove(self, name: str) -> None:
+        """The next count takes it out of the budget."""
         with suppress(OSError), self._folder() as outputs:
             outputs.remove_child(name)
-
-    def bytes_to_spare(self) -> float:
-        with suppress(OSError), self._folder() as outputs:
-            return bytes_to_spare(outputs)
-        return float("inf")
 
     @contextmanager
     def _folder(self, *below: str) -> Iterator[Folder]:

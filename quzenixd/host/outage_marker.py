@@ -1,4 +1,4 @@
-"""Lets the calls of `wrap`, which share no memory, raise one alert for an outage of their database."""
+"""Lets processes that share no memory, such as the calls of `wrap`, raise one alert for one trouble."""
 
 import fcntl
 import os
@@ -7,22 +7,21 @@ from contextlib import suppress
 
 from quzenixd.host.state_folder import StateFolder
 
-_FILE_NAME = "outage"
 _REMIND_SECONDS = 86400
 
 
 class OutageMarker:
     """The file's time is that of the last alert, or 0. A time can be set on a disk that is full."""
 
-    def __init__(self, folder: StateFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: StateFolder, name: str = "outage") -> None:
+        self._folder, self._name = folder, name
         self.claimed = False
 
     def claim(self) -> bool:
         """Whether this call is the one to tell. If that cannot be noted it is, since silence would be worse."""
         with suppress(OSError):
-            existed = (self._folder.path / _FILE_NAME).exists()
-            with os.fdopen(self._folder.open(_FILE_NAME), "rb") as file:
+            existed = (self._folder.path / self._name).exists()
+            with os.fdopen(self._folder.open(self._name), "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 if existed and 0 <= time.time() - os.fstat(file.fileno()).st_mtime < _REMIND_SECONDS:
                     return False
@@ -31,5 +30,5 @@ class OutageMarker:
         return True
 
     def clear(self) -> None:
-        with suppress(OSError), os.fdopen(self._folder.open(_FILE_NAME), "rb") as file:
+        with suppress(OSError), os.fdopen(self._folder.open(self._name), "rb") as file:
             os.utime(file.fileno(), (0, 0))

@@ -5,12 +5,14 @@ from quzenixd.alerts.pings import Pinger
 from quzenixd.config.settings import InForce
 from quzenixd.core.decision import Decision, Ping, Stop
 from quzenixd.core.events import AttemptEnded
+from quzenixd.core.happenings import LateResult
 from quzenixd.core.job import Job
 from quzenixd.execution.runner import Runner
 from quzenixd.host.logs import Log
 from quzenixd.scheduler.commit import Commit
 from quzenixd.scheduler.counters import Counters
 from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.late_output import LateOutput
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.text.happenings import log_event
@@ -27,23 +29,23 @@ class Effects:
         delivery: Delivery,
         pruner: Pruner,
         sweeper: OutputSweeper,
+        late_output: LateOutput,
         counters: Counters,
         log: Log,
     ) -> None:
         self._role, self._in_force = role, in_force
         self._runner, self._pinger, self._delivery = runner, pinger, delivery
         self._pruner, self._sweeper, self._counters, self._log = pruner, sweeper, counters, log
+        self._late_output = late_output
 
     def carry_out(self, commit: Commit) -> None:
         masker = self._in_force.config.masker
         for job, start in commit.starts:
             self._runner.launch(job, start.run, masker)
         for change in commit.changes:
-            for event in change.events:
+            for event, decision in zip(change.events, change.decisions, strict=True):
                 if isinstance(event, AttemptEnded):
-                    self._runner.forget(event)
-                    if event.attempt.output_offset:
-                        self._sweeper.note_long_output()
+                    self._note_end(event, decision)
             for decision in change.decisions:
                 self._carry_out(change.before.job, decision)
             self._pruner.note(change.before, change.decisions)
@@ -52,6 +54,13 @@ class Effects:
         for alert in commit.alerts:
             self._delivery.announce(alert)
             self._pruner.note_alert(alert)
+
+    def _note_end(self, event: AttemptEnded, decision: Decision) -> None:
+        self._runner.forget(event)
+        if event.attempt.output_offset:
+            self._sweeper.note_long_output(event)
+        if decision.happenings and isinstance(decision.happenings[0], LateResult):
+            self._late_output.keep(event.attempt)
 
     def _carry_out(self, job: Job, decision: Decision) -> None:
         for happening in decision.happenings:

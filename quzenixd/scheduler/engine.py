@@ -21,11 +21,14 @@ from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.commit import Committer
 from quzenixd.scheduler.config_sync import ConfigSync
 from quzenixd.scheduler.counters import Counters
+from quzenixd.scheduler.disk_alarm import DiskAlarm
 from quzenixd.scheduler.downtime import Downtimes
 from quzenixd.scheduler.effects import Effects
 from quzenixd.scheduler.environment import Machine, Role
 from quzenixd.scheduler.health import Health
+from quzenixd.scheduler.holiday_watch import HolidayWatch
 from quzenixd.scheduler.inbox import Inbox
+from quzenixd.scheduler.late_output import LateOutput
 from quzenixd.scheduler.lease import Lease
 from quzenixd.scheduler.loop import Loop
 from quzenixd.scheduler.monitor import Monitor
@@ -37,6 +40,7 @@ from quzenixd.scheduler.repairs import Repairs
 from quzenixd.scheduler.reviews import Reporter
 from quzenixd.store.database import Database
 from quzenixd.store.job_store import JobStore
+from quzenixd.text import daemon_alerts
 
 WIND_DOWN_SECONDS = 60  # the most that a stop takes beyond the grace
 _KILL_GRACE_SECONDS = 20
@@ -70,6 +74,7 @@ class Engine:
         capacity = self.capacity = Capacity(in_force, machine.shares.attempts)
         inbox = self.inbox = Inbox(bell, health.problem)
         agenda = Agenda(in_force, lease, capacity, bell)
+        late_output = self._late_output = LateOutput(machine.outputs, database, tasks)
         runner = self.runner = Runner(
             machine.actions,
             tasks,
@@ -79,13 +84,16 @@ class Engine:
             may_start=lease.is_held,
             report=inbox.submit,
             release_place=capacity.release,
+            keep_output=late_output.keep_so_far,
         )
 
         # The way to the record, and back.
         store, bursts = JobStore(), Bursts(capacity, clock, shared=database.shared)
         downtimes = Downtimes(database, health, clock, process)
         chains = Chains(in_force, draw_id)
-        repairs = self.repairs = Repairs(process, in_force, database, store, chains, notices, delivery, clock, draw_id)
+        repairs = self.repairs = Repairs(
+            process, in_force, database, store, chains, notices, delivery, clock, draw_id, machine.held_attempts
+        )
         config_sync = self.config_sync = ConfigSync(
             process,
             in_force,
@@ -114,7 +122,8 @@ class Engine:
             draw_id=draw_id,
         )
         self.counters = Counters()
-        self._sweeper = OutputSweeper(machine.outputs, in_force, database, clock)
+        disk_alarm = DiskAlarm(machine.disk_marker, notices)
+        self._sweeper = OutputSweeper(machine.output_room, in_force, database, disk_alarm, clock)
         self._pruner = Pruner(database, clock, bursts.wait_for_quiet, self._sweeper)
         effects = Effects(
             role,
@@ -124,6 +133,7 @@ class Engine:
             delivery=delivery,
             pruner=self._pruner,
             sweeper=self._sweeper,
+            late_output=late_output,
             counters=self.counters,
             log=log,
         )
@@ -177,6 +187,7 @@ class Engine:
             delivery=delivery,
         )
         self._reporter = Reporter(in_force, database, notices, clock)
+        self._holiday_watch = HolidayWatch(in_force, database, notices, clock)
         self._joined = False
         self._configure_channels()
 
@@ -186,21 +197,28 @@ class Engine:
 
     async def start(self) -> None:
         """Waits for the database. Dead owners' runs are found before any slot is claimed."""
+        await self.make_room()
+        self.tasks.spawn(self._sweeper.watch_disk(self.role.longest_sleep))
         await self._monitor.join()
         self._joined = True
         loops = [self._loop.run, self._monitor.run, self._monitor.guard_lease, self._pruner.run]
         if self.role.daemon:
             self.config_sync.reconfigured()
             loops += [self.config_sync.run, self._heartbeat.run, self._sweeper.run]
-            loops += [self._reporter.run, self._reporter.prune_totals]
+            loops += [self._reporter.run, self._reporter.prune_totals, self._holiday_watch.run]
         for loop in loops:
             self.tasks.spawn(loop())
+
+    async def make_room(self) -> None:
+        """Output gives back what the disk lacks."""
+        await self._sweeper.make_room()
 
     def reconfigure(self, config: Config) -> None:
         """Takes effect at once. The stored schedules follow as soon as the database allows."""
         self._in_force.config = config
         self._configure_channels()
         self.config_sync.reconfigured()
+        self._sweeper.reconfigured()
         self.delivery.retry_now()
         self._monitor.bell.ring()
         self._reporter.bell.ring()
@@ -213,6 +231,8 @@ class Engine:
         The database stays open until `close`.
         """
         self.health.begin_stopping()
+        if self.role.daemon and self.config.jobs and self._machine.is_being_removed():
+            self.notices.raise_from_memory(daemon_alerts.being_removed(len(self.config.jobs)))
         await self._end_attempts(grace, impatient, leaving)
         if self.role.sends_backlog:
             self.delivery.wake_all()
@@ -276,6 +296,7 @@ class Engine:
             await until(lambda: all_on_disk() or impatient() or crashed(), give_up_at - self.clock.steady())
             await until(lambda: not self._recovery.busy or crashed(), 1)
             await until(lambda: loop.settled or crashed(), 12)
+            await until(lambda: not self._late_output.unstored or crashed(), 1)
 
     async def _sign_off(self, keep_lease: bool) -> None:
         with suppress(Unavailable):  # then the next start finds this process dead, which comes to the same

@@ -8,13 +8,17 @@ from functools import partial
 
 from quzenixd.alerts import ping_request
 from quzenixd.core.decision import Decision
+from quzenixd.core.events import HeldAttempt
 from quzenixd.execution.actions import Actions
 from quzenixd.holder.ending import boot_id
 from quzenixd.host import descriptors
 from quzenixd.host.clock import Clock
+from quzenixd.host.holders import Holders
 from quzenixd.host.kept_output import OutputFolder
 from quzenixd.host.logs import Log
 from quzenixd.host.network import Network
+from quzenixd.host.outage_marker import OutageMarker
+from quzenixd.host.output_room import OutputRoom
 from quzenixd.host.presence import Presence
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.text.daemon_alerts import Notice
@@ -28,7 +32,11 @@ class Machine:
     log: Log
     presence: Presence
     actions: Actions
+    held_attempts: Callable[[], list[HeldAttempt]]
     outputs: OutputFolder
+    output_room: OutputRoom
+    disk_marker: OutageMarker
+    is_being_removed: Callable[[], bool]  # the package is, so no daemon will follow this one
     shares: descriptors.Shares
     boot_id: str
     pid: int
@@ -45,7 +53,11 @@ def this_machine(folder: StateFolder, log: Log) -> Machine:
         log=log,
         presence=Presence(folder),
         actions=Actions(folder, network, clock, log),
+        held_attempts=Holders(folder).held_attempts,
         outputs=OutputFolder(folder),
+        output_room=OutputRoom(folder),
+        disk_marker=OutageMarker(folder, "disk-full"),
+        is_being_removed=partial(os.path.lexists, folder.path / "removing"),
         shares=shares,
         boot_id=boot_id(),
         pid=os.getpid(),

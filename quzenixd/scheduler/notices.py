@@ -40,6 +40,10 @@ class Notices:
         config = self._in_force.config
         return Sender(config.node, self._role.cli_options, config.web.public_url if config.web else None)
 
+    @property
+    def reaches_out(self) -> bool:
+        return self._role.reaches_out
+
     def alert(self, notice: Notice) -> Alert:
         channels = self._in_force.config.daemon_notify
         return daemon_alerts.compose(notice, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)
@@ -78,4 +82,8 @@ class Notices:
 
     def report_outage(self, error: str) -> None:
         if notice := self._role.outage_notice(error):
-            self._delivery.raise_from_memory(self.alert(notice))
+            self.raise_from_memory(notice)
+
+    def raise_from_memory(self, notice: Notice) -> None:
+        """Does not wait for the database."""
+        self._delivery.raise_from_memory(self.alert(notice))

@@ -1,32 +1,39 @@
-"""Removes the files of long outputs: with their records, past `max_output_total`, and when the disk gets full."""
+"""Keeps the files of long outputs within their budget, and removes them with their records."""
 
 import asyncio
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from quzenixd.config.settings import InForce
+from quzenixd.core.events import AttemptEnded
 from quzenixd.errors import Unavailable
 from quzenixd.holder.handover import attempt_name, parse_attempt_name
+from quzenixd.holder.output_folder import Mark
 from quzenixd.host.clock import Clock
-from quzenixd.host.kept_output import OutputFolder
+from quzenixd.host.output_room import OutputRoom
 from quzenixd.host.tasks import Bell
+from quzenixd.scheduler.disk_alarm import DiskAlarm
 from quzenixd.store import history
 from quzenixd.store.database import Database
 
-_WATCH_SECONDS = 10  # while there are files: outputs grow, disks fill, and other processes prune
+_SWEEP_SECONDS = 10  # other processes prune, and an earlier release's holder knows no budget
 _REST_FACTOR = 30  # times as long as a sweep took
 _RUNS_AT_ONCE = 1000
-_ROOM_FOR_NEW_BYTES = 1 << 20
 
 
 class OutputSweeper:
-    def __init__(self, folder: OutputFolder, in_force: InForce, database: Database, clock: Clock) -> None:
-        self._folder, self._in_force, self._database, self._clock = folder, in_force, database, clock
-        self._sizes: dict[str, int] = {}  # of outputs that have ended
+    def __init__(self, room: OutputRoom, in_force: InForce, database: Database, alarm: DiskAlarm, clock: Clock) -> None:
+        self._room, self._in_force, self._database = room, in_force, database
+        self._alarm, self._clock = alarm, clock
         self._has_files = False
-        self._bell = Bell()
+        self._is_cramped = False  # the disk sets the limit, and not the config
+        self._bell, self._fitting = Bell(), asyncio.Lock()
         self.due = False
 
-    def note_long_output(self) -> None:
+    def note_long_output(self, ended: AttemptEnded) -> None:
+        """It is marked at once, since the next command may need its room before the next sweep."""
+        attempt = ended.attempt
+        self._room.mark(attempt_name(attempt.run, attempt.number, ended.claim.run_id), _mark(attempt.outcome))
         self.due = True
         self._bell.ring()
 
@@ -35,24 +42,51 @@ class OutputSweeper:
         if self._has_files:
             self._bell.ring()
 
+    def reconfigured(self) -> None:
+        self._room.set_limit(self._in_force.config.max_output_total)
+        self._bell.ring()
+
+    async def make_room(self) -> None:
+        """Without the database, which may be unable to work until this is done."""
+        if self._room.set_limit(self._in_force.config.max_output_total):
+            await self._fit({}, ())
+
+    async def watch_disk(self, seconds: float) -> None:
+        """Often enough that output has given way before an outage of the database is told."""
+        while True:
+            await asyncio.sleep(seconds)
+            disk = self._room.disk()
+            if self._is_cramped or (disk and disk.free < disk.reserved):
+                await self.make_room()
+
     async def run(self) -> None:
         while True:
             began = self._clock.steady()
             await self.sweep()
             await asyncio.sleep(_REST_FACTOR * min(self._clock.steady() - began, 2))
-            await self._bell.sleep(_WATCH_SECONDS)
+            await self._bell.sleep(_SWEEP_SECONDS)
 
     async def sweep(self) -> None:
         self.due = False
-        names = self._folder.names()
+        names = self._room.names()
         self._has_files = bool(names)
-        if names:
-            with suppress(Unavailable):  # then nobody knows which have a record
-                await asyncio.to_thread(self._remove_surplus, names, await self._outcomes(names))
+        marks: dict[str, Mark] = {}
+        forgotten = []
+        with suppress(Unavailable):  # then nobody knows which have a record, and only the budget counts
+            outcomes = await self._outcomes(names)
+            marks = {name: _mark(outcome) for name in names if (outcome := outcomes.get(name))}
+            forgotten = [name for name in names if name not in outcomes]
+        await self._fit(marks, forgotten)
+
+    async def _fit(self, marks: Mapping[str, Mark], forgotten: Collection[str]) -> None:
+        async with self._fitting:
+            if fitted := await self._room.fit(self._in_force.config.max_output_total, marks, forgotten):
+                self._is_cramped = fitted.is_cramped
+                self._alarm.note(fitted)
 
     async def _outcomes(self, names: list[str]) -> dict[str, str | None]:
         """Of the attempts on record, with None for one that is running."""
-        seqs = sorted({_age(name)[0] for name in names})
+        seqs = sorted({parts[0] for parts in map(parse_attempt_name, names) if parts})
         outcomes: dict[str, str | None] = {}
         for start in range(0, len(seqs), _RUNS_AT_ONCE):
             async with self._database.reading() as tx:
@@ -60,24 +94,6 @@ class OutputSweeper:
             outcomes |= {attempt_name(seq, number, run_id): outcome for seq, run_id, number, outcome in rows}
         return outcomes
 
-    def _remove_surplus(self, names: list[str], outcomes: dict[str, str | None]) -> None:
-        folder = self._folder
-        for name in names:
-            if name not in outcomes:
-                folder.remove(name)
-        running = [name for name in names if outcomes.get(name, "") is None]
-        ended = [name for name in names if outcomes.get(name)]
-        self._sizes = {name: self._sizes.get(name) or folder.size(name) for name in ended}
-        total = sum(self._sizes.values()) + sum(map(folder.size, running))
-        surplus = max(total - self._in_force.config.max_output_total, _ROOM_FOR_NEW_BYTES - folder.bytes_to_spare())
-        for name in sorted(ended, key=lambda name: (outcomes[name] != "success", _age(name))):
-            if surplus <= 0:
-                break
-            folder.remove(name)
-            surplus -= self._sizes.pop(name)
 
-
-def _age(name: str) -> tuple[int, int]:
-    parts = parse_attempt_name(name)
-    assert parts
-    return parts[:2]
+def _mark(outcome: str) -> Mark:
+    return "succeeded" if outcome == "success" else "failed"

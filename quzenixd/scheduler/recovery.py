@@ -1,6 +1,7 @@
 """Makes the record and the attempts on this machine agree again, after a restart, a crash or a freeze."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from quzenixd.host.tasks import Tasks
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.inbox import Inbox
-from quzenixd.store import history, owners, scans
+from quzenixd.store import history, job_store, owners, scans
 from quzenixd.store.database import Connection
 
 _LONGEST_HOLD_SECONDS = 3
@@ -96,12 +97,15 @@ class Recovery:
             assert parts
             seq, number, run_id = parts
             standing = self._actions.standing(survey, name)
+            job, recorded = await history.outcome(tx, seq, number, run_id)
             if standing in ("running", "stuck"):
-                self._actions.order_end(name, "takeover", 0)
+                # Once the record has closed it, another attempt may be running. Otherwise there is no hurry.
+                self._actions.order_end(name, "takeover", 0 if recorded else math.inf)
             elif (run_id, number) not in self._runner.attempts:
-                job, recorded = await history.outcome(tx, seq, number)
                 if isinstance(standing, Attempt) and standing.outcome != recorded:
                     self._log.warning("late_result", job=job, run_id=run_id, attempt=number, outcome=standing.outcome)
+                if isinstance(standing, Attempt) and recorded and standing.output_bytes:
+                    await job_store.add_late_output(tx, replace(standing, run=seq, number=number))
                 self._actions.discard(survey, name)
         self._actions.remove_spent_holders(survey)
 

@@ -134,10 +134,15 @@ async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = Tru
     return found
 
 
-async def outcome(tx: Connection, seq: int, number: int) -> tuple[str | None, str | None]:
+async def run_by_seq(tx: Connection, seq: int) -> Run | None:
+    rows = await tx.fetch(f"{RUNS.select} WHERE seq = ?", seq)
+    return RUNS.read(rows[0]) if rows else None
+
+
+async def outcome(tx: Connection, seq: int, number: int, run_id: str) -> tuple[str | None, str | None]:
     """The job and the outcome of one attempt, as far as they are on record."""
-    sql = "SELECT job, (SELECT outcome FROM attempts WHERE run = seq AND number = ?) FROM runs WHERE seq = ?"
-    rows = await tx.fetch(sql, number, seq)
+    of_attempt = "SELECT outcome FROM attempts WHERE run = seq AND number = ?"
+    rows = await tx.fetch(f"SELECT job, ({of_attempt}) FROM runs WHERE seq = ? AND id = ?", number, seq, run_id)
     return (rows[0][0], rows[0][1]) if rows else (None, None)
 
 

@@ -97,6 +97,16 @@ async def leave_receipts(tx: Connection, attempts: Iterable[Attempt]) -> None:
     await tx.write_rows(ATTEMPTS.insert, [ATTEMPTS.row(attempt) for attempt in attempts])
 
 
+async def add_late_output(tx: Connection, attempt: Attempt) -> None:
+    """To the row of an attempt that was closed before it ended. Its verdict stands."""
+    await tx.fetch(
+        "UPDATE attempts SET output = ?, output_offset = ?, output_bytes = ? "
+        "WHERE run = ? AND number = ? AND coalesce(output_bytes, 0) < ?",
+        *(attempt.output, attempt.output_offset, attempt.output_bytes),
+        *(attempt.run, attempt.number, attempt.output_bytes),
+    )
+
+
 async def receipt(tx: Connection, run: Run) -> Attempt | None:
     rows = await tx.fetch(f"{ATTEMPTS.select} WHERE run = ? AND number = ?", run.seq, run.attempt)
     return ATTEMPTS.read(rows[0]) if rows else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from quzenixd.core.records import Alert, Owner
 from quzenixd.text.alerts import Sender
-from quzenixd.text.formats import duration, local
+from quzenixd.text.formats import duration, local, plural, size
 from quzenixd.text.safety import printable
 
 _NO_DATABASE = "the database is not available"
@@ -36,6 +36,23 @@ def outage_for_wrap(error: str) -> Notice:
     return Notice(_NO_DATABASE, f"{error}\n{meaning}")
 
 
+def disk_nearly_full(folder: str, free: int, given_back: int) -> Notice:
+    text = f"The disk that holds {folder} had {size(free)} left. "
+    if given_back:
+        text += f"To keep the database working, {size(given_back)} of the jobs' output were removed. "
+    text += "Until there is room, less of each long output is kept. If the disk fills up, no job starts."
+    return Notice("the state's disk is nearly full", text)
+
+
+def being_removed(jobs: int) -> Notice:
+    text = (
+        f"The package quzenixd is being removed, so this machine stops running its {plural(jobs, 'job')}. "
+        "An upgrade of the system does that when it brings a new Python. Then build the package on the new system, "
+        "install it, and run `systemctl enable --now quzenixd`. The config and the state are kept."
+    )
+    return Notice("it is being removed", text)
+
+
 def config_rejected(errors: str) -> Notice:
     text = f"The jobs go on under the last good config. Fix this and reload:\n\n{errors}"
     return Notice("the config was rejected", text)
@@ -59,12 +76,15 @@ def clock_set_back(seconds: float) -> Notice:
     return Notice("the clock was set back", text)
 
 
-def database_restored(jobs: Sequence[str]) -> Notice:
+def database_restored(jobs: Sequence[str], running: Sequence[str]) -> Notice:
+    """`running` are the jobs whose commands have outlived the database that knew of them."""
     text = "The database is an older copy, and does not know what has run since, so it starts no old work. "
     if jobs:
         text += "\n  ".join(["These jobs had slots that are now missed, or runs that are now cancelled:", *jobs])
-    else:
+    elif not running:
         text += "No job had a slot or a run in that time."
+    if running:
+        text += "\n  ".join(["\nThese still had a command running, which is ended after its grace:", *running])
     return Notice("the database was restored", text)
 
 

@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import closing
 from datetime import datetime
+from itertools import takewhile
 
 import pytest
 
@@ -114,7 +115,9 @@ def test_a_slot_is_not_skipped_behind_a_command_that_ended_while_no_daemon_ran(s
     slot = time.time() // 1 + 1
     wait_for(lambda: time.time() > slot and not site.holders())
     site.start().wait("attempt_started", 2)
-    skipped = [run for run in site.history("a")[:3] if run["state"] == "skipped"]
+    # A slot may well be skipped behind the second run.
+    skipped = takewhile(lambda run: not run["attempts"], site.history("a")[1:])
+    skipped = [run for run in skipped if run["state"] == "skipped"]
     assert all(datetime.fromisoformat(run["last_slot_at"]).timestamp() < slot for run in skipped)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import subprocess
 import time
 
@@ -118,7 +119,7 @@ def test_output_leaves_the_end_of_the_disk_free_and_fails_no_job(site, mounted, 
     (site.folder / "go").touch()
     site.wait("run_finished", state="succeeded")
     assert site.cli("output", "a", "--tail", 1).stdout == "10000000\n" and not site.events("database_failed")
-    wait_for(lambda: not kept_bytes(site))
+    assert shutil.disk_usage(site.state).free > 10_000_000
     finish(site, "b")
     assert site.cli("output", "b").stdout == numbers(100_000)
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.site import ROOT
+from tests.support.site import NEVER_SOON, ROOT
 from tests.support.waiting import wait_for
 
 PERIOD = 4
@@ -58,3 +58,34 @@ def test_a_copy_of_1_0_0_over_a_later_state_is_a_restore_and_no_database_is_a_ne
     assert not hook.accepted
     shutil.copy(ROOT / "tests/data/state-1.0.0.db", export.state / "state.db")
     assert "retrying" in export.start().wait("alert_raised", kind="daemon")["text"].split()
+
+
+def test_commands_that_outlive_a_restore_get_their_grace_a_record_and_a_mention(site, hook):
+    clean_up = "touch term-$QUZENIXD_JOB; until [ -e go ]; do sleep 0.05; done; echo cleaned up; exit 1"
+    command = f"trap '{clean_up}' TERM; touch $QUZENIXD_JOB; while :; do sleep 0.05; done 2>/dev/null"
+    job = {"schedule": NEVER_SOON, "command": command, "cwd": ".", "kill_grace_seconds": 60}
+    jobs = {"known": job, "beside": job | {"command": "true", "lock": "disk"}}
+    site.serve(jobs=jobs, channels={"hook": hook.channel}).cli("retry", "known")
+    wait_for((site.folder / "known").exists)
+    site.cli("backup", site.folder / "copy.db")
+    site.reload(jobs=jobs | {"unknown": job | {"lock": "disk"}}, channels={"hook": hook.channel})
+    site.cli("retry", "unknown")
+    wait_for((site.folder / "unknown").exists)
+    site.kill()
+    for path in site.state.glob("state.db*"):
+        path.unlink()
+    shutil.copy(site.folder / "copy.db", site.state / "state.db")
+
+    site.start()
+    text = wait_for(lambda: hook.accepted)[0]["text"]
+    assert {"known", "unknown"} <= set(text.split()) and "No job" not in text
+    wait_for(lambda: len(list(site.folder.glob("term-*"))) == 2)
+    for name in ("unknown", "beside"):
+        site.cli("run", name, code=75)
+    (site.folder / "go").touch()
+    for name in ("known", "unknown"):
+        site.wait("run_finished", job=name, state="cancelled")
+        (run,) = site.history(name)
+        assert "restore" in run["reason"] and run["attempts"][0]["output"].endswith("cleaned up\n")
+    site.cli("run", "beside")
+    assert hook.events() == ["daemon"]

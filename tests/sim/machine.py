@@ -13,7 +13,8 @@ from quzenixd.host.clock import Clock
 from quzenixd.host.witness import Mark
 from quzenixd.scheduler.environment import Machine
 from quzenixd.store.sqlite import Sqlite
-from tests.sim.attempts import FakeActions, NoOutputs
+from tests.sim.attempts import FakeActions
+from tests.sim.outputs import NoOutputRoom, NoOutputs
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
@@ -160,7 +161,11 @@ class Process:
             log=self,
             presence=self,
             actions=FakeActions(self),
+            held_attempts=list,
             outputs=NoOutputs(),
+            output_room=NoOutputRoom(),
+            disk_marker=None,
+            is_being_removed=lambda: False,
             shares=SimpleNamespace(attempts=5000, pings=1000),
             boot_id=self.stage.boot_id,
             pid=1,

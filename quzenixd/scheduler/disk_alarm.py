@@ -1,0 +1,28 @@
+"""Tells a person, once, that the state's disk is nearly full."""
+
+from quzenixd.host.outage_marker import OutageMarker
+from quzenixd.host.output_room import Fitted
+from quzenixd.scheduler.notices import Notices
+from quzenixd.text import daemon_alerts
+
+_HOPELESS_BYTES = 1 << 20  # with less, the database fails, and that alert names the cause
+
+
+class DiskAlarm:
+    def __init__(self, marker: OutageMarker, notices: Notices) -> None:
+        """The marker keeps a restart, or each call of `wrap`, from telling it again."""
+        self._marker, self._notices = marker, notices
+        self._is_full: bool | None = None
+
+    def note(self, fitted: Fitted) -> None:
+        """Output never gets near the half of the reserve, so what does is another program."""
+        disk = fitted.disk
+        if disk.free < disk.reserved / 2 and not self._is_full:
+            self._is_full = True
+            free = disk.free + fitted.given_back
+            if free >= _HOPELESS_BYTES and self._notices.reaches_out and self._marker.claim():
+                notice = daemon_alerts.disk_nearly_full(str(fitted.folder), disk.free, fitted.given_back)
+                self._notices.raise_from_memory(notice)
+        elif disk.free >= 2 * disk.reserved and self._is_full is not False:
+            self._is_full = False
+            self._marker.clear()
