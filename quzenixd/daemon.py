@@ -1,6 +1,7 @@
 """The long-running process: builds the parts, watches them, reloads and shuts down."""
 
 import asyncio
+import gc
 import math
 import os
 import signal
@@ -12,8 +13,11 @@ from typing import Literal
 from quzenixd import __version__
 from quzenixd.config import accepting, last_good
 from quzenixd.config.load import Loaded
+from quzenixd.config.on_disk import OnDisk
 from quzenixd.config.settings import Config
-from quzenixd.errors import BadConfig, Misconfigured, Refused, Unavailable
+from quzenixd.config.sources import Sources
+from quzenixd.config.unit_variables import UnitVariables
+from quzenixd.errors import BadConfig, Misconfigured, Refused, Unavailable, UsageError
 from quzenixd.host import logs, own_process
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.systemd import ServiceManager
@@ -21,7 +25,7 @@ from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.databases import open_database
 from quzenixd.scheduler.engine import WIND_DOWN_SECONDS, Engine
 from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role, this_machine
-from quzenixd.service.answers import DaemonStatus, Reloaded, Restarting
+from quzenixd.service.answers import DaemonStatus, Reloaded, Restarting, Surroundings, Tried
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
 from quzenixd.store import history
@@ -38,10 +42,10 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     log = logs.for_daemon()
     own_process.tune()
     try:
-        loaded, rejected = accepting.at_start(path, folder)
+        gc.freeze()  # the modules. A config is never frozen, since what is frozen is never collected
 
         async def run() -> Ending:
-            return await Daemon(path, folder, cli_options, loaded, log).run(loaded, rejected)
+            return await Daemon(path, folder, cli_options, log).run()
 
         loop = asyncio.new_event_loop()
         # Threads are made only as needed, so slow lookups of some hosts cannot hold up the others.
@@ -67,7 +71,11 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
 
 
 class Daemon:
-    def __init__(self, path: Path, folder: StateFolder, cli_options: str, loaded: Loaded, log: logs.Log) -> None:
+    def __init__(self, path: Path, folder: StateFolder, cli_options: str, log: logs.Log) -> None:
+        """Raises BadConfig."""
+        self._unit = UnitVariables(path)
+        loaded, rejected = accepting.at_start(path, folder)
+        self._rejected_at_start = rejected and BadConfig(*rejected.problems)  # without the frames that read it
         self._path, self._folder, self._log = path, folder, log
         self._systemd = ServiceManager()
         role = Role(
@@ -89,7 +97,7 @@ class Daemon:
         self._exit_wanted = False
         self._status_bell = Bell()
 
-    async def run(self, loaded: Loaded, rejected: BadConfig | None) -> Ending:
+    async def run(self) -> Ending:
         tasks, loop = self._engine.tasks, asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGHUP, lambda: tasks.spawn(self._reload_on_signal()))
         loop.add_signal_handler(signal.SIGTERM, self._stop_on_signal)
@@ -97,7 +105,7 @@ class Daemon:
         loop.add_signal_handler(signal.SIGUSR2, self._leave_on_signal)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, own_process.DAEMON_SIGNALS)
         tasks.spawn(self._watch_log())
-        starting = tasks.spawn(self._start(loaded, rejected))
+        starting = tasks.spawn(self._start())
         await asyncio.wait((self._ending, tasks.crash), return_when=asyncio.FIRST_COMPLETED)
         starting.cancel()
         await self._shut_down()
@@ -115,7 +123,7 @@ class Daemon:
                 raise Refused("the daemon is stopping")
             self._systemd.reloading()
             try:
-                loaded, changes = await asyncio.to_thread(accepting.at_reload, self._path, self._loaded)
+                loaded, changes = await asyncio.to_thread(accepting.at_reload, self._path, self._loaded, self._unit)
                 await self._servers.serve_web(loaded.config)
             except BadConfig as error:
                 self._reject(error)
@@ -123,6 +131,7 @@ class Daemon:
             finally:
                 self._systemd.ready("Running")
                 self._status_bell.ring()
+            loaded = loaded.masking_token(self._folder)
             too_late = accepting.one_offs_that_never_run(engine.config, loaded.config, engine.clock.now())
             left_running = self._left_running(loaded.config)
             engine.reconfigure(loaded.config)
@@ -134,6 +143,19 @@ class Daemon:
                 "config_reloaded", jobs=count, **{how: names[:_NAMES_LOGGED] for how, names in changes.items()}
             )
             return Reloaded(count, loaded.warnings + too_late + left_running, **changes)
+
+    async def try_config(self, dumped: bytes) -> Tried:
+        """Changes nothing. Raises BadConfig."""
+        try:
+            sources = Sources.restore(dumped)
+        except last_good.DAMAGE:
+            raise UsageError("these are not the files of a config") from None
+        async with self._reloading:
+            return Tried(await asyncio.to_thread(accepting.on_trial, sources, self._unit))
+
+    async def surroundings(self) -> Surroundings:
+        outdated = await asyncio.to_thread(OnDisk(self._loaded, self._unit).outdated_secrets)
+        return Surroundings(__version__, os.environ.get("TZ"), outdated)
 
     def restart(self) -> Restarting:
         if self._exit_wanted:
@@ -151,17 +173,20 @@ class Daemon:
         ]
         return [timing.dropped_but_running(name) for name in dropped]
 
-    async def _start(self, loaded: Loaded, rejected: BadConfig | None) -> None:
-        engine = self._engine
+    async def _start(self) -> None:
+        engine, rejected = self._engine, self._rejected_at_start
         # A state folder or a database that is away is waited for, and systemd must not give up meanwhile.
         patience = asyncio.get_running_loop().call_later(10, self._systemd.ready, "Waiting for the database")
         async with self._reloading:
             await self._take_state_folder()
+            self._loaded = self._loaded.masking_token(self._folder)
+            if self._loaded.config is not engine.config:
+                engine.reconfigure(self._loaded.config)
             if rejected:
                 self._reject(rejected)
-            await self._accept(loaded, keep=not rejected)
+            await self._accept(self._loaded, keep=not rejected)
             try:
-                await self._servers.serve_web(loaded.config)
+                await self._servers.serve_web(engine.config)
             except BadConfig as error:  # a port in use must not stop the jobs
                 self._log.error("web_failed", message=str(error))
                 engine.tasks.spawn(engine.notices.raise_alert(daemon_alerts.web_down(str(error))))
@@ -275,7 +300,8 @@ class Daemon:
             restart_pending=self._restart_wanted,
             stopping=engine.health.stopping,
         )
-        return Source(engine.config, engine.database, engine.outputs, engine.clock.now(), daemon, self._loaded.sources)
+        on_disk = OnDisk(self._loaded, self._unit)
+        return Source(engine.config, engine.database, engine.outputs, engine.clock.now(), daemon, on_disk)
 
     async def _status_line(self) -> str:
         parts = [f"Running {plural(len(self._engine.config.jobs), 'job')}"]

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from quzenixd.cli import printing
+from quzenixd import __version__
+from quzenixd.cli import daemon_view, printing
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
 from quzenixd.cli.remote import caller
 from quzenixd.core.keys import bears_on
 from quzenixd.core.parsing import parse_name, parse_time, suggestion
 from quzenixd.errors import BadConfig, Misconfigured, NotFound, Refused, Unavailable, UsageError, reading_input
-from quzenixd.text.formats import iso, plural, relative
+from quzenixd.text.formats import iso, local, plural, relative
 from quzenixd.text.safety import one_line, printable
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def check(
     from quzenixd.config import last_good, missing_paths, schema
     from quzenixd.config.load import load
     from quzenixd.config.sources import RULES, Sources
+    from quzenixd.text import holidays
 
     sources = Sources(location.config)
     if trial:
@@ -80,12 +82,15 @@ def check(
         raise click.UsageError("--as goes with --with FILE")
     accepted = last_good.sources(location.folder)
     shows_changes = upgrade or (accepted.rules < RULES if accepted else not quiet)
+    daemon = daemon_view.take_zone(location)
     loaded = load(sources, lenient=True, wants_changes=shows_changes)
     config = loaded.config
     if errors := loaded.tolerated + (loaded.emptied(accepted) if accepted else []):
         if shows_changes:
             _print_changes(loaded, None, everywhere=upgrade)
         raise BadConfig(*errors)
+    # Another release would judge by other rules.
+    tried = daemon_view.try_config(location, sources) if daemon and daemon.version == __version__ else None
     if database:
         _check_database(location, config)
     jobs, masker = config.jobs, config.masker
@@ -94,21 +99,33 @@ def check(
         printing.print_json({"jobs": {each.name: schema.resolved(each, masker) for each in chosen}})
     elif not quiet:
         _print_policies(config, chosen, verbose=verbose)
-    unreachable = (f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach)
+    unreachable = [f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach]
+    ending = [notice.text for notice in holidays.ending(config.windows, time.time())]
     missing = missing_paths.warnings(chosen, location.config.absolute().parent)
-    for warning in (*unreachable, *missing, *loaded.warnings):
+    for warning in (*(tried.warnings if tried else unreachable), *missing, *ending, *loaded.warnings):
         click.echo(printable(f"warning: {masker.text(warning)}"), err=True)
     if shows_changes:
         _print_changes(loaded, chosen[0].name if job else None, everywhere=upgrade)
 
 
 def _print_policies(config: "Config", jobs: list["Job"], *, verbose: bool) -> None:
+    from quzenixd.text import holidays, zones
+
+    now = time.time()
     for job in jobs:
         printing.paragraph(job.name, colour="cyan")
-        for heading, text in config.describe(job, time.time()).items():
+        for heading, text in config.describe(job, now).items():
             if verbose or heading not in _ON_REQUEST:
                 printing.paragraph(text, lead=f"  {heading + ':':12}")
+            if heading == "Schedule" and job.enabled and (changes := zones.clock_changes(job.slots, now)):
+                printing.paragraph(changes, lead=f"  {'Clock:':12}")
         click.echo()
+    windows = config.windows
+    if len(jobs) < len(config.jobs):
+        windows = {name: windows[name] for job in jobs for name in (*job.skip_during, *job.quiet_during)}
+    for sentence in holidays.coming_year(windows, now):
+        printing.paragraph(sentence)
+    printing.paragraph(f"The time zone is {config.timezone.key}, where it is {local(now, config.timezone)} now.")
     if config.channels:
         printing.paragraph(f"Alerts about the daemon go to {', '.join(config.daemon_notify) or 'the log only'}.")
     if config.report:
@@ -168,6 +185,7 @@ def next_slots(
         except ValueError as error:
             raise UsageError(f"{one_line(what, 60)!r} will not do: {error}") from None
     else:
+        daemon_view.take_zone(location)
         config = location.load(optional=False).config
         job = _configured(what, config.jobs)
         head = config.head(job)

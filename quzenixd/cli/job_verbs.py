@@ -11,7 +11,7 @@ from quzenixd.cli.location import Location, job_argument, with_location
 from quzenixd.cli.remote import Remote
 from quzenixd.cli.session import Session, to_act
 from quzenixd.service.answers import ChannelAnswers, Done, Started, Status
-from quzenixd.text.formats import duration
+from quzenixd.text.formats import duration, listed
 from quzenixd.text.safety import printable
 
 
@@ -23,6 +23,8 @@ def _watch(session: Session, job: str, started: Started) -> None:
     verdict = f"succeeded in {duration(end.duration or 0)}" if succeeded else f"did not succeed: {end.cause}"
     with suppress(OSError):
         click.echo(printable(f"{job} {verdict}"), err=True)
+        if left_out := started.children_left_out:
+            click.echo(printable(f"`run` only tries a job out, so it did not start {listed(left_out, 10)}."), err=True)
     if not succeeded:
         sys.exit(1)
 

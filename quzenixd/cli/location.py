@@ -76,7 +76,7 @@ class Location:
             is_used = not loaded.sources.is_copy and loaded.sources.main == self.config
             how = "with the config file for now, although it" if is_used else "without the config file, which"
             click.echo(f"quzenixd: going on {how} is bad:\n{error}", err=True)
-        return loaded
+        return loaded.masking_token(self.folder)
 
 
 def where_options(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from quzenixd.cli import printing, session
+from quzenixd.cli import daemon_view, printing, session
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
 from quzenixd.core.parsing import parse_duration
 from quzenixd.errors import UsageError, reading_input
@@ -78,10 +78,12 @@ def plan(location: Location, file: Path | None, period: str, as_json: bool) -> N
         seconds = parse_duration(period)
     if not 0 < seconds <= _LONGEST_PLAN_DAYS * 86400:
         raise UsageError(f"--for takes more than 0, and at most {_LONGEST_PLAN_DAYS} days")
+    daemon = daemon_view.take_zone(location)
     new, old = load(Sources(file.absolute() if file else location.config)).config, last_good.read(location.folder)
     with closing(Record(location, old.config if old else new)) as record:
         known = record.for_plan()
     answer = make_plan(old.config if old else None, new, known, time.time(), seconds, _Progress())
+    answer.sentences[:0] = daemon.outdated if daemon else []
 
     if as_json:
         printing.print_json(answer)

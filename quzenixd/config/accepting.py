@@ -1,23 +1,24 @@
 """What a daemon takes as its config. Unlike `check`, it needs every secret, and root needs files that are root's."""
 
 import gc
+from collections.abc import Collection
 from pathlib import Path
 
 from quzenixd.config import last_good
 from quzenixd.config.load import Loaded, load
 from quzenixd.config.settings import Config
 from quzenixd.config.sources import Sources
+from quzenixd.config.unit_variables import UnitVariables
 from quzenixd.errors import BadConfig, Problem
 from quzenixd.host.state_folder import StateFolder
-from quzenixd.text import timing
+from quzenixd.text import concerns, timing
 
 
-def _strictly(path: Path, before: Sources | None) -> Loaded:
+def _strictly(sources: Sources, before: Sources | None) -> Loaded:
     gc.disable()  # a collection over a large config's tree would pause every thread
     try:
-        loaded = load(Sources(path))
+        loaded = load(sources)
     finally:
-        gc.freeze()
         gc.enable()
     if problems := loaded.objections() + (loaded.emptied(before) if before else []):
         raise BadConfig(*problems)
@@ -27,7 +28,7 @@ def _strictly(path: Path, before: Sources | None) -> Loaded:
 def at_start(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
     """The file, or else the last good config and what is wrong with the file."""
     try:
-        return _strictly(path, last_good.sources(folder)), None
+        return _strictly(Sources(path), last_good.sources(folder)), None
     except BadConfig as error:
         if (loaded := last_good.recall(folder)) is None:
             raise
@@ -44,9 +45,31 @@ def one_offs_that_never_run(old: Config, new: Config, now: float) -> list[str]:
     return warnings
 
 
-def at_reload(path: Path, in_force: Loaded) -> tuple[Loaded, dict[str, list[str]]]:
+def on_trial(sources: Sources, unit: UnitVariables) -> list[str]:
+    """Raises BadConfig if a reload would, but for what a restart mends. That is returned as warnings."""
+    try:
+        loaded = _with_unit(sources, None, unit)
+    except BadConfig as error:
+        raise BadConfig(Problem("", 0, "", "The running daemon would reject this config:"), *error.problems) from None
+    return [str(problem) for problem in _outdated(loaded.variables, unit)]
+
+
+def _with_unit(sources: Sources, before: Sources | None, unit: UnitVariables) -> Loaded:
+    try:
+        return _strictly(sources, before)
+    except BadConfig as error:  # a variable that is missing may be one that the next start gets
+        raise BadConfig(*error.problems, *_outdated(["*"], unit)) from None
+
+
+def _outdated(used: Collection[str], unit: UnitVariables) -> list[Problem]:
+    return [Problem(str(path), 0, "", concerns.NEEDS_RESTART) for path in unit.outdated_by(used)]
+
+
+def at_reload(path: Path, in_force: Loaded, unit: UnitVariables) -> tuple[Loaded, dict[str, list[str]]]:
     """The file, and the jobs that it adds, changes and removes."""
-    loaded = _strictly(path, in_force.sources)
+    loaded = _with_unit(Sources(path), in_force.sources, unit)
+    if problems := _outdated(loaded.variables, unit):
+        raise BadConfig(*problems)
     old, new = in_force.config, loaded.config
     if fixed := [key for key in ("database", "node") if getattr(new, key) != getattr(old, key)]:
         raise BadConfig(*(Problem(str(path), 0, key, "a change here needs a restart of the daemon") for key in fixed))

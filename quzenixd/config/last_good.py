@@ -9,7 +9,7 @@ from quzenixd.errors import BadConfig, Exposed
 from quzenixd.host.state_folder import StateFolder
 
 FILE_NAME = "last-good-config.json"
-_DAMAGE = (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError)  # a damaged copy is no copy
+DAMAGE = (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError)  # a damaged copy is no copy
 
 
 def keep(folder: StateFolder, loaded: Loaded) -> None:
@@ -31,7 +31,7 @@ def read(folder: StateFolder) -> Loaded | None:
     copy = sources(folder)
     try:
         return load(copy, lenient=True) if copy else None
-    except _DAMAGE:
+    except DAMAGE:
         return None
 
 
@@ -39,7 +39,7 @@ def sources(folder: StateFolder) -> Sources | None:
     try:
         copy = folder.read(FILE_NAME)
         return Sources.restore(copy) if copy else None
-    except _DAMAGE:
+    except DAMAGE:
         return None
 
 

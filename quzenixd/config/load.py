@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from quzenixd.config.settings import Config, HttpLimits, Report, Web
 from quzenixd.config.sources import Sources
 from quzenixd.config.tree import Node
 from quzenixd.config.values import SHORTEST_KEY
+from quzenixd.config.watched_files import WatchedFile
 from quzenixd.config.windows import Calendars, read_window
 from quzenixd.core.job import Command, Job, Watch
 from quzenixd.core.keys import Key, keys_of
@@ -26,6 +28,7 @@ from quzenixd.core.secrets import Masker, Secret
 from quzenixd.core.windows import Period
 from quzenixd.errors import BadConfig, Problem
 from quzenixd.host import files
+from quzenixd.host.state_folder import StateFolder
 
 MOST_JOBS = 100_000
 INCLUDED_KEYS = {name: keys_of(Config)[name] for name in ("jobs", "defaults")}
@@ -42,6 +45,15 @@ class Loaded:
     changed: list[Problem]  # places that mean something else than they did in 2.0.0
     tolerated: list[Problem]  # errors, had it not been loaded leniently
     without_jobs: list[Problem]  # files that do not say what jobs they have
+    watched_files: list[WatchedFile]
+    variables: set[str]  # of this process, that it uses. A name may have wildcards
+
+    def masking_token(self, folder: StateFolder) -> "Loaded":
+        """The one that was made for the web page, which a job of the daemon's user can read."""
+        with suppress(OSError):
+            if token := (folder.read("token") or b"").decode(errors="replace").strip():
+                return replace(self, config=replace(self.config, masker=self.config.masker.including([token])))
+        return self
 
     def emptied(self, before: Sources) -> list[Problem]:
         """A file that was cut short, or whose template had nothing to loop over, must not remove its jobs."""
@@ -151,8 +163,16 @@ class _Loading:
             masker=masker,
             **settings,
         )
-        changed, tolerated = _masked(findings.changed, masker), _masked(findings.refused, masker)
-        return Loaded(config, self._sources, findings.out_of_reach, changed, tolerated, self._without_jobs)
+        return Loaded(
+            config,
+            self._sources,
+            out_of_reach=findings.out_of_reach,
+            changed=_masked(findings.changed, masker),
+            tolerated=_masked(findings.refused, masker),
+            without_jobs=self._without_jobs,
+            watched_files=list(findings.references.watched.values()),
+            variables=findings.references.variables,
+        )
 
     def _host_zone(self) -> ZoneInfo:
         zone, problem, moved_from = host_zone.find()

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from keyword import iskeyword
@@ -108,6 +109,8 @@ class Reader:
                 except OutOfReach as missing:
                     self.out_of_reach(node.line, _within(where, name), str(missing))
                     found[name] = Unknown(f"{name}: {missing}", missing.value)
+                if self._references.just_read:
+                    self._references.note_place(_within(where, name))
         return found
 
     def _unknown(self, name: str, keys: Mapping[str, Key], where: str) -> str:
@@ -140,8 +143,15 @@ class Reader:
         if name == "after" and isinstance(node.value, list):
             raise ValueError("a job follows one parent: name one job, without [ ]")
         if kind in values.LISTS:
-            return self._list(node, str(kind))
+            items = self._list(node, str(kind))
+            if kind == "variables":
+                self._references.variables.update(map(str, items))
+            return items
         value = self._single(node, kind)
+        if kind == "file" and where == "web":  # a job or a channel reads its certificates anew by itself
+            with suppress(OSError):
+                self._references.watch(Path(value))
+                self._references.just_read.append(Path(value))
         if name == "body":
             self._references.masked |= credentials.in_form(value)
         return value

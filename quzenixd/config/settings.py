@@ -80,7 +80,8 @@ class Config:
 
     @cached_property
     def routes(self) -> Routes:
-        return Routes(self.channels, lambda name: self.jobs.get(name, self.template).quiet)
+        jobs, template = self.jobs, self.template  # with `self` it would be a cycle, which outlasts a reload
+        return Routes(self.channels, lambda name: jobs.get(name, template).quiet)
 
     @cached_property
     def children(self) -> Mapping[str, list[str]]:

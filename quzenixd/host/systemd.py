@@ -1,9 +1,26 @@
-"""The service manager's notification socket (sd_notify)."""
+"""The service manager: its notification socket (sd_notify), and what it knows of our unit."""
 
 import os
+import re
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
+
+
+def environment_files() -> list[Path]:
+    """Those of the unit whose main process this is, drop-ins included. None if systemd does not say."""
+    import subprocess
+
+    if os.environ.get("SYSTEMD_EXEC_PID") != str(os.getpid()):
+        return []
+    with suppress(OSError, subprocess.SubprocessError):
+        if unit := re.search(r"/([^/\n]+\.service)$", groups := Path("/proc/self/cgroup").read_text(), re.MULTILINE):
+            manager = "--user" if re.search(r"/user@\d+\.service/", groups) else "--system"
+            words = ["systemctl", manager, "show", "--property=EnvironmentFiles", "--", unit[1]]
+            answer = os.fsdecode(subprocess.run(words, capture_output=True, timeout=2, check=True).stdout)
+            return [Path(path) for path in re.findall(r"^EnvironmentFiles=(.+) \(\w+=\w+\)$", answer, re.MULTILINE)]
+    return []
 
 
 class ServiceManager:

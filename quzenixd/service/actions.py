@@ -9,13 +9,17 @@ from quzenixd.core import events
 from quzenixd.core.batching import Batch
 from quzenixd.core.decision import Decision
 from quzenixd.core.happenings import JobResumed, RunAccepted
+from quzenixd.core.job import Job
 from quzenixd.core.parsing import is_pattern, parse_until, suggestion
-from quzenixd.core.reasons import EarlierStep, Inapplicable
+from quzenixd.core.reasons import EarlierStep, Inapplicable, Paused
+from quzenixd.core.records import FOREVER
+from quzenixd.core.schedule import Span
 from quzenixd.errors import Busy, NotFound, Refused, Undelivered, UsageError, reading_input
 from quzenixd.service import earlier_steps, status
 from quzenixd.service.answers import AllResumed, ChannelAnswer, ChannelAnswers, Done, Started
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
+from quzenixd.store import history
 from quzenixd.text import daemon_alerts, happenings, reasons
 
 if TYPE_CHECKING:
@@ -24,10 +28,13 @@ if TYPE_CHECKING:
 _PAUSE_SECONDS = 3600
 _TEST_SECONDS = 100
 _JOBS_AT_ONCE = 256
+_MOST_RECORDS = 200_000
 
 
 async def run(request: Request, source: Source, engine: "Engine") -> Started:
-    return await _start(request, source, engine, events.RunRequested(engine.draw_id(), request.by))
+    started = await _start(request, source, engine, events.RunRequested(engine.draw_id(), request.by))
+    started.children_left_out = source.config.below(await source.name(request.named_job()))
+    return started
 
 
 async def retry(request: Request, source: Source, engine: "Engine") -> Started:
@@ -80,10 +87,27 @@ async def resume(request: Request, source: Source, engine: "Engine") -> Done:
         return Done(happenings.some_resumed(len(resumed)))
     if request.job:
         return await _for_one(request, source, engine, event())
-    names = [job.name for job in (await status.overview(source)).jobs if job.paused]
-    decisions = await _for_each(names, engine, event)
+    paused = {job.name: job for job in (await status.overview(source)).jobs if job.paused}
+    decisions = await _for_each(list(paused), engine, event)
     left = [decision.state.name for decision in decisions if decision.state.paused(engine.clock.now())]
-    return AllResumed(happenings.all_resumed(len(names) - len(left), left), left)
+    freed = [paused[name] for name in sorted(paused.keys() - left)]
+    skipped = happenings.skipped_by_pause(await _skipped_slots(source, freed), source.now)
+    return AllResumed(happenings.all_resumed(len(freed), left) + skipped, left)
+
+
+async def _skipped_slots(source: Source, resumed: list[status.Standing]) -> list[tuple[Job, Span]]:
+    """What the record has of the pauses that have just ended."""
+    began = {each.name: min(pause.since for pause in each.state.pauses) for each in resumed}
+    if not began:
+        return []
+    async with source.database.reading() as tx:
+        runs = await history.runs(tx, None, _MOST_RECORDS, since=min(began.values()))
+    spans: dict[str, Span] = {}
+    for run in runs:
+        if run.state == "skipped" and isinstance(run.reason, Paused) and run.last_slot >= began.get(run.job, FOREVER):
+            slots, first, last = spans.get(run.job, (0, run.scheduled_at, run.last_slot))
+            spans[run.job] = Span(slots + run.slots, min(first, run.scheduled_at), max(last, run.last_slot))
+    return [(each.job, spans[each.name]) for each in resumed if each.name in spans]
 
 
 async def forget(request: Request, source: Source, engine: "Engine") -> Done:

@@ -13,6 +13,7 @@ class Done(Struct):
 class Started(Done):
     run_id: str
     attempt: int
+    children_left_out: list[str] = []
 
 
 class AllResumed(Done):
@@ -237,6 +238,18 @@ class Reloaded(Struct):
     added: list[str]
     changed: list[str]
     removed: list[str]
+
+
+class Surroundings(Struct):
+    """Of a daemon, for the verbs that read a config in its stead."""
+
+    version: str
+    tz: str | None
+    outdated: list[str]  # sentences about secrets that have changed since it read them
+
+
+class Tried(Struct):
+    warnings: list[str]
 
 
 class Restarting(Struct):

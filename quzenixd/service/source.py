@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
+from quzenixd.config.on_disk import OnDisk
 from quzenixd.config.settings import Config
-from quzenixd.config.sources import Sources
 from quzenixd.core.job import Job
 from quzenixd.core.parsing import is_pattern, suggestion
 from quzenixd.core.records import JobState, JobSummary
@@ -29,7 +29,7 @@ class Source:
     outputs: OutputFolder
     now: float
     daemon: DaemonStatus
-    sources: Sources | None = None  # of a daemon's config
+    on_disk: OnDisk | None = None  # of a daemon's config
 
     async def names(self, typed: str) -> list[str]:
         """Of one job, or of the configured and scheduled ones that match a pattern."""

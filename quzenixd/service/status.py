@@ -78,6 +78,7 @@ class Overview:
     channel_errors: dict[str, str]
     nodes: list[Owner]
     file_differs: bool
+    outdated: list[str]  # sentences about secrets that have changed
 
 
 async def status(request: Request, source: Source, _: object) -> answers.Status:
@@ -105,9 +106,10 @@ async def overview(source: Source, name: str | None = None) -> Overview:
     jobs = await asyncio.to_thread(_standings, source, states, live, name)
     errors = {channel: error for channel, error in errors.items() if channel in source.config.routes.channels}
     latest = {daemon.node: daemon for daemon in daemons}
-    sources = source.sources
-    differs = sources is not None and await asyncio.to_thread(sources.differ_from_disk, source.config.include)
-    return Overview(source, jobs, waiting, errors, [latest[node] for node in sorted(latest)], differs)
+    on_disk = source.on_disk
+    differs = on_disk is not None and await asyncio.to_thread(on_disk.files_differ)
+    outdated = await asyncio.to_thread(on_disk.outdated_secrets) if on_disk else []
+    return Overview(source, jobs, waiting, errors, [latest[node] for node in sorted(latest)], differs, outdated)
 
 
 def node_condition(daemon: Owner, now: float) -> str:
@@ -125,6 +127,7 @@ def concerns(view: Overview) -> list[str]:
         found.append(words.bad_config(daemon.config_error))
     elif view.file_differs:
         found.append(words.FILE_DIFFERS)
+    found += view.outdated
     found += [words.failing_channel(channel, error) for channel, error in view.channel_errors.items()]
     up = [node for node in view.nodes if not node.ending]
     found += [words.silent_node(node) for node in up if node_condition(node, view.source.now) == "silent"]

@@ -1,5 +1,7 @@
 """Gathers what the record says of a job, for `text/why.py` to tell."""
 
+import asyncio
+
 from quzenixd.core.parsing import parse_time
 from quzenixd.core.records import FOREVER, Owner
 from quzenixd.errors import reading_input
@@ -17,7 +19,8 @@ _MOST_RUNS = 100
 async def why(request: Request, source: Source, _: object) -> Story:
     name, at = await source.name(request.named_job()), request.text("at")
     if at is None:
-        return Story(list((await gather(source, name)).of_now()))
+        outdated = await asyncio.to_thread(source.on_disk.outdated_secrets, name) if source.on_disk else []
+        return Story([*(await gather(source, name)).of_now(), *outdated])
     with reading_input():
         first = parse_time(at, source.config.job_or_stand_in(name).timezone, source.now)
     last = first + (59.999 if first % 60 == 0 else 0.999)  # a time typed without seconds means that minute

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 
 from quzenixd.core.records import Owner
-from quzenixd.text.formats import duration, plural
+from quzenixd.text.formats import duration, listed, plural
 from quzenixd.text.safety import printable
 
 NO_CHANNELS = "There are no channels, so alerts are only logged."
 FILE_DIFFERS = "The config file differs from the one in force. `quzenixd plan` shows what a reload would change."
+NEEDS_RESTART = (
+    "it has changed, and the daemon has the variables that it was started with: "
+    "`systemctl restart quzenixd` gives it the new ones, and running commands go on"
+)
 STOPPING = "the daemon is stopping, so nothing is scheduled"
 STALLED = "the scheduler is not working"
 
@@ -30,6 +34,14 @@ def unhealthy(problem: str) -> str:
 
 def bad_config(errors: str) -> str:
     return f"The config file is bad, so the last good one is in force:\n{errors}"
+
+
+def changed_file(path: str, places: Sequence[str]) -> str:
+    return printable(f"{path} has changed, and {listed(places, 3)} will have the old value until `quzenixd reload`.")
+
+
+def changed_env_file(path: str) -> str:
+    return printable(f"{path}: {NEEDS_RESTART}.")
 
 
 def failing_channel(channel: str, error: str) -> str:

@@ -5,10 +5,12 @@ from datetime import tzinfo
 from quzenixd.core import happenings
 from quzenixd.core.job import Job
 from quzenixd.core.records import FOREVER
+from quzenixd.core.schedule import Span
 from quzenixd.text import reasons, reruns, timing
-from quzenixd.text.formats import duration, iso, local, plural
+from quzenixd.text.formats import duration, iso, local, moment, plural
 
 LogEvent = tuple[str, str, dict[str, object]]  # level, event, fields
+_MOST_JOBS_NAMED = 20
 
 
 def log_event(happening: happenings.Happening, job: Job) -> LogEvent | None:
@@ -86,6 +88,23 @@ def all_resumed(count: int, still_paused: list[str]) -> str:
     if still_paused:
         text += f". Still paused, since they were paused by name: {', '.join(still_paused)}"
     return text
+
+
+def skipped_by_pause(skipped: list[tuple[Job, Span]], now: float) -> str:
+    """To follow another sentence."""
+    if not skipped:
+        return ""
+    total = sum(span.slots for _, span in skipped)
+    lines = [f". The pause skipped {plural(total, 'slot')}, which only a rerun makes up for:"]
+    # The job with the fewest slots has the longest to wait for its next one.
+    for job, span in sorted(skipped, key=lambda each: each[1].slots)[:_MOST_JOBS_NAMED]:
+        first, last = (moment(slot, job.timezone, now, seconds=slot % 60 > 0) for slot in (span.first, span.last))
+        lines.append(
+            f"  {job.name}: {first}" if span.slots == 1 else f"  {job.name}: {span.slots:,}, from {first} to {last}"
+        )
+    if len(skipped) > _MOST_JOBS_NAMED:
+        lines.append(f"  and those of {plural(len(skipped) - _MOST_JOBS_NAMED, 'more job')}, which the history has")
+    return "\n".join(lines)
 
 
 def _attempt_finished(happening: happenings.AttemptFinished, fields: dict[str, object]) -> LogEvent:

@@ -12,13 +12,14 @@ from urllib.parse import unquote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from quzenixd.config import sources
 from quzenixd.config.settings import Config, Web
 from quzenixd.errors import BadConfig, Problem, Refused
 from quzenixd.host import descriptors
 from quzenixd.host.own_command import as_typed
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.scheduler.engine import Engine
-from quzenixd.service.answers import Done, Reloaded, Restarting
+from quzenixd.service.answers import Done, Reloaded, Restarting, Surroundings, Tried
 from quzenixd.service.verbs import Service
 from quzenixd.text.safety import one_line
 from quzenixd.web import api
@@ -29,6 +30,10 @@ class Supervisor(Protocol):
     async def reload(self) -> Reloaded: ...
 
     def restart(self) -> Restarting: ...
+
+    async def surroundings(self) -> Surroundings: ...
+
+    async def try_config(self, dumped: bytes) -> Tried: ...
 
 
 class _Served(NamedTuple):
@@ -65,6 +70,13 @@ class Servers:
         async def describe(_: web.Request) -> web.Response:
             return await api.respond(self._service.source().daemon)
 
+        async def surroundings(_: web.Request) -> web.Response:
+            return await api.respond(await self._supervisor.surroundings())
+
+        async def try_config(request: web.Request) -> web.Response:
+            given = await api.parameters(request.clone(client_max_size=2 * sources.MOST_BYTES))
+            return await api.respond(await self._supervisor.try_config(given.get("sources", "").encode()))
+
         async def token(_: web.Request) -> web.Response:
             if not self._makes_token:
                 raise Refused("the daemon has made no token: its web page is off, or its config sets web.token")
@@ -75,6 +87,8 @@ class Servers:
         app.router.add_post("/api/v1/reload", reload)
         app.router.add_post("/api/v1/restart", restart)
         app.router.add_get("/api/v1/daemon", describe)
+        app.router.add_get("/api/v1/surroundings", surroundings)
+        app.router.add_post("/api/v1/try-config", try_config)
         app.router.add_get("/api/v1/token", token)
         with socket.socket(socket.AF_UNIX) as listener, self._folder.socket_path() as path:
             Path(path).unlink(missing_ok=True)

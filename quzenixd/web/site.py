@@ -47,7 +47,8 @@ def application(
     async def to_first_page(_: web.Request) -> web.Response:
         raise web.HTTPSeeOther(renderer.url())
 
-    ping = pings.handler(config, engine)
+    app = web.Application(client_max_size=api.MOST_BODY_BYTES)
+    ping = _until_cleanup(app, pings.handler(config, engine))
     pages = _pages(renderer)
     public = [
         web.get("/healthz", healthz),
@@ -62,7 +63,6 @@ def application(
     others = [web.get("/metrics", scrape), web.get(r"/static/{file:app\.js}", static_files.after_login)]
     routes = [*public, *pages, *others, *api.routes(service)]
 
-    app = web.Application(client_max_size=api.MOST_BODY_BYTES)
     app.add_routes(routes)
     prefixed: set[web.AbstractRoute] = set()
     if prefix:  # a proxy may or may not strip its path
@@ -73,6 +73,20 @@ def application(
     app.middlewares.extend([api.errors_as_json, guard.middleware])
     app.on_response_prepare.append(_add_headers)
     return app
+
+
+def _until_cleanup(app: web.Application, handler: Handler) -> Handler:
+    """For a handler that holds a config. aiohttp caches handlers, so each reload would leave one in memory."""
+    held = [handler]
+
+    async def call(request: web.Request) -> web.StreamResponse:
+        return await held[0](request)
+
+    async def let_go(_: web.Application) -> None:
+        held.clear()
+
+    app.on_cleanup.append(let_go)
+    return call
 
 
 def _pages(renderer: Renderer) -> list[web.RouteDef]:

@@ -1,6 +1,9 @@
 """An error names the real cause."""
 
 import pytest
+from click.testing import CliRunner
+
+from quzenixd.cli.config_verbs import import_crontab
 
 JOB = 'jobs:\n  a:\n    schedule: "@daily"\n    command: x\n'
 INCLUDE = "include: more.yaml\n"
@@ -42,3 +45,14 @@ def test_the_one_error_is_the_real_cause(errors, text, more, cause):
 
 def test_an_included_file_can_say_that_it_has_no_jobs(read):
     assert read(INCLUDE + "jobs:", more="jobs: {}").config.jobs == {}
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"# nightly\n30 2 * * * backup\0.sh\n", "line 2 of the crontab: it holds a NUL character"),
+        ("30 2 * * * backup.sh\n".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_a_nul_in_a_crontab_is_told_from_utf_16(data, cause):
+    assert cause in str(CliRunner().invoke(import_crontab, input=data).exception)

@@ -1,11 +1,15 @@
 """What a config takes from the machine: its zone and its users."""
 
 import os
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 import tzlocal
 
+from quzenixd.core.schedule import parse_schedule
 from quzenixd.host import accounts
+from quzenixd.text import zones
 
 
 @pytest.fixture
@@ -64,3 +68,32 @@ def test_a_user_can_be_a_number(read):
 def test_other_words_are_no_user(user):
     with pytest.raises(KeyError):
         accounts.find(user)
+
+
+SKIPPED = "On 2027-03-28 the clock skips "
+REPEATED = " On 2027-10-31 the clock repeats "
+
+
+@pytest.mark.parametrize(
+    ("schedule", "zone", "words"),
+    [
+        (
+            "30 2 * * *",
+            "Europe/Berlin",
+            f"{SKIPPED}02:30, so it runs at 03:00.{REPEATED}02:30, and it runs only the first time.",
+        ),
+        (
+            "*/20 2 * * sun",
+            "Europe/Berlin",
+            f"{SKIPPED}02:00 to 02:40, so it does not run then.{REPEATED}02:00 to 02:40, and it runs both times.",
+        ),
+        ("0 0 * * *", "America/Santiago", "On 2027-09-05 the clock skips 00:00, so it runs at 01:00."),
+        ("30 2 * * mon", "Europe/Berlin", ""),
+        ("0 3 * * *", "Europe/Berlin", ""),
+        ("*/5 * * * *", "Europe/Berlin", ""),
+        ("30 2 * * *", "Asia/Tokyo", ""),
+    ],
+)
+def test_what_a_change_of_the_clock_does_to_a_schedule(schedule, zone, words):
+    now = datetime.fromisoformat("2027-01-04T12:00Z").timestamp()
+    assert zones.clock_changes(parse_schedule(schedule, ZoneInfo(zone)), now) == words
