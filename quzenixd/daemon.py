@@ -226,6 +226,7 @@ class Daemon:
                 folder.create()
                 if not folder.claim_for_daemon():
                     raise Refused(f"another quzenixd is already running on {folder.path}")
+                await self._engine.make_room()  # or a disk that old output has filled would stop the start
                 if web and not web.token:
                     folder.token()
                 await self._servers.open_control_socket()

@@ -70,7 +70,7 @@ def check(
       quzenixd check backup --json
       quzenixd check --quiet --with /tmp/new.yaml --as jobs.d/shop.yaml
     """
-    from quzenixd.config import last_good, missing_paths, schema
+    from quzenixd.config import last_good, missing_paths, schema, shared_home
     from quzenixd.config.load import load
     from quzenixd.config.sources import RULES, Sources
     from quzenixd.text import holidays
@@ -102,7 +102,8 @@ def check(
     unreachable = [f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach]
     ending = [notice.text for notice in holidays.ending(config.windows, time.time())]
     missing = missing_paths.warnings(chosen, location.config.absolute().parent)
-    for warning in (*(tried.warnings if tried else unreachable), *missing, *ending, *loaded.warnings):
+    at_home = shared_home.warnings(chosen, location.folder.path)
+    for warning in (*(tried.warnings if tried else unreachable), *missing, *at_home, *ending, *loaded.warnings):
         click.echo(printable(f"warning: {masker.text(warning)}"), err=True)
     if shows_changes:
         _print_changes(loaded, chosen[0].name if job else None, everywhere=upgrade)

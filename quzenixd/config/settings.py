@@ -60,7 +60,7 @@ class Config:
     max_concurrent_commands: int = key("positive", "Commands that may run at once", 256)
     max_concurrent_requests: int = key("positive", "Requests that may be open at once", 1024)
     max_requests_per_host: int = key("positive", "Requests that may be open to one host and port", 128)
-    max_output_total: int = key("size", "Bytes of all outputs to keep in the state folder", 1_000_000_000)
+    max_output_total: int = key("size", "Bytes of all outputs to keep, running commands' included", 1_000_000_000)
     http_limits: HttpLimits = key("section", "The ranges that HTTP jobs are held to", HttpLimits())
     report: Report | None = key("section", "Sends the report on a schedule; off by default", None)
     web: Web | None = key("section", "The web page, API and metrics; off by default", None)

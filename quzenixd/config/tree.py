@@ -120,6 +120,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, data: bytes, line: int) -> str:
     text = b"".join(data.split(b"\n", line)[line - 1 : line])
     if re.match(rb" *\t", text):
         return "YAML does not allow a tab here: indent with spaces"
+    if text.lstrip(b"\xef\xbb\xbf ").startswith(b"```"):
+        return "this line is Markdown's fence around the YAML: remove it"
     if re.search(rb"command: *[\[{]", text):
         return "a command for the shell that starts with [ or { needs quotes around all of it"
     mend = next((mend for start, mend in _MENDS.items() if start in (error.problem or "")), None)

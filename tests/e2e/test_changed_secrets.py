@@ -30,6 +30,15 @@ def test_a_changed_secret_file_is_named_until_a_reload(site):
     assert sentence not in site.json("status")["concerns"]
 
 
+def test_an_env_files_secrets_are_masked_and_its_paths_are_not(site):
+    (site.folder / "app.env").write_text(
+        "DATABASE_URL='postgresql://u:$ecret1@db/shop'\nPGPASSWORD=abc12\nRESTIC_PASSWORD_FILE=/etc/restic/key\n"
+    )
+    command = 'echo "$DATABASE_URL $PGPASSWORD ${PGPASSWORD}3 $RESTIC_PASSWORD_FILE"'
+    site.write(jobs={"a": job(command=command, env_file="app.env")})
+    assert site.cli("run", "a").stdout == "postgresql://u:***@db/shop *** abc123 /etc/restic/key\n"
+
+
 def test_a_reload_fails_while_the_daemon_has_an_old_variable_and_check_goes_by_the_daemon(site):
     env = site.folder / "env"
     env.write_text("WEB_TOKEN=the-token-that-leaked\n")

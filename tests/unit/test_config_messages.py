@@ -33,6 +33,7 @@ def test_each_unknown_key_on_a_line_is_named(errors):
         ("defaults: {lock:\xa0l}\n" + JOB, "", "config.yaml:1: a no-break space"),
         (JOB + "\0" * 50, "", "config.yaml:5: it holds a NUL character"),
         (JOB.encode("utf-16-le"), "", "config.yaml:1: this is not UTF-8 text (UTF-16, perhaps)"),
+        (f"```yaml\n{JOB}```", "", "config.yaml:1: this line is Markdown's fence"),
         (JOB + "\x1b", "", "config.yaml:5: it holds the invisible control character U+001B"),
         (INCLUDE, "defaults: {lock: l}\njobs:\n", "more.yaml:2: jobs: there is nothing under this key"),
         (INCLUDE, "jobs: null\n", "more.yaml:1: jobs: there is nothing under this key"),
