@@ -7,7 +7,7 @@ from pathlib import Path
 from quzenixd.config import last_good
 from quzenixd.config.load import Loaded, load
 from quzenixd.config.settings import Config
-from quzenixd.config.sources import Sources
+from quzenixd.config.sources import RULES, Sources
 from quzenixd.config.unit_variables import UnitVariables
 from quzenixd.errors import BadConfig, Problem
 from quzenixd.host.state_folder import StateFolder
@@ -27,12 +27,16 @@ def _strictly(sources: Sources, before: Sources | None) -> Loaded:
 
 def at_start(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
     """The file, or else the last good config and what is wrong with the file."""
+    before = last_good.sources(folder)
     try:
-        return _strictly(Sources(path), last_good.sources(folder)), None
+        return _strictly(Sources(path), before), None
     except BadConfig as error:
-        if (loaded := last_good.recall(folder)) is None:
-            raise
-        return loaded, error
+        if loaded := last_good.recall(folder):
+            return loaded, error
+        # Root may not trust the copy, and a new rule must not stop the jobs even then.
+        if before and before.rules < RULES and not (loaded := load(Sources(path), lenient=True)).objections():
+            return loaded, error
+        raise
 
 
 def one_offs_that_never_run(old: Config, new: Config, now: float) -> list[str]:

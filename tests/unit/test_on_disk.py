@@ -6,6 +6,7 @@ import pytest
 
 from quzenixd.config import accepting, last_good
 from quzenixd.config.unit_variables import UnitVariables
+from quzenixd.errors import BadConfig
 from quzenixd.host import files
 from quzenixd.host.state_folder import StateFolder
 
@@ -69,6 +70,18 @@ def test_a_file_loses_its_jobs_only_by_saying_so(read, tmp_path, before, after, 
         assert f"{emptied}: this file had jobs" in str(rejected) and list(loaded.config.jobs) == ["a"]
     else:
         assert rejected is None
+
+
+def test_a_new_rule_stops_no_daemon_that_cannot_use_its_copy(errors, tmp_path, monkeypatch):
+    folder = StateFolder(tmp_path / "state")
+    folder.create()
+    assert "more.yaml:1: jobs" in errors(f"include: more.yaml\n{JOBS}", more="jobs:")
+    with pytest.raises(BadConfig):
+        accepting.at_start(tmp_path / "config.yaml", folder)
+    folder.write(last_good.FILE_NAME, b'{"main": "config.yaml", "files": {}}')
+    monkeypatch.setattr(last_good, "recall", lambda _: None)
+    loaded, rejected = accepting.at_start(tmp_path / "config.yaml", folder)
+    assert list(loaded.config.jobs) == ["a"] and "more.yaml:1: jobs" in str(rejected)
 
 
 def test_the_web_servers_certificate_is_watched(read, tmp_path):
