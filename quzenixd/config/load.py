@@ -15,7 +15,7 @@ from quzenixd.config import chains, host_zone, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults, unknown_channel
 from quzenixd.config.reader import Findings, Reader, settle
 from quzenixd.config.settings import Config, HttpLimits, Report, Web
-from quzenixd.config.sources import Sources
+from quzenixd.config.sources import RULES, Sources
 from quzenixd.config.tree import Node
 from quzenixd.config.values import SHORTEST_KEY
 from quzenixd.config.watched_files import WatchedFile
@@ -84,8 +84,9 @@ def load(sources: Sources, *, lenient: bool = False, wants_changes: bool = False
     `lenient`: what a config can run with is tolerated, so that a new rule stops no job.
     `wants_changes`: the caller reads `changed`, which takes time to fill.
     """
+    findings = Findings(wants_changes=wants_changes, has_old_rules=sources.rules < RULES)
     try:
-        return _Loading(sources, Findings(wants_changes=wants_changes), lenient).result()
+        return _Loading(sources, findings, lenient).result()
     except BadConfig:
         raise
     except Exception as error:  # noqa: BLE001

@@ -61,6 +61,7 @@ class Findings:
     out_of_reach: list[Problem] = field(default_factory=list)
     changed: list[Problem] = field(default_factory=list)  # places that mean something else than they did in 2.0.0
     wants_changes: bool = False
+    has_old_rules: bool = False
     refused: list[Problem] = field(default_factory=list)  # errors that a config can run with
 
 
@@ -69,6 +70,7 @@ class Reader:
         self.file, self.folder = str(path), path.absolute().parent
         self._findings, self._references = findings, findings.references
         self.wants_changes = findings.wants_changes  # if not, nobody reads what `changed` is told
+        self.has_old_rules = findings.has_old_rules  # it is a last good config that an earlier release accepted
 
     def error(self, line: int, where: str, message: str) -> None:
         self._findings.errors.append(Problem(self.file, line, where, message))
