@@ -30,6 +30,7 @@ install_all() {
     else
         echo "Next: add jobs to $config, then: systemctl --user enable --now quzenixd"
         echo "To keep it running while you are logged out: loginctl enable-linger"
+        echo "To lift journald's rate limit, see $home/current/docs/install.md"
     fi
 }
 

@@ -3,6 +3,7 @@
 set -eu
 umask 022
 . packaging/releases.sh
+. packaging/home.sh
 . packaging/service.sh
 completion=/usr/local/share/bash-completion/completions/quzenixd
 
@@ -17,6 +18,7 @@ install_all() {
     /usr/local/bin/quzenixd completion bash >$completion
     install -D -m 644 systemd/quzenixd.service $units/quzenixd.service
     add_folders packaging/config.yaml systemd/root.conf
+    give_user_a_home
     restart_service
 }
 

@@ -37,10 +37,13 @@ check_config() {
     file=$1
     shift
     [ -e "$file" ] || return 0
-    if problems=$(cd / && "$@" --quiet -c "$file" 2>&1); then
-        case $problems in *"needs bash"*) ;; *) return 0 ;; esac
-    fi
-    echo "$problems" >&2
+    verdict=passed
+    notes=$(cd / && "$@" --upgrade --quiet -c "$file" 2>&1) || verdict=failed
+    [ -z "$notes" ] || printf '%s\n' "$notes" >&2
+    case $verdict:$notes in
+    *"needs bash"*) ;;
+    passed:*) return 0 ;;
+    esac
     fail "The new release refuses this config, so it is not in use yet. Fix the config, and install again."
 }
 

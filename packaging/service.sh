@@ -1,7 +1,9 @@
-# The system service, for `make install` and for the package. Needs releases.sh.
+# The system service, for `make install` and for the package. Needs releases.sh and home.sh.
 home=/opt/quzenixd
 units=/etc/systemd/system
 config=/etc/quzenixd/config.yaml
+state=/var/lib/quzenixd
+user_home=/var/lib/quzenixd-home
 example=$units/quzenixd.service.d/root.conf.example
 
 systemd_runs() { [ -d /run/systemd/system ] && ! systemd-detect-virt --chroot --quiet 2>/dev/null; }
@@ -34,7 +36,7 @@ add_user() {
     if command -v systemd-sysusers >/dev/null; then
         systemd-sysusers /usr/lib/sysusers.d/quzenixd.conf
     elif ! id quzenixd >/dev/null 2>&1; then
-        useradd --system --user-group --home-dir /var/lib/quzenixd --shell /usr/sbin/nologin quzenixd
+        useradd --system --user-group --home-dir $user_home --shell /usr/sbin/nologin quzenixd
     fi
 }
 
@@ -51,10 +53,22 @@ check_release() {
 
 # add_folders STARTER_CONFIG ROOT_DROP_IN
 add_folders() {
-    [ -d /var/lib/quzenixd ] || install -d -m 700 -o quzenixd -g quzenixd /var/lib/quzenixd
+    for folder in $state $user_home; do
+        [ -d $folder ] || install -d -m 700 -o quzenixd -g quzenixd $folder
+    done
     [ -d /etc/quzenixd ] || install -d -m 750 -g quzenixd /etc/quzenixd
     [ -e $config ] || [ -L $config ] || install -m 640 -g quzenixd "$1" $config
     install -D -m 644 "$2" $example
+}
+
+give_user_a_home() {
+    [ "$(home_of quzenixd)" = $state ] || return 0
+    move_out_of_state $state $user_home "$(dirname $config)"
+    if set_home quzenixd $user_home; then
+        echo "The home of the user quzenixd is now $user_home. Jobs with no cwd start there."
+    else
+        echo "Jobs still start in the state folder. Stop the service, and run: usermod --home $user_home quzenixd" >&2
+    fi
 }
 
 restart_service() {
@@ -69,10 +83,20 @@ restart_service() {
     fi
 }
 
+# apt may remove the package unasked, for a new Python. A daemon that finds this mark as it stops raises an alert.
+stop_with_an_alert() {
+    daemon_runs || return 0
+    lock=$(find "$(daemon_process)/fd" -lname '*/daemon.lock' -printf %l -quit)
+    mark=$(dirname "${lock:-$state/daemon.lock}")/removing
+    mkdir "$mark" || true
+    systemctl stop quzenixd
+    rmdir "$mark" || true
+}
+
 remove_service() {
     if systemd_runs && systemctl cat quzenixd >/dev/null 2>&1; then systemctl stop quzenixd; fi
     rm -rf $home
     rm -f /usr/local/bin/quzenixd $units/*.wants/quzenixd.service $example
     rmdir $units/quzenixd.service.d 2>/dev/null || true
-    echo "/etc/quzenixd, /var/lib/quzenixd and the user quzenixd are kept."
+    echo "/etc/quzenixd, $state, $user_home and the user quzenixd are kept."
 }

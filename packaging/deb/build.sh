@@ -27,7 +27,7 @@ rm "$release"/lib/*/site-packages/quzenixd-*.dist-info/direct_url.json
 sed -i '/^command/d' "$release/pyvenv.cfg"
 sed -i '1s|.*|#!/usr/lib/quzenixd/release/bin/python|' "$release/bin/quzenixd"
 
-install -m 644 packaging/releases.sh packaging/service.sh packaging/config.yaml systemd/root.conf "$lib"
+install -m 644 packaging/releases.sh packaging/home.sh packaging/service.sh packaging/config.yaml systemd/root.conf "$lib"
 install -D -m 644 systemd/quzenixd.sysusers "$tree/usr/lib/sysusers.d/quzenixd.conf"
 install -D -m 644 CHANGELOG.md "$tree/usr/share/doc/quzenixd/CHANGELOG.md"
 sed 's|/usr/local/bin/|/usr/bin/|' systemd/quzenixd.service >"$tree/lib/systemd/system/quzenixd.service"

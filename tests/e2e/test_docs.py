@@ -80,7 +80,7 @@ def test_the_crontab_and_unit_samples():
         assert import_crontab(line, system=False, owner="ada").unread == 0
         assert_usable(line)
     for directive in re.findall(r"^\w+=", "".join(blocks("ini")), re.M):
-        assert directive in (ROOT / "tests/systemd/check.sh").read_text()
+        assert directive in "".join(path.read_text() for path in ROOT.glob("tests/systemd/*.sh"))
 
 
 def test_the_readme_from_a_first_job_to_its_recovery(site, keep):

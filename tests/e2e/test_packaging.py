@@ -1,6 +1,7 @@
 """Installing, and running where there is no systemd. tests/systemd has the checks that need one."""
 
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from quzenixd.config import shared_home
+from quzenixd.config.load import load
+from quzenixd.config.sources import Sources
 from quzenixd.host.state_folder import DEFAULT_CONFIG, StateFolder, default_config
 from tests.support.client import get
 from tests.support.site import EACH_SECOND, NEVER_SOON, ROOT
@@ -62,6 +66,57 @@ def test_a_person_has_a_config_of_their_own_and_root_has_not(open_folder, monkey
     assert StateFolder.for_config(config).path == config.with_suffix(".state")
     monkeypatch.setattr(os, "geteuid", lambda: 0)
     assert default_config() == DEFAULT_CONFIG
+
+
+def settings(unit):
+    lines = (ROOT / "systemd" / unit).read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines if "=" in line and not line.startswith("#"))
+
+
+def test_both_units_restart_and_stop_the_daemon_alike():
+    system, user = settings("quzenixd.service"), settings("user.service")
+    have_paths = {"Documentation", "ExecStart", "ExecReload", "EnvironmentFile", "WantedBy"}
+    assert {key for key in user if user[key] != system[key]} == have_paths
+    assert system["Restart"] == "always" and "remote-fs.target" in system["After"].split()
+
+
+def test_an_upgrade_moves_what_jobs_left_in_the_state_folder_and_none_of_the_state(site):
+    home, etc = site.folder / "home", site.folder / "etc"
+    job = {"schedule": NEVER_SOON, "command": "seq 100000"}
+    site.serve(jobs={"a": job}, web={"listen": "127.0.0.1:0"}).cli("run", "a")
+    site.cli("wrap", "b", "--", "true")
+    for folder in (home, etc, site.state / ".ssh", site.state / "dumps"):
+        folder.mkdir()
+    for name in (".ssh/key", ".pgpass", "a report", "dumps/1"):
+        (site.state / name).write_text(name)
+    (etc / "config.yaml").write_text(f"command: find {site.state}/dumps -delete")
+
+    def move():
+        script = '. packaging/home.sh; set -eu; move_out_of_state "$@"'
+        return subprocess.check_output(["sh", "-c", script, "sh", site.state, home, etc], cwd=ROOT, text=True)
+
+    assert f"Move {site.state}/dumps to {home}/dumps" in move()
+    assert move() == ""
+    links = {path.name: path.is_symlink() for path in home.iterdir()}
+    assert links == {".ssh": False, ".pgpass": False, "a report": False, "dumps": True}
+    for name in (".ssh/key", ".pgpass", "a report", "dumps/1"):
+        assert (home / name).read_text() == (site.state / name).read_text() == name
+
+
+def test_check_names_the_jobs_that_would_start_in_the_state_folder(tmp_path, monkeypatch):
+    text = "jobs: {here: {command: x}, there: {command: x, cwd: /tmp}, call: {url: 'http://localhost/'}}"
+    jobs = load(Sources.of_text(f"defaults: {{schedule: '@daily'}}\n{text}")).config.jobs.values()
+    assert shared_home.warnings(jobs, tmp_path) == []
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: pwd.struct_passwd(("a", "", uid, 0, "", str(tmp_path), "")))
+    (warning,) = shared_home.warnings(jobs, tmp_path)
+    assert "database: here. " in warning
+
+
+def test_a_daemon_whose_package_is_removed_says_so_as_it_stops(site, hook):
+    site.serve(jobs={"a": {"schedule": NEVER_SOON, "command": "true"}}, channels={"hook": hook.channel})
+    (site.state / "removing").mkdir()
+    site.stop()
+    assert [alert["title"] for alert in hook.accepted] == ["quzenixd on here: it is being removed"]
 
 
 def children(pid):

@@ -17,6 +17,7 @@ jobs:
   secret: {command: 'echo "$FILE" | tr a-z A-Z; echo "$FILE $VARIABLE"', env: {FILE: "${file:password}", VARIABLE: "${env:KEY}"}}
   slow: {command: "echo $$ >/tmp/began; until [ -e /tmp/go ]; do sleep 1; done; echo the end"}
   chatty: {command: seq 900}
+  where: {command: 'touch here && echo $PWD $HOME'}
   boot: {schedule: "@reboot", command: echo booted >>/tmp/boots}
 YAML
 install -m 600 <(echo canary-from-a-credential) /etc/quzenixd/password
@@ -29,8 +30,10 @@ step "the unit is clean, and starts"
 [ -z "$(systemd-analyze verify /etc/systemd/system/quzenixd.service 2>&1)" ]
 [ "$(stat -c '%a %U %G' /etc/quzenixd/config.yaml)" = "640 root quzenixd" ]
 systemctl enable --now quzenixd
-property StatusText | grep "Running 7 jobs"
+property StatusText | grep "Running 8 jobs"
 [ "$(ps -o user= -p "$(property MainPID)")" = quzenixd ]
+property After | grep -w remote-fs.target
+[ "$(quzenixd run where)" = "/var/lib/quzenixd-home /var/lib/quzenixd-home" ]
 
 step "the journal has fields and priorities"
 soon logged "tick: | tick from quzenixd" JOB=tick
@@ -50,7 +53,7 @@ soon logged "run succeeded" JOB=chatty
 step "reload with a good and a bad file"
 echo '  added: {command: "true"}' >>/etc/quzenixd/config.yaml
 systemctl reload quzenixd
-soon logged "8 jobs, 1 added"
+soon logged "9 jobs, 1 added"
 echo '  typo: {comand: "true"}' >>/etc/quzenixd/config.yaml
 never systemctl reload quzenixd
 soon logged "did you mean command"
@@ -71,9 +74,14 @@ soon starts 3
 logged "Watchdog timeout"
 slow_run_goes_on
 
+step "and through a SIGUSR2 that systemd did not send"
+kill -USR2 "$(property MainPID)"
+soon starts 4
+slow_run_goes_on
+
 step "and through systemctl restart"
 systemctl restart quzenixd
-soon starts 4
+soon starts 5
 slow_run_goes_on
 touch /tmp/go
 soon logged "run succeeded" JOB=slow
@@ -116,7 +124,7 @@ begin_slow_run
 pid=$(property MainPID) release=$(readlink /opt/quzenixd/current) config=$(cksum </etc/quzenixd/config.yaml)
 if [ -d /var/tmp/wheels ]; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=/var/tmp/wheels; fi
 make install | grep "Restarted"
-soon starts 8
+soon starts 9
 slow_run_goes_on
 touch /tmp/go
 soon eval '[ "$(outcome slow)" = success ]'

@@ -1,8 +1,8 @@
 #!/bin/bash
 # The package and the user's unit under a real systemd. Use a throwaway Debian machine with libpam-systemd.
-# The first step needs a network and the source of 1.0.0, and works in a chroot. The second needs no network.
+# The first step needs a network and the source of 2.0.0, and works in a chroot. The second needs no network.
 #
-#   sudo bash tests/systemd/package.sh prepare FOLDER_WITH_1.0.0
+#   sudo bash tests/systemd/package.sh prepare FOLDER_WITH_2.0.0
 #   sudo bash tests/systemd/package.sh
 . tests/systemd/steps.sh
 as_tester() { runuser -u tester -- env HOME=/home/tester XDG_RUNTIME_DIR="/run/user/$(id -u tester)" "$@"; }
@@ -16,31 +16,43 @@ if [ "${1:-}" = prepare ]; then
 fi
 
 cat >/etc/quzenixd/config.yaml <<'YAML'
+channels: {mail: {type: sendmail, to: root}}
 defaults: {schedule: "@every 36500d"}
 jobs:
   broken: {command: echo no space left; exit 3}
-  slow: {command: "echo $$ >/tmp/began; until [ -e /tmp/go ]; do sleep 1; done; echo the end"}
+  slow: {command: "echo $$ >/tmp/began; until [ -e /tmp/go ]; do sleep 1; done; cat ~/.pgpass >/dev/null && echo the end"}
+  settle: {command: "mkdir dumps; echo a line >.pgpass"}
+  where: {command: "cat .pgpass; ls -d /var/lib/quzenixd/dumps/ dumps/; pwd"}
 YAML
+printf '#!/bin/sh\ncat >>/tmp/mail\n' >/usr/sbin/sendmail
+chmod 755 /usr/sbin/sendmail
 config=$(cksum </etc/quzenixd/config.yaml)
 systemctl enable --now quzenixd
 never quzenixd retry broken -f
+quzenixd run settle
 begin_slow_run
-pid=$(property MainPID)
+pid=$(property MainPID) release=$(readlink /opt/quzenixd/current)
 
-step "a config that the new release refuses leaves 1.0.0 as it is"
+step "a config that the new release refuses leaves 2.0.0 as it is"
 echo '  typo: {comand: "true"}' >>/etc/quzenixd/config.yaml
 never dpkg --install dist/quzenixd_*.deb
-quzenixd --version | grep -F 1.0.0
+[ "$(readlink /opt/quzenixd/current) $(echo ~quzenixd)" = "$release /var/lib/quzenixd" ]
 sed -i '/typo/d' /etc/quzenixd/config.yaml
 
-step "the package takes over from a running 1.0.0, which first finishes its run"
-dpkg --configure quzenixd
-kill -0 "$(cat /tmp/began)"
-touch /tmp/go
+step "the package takes over from a running 2.0.0, adopts its command, and gives the user a home"
+dpkg --configure quzenixd 2>&1 | tee /tmp/installed
+grep "start beside the database: broken, slow" /tmp/installed
+grep "^Move /var/lib/quzenixd/dumps to" /tmp/installed
 soon starts 2
+never grep -qa "$release" "/proc/$pid/cmdline"
+slow_run_goes_on
+[ "$(quzenixd run where | xargs)" = "a line /var/lib/quzenixd/dumps/ dumps/ /var/lib/quzenixd-home" ]
+[ "$(stat -c '%U %F' /var/lib/quzenixd-home/.pgpass)" = "quzenixd regular file" ]
+touch /tmp/go
+soon eval '[ "$(outcome slow)" = success ]'
 quzenixd status --json >/tmp/status
 [ "quzenixd $(jq --raw-output .daemon.version /tmp/status)" = "$(dpkg-query --show quzenixd | tr '\t' ' ')" ]
-[ "$(jq --raw-output '.jobs[0] | "\(.name) \(.state)"' /tmp/status) $(outcome slow)" = "broken failing success" ]
+[ "$(jq --raw-output '.jobs[0] | "\(.name) \(.state)"' /tmp/status)" = "broken failing" ]
 [ "$(property MainPID) $(property UnitFileState)" = "$pid enabled" ]
 [[ "$(property FragmentPath)" == */lib/systemd/system/quzenixd.service ]]
 [ "$(cksum </etc/quzenixd/config.yaml)" = "$config" ]
@@ -57,8 +69,11 @@ touch /tmp/go
 soon eval '[ "$(outcome slow)" = success ]'
 [ "$(quzenixd output slow)" = "the end" ]
 
-step "removal keeps the config and the state"
+step "removal is told, and keeps the config and the state"
+never grep "being removed" /tmp/mail
 dpkg --purge quzenixd
+grep "being removed" /tmp/mail
+never ls -d /var/lib/quzenixd/removing
 never systemctl cat quzenixd
 never pgrep -u quzenixd -f 'quzenixd serve'
 never ls -d /opt/quzenixd
@@ -70,8 +85,14 @@ cat >/home/tester/.config/quzenixd/config.yaml <<'YAML'
 jobs:
   mine: {schedule: "@every 5s", command: "id -un >>began; until [ -e go ]; do sleep 1; done"}
 YAML
+manager=user@$(id -u tester).service
+mkdir "/etc/systemd/system/$manager.d"
+printf '[Service]\nLogRateLimitIntervalSec=30s\nLogRateLimitBurst=10000000\n' >"/etc/systemd/system/$manager.d/override.conf"
+systemctl daemon-reload
 loginctl enable-linger tester
 soon as_tester systemctl --user show-environment
+# This is where journald looks for a unit's limit.
+[ "$(readlink "/run/systemd/units/log-rate-limit-burst:$manager")" = 10000000 ]
 as_tester systemctl --user enable --now quzenixd
 soon grep -x tester /home/tester/began
 as_tester systemctl --user restart quzenixd
