@@ -12,11 +12,11 @@ from quzenixd.core.records import JobState
 from quzenixd.core.rehearsal import Outcome, Part
 
 ASSUMED_SECONDS = 1
+REBOOT_SECONDS = 600
 MOST_SLOTS = 500_000  # that are played, in both configs together
 
 _LABELS = ("schedule", "timezone", "description", "runbook", "ping_url", "ping_start_url", "ping_fail_url")
 _POLICY = ("windows", *(key for key in keys_of(Job) if key not in _LABELS))
-_QUIET_SECONDS = 600
 _GAPS_NAMED = 3
 
 
@@ -78,7 +78,7 @@ def quiet_gaps(busy: Iterable[tuple[float, float]], now: float, until: float) ->
         if since > free_from:
             gaps.append((free_from, since))
         free_from = max(free_from, end)
-    long_enough = [gap for gap in gaps if gap[1] - gap[0] >= _QUIET_SECONDS]
+    long_enough = [gap for gap in gaps if gap[1] - gap[0] >= REBOOT_SECONDS]
     return long_enough[:_GAPS_NAMED] or sorted(gaps, key=lambda gap: round(gap[0] - gap[1]))[:1]
 
 

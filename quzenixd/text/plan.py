@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from quzenixd.core import reasons
+from quzenixd.core.planning import REBOOT_SECONDS
 from quzenixd.core.rehearsal import Outcome, Part
 from quzenixd.text.formats import duration, listed, plural
 
@@ -94,6 +95,12 @@ class Story:
     def _quiet(self) -> str:
         if not self.gaps:
             return "There is no moment in which nothing runs."
+        since, until = self.gaps[0]
+        if until - since < REBOOT_SECONDS:
+            return (
+                f"No gap is as long as the {duration(REBOOT_SECONDS)} that a reboot should have. "
+                f"The longest is {duration(until - since)}, at {self._at(since)}."
+            )
         gaps = (f"\n  {self._at(since)}, for {duration(until - since)}" for since, until in self.gaps)
         return f"Nothing runs at these times, so they suit a reboot:{''.join(gaps)}"
 

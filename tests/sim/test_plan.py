@@ -84,3 +84,9 @@ def test_a_large_config_looks_less_far_ahead_and_says_so(stage, monkeypatch):
     answer = planned(stage, None, {"a": {"schedule": "@every 2s"}}, 7 * 86400)
     assert 900 < answer.jobs[0].runs <= 1000 and "less than 7 d" in answer.sentences[1]
     assert at(answer.until[:19]) - stage.now < 2000
+
+
+def test_a_short_gap_is_not_offered_for_a_reboot(stage):
+    said = " ".join(planned(stage, None, {"a": {"schedule": "@every 3s"}}, 3600).sentences)
+    assert "suit a reboot" not in said and "No gap is as long as the 10 min" in said
+    assert "suit a reboot" in " ".join(planned(stage, None, {"a": {"schedule": "@hourly"}}, 7200).sentences)
