@@ -1,5 +1,7 @@
 """What `decide` is given, and what it returns."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from quzenixd.core.happenings import FailedRerun, Happening
@@ -43,6 +45,7 @@ class JobSnapshot(Struct, frozen=True):
     unattended: bool = False  # only nodes that are down have it enabled
     chain: ChainProgress | None = None
     next_rerun: NextRerun | None = None
+    ended_runs: Sequence[Run] = ()  # those that have the `rid` of a ping in this commit
 
 
 class Process(Struct, frozen=True):

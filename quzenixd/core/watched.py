@@ -13,12 +13,13 @@ from quzenixd.core.schedule import INSTANT, MANUAL, Span
 _EARLY_SECONDS = 60  # the other machine's clock may be ahead of ours
 _LONGEST_LOOK_BACK_SECONDS = 40 * 86400  # for a slot outside the windows, after downtime
 _REPEAT_SECONDS = 10  # a second start this soon is the client trying again
+_RID_SECONDS = 1800  # longer than clients go on trying. After that a `rid` may name a new run
 
 
 def on_start(draft: Draft, event: StartPinged) -> None:
     """Runs that have a `rid` are told apart by it, and so may overlap."""
     running = draft.live()
-    if _is_repeated(draft, running, event.rid):
+    if _is_repeated(draft, running, event.rid) or _lately_ended(draft, event.rid):
         return
     most = SIDE_BY_SIDE if event.rid else draft.job.most_at_once
     for run in running:
@@ -32,6 +33,10 @@ def on_start(draft: Draft, event: StartPinged) -> None:
 def on_end(draft: Draft, event: EndPinged) -> None:
     running = draft.live()
     matching = [run for run in running if run.key == event.rid]
+    # Another result is news, whatever its `rid`: a failure must not hide behind a success.
+    result = "succeeded" if event.exit_code == 0 else "failed"
+    if not matching and any(run.state == result for run in _lately_ended(draft, event.rid)):
+        return
     matching = matching or [run for run in running if event.rid is None or run.key is None]
     run = matching[-1] if matching else _begin(draft)
     run.key = run.key or event.rid
@@ -106,6 +111,14 @@ def _is_repeated(draft: Draft, running: list[Run], rid: str | None) -> bool:
     if not running or draft.job.overlap == "allow":
         return False
     return draft.now - (running[-1].started_at or 0) < _REPEAT_SECONDS
+
+
+def _lately_ended(draft: Draft, rid: str | None) -> list[Run]:
+    """The runs of that `rid`. A client that got no answer sends its ping again, and a start can arrive late."""
+    if rid is None:
+        return []
+    ended = (run for run in (*draft.before.ended_runs, *draft.runs) if run.key == rid and not run.live)
+    return [run for run in ended if abs(draft.now - (run.finished_at or 0)) < _RID_SECONDS]
 
 
 def _lacks_a_success(state: JobState) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from quzenixd.config.settings import Config, InForce
 from quzenixd.core.decide import decide
 from quzenixd.core.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
-from quzenixd.core.events import AttemptEnded, Configured, Event, Tick
+from quzenixd.core.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, Tick
 from quzenixd.core.happenings import News
 from quzenixd.core.job import Job
 from quzenixd.core.records import Alert, Downtime
@@ -169,6 +169,8 @@ class Committer:
             )
             if job.name in progress:
                 before = replace(before, chain=progress[job.name][0], next_rerun=progress[job.name][1])
+            if job.watched and (rids := _rids(events)):
+                before = replace(before, ended_runs=await scans.ended_runs_with_keys(tx, job.name, rids))
             change = _decide_in_turn(before, [*events, tick], moment)
             if job.lock and (queue := change.decisions[-1].lock_queue):
                 queues[job.lock] = queue
@@ -234,6 +236,10 @@ def _decide_in_turn(before: JobSnapshot, events: list[Event], moment: Moment) ->
         snapshot = replace(before, state=last.state, runs=last.runs, lock_queue=last.lock_queue)
         decisions.append(decide(snapshot, event, moment))
     return Change(before, events, decisions)
+
+
+def _rids(events: list[Event]) -> list[str]:
+    return [event.rid for event in events if isinstance(event, StartPinged | EndPinged) and event.rid]
 
 
 def _unlisted(config: Config, name: str, events: list[Event]) -> Job:

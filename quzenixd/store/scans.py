@@ -49,3 +49,8 @@ async def waiting_for_a_daemon(tx: Connection) -> set[str]:
 
 async def has_daemon_alert(tx: Connection, alert_id: str) -> bool:
     return bool(await tx.fetch("SELECT seq FROM alerts WHERE job IS NULL AND id = ?", alert_id))
+
+
+async def ended_runs_with_keys(tx: Connection, job: str, keys: list[str]) -> list[Run]:
+    rows = await tx.fetch(f"{RUNS.select} WHERE job = ? AND open = 0 AND key IN (?*)", job, keys)
+    return [RUNS.read(row) for row in rows]

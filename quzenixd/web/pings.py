@@ -44,7 +44,7 @@ def handler(config: Config, engine: Engine) -> Handler:
             raise web.HTTPBadRequest(
                 text="after the key comes nothing, start, fail, log or an exit code from 0 to 255\n"
             )
-        rid = one_line(request.query.get("rid", ""), _RID_CHARACTERS).lower() or None
+        rid = _rid(request.query.get("rid", ""))
         body, left_out = await _end_of_body(request)
         if signal == "start":
             await engine.inbox.ask(job.name, StartPinged(engine.draw_id(), rid))
@@ -56,6 +56,12 @@ def handler(config: Config, engine: Engine) -> Handler:
         return web.Response(text="OK")
 
     return ping
+
+
+def _rid(text: str) -> str | None:
+    """A long one is not cut short, or two runs could pass for one."""
+    rid = text.lower()
+    return _hashed(rid).hex() if len(rid) > _RID_CHARACTERS else one_line(rid, _RID_CHARACTERS) or None
 
 
 def _hashed(key: str) -> bytes:

@@ -4,6 +4,7 @@ from itertools import count
 from zlib import crc32
 
 import yaml
+from msgspec.structs import replace
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
@@ -67,6 +68,7 @@ class Record:
         before = JobSnapshot(
             self.job, self.state, [run for run in self.runs if run.open], self.lock_queue, self.free_places
         )
+        before = replace(before, ended_runs=[run for run in self.runs if run.key and not run.open])
         moment = Moment(now, self.process, downtime=self.downtime)
         given = repr(before)
         decision = decide(before, event, moment)

@@ -32,7 +32,11 @@ class Elsewhere:
                 await asyncio.sleep(random.random() * LONGEST_SUCCESS_SECONDS / 2 * history.pace)
             if not stage.process.dead:
                 self.ends_sent += 1
-                self.ends_answered += await self._ping(int(broken), rid)
+                answered = await self._ping(int(broken), rid)
+                if rid and random.random() < 0.3:  # the answer was lost
+                    await asyncio.sleep(random.random() * 5)
+                    answered |= not stage.process.dead and await self._ping(int(broken), rid)
+                self.ends_answered += answered
 
     async def _ping(self, exit_code, rid):
         with suppress(Unavailable):
