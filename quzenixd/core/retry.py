@@ -3,7 +3,16 @@
 from collections.abc import Container, Iterator
 
 from quzenixd.core.job import Job, Request
-from quzenixd.core.reasons import AttemptsUsed, NotIdempotent, NotRetried, OutOfTime, Reason
+from quzenixd.core.reasons import (
+    AttemptsUsed,
+    Cause,
+    MaybeDone,
+    NotIdempotent,
+    NotRetried,
+    NotSentAgain,
+    OutOfTime,
+    Reason,
+)
 from quzenixd.core.records import Attempt
 
 TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
@@ -12,6 +21,18 @@ GATEWAY_STATUSES = (502, 504)  # the server behind the gateway may have got the 
 
 def status_in(status: int, patterns: Container[int | str]) -> bool:
     return status in patterns or f"{status // 100}xx" in patterns
+
+
+def note_unknown_fate(job: Job, attempt: Attempt) -> None:
+    """For an attempt whose request may have gone out. Says so in its cause, if doing the work twice could harm."""
+    if not isinstance(job.action, Request) or job.action.is_idempotent or attempt.outcome in ("success", "cancelled"):
+        return
+    if attempt.status is None or (attempt.outcome == "http_status" and attempt.status in GATEWAY_STATUSES):
+        attempt.detail = MaybeDone(attempt.cause)
+
+
+def why_not_sent_again(job: Job, cause: Cause) -> Reason | None:
+    return NotSentAgain() if isinstance(cause, MaybeDone) and job.idempotent is None else None
 
 
 def wait_after(job: Job, number: int, luck: float = 0.5) -> float:

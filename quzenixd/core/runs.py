@@ -54,6 +54,7 @@ def on_owner_gone(draft: Draft, event: OwnerGone) -> None:
         return
     if run.state == "running":
         attempt = replace(event.remains or Attempt("interrupted"), detail=reasons.Interrupted("death"))
+        retry.note_unknown_fate(draft.job, attempt)
         finish_attempt(draft, run, ended_now(draft, run, attempt))
     elif not run.behaviour.tied_to_process:
         run.owner = None
@@ -73,7 +74,8 @@ def review_retry(draft: Draft, run: Run) -> None:
     slots.settle_holds(draft)
     if _is_due(draft, run) and run.budget_from is not None:
         elapsed = draft.now - run.budget_from - holds.seconds_in_windows(draft, run) - _BUDGET_SLACK_SECONDS
-        if reason := retry.why_exhausted(draft.job, run.attempt, elapsed):
+        unsafe = run.failure and retry.why_not_sent_again(draft.job, run.failure.cause)
+        if reason := unsafe or retry.why_exhausted(draft.job, run.attempt, elapsed):
             end(draft, run, "failed", reason)
 
 
@@ -240,6 +242,8 @@ def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> t
         return "failed", not_retried
     if exhausted := retry.why_exhausted(job, run.attempt, due_at - (run.budget_from or due_at)):
         return "failed", exhausted
+    if unsafe := retry.why_not_sent_again(job, attempt.cause):
+        return "failed", unsafe
     if job.watched:
         return "cancelled", reasons.KindChanged(watched=True)
     if not draft.state.active:

@@ -2,21 +2,20 @@
 
 import ssl
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
-from yarl import URL
 
 from quzenixd.core.job import Job, Request
-from quzenixd.core.reasons import BadRedirect, BodyMissing, NetworkError, OutputRejected
+from quzenixd.core.reasons import BodyMissing, NetworkError, OutputRejected
 from quzenixd.core.records import Attempt, Run
-from quzenixd.core.retry import status_in
+from quzenixd.core.retry import note_unknown_fate, status_in
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.holder.messages import EndedBy
-from quzenixd.host import http, redirects, tls
+from quzenixd.host import bodies, http, redirects, tls
 from quzenixd.host.clock import Clock
+from quzenixd.host.exchange import Exchange
 from quzenixd.host.kept_output import Piece
 from quzenixd.host.network import Network
 from quzenixd.text.formats import iso
@@ -31,10 +30,10 @@ class RequestAttempt:
         "_body",
         "_body_bytes",
         "_clock",
+        "_exchange",
         "_job",
         "_masker",
         "_network",
-        "_redirected_to",
         "_request",
         "_run",
         "timeout",
@@ -47,7 +46,7 @@ class RequestAttempt:
         self._body = bytearray()
         self._body_bytes = 0  # with those that are not kept
         self.timeout = job.timeout_seconds
-        self._redirected_to: URL | None = None
+        self._exchange: Exchange | None = None
 
     async def run(self) -> Attempt:
         try:
@@ -55,18 +54,21 @@ class RequestAttempt:
         except OSError as error:
             return Attempt("tls", detail=NetworkError("own_files", error.strerror or "error"))
         try:
-            attempt = await self._exchange(own_trust)
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+            self._exchange = self._prepare(own_trust)
+            attempt = await self._perform(self._exchange)
+        except http.FAILURES as error:
             outcome, detail = http.classify(error)
             attempt = Attempt(outcome, detail=detail)
-        if self._redirected_to:
-            attempt.redirected_to = one_line(self._masker.text(redirects.without_query(self._redirected_to)))
+        if self._exchange and (last := self._exchange.redirected_to):
+            attempt.redirected_to = one_line(self._masker.text(redirects.without_query(last)))
         return attempt
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> None:
         """The cancellation has closed the connection."""
 
     def complete(self, attempt: Attempt) -> None:
+        if self._exchange and self._exchange.sent:
+            note_unknown_fate(self._job, attempt)
         whole = self._body_bytes == len(self._body)
         masked = self._masker.split(bytes(self._body), final=whole and attempt.status is not None)[0]
         attempt.output = masked[:STORED_BYTES]
@@ -78,71 +80,45 @@ class RequestAttempt:
     def release(self) -> None:
         """Nothing else has the result."""
 
-    async def _exchange(self, own_trust: ssl.SSLContext | None) -> Attempt:
-        request = self._request
-        url = first = http.as_written(request.url)
-        redirect_status = 0
-        for hops in range(redirects.MOST + 1):
-            async with self._send(url, redirects.keeps_credentials(first, url), own_trust) as response:
-                status = response.status
-                redirected = status in redirects.STATUSES and not status_in(status, request.expect_status)
-                if not (redirected and request.follow_redirects):
-                    attempt = await self._judge(response)
-                    return self._unless_signed_out(attempt, first, redirect_status) if hops else attempt
-                target = redirects.target(url, response)
-            self._redirected_to, redirect_status = target or self._redirected_to, status
-            if request.method not in ("GET", "HEAD") and status == 303:
-                if request.expect_body:  # which cannot be in a body that is not fetched
-                    return Attempt("body", status=status, detail=BodyMissing(status))
-                return self._unless_signed_out(Attempt("success", status=status), first, status)
-            if refusal := redirects.why_not_followed(request.method, status, target, hops):
-                return Attempt("redirect", status=status, detail=refusal)
-            assert target
-            url = target
-        raise AssertionError("the last hop is never followed")
-
-    def _send(
-        self, url: URL, with_credentials: bool, own_trust: ssl.SSLContext | None
-    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    def _prepare(self, own_trust: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run
         headers = {
             "Idempotency-Key": run.key or run.id,
             "X-Quzenixd-Attempt": str(run.attempt),
             "X-Quzenixd-Scheduled-At": iso(run.scheduled_at, self._job.timezone),
         }
-        body = request.body if request.json is None else request.json
-        if body is not None:
+        text = request.body if request.json is None else request.json
+        if text is not None:
             headers["Content-Type"] = "text/plain; charset=utf-8" if request.json is None else "application/json"
-        if with_credentials and (request.headers or "@" in request.url):
-            headers = _overlaid(headers | http.credentials(request.url), request)
-        proxy = proxy_headers = None
-        if request.proxy:
-            proxy, proxy_headers, for_proxy = http.Through.of(request.proxy, url)
-            headers |= for_proxy
-        session = self._network.pooled if self._job.idempotent else self._network.fresh
-        return session.request(
-            request.method,
-            url,
-            headers=headers,
-            data=None if body is None else body.encode(errors="surrogateescape"),
-            allow_redirects=False,
-            ssl=own_trust or http.trust(url),
-            proxy=proxy,
-            proxy_headers=proxy_headers,
-        )
+        body = None if text is None else text.encode(errors="surrogateescape")
+        return Exchange(request.method, request.url, headers, request.headers, body, request.proxy, own_trust)
 
-    def _unless_signed_out(self, attempt: Attempt, first: URL, status: int) -> Attempt:
-        """A sign-in page answers 200 though no work was done. With `expect_body`, that text decides."""
-        if attempt.outcome != "success" or self._request.expect_body or self._redirected_to is None:
-            return attempt
-        if redirects.ends_at_sign_in(first, self._redirected_to):
-            return Attempt("redirect", status=status, detail=BadRedirect(status, "sign_in"))
+    async def _perform(self, exchange: Exchange) -> Attempt:
+        request = self._request
+        # A server may close an idle connection just as it is used again, which would leave the fate unknown.
+        session = self._network.pooled if self._job.idempotent else self._network.fresh
+        async with await exchange.answer(session, self._follows) as response:
+            status = response.status
+            if exchange.not_followed:
+                return Attempt("redirect", status=status, detail=exchange.not_followed)
+            if not (redirects.says_done(request.method, status) and self._follows(status)):
+                attempt = await self._judge(response)
+            elif request.expect_body:  # which cannot be in a body that is not fetched
+                attempt = Attempt("body", status=status, detail=BodyMissing(status))
+            else:
+                attempt = Attempt("success", status=status)
+        # With `expect_body`, that text decides.
+        if attempt.outcome == "success" and not request.expect_body and (astray := exchange.dead_end()):
+            return Attempt("redirect", status=astray.status, detail=astray)
         return attempt
+
+    def _follows(self, status: int) -> bool:
+        return self._request.follow_redirects and not status_in(status, self._request.expect_status)
 
     async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
         request, status = self._request, response.status
         wanted = SEARCHED_BYTES if request.expect_body or request.reject_output else STORED_BYTES
-        while chunk := await response.content.readany():
+        async for chunk in bodies.pieces(response):
             self._body_bytes += len(chunk)
             self._body += chunk[: wanted - len(self._body)]
         if not status_in(status, request.expect_status):
@@ -157,12 +133,6 @@ class RequestAttempt:
             if text in body:
                 return Attempt("output", status=status, detail=OutputRejected(self._masker.text(shown(text))))
         return Attempt("success", status=status)
-
-
-def _overlaid(ours: dict[str, str], request: Request) -> dict[str, str]:
-    configured = {name.lower() for name in request.headers}
-    kept = {name: value for name, value in ours.items() if name.lower() not in configured}
-    return kept | {name: str(value) for name, value in request.headers.items()}
 
 
 def _decoded(body: bytearray, charset: str | None) -> str:

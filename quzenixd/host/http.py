@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from quzenixd import __version__
@@ -20,35 +21,47 @@ from quzenixd.core.parsing import URL_CHARACTERS
 from quzenixd.core.reasons import NetworkError
 from quzenixd.core.records import Outcome
 from quzenixd.host import tls
+from quzenixd.host.answer_head import HeadFilter
+
+FAILURES = (aiohttp.ClientError, OSError, ValueError)
 
 _IDLE_SECONDS = 1  # an older connection may be closed by the server just as we use it
 _HEADER_BYTES = 65536
 
 
-class _Dropped(aiohttp.ClientError):
+class Dropped(aiohttp.ClientError):
     """A lost connection, in a form that aiohttp does not answer by sending the request again."""
 
 
-async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    try:
-        return await handler(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise _Dropped from error
+class OutgoingRequest(aiohttp.ClientRequest):
+    began = False  # it has had a connection, so the server may have it
+
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        if conn.transport is not None and conn.protocol is not None:
+            HeadFilter(conn.transport, conn.protocol, self._end_body)
+        self.began = True
+        return await super().send(conn)
+
+    def _end_body(self) -> None:
+        """After a chunk that it cannot read, aiohttp closes the connection but lets the body's reader wait."""
+        body = getattr(self.response, "content", None)
+        if body is not None and not body.is_eof() and body.exception() is None:
+            body.set_exception(aiohttp.ClientPayloadError())
 
 
-def session(*, timeout: float | None = None, reuse: bool = True) -> aiohttp.ClientSession:
+def session(*, reuse: bool = True) -> aiohttp.ClientSession:
+    """For an `Exchange`. It has no timeout of its own."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             limit=0,  # waiting for aiohttp's pool would count against the timeout
             force_close=not reuse,
             keepalive_timeout=_IDLE_SECONDS if reuse else None,
         ),
-        timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=float("inf")),
+        timeout=aiohttp.ClientTimeout(total=None),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"User-Agent": f"quzenixd/{__version__}"},
-        middlewares=(_send_once,),
+        headers={"User-Agent": f"quzenixd/{__version__}", "Accept-Encoding": "gzip, deflate"},
+        request_class=OutgoingRequest,
+        auto_decompress=False,  # it would refuse a whole answer for a wrong Content-Encoding
         max_line_size=_HEADER_BYTES,
         max_field_size=_HEADER_BYTES,
     )
@@ -118,7 +131,7 @@ def retry_after(text: str, now: float) -> float | None:
 def classify(error: BaseException) -> tuple[Outcome, NetworkError]:
     """With none of aiohttp's words, which carry the URL and its query."""
     cause = error
-    if isinstance(error, _Dropped) and error.__cause__:
+    if isinstance(error, Dropped) and error.__cause__:
         cause = error.__cause__
     root = cause.os_error if isinstance(cause, aiohttp.ClientConnectorError) else cause.__cause__ or cause
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):

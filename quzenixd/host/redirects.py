@@ -1,7 +1,5 @@
 """Where a redirect leads, and whether to go there."""
 
-import re
-
 import aiohttp
 from yarl import URL
 
@@ -9,10 +7,6 @@ from quzenixd.core.reasons import BadRedirect
 
 STATUSES = (301, 302, 303, 307, 308)
 MOST = 10
-_SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize")
-# These also name other things, so they count only beside a parameter that says where to return to.
-_SIGN_IN_HINT = re.compile(rf"{_SIGN_IN_WORD.pattern}|auth|oauth2?|saml2?|sessions?|authenticate")
-_WAY_BACK = re.compile(r"next|rd|continue|client_id|samlrequest|(?:redirect|return|callback)[-_]?(?:to|ur[il])?")
 
 
 def target(url: URL, response: aiohttp.ClientResponse) -> URL | None:
@@ -25,6 +19,11 @@ def target(url: URL, response: aiohttp.ClientResponse) -> URL | None:
     except (LookupError, ValueError):
         pass
     return None
+
+
+def says_done(method: str, status: int) -> bool:
+    """Such a redirect only points to the result."""
+    return method not in ("GET", "HEAD") and status == 303
 
 
 def why_not_followed(method: str, status: int, to: URL | None, hops: int) -> BadRedirect | None:
@@ -46,20 +45,6 @@ def keeps_credentials(first: URL, url: URL) -> bool:
     return (url.host or "").lower() == (first.host or "").lower() and (same or upgraded)
 
 
-def ends_at_sign_in(first: URL, last: URL) -> bool:
-    """Only a plain case counts. A word that the job's own address has too is no sign."""
-    known = _segments(first)
-    segments = _segments(last)
-    if segments and segments[-1] not in known and _SIGN_IN_WORD.fullmatch(segments[-1]):
-        return True
-    hinted = any(_SIGN_IN_HINT.fullmatch(segment) for segment in segments if segment not in known)
-    return hinted and any(_WAY_BACK.fullmatch(name.lower()) for name in last.query)
-
-
 def without_query(url: URL) -> str:
     """Fit to be stored: a query often holds a token."""
     return f"{url.origin()}{url.raw_path}"
-
-
-def _segments(url: URL) -> list[str]:
-    return [segment.partition(";")[0] for segment in url.raw_path.lower().split("/") if segment]

@@ -322,3 +322,18 @@ def test_an_authority_made_by_plain_openssl_is_trusted_for_requests_and_mail(sit
     site.write(channels={"hook": {"type": "webhook", "url": secure.url}}).cli("test-alert")
     attempts = once(named={"url": secure.url, "ca_file": "ca.pem"}, system={"url": secure.url})
     assert [attempt["outcome"] for attempt in attempts.values()] == ["success"] * 2
+
+
+def test_a_post_that_may_not_be_repeated_has_a_new_connection(target):
+    attempts_in_turn(target.url, [0, 0], idempotent=None)
+    attempts_in_turn(target.url, [0, 0], idempotent=True)
+    first, second, third, fourth = (seen.peer for seen in target.requests)
+    assert first != second and third == fourth
+
+
+def test_a_redirect_to_a_maintenance_page_fails_a_job_and_a_ping(site, target):
+    target.answers["/a"] = redirect(302, "/maintenance.html")
+    job = {"schedule": EACH_SECOND, "url": f"{target.url}/a", "ping_start_url": f"{target.url}/a", "max_retries": 0}
+    site.serve(jobs={"a": job})
+    assert site.wait("attempt_finished")["outcome"] == "redirect"
+    assert site.wait("ping_failed")["error"] == "HTTP 302 to a maintenance page"

@@ -10,6 +10,8 @@ from tests.rules.record import Record
 
 HOURLY = {"schedule": "@every 3600s"}
 HTTP = {"url": "http://localhost/", "jitter": 0}
+POST = HTTP | {"method": "POST"}
+MAYBE_DONE = reasons.MaybeDone(reasons.TimedOut(30))
 
 
 def started(**keys):
@@ -36,6 +38,11 @@ def started(**keys):
             reasons.NotRetried(404, ("transient",), http=True),
         ),
         (HTTP | {"retry_on": "4xx"}, Attempt("http_status", status=404), "waiting", None),
+        (POST, Attempt("timeout", detail=reasons.TimedOut(30)), "waiting", None),
+        (POST, Attempt("timeout", detail=MAYBE_DONE), "failed", reasons.NotSentAgain()),
+        (POST | {"retry_on": "timeout"}, Attempt("timeout", detail=MAYBE_DONE), "failed", reasons.NotSentAgain()),
+        (POST | {"idempotent": True}, Attempt("timeout", detail=MAYBE_DONE), "waiting", None),
+        (POST | {"idempotent": False}, Attempt("timeout", detail=MAYBE_DONE), "failed", reasons.NotIdempotent()),
     ],
 )
 def test_what_follows_the_first_attempt(keys, result, state, reason):

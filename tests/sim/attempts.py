@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from quzenixd.core.records import Attempt
+from quzenixd.core.retry import note_unknown_fate
 from quzenixd.execution.action import ended_early
 from quzenixd.host.holders import Survey, name_of
 from quzenixd.host.kept_output import Piece
@@ -85,6 +86,8 @@ class FakeAttempt:
             self.seen.end(self._stage.loop.time(), by)
 
     def complete(self, attempt):
+        if self.seen and not self.seen.is_command and attempt.outcome != "connection":  # which stands for a refusal
+            note_unknown_fate(self._job, attempt)
         attempt.output = f"{self._run.id}/{self._run.attempt}".encode()
         if self._adopted:
             attempt.finished_at = self._stage.now - max(self._stage.loop.time() - self.seen.over_at, 0)
@@ -157,8 +160,3 @@ class FakeActions:
 
     def _is_here(self, seen):
         return seen.process.node == self.process.node
-
-
-class NoOutputs:
-    def names(self):
-        return []

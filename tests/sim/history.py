@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from quzenixd.config.windows import Calendars
+from quzenixd.core.records import Attempt
 from quzenixd.errors import NotFound, Refused, Unavailable
 from quzenixd.text.formats import iso
 from tests.sim import impatient
@@ -123,7 +124,9 @@ class History:
             "lock": pick([None, None, None, "shared"]),
             "catch_up_seconds": pick([0, 3600]) * pace,
         }
-        return job | self._alerting() | pick([{}, {"url": "http://localhost/"}])
+        request = {"url": "http://localhost/"}
+        post = request | {"method": "POST", "idempotent": pick([None, None, job["idempotent"]])}
+        return job | self._alerting() | pick([{}, {}, request, post])
 
     def _alerting(self):
         pick, pace = self.random.choice, self.pace
@@ -150,7 +153,11 @@ class History:
             else self.random.choice([0, 0.01, 1, 1, 5, 12, LONGEST_SUCCESS_SECONDS]) * self.pace
         )
         fails = self.random.random() < (0.95 if job in self.broken else 0.1)
-        return longest * self.random.random(), int(fails)
+        result = int(fails)
+        if fails and job in self.stage.config.jobs and self.stage.config.jobs[job].host:
+            status = self.random.choice([None, 500, 503, 504])
+            result = Attempt("http_status", status=status) if status else Attempt("connection")
+        return longest * self.random.random(), result
 
     def _any_job(self):
         return self.random.choice(

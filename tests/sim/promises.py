@@ -22,6 +22,7 @@ def check(history):
         _each_slot_of_the_parent_gives_one_record(history, name, job["after"])
         _attempts_follow_the_policy(history, name, job)
         _incidents_are_announced_and_recovered(history, name, job)
+    _no_post_is_sent_again_after_work_that_may_be_done(history)
     _windows_are_kept(history)
     _one_offs_are_in_the_record_once(history)
     _reruns_end(history)
@@ -40,6 +41,16 @@ def _never_twice(history):
     claims = {(seen.job, seen.slot, seen.era, seen.run_id) for seen in starts if seen.trigger == "schedule"}
     assert len(claims) == len({claim[:3] for claim in claims}), "a slot was claimed twice"
     assert max(seen.era for seen in starts) <= history.set_backs, "slots were set aside without a wrong clock"
+
+
+def _no_post_is_sent_again_after_work_that_may_be_done(history):
+    jobs, starts = history.jobs | history.children, history.stage.starts
+    last_attempts = {seen.run_id: seen.attempt for seen in sorted(starts, key=lambda seen: seen.attempt)}
+    for seen in starts:
+        job = jobs.get(seen.job, {})
+        if job.get("method") == "POST" and not job["idempotent"] and seen.attempt < last_attempts[seen.run_id]:
+            not_done = seen.result.outcome == "connection" or seen.result.status in (500, 503)
+            assert not_done, f"{seen.job} sent a POST again after {seen.result}"
 
 
 def _each_slot_of_the_parent_gives_one_record(history, name, parent):
@@ -140,7 +151,8 @@ def _attempts_follow_the_policy(history, name, job):
         recorded |= {(run["id"], attempt["number"]) for attempt in attempts}
         assert run["state"] != "running", f"{name} is stuck in an attempt"
         assert [attempt["number"] for attempt in attempts] == list(range(1, run["attempt"] + 1))
-        assert len(attempts) <= (1 + job["max_retries"] if job["idempotent"] and run["trigger"] != "manual" else 1)
+        may_repeat = job["idempotent"] is not False and run["trigger"] != "manual"
+        assert len(attempts) <= (1 + job["max_retries"] if may_repeat else 1)
         assert [attempt["outcome"] for attempt in attempts].count("success") == (run["state"] == "succeeded")
         for attempt in attempts:
             own = f"{run['id']}/{attempt['number']}".encode()

@@ -9,6 +9,7 @@ from tests.sim.stage import at
 NOON = at("2027-01-04T12:00:00")
 COMMAND = {"schedule": "@hourly"}
 REQUEST = COMMAND | {"url": "http://example.org/"}
+POST = REQUEST | {"method": "POST"}
 EXPONENTIAL = {"max_retries": 9, "retry_delay_seconds": 5, "backoff": "exponential", "max_retry_delay_seconds": 30}
 
 
@@ -99,7 +100,16 @@ def test_the_next_attempt_uses_the_reloaded_definition(stage):
     assert [round(row[0]) for row in stage.query("SELECT duration FROM attempts")] == [30, 7]
 
 
-@pytest.mark.parametrize(("job", "attempts"), [(REQUEST, 2), (COMMAND, 1), (REQUEST | {"idempotent": False}, 1)])
+def test_a_retry_of_unknown_fate_is_dropped_when_the_job_is_no_longer_said_to_be_idempotent(stage):
+    stage.behaviour = lambda *_: (999, 0)
+    stage.start({"a": POST | {"idempotent": True}}).run(40).reload({"a": POST}).run(300)
+    assert len(stage.starts) == 1 and "may have been done" in stage.runs("a")[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("job", "attempts"),
+    [(REQUEST, 2), (COMMAND, 1), (REQUEST | {"idempotent": False}, 1), (POST, 1), (POST | {"idempotent": True}, 2)],
+)
 def test_after_a_crash_the_attempt_is_interrupted_and_the_policy_applies(stage, job, attempts):
     stage.behaviour = lambda _, attempt: (20 if attempt == 1 else 0, 0)
     stage.start({"a": job}).run(5).crash().start().run(100)

@@ -1,15 +1,17 @@
 """One JSON POST, for the channels that speak HTTP."""
 
+import asyncio
 import json
 import time
 from collections.abc import Mapping
 
-from quzenixd.core.secrets import Masker
+from quzenixd.core.secrets import SHORTEST_MASKED_ANYWHERE, Masker
 from quzenixd.errors import Undelivered
 from quzenixd.text import reasons
 from quzenixd.text.safety import one_line
 
 _TIMEOUT_SECONDS = 60  # giving up on a receiver that is only slow would send it the alert again and again
+_BODY_SECONDS = 5
 # About the channel as a whole or the moment, not about this message.
 _PASSING = (401, 403, 404, 405, 407, 408, 410, 425, 429)
 
@@ -21,33 +23,27 @@ def encode(document: Mapping[str, object]) -> bytes:
 async def post(
     url: str, document: Mapping[str, object], headers: Mapping[str, str], proxy: str | None, secret: str = ""
 ) -> None:
-    """`secret` is anything besides the URL that the answer might echo."""
-    import aiohttp
+    """`secret` is anything besides the URL that the answer might echo.
 
-    from quzenixd.host import http
+    The status is the answer, whatever follows it. Without one the alert is sent again: twice is better than never.
+    """
+    from quzenixd.host import bodies, http
+    from quzenixd.host.exchange import Exchange
 
-    target = http.as_written(url)
-    through = http.Through.of(proxy, target)
-    headers = {**http.credentials(url), **through.headers, **headers}
+    exchange = Exchange("POST", url, {"Content-Type": "application/json"}, headers, encode(document), proxy)
     try:
-        async with (
-            http.session(timeout=_TIMEOUT_SECONDS) as session,
-            session.post(
-                target,
-                data=encode(document),
-                headers={"Content-Type": "application/json", **headers},
-                allow_redirects=False,
-                ssl=http.trust(target),
-                proxy=through.proxy,
-                proxy_headers=through.proxy_headers,
-            ) as response,
-        ):
-            if 200 <= response.status < 300:
-                return
-            answer = (await response.content.read(1000)).decode(errors="replace")
-    except (aiohttp.ClientError, OSError, ValueError) as error:
+        async with http.session() as session:
+            response = await asyncio.wait_for(exchange.answer(session), _TIMEOUT_SECONDS)
+            async with response:
+                if 200 <= response.status < 300:
+                    return
+                answer = (await bodies.start(response, 1000, _BODY_SECONDS)).decode(errors="replace")
+    except http.FAILURES as error:
         raise Undelivered(reasons.cause(http.classify(error)[1])) from None
-    echoes = Masker([secret, target.raw_path_qs, *target.parts, *target.query.values(), *headers.values()])
+    target = http.as_written(url)
+    sent = [*http.credentials(url).values(), *http.credentials(proxy or "").values(), *headers.values()]
+    guesses = [target.raw_path_qs, *target.parts, *target.query.values(), *sent]
+    echoes = Masker([secret, *(guess for guess in guesses if len(guess) >= SHORTEST_MASKED_ANYWHERE)])
     hint = ", a redirect: put the final address in url" if 300 <= response.status < 400 else ""
     raise Undelivered(
         f"HTTP {response.status}{hint} {one_line(echoes.text(answer), 200)}".strip(),

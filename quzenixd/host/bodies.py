@@ -1,0 +1,63 @@
+"""Reads the body of an answer."""
+
+import asyncio
+import zlib
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
+
+import aiohttp
+
+from quzenixd.host.http import FAILURES
+
+_PIECE_BYTES = 256 << 10
+_WITH_HEADER = 32 + zlib.MAX_WBITS  # that of gzip or of zlib
+_BARE = -zlib.MAX_WBITS  # which some servers mean by deflate
+
+
+async def pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+    """Each of a bounded size. What is wrongly said to be compressed comes as it is."""
+    encoding = response.headers.get("Content-Encoding", "").lower()
+    inflater = _Inflater(may_be_bare=encoding == "deflate") if encoding in ("gzip", "x-gzip", "deflate") else None
+    while chunk := await response.content.readany():
+        if inflater is None:
+            yield chunk
+            continue
+        for piece in inflater.pieces(chunk):
+            yield piece
+            await asyncio.sleep(0)  # a small chunk can hold a great many
+
+
+async def start(response: aiohttp.ClientResponse, most: int, seconds: float) -> bytes:
+    """What comes of it in time. For a caller to whom the status is the answer, and the body only a remark."""
+    found = b""
+    with suppress(*FAILURES):
+        async with asyncio.timeout(seconds), aclosing(pieces(response)) as body:
+            async for piece in body:
+                found += piece
+                if len(found) >= most:
+                    break
+    return found[:most]
+
+
+class _Inflater:
+    def __init__(self, *, may_be_bare: bool) -> None:
+        self._may_be_bare = may_be_bare
+        self._stream: zlib._Decompress | None = None
+        self._failed = False
+
+    def pieces(self, data: bytes) -> Iterator[bytes]:
+        has_more = False
+        while (data or has_more) and not self._failed:
+            if self._stream is None or self._stream.eof:  # gzip can have several members
+                is_bare = self._may_be_bare and data[0] & 0x0F != zlib.DEFLATED
+                self._stream = zlib.decompressobj(_BARE if is_bare else _WITH_HEADER)
+            try:
+                piece = self._stream.decompress(data, _PIECE_BYTES)
+            except zlib.error:
+                self._failed = True
+                break
+            yield piece
+            data = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+            has_more = len(piece) == _PIECE_BYTES and not self._stream.eof
+        if self._failed:
+            yield data

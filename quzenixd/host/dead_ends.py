@@ -1,0 +1,91 @@
+"""Knows, by its address, a page that answers 200 in place of the one that was asked for.
+
+Only a plain case counts, since a false alarm teaches people to ignore a true one.
+"""
+
+import re
+from typing import Literal
+
+from yarl import URL
+
+Kind = Literal["sign_in", "maintenance", "error_page", "parking"]
+
+_SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize")
+# These also name other things, so they count only beside a parameter that says where to return to.
+_SIGN_IN_HINT = re.compile(rf"{_SIGN_IN_WORD.pattern}|auth|oauth2?|saml2?|sessions?|authenticate")
+_WAY_BACK = re.compile(r"next|rd|continue|client_id|samlrequest|(?:redirect|return|callback)[-_]?(?:to|ur[il])?")
+
+# A page's name is matched without its ending, and without dashes and underscores.
+_ENDING = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cgi)$")
+_PLAIN_NAMES: dict[Kind, re.Pattern[str]] = {
+    "maintenance": re.compile(
+        r"(?:under|downfor|site)maintenance|maintenance(?:mode|page)|(?:app|site)(?:offline|down)"
+        r"|(?:service|temporarily)unavailable|underconstruction|comingsoon"
+    ),
+    "error_page": re.compile(
+        r"(?:server|internal|internalserver)?error(?:page|[45]\d\d)?|(?:page)?notfound|forbidden|accessdenied|50x"
+    ),
+    "parking": re.compile(r"suspendedpage|defaultwebpage|(?:account|site|domain)(?:suspended|expired|parked|forsale)"),
+}
+# These can also be a task or a record, as in /tasks/maintenance and /orders/404. So they count only as a site's page.
+_SITE_PAGE_NAMES: dict[Kind, re.Pattern[str]] = {
+    "maintenance": re.compile(r"maintenance|maint|offline|unavailable|down|sorry"),
+    "error_page": re.compile(r"40[0-4]|410|429|50[0-4]|oops"),
+    "parking": re.compile(r"parked|parking|parkingpage|suspended|lander"),
+}
+_SITE_FOLDER = re.compile(r"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|[a-z]{2}(?:[-_][a-z]{2})?")
+_HOSTS: dict[Kind, re.Pattern[str]] = {
+    "maintenance": re.compile(r"(?:maintenance|offline|sorry)\..+"),
+    "error_page": re.compile(r"errors?\..+"),
+    "parking": re.compile(
+        r"(?:parked|parking|suspended)\..+|(?:.+\.)?(?:sedoparking|sedo|hugedomains|afternic|bodis|parkingcrew)\.(?:com|net)"
+    ),
+}
+
+
+def kind_of(first: URL, last: URL) -> Kind | None:
+    """Of the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
+    if _is_sign_in(_segments(first), last):
+        return "sign_in"
+    own_words = {_name(word) for word in re.split(r"[/?&=.]", f"{first.host}{first.raw_path_qs}".lower())}
+    own_words.update(re.findall(r"[a-z0-9]+", first.raw_path_qs.lower()))
+    return _by_path(_segments(last), own_words) or _by_host(first, last, own_words)
+
+
+def _is_sign_in(known: list[str], last: URL) -> bool:
+    segments = _segments(last)
+    if segments and segments[-1] not in known and _SIGN_IN_WORD.fullmatch(segments[-1]):
+        return True
+    hinted = any(_SIGN_IN_HINT.fullmatch(segment) for segment in segments if segment not in known)
+    return hinted and any(_WAY_BACK.fullmatch(name.lower()) for name in last.query)
+
+
+def _by_path(segments: list[str], own_words: set[str]) -> Kind | None:
+    if segments and _name(segments[-1]) in ("index", "default"):
+        segments = segments[:-1]
+    if not segments or (name := _name(segments[-1])) in own_words:
+        return None
+
+    is_static = segments[-1].endswith((".html", ".htm")) and not name.isdigit()
+    is_site_page = is_static or all(map(_SITE_FOLDER.fullmatch, segments[:-1]))
+    return _matching(_PLAIN_NAMES, name) or (_matching(_SITE_PAGE_NAMES, name) if is_site_page else None)
+
+
+def _by_host(first: URL, last: URL, own_words: set[str]) -> Kind | None:
+    """A host that is asked for the same path has only taken the work over."""
+    host = (last.host or "").lower()
+    if host.partition(".")[0] in own_words or (_segments(last) and _segments(last) == _segments(first)):
+        return None
+    return _matching(_HOSTS, host)
+
+
+def _matching(patterns: dict[Kind, re.Pattern[str]], text: str) -> Kind | None:
+    return next((kind for kind, pattern in patterns.items() if pattern.fullmatch(text)), None)
+
+
+def _name(segment: str) -> str:
+    return re.sub(r"[-_]", "", _ENDING.sub("", segment))
+
+
+def _segments(url: URL) -> list[str]:
+    return [segment.partition(";")[0] for segment in url.raw_path.lower().split("/") if segment]

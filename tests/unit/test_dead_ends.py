@@ -1,0 +1,41 @@
+"""Which redirects end at a page that stands in for the work."""
+
+import pytest
+from yarl import URL
+
+from quzenixd.host.dead_ends import kind_of
+
+SITE = URL("https://shop.example.org")
+ENDS = {
+    "maintenance": """
+        /maintenance.html /maintenance /Maintenance/ /maintenance/index.html /system/maintenance.html /de/maintenance
+        /shop/maintenance.html /app_offline.htm /under-maintenance /cron/maintenance_mode /maintenance.php?from=/cron
+        //maintenance.example.org/""",
+    "error_page": """
+        /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
+        /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
+    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /parked //www.hugedomains.com/a.cfm",
+    None: """
+        / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
+        /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download
+        /users/suspended /sync/offline /up //maintenance.example.org/cron/export //www.example.org/ //sedo.example.org/""",
+}
+
+
+@pytest.mark.parametrize(("end", "kind"), [(end, kind) for kind, ends in ENDS.items() for end in ends.split()])
+def test_where_a_redirect_of_an_export_ends(end, kind):
+    assert kind_of(SITE / "cron/export", SITE.join(URL(end))) == kind
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("/maintenance", "/maintenance/"),
+        ("/cron.php?task=maintenance", "/maintenance.php"),
+        ("/run-maintenance", "/maintenance"),
+        ("/maintenance-mode", "/en/maintenance-mode"),
+        ("http://parking.example.org/", "https://parking.example.org/"),
+    ],
+)
+def test_a_word_of_the_jobs_own_address_is_no_sign(start, end):
+    assert kind_of(SITE.join(URL(start)), SITE.join(URL(end))) is None
