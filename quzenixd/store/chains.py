@@ -77,7 +77,7 @@ async def next_rerun(tx: Connection, job: str, series: Series) -> NextRerun | No
 
 
 async def latest_try(tx: Connection, job: str, slot: float) -> Run | None:
-    condition = "job = ? AND scheduled_at = ? AND attempt > 0 AND \"trigger\" <> 'manual'"
+    condition = f"job = ? AND scheduled_at = ? AND attempt > 0 AND {history.STANDS_FOR_A_SLOT}"
     rows = await tx.fetch(f"{RUNS.select} WHERE {condition} ORDER BY seq DESC LIMIT 1", job, slot)
     return RUNS.read(rows[0]) if rows else None
 

@@ -8,6 +8,7 @@ from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOB_SUMMARIES, JOBS, RUNS
 
 MOST_ALERTS = 100
+STANDS_FOR_A_SLOT = "\"trigger\" NOT IN ('manual', 'found')"
 
 
 class LiveRun(NamedTuple):
@@ -113,14 +114,14 @@ async def first_record_of_latest_slot(tx: Connection, name: str, until: float) -
 
 async def last_record_of_latest_slot(tx: Connection, name: str) -> Run | None:
     """A run by hand has no slot, and neither has an extra ping."""
-    condition = "job = ? AND \"trigger\" <> 'manual' AND extra = 0"
+    condition = f"job = ? AND {STANDS_FOR_A_SLOT} AND extra = 0"
     found = await _runs(tx, f"{condition} ORDER BY last_slot DESC, seq DESC LIMIT 1", name)
     return next(iter(found), None)
 
 
 async def runs_of_slots(tx: Connection, name: str, first: float, last: float) -> list[Run]:
     """Oldest first, and without runs by hand."""
-    condition = "job = ? AND last_slot >= ? AND scheduled_at <= ? AND \"trigger\" <> 'manual' ORDER BY seq"
+    condition = f"job = ? AND last_slot >= ? AND scheduled_at <= ? AND {STANDS_FOR_A_SLOT} ORDER BY seq"
     return await _runs(tx, condition, name, first, last)
 
 

@@ -7,11 +7,12 @@ import pytest
 
 
 def damage_a_page(path):
+    """It says that it has no rows, which no query takes for an error."""
     with closing(sqlite3.connect(path)) as database:
-        (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'runs_of_job'").fetchone()
+        (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'attempts'").fetchone()
     with path.open("r+b") as file:
-        file.seek((page - 1) * 4096)
-        file.write(bytes(4096))
+        file.seek((page - 1) * 4096 + 3)
+        file.write(bytes(2))
 
 
 @pytest.fixture
