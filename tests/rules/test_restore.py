@@ -1,0 +1,17 @@
+"""What a restored copy does about the commands that have outlived the database."""
+
+import pytest
+
+from quzenixd.core.events import DatabaseRestored, HeldAttempt
+from tests.rules.record import Record
+
+
+@pytest.mark.parametrize(("known", "trigger"), [(True, "schedule"), (False, "found")])
+def test_a_held_command_stays_on_record_as_running_and_to_be_cancelled(known, trigger):
+    record = Record()
+    run_id = record.tick(100).runs[0].id if known else "unheard-of"
+    record.send(150, DatabaseRestored, (HeldAttempt("a", run_id, 9, 2, "dead", 120, ended=False),))
+    record.tick(200)
+    (run,) = [run for run in record.runs if run.state == "running"]
+    assert (run.id, run.trigger, run.attempt, run.owner) == (run_id, trigger, 2, "dead")
+    assert "restore" in run.cancelled_by
