@@ -30,6 +30,7 @@ class History:
         defaults = self._alerting()  # a wrapped command has no other way to get these
         self.wrapped = self._job() | defaults | {"overlap": "skip", "timeout_seconds": 30 * pace}
         self.wrapped.pop("url", None)
+        self.wrapped.pop("method", None)
         self.restless = self._job()
         self.children = {name: self._child(parent) for name, parent in _PARENTS.items()}
         self.jobs["job-0"] |= self.random.choice([{}, {"catch_up": "all", "catch_up_seconds": 100 * pace}])
