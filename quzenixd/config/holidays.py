@@ -31,13 +31,15 @@ def find(regions: Sequence[str], categories: Sequence[str]) -> tuple[Holidays, .
 
 
 @cache
-def why_ambiguous(region: str) -> str | None:
-    """A country alone has only the days that all its regions share, which in GB leaves out Easter Monday."""
-    if "-" in region:
-        return None
+def why_unfit(region: str) -> str | None:
     calendar = _calendar(region)
     public = calendar.default_category
     shared = _days(region, public, _KNOWN_YEAR).keys()
+    if not shared:
+        return f"the holidays package has no dates for {region}: list them in dates"
+    if "-" in region:
+        return None
+    # A country alone has only the days that all its regions share, which in GB leaves out Easter Monday.
     if all(_days(f"{region}-{name}", public, _KNOWN_YEAR).keys() == shared for name in calendar.subdivisions):
         return None
     return f"the regions of {region} have different holidays: {_choices(region)}"

@@ -117,7 +117,7 @@ def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> list[
         except ValueError as error:
             reader.error(each.line, where, str(error))
             continue
-        for problem in filter(None, map(holidays.why_ambiguous, found.get("holidays") or ())):
+        for problem in filter(None, map(holidays.why_unfit, found.get("holidays") or ())):
             reader.refuse(entries["holidays"].line, f"{where}.holidays", problem)
     return periods
 

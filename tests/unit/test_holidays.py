@@ -41,6 +41,7 @@ def test_which_days_are_holidays(read, window, day, closed):
         ("{holidays: GB}", "write GB- and one of ENG, NIR, SCT, WLS, or GB-national"),
         ("{holidays: [PL, CH]}", "3: windows.w.holidays: the regions of CH have different holidays"),
         ("{holidays: DE-BY, categories: bank}", "has no category bank for DE-BY, only catholic, public, school"),
+        ("{holidays: BV}", "has no dates for BV"),
         ("{days: sun, categories: bank}", "categories adds to holidays"),
     ],
 )
