@@ -127,6 +127,8 @@ class _Loading:
         settings, _ = settle(found, keys_of(Config))
         if found.get("database") is not None:
             settings.setdefault("database", Secret(""))  # out of reach must not mean SQLite
+        if self._main.wants_changes and settings.get("database"):
+            self._note_database_query(settings["database"], top["database"].line)
         settings["timezone"] = settings.get("timezone") or self._host_zone()
         settings["node"] = settings.get("node") or socket.gethostname()
         limits = HttpLimits(**self._plain_section(top.get("http_limits"), HttpLimits, "http_limits")[0])
@@ -174,6 +176,13 @@ class _Loading:
             watched_files=list(findings.references.watched.values()),
             variables=findings.references.variables,
         )
+
+    def _note_database_query(self, url: str, line: int) -> None:
+        from quzenixd.store import postgres_address
+
+        if names := postgres_address.overriding(url):
+            mend = "remove them, or see that they lead to the database that holds the state"
+            self._main.changed(line, "database", f"{', '.join(names)} after the ? now count, as for psql: {mend}")
 
     def _host_zone(self) -> ZoneInfo:
         zone, problem, moved_from = host_zone.find()

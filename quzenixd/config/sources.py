@@ -29,7 +29,7 @@ class Sources:
     def try_out(self, file: Path, name: Path | None) -> None:
         """As if `file` were included, or stood in place of the file `name`, which may also be the main one."""
         if name and os.path.realpath(self.main.parent / name) == os.path.realpath(self.main):
-            self._files[str(self.main)] = self.read(file)
+            self._read_as(self.main, file)
         else:
             self._trial = file, name
 
@@ -41,8 +41,13 @@ class Sources:
         if name:
             alike = [path for path in included if path.parts[-len(name.parts) :] == name.parts]
             place = alike[0] if len(alike) == 1 else self.main.parent / name
-            self._files[str(place)] = self.read(file)
+            self._read_as(place, file)
         return [*(path for path in included if os.path.realpath(path) != os.path.realpath(place)), place]
+
+    def _read_as(self, place: Path, file: Path) -> None:
+        """Under that name alone, or a daemon that is sent the files would have it twice."""
+        self.read(file)
+        self._files[str(place)] = self._files.pop(str(file))
 
     def differ_from_disk(self, patterns: Sequence[str]) -> bool:
         """Blocks. `patterns` are those of `include`."""

@@ -18,7 +18,7 @@ def environment_files() -> list[Path]:
         if unit := re.search(r"/([^/\n]+\.service)$", groups := Path("/proc/self/cgroup").read_text(), re.MULTILINE):
             manager = "--user" if re.search(r"/user@\d+\.service/", groups) else "--system"
             words = ["systemctl", manager, "show", "--property=EnvironmentFiles", "--", unit[1]]
-            answer = os.fsdecode(subprocess.run(words, capture_output=True, timeout=2, check=True).stdout)
+            answer = os.fsdecode(subprocess.run(words, capture_output=True, timeout=10, check=True).stdout)
             return [Path(path) for path in re.findall(r"^EnvironmentFiles=(.+) \(\w+=\w+\)$", answer, re.MULTILINE)]
     return []
 

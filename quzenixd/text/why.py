@@ -15,6 +15,7 @@ from quzenixd.text.formats import duration, local, relative, size
 from quzenixd.text.safety import printable
 
 _HOW_STARTED = {
+    "found": ", whose command was found after a restore,",
     "manual": ", started by hand,",
     "retry": ", started with `retry`,",
     "rerun": ", started with `rerun`,",

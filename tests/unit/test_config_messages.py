@@ -57,3 +57,9 @@ def test_an_included_file_can_say_that_it_has_no_jobs(read):
 )
 def test_a_nul_in_a_crontab_is_told_from_utf_16(data, cause):
     assert cause in str(CliRunner().invoke(import_crontab, input=data).exception)
+
+
+def test_a_database_url_that_now_leads_elsewhere_is_named(read):
+    (note,) = read("database: postgresql://db/shop?port=6432").changed
+    assert (note.line, note.key) == (1, "database") and note.message.startswith("port after the ?")
+    assert read("database: postgresql://db:6432/shop?sslmode=require").changed == []
