@@ -1,0 +1,116 @@
+# What a changed script calls. Each call has its trace thrown away, so `set -x` shows only the script's own steps.
+# A helper that stands between two steps returns the status that it found, so that $? is kept.
+
+unset QUZENIXD_HELPERS QUZENIXD_STEP_LOG
+_qz_stages=0 _qz_between= _qz_flags= _qz_depth= _qz_jobs=()
+
+_qz_log() {
+  builtin printf '%s %s %s %s %s\n' "$1" "${2-0}" "${3-0}" "$BASH_SUBSHELL" "${4-}" >&59 || :
+}
+
+_qz_mark() {
+  local status=$?
+  _qz_log "$1" "${2-0}" "$status"
+  return "$status"
+}
+
+_qz_exit() {
+  { _qz_leave "${BASH_LINENO[0]}" && :; } 2>/dev/null
+  builtin exit "$@"
+}
+
+_qz_leave() {
+  local status=$?
+  ((BASH_SUBSHELL)) || _qz_log exit "$1"
+  return "$status"
+}
+
+# It stands in place of &&, where bash would not stop at a failure.
+_qz_and() {
+  local status=$?
+  ((status == 0)) || _qz_log skipped "$1" "$status" "${2-}"
+  return "$status"
+}
+
+# The ERR trap, with the line and the number of stages. Where it returns 0, the script's own trap is not run.
+_qz_failed() {
+  local status=$?
+  [[ $_qz_between ]] || ((_qz_stages && status == 141)) && return 0
+  [[ $- != *e* ]] || _qz_log failed "$1" "$status" "$2"
+  # Without `set -E` of its own, the script's trap is not for functions and subshells.
+  [[ $_qz_depth ]] && ((${#FUNCNAME[@]} + BASH_SUBSHELL > _qz_depth)) && return 0
+  return "$status"
+}
+
+# Puts the ERR trap in front of one that the script has set.
+_qz_keep_trap() {
+  local status=$? everywhere=${1-}
+  builtin eval "set -- $(builtin trap -p ERR)"
+  if [[ ${3-} != *_qz_failed* ]]; then
+    builtin trap -- '{ _qz_failed "$LINENO" "${#PIPESTATUS[@]}"; } 2>/dev/null || { '"${3:-:}"$'\n}' ERR
+    [[ $everywhere ]] && _qz_depth= || _qz_depth=$((${#FUNCNAME[@]} + BASH_SUBSHELL))
+  fi
+  return "$status"
+}
+
+# A substitution starts without errexit, so it is told whether its parent has it.
+_qz_save() {
+  local status=$?
+  _qz_flags=$-
+  return "$status"
+}
+
+_qz_restore() {
+  local status=$?
+  _qz_between=
+  [[ $_qz_flags != *e* ]] || set -e
+  return "$status"
+}
+
+# A stage runs in a subshell of its own, so that the shell around it is left to judge how it ended.
+_qz_before_stage() {
+  local status=$?
+  _qz_flags=$- _qz_between=1 _qz_stages=1
+  set +e
+  return "$status"
+}
+
+_qz_after_stage() {
+  local status=$?
+  ((status == 0 || status == 141 || status == ${3-0})) && return 0
+  _qz_log stage "$1" "$status" "$2"
+  return "$status"
+}
+
+# A plain `wait` succeeds whatever became of the jobs.
+_qz_started() {
+  _qz_jobs+=("$BASHPID:$!:$1")
+}
+
+_qz_wait() {
+  local job line pid status=0
+  for job in ${_qz_jobs[@]+"${_qz_jobs[@]}"}; do
+    [[ ${job%%:*} == "$BASHPID" ]] || continue
+    line=${job##*:} pid=${job#*:}
+    builtin wait "${pid%:*}" || { status=$? && _qz_log background "$line" "$status"; }
+  done
+  _qz_jobs=()
+  builtin wait
+  return "$status"
+}
+
+_qz_echo_of_dash() {
+  echo() {
+    local IFS=' '
+    if [[ ${1-} == -n ]]; then
+      shift
+      builtin printf %b "$*"
+    else
+      builtin printf '%b\n' "$*"
+    fi
+  }
+}
+
+shopt -u inherit_errexit 2>/dev/null
+set -E -o pipefail
+trap '{ _qz_failed "$LINENO" "${#PIPESTATUS[@]}" || :; } 2>/dev/null' ERR

@@ -1,0 +1,104 @@
+"""What the programs in a script are usually there for."""
+
+import re
+from collections.abc import Container
+
+from quzenixd.shell.names import program_name, unquoted
+from quzenixd.shell.syntax import Body, Command, Pipeline, Word
+
+GREPS = {"grep", "egrep", "fgrep", "zgrep", "bzgrep", "xzgrep", "zstdgrep", "rg"}
+WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "chronic", "cronic", "time", "setsid"}
+_FIND_PROCESSES = {"pgrep", "pidof"}
+_ONLY_ANSWER = {"test", "[", "let", "cmp", "which", "type", "hash", *_FIND_PROCESSES}
+_ANSWER_WITH = {"command": "-v", "kill": "-0"}
+PREPARATIONS = {"", "cd", ".", "source", "export", "local", "umask", "ulimit", "set", "sleep"}
+_LEAVE = {"exit", "return", "continue", "break"}
+_WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*")
+_OPTIONS_WITH_A_NAME = ("-u", "--user", "-g", "-s", "--signal")
+_QUIET = re.compile(r"-[a-zA-Z]*q.*|--quiet|--silent")
+_SETS_CODE = re.compile(r"-[a-zA-Z]*E.*|--conflict.*")
+
+
+def unwrapped(words: list[Word]) -> list[Word]:
+    """Without programs such as nice, which run the rest and pass its status on."""
+    at = 0
+    while at < len(words) and program_name(words[at].text) in WRAPPERS:
+        at += 1
+        while at < len(words) and _WRAPPERS_ARGUMENT.fullmatch(words[at].text):
+            at += 2 if words[at].text in _OPTIONS_WITH_A_NAME else 1
+    return words[at:]
+
+
+def real_program(command: Command) -> str:
+    words = unwrapped(command.words)
+    return program_name(words[0].text) if words else ""
+
+
+def searches(command: Command) -> bool:
+    """Its exit code 1 means that it found nothing."""
+    return real_program(command) in GREPS or real_program(command) in _FIND_PROCESSES
+
+
+def is_quiet(command: Command) -> bool:
+    return any(_QUIET.fullmatch(word.text) for word in command.words)
+
+
+def answers(pipeline: Pipeline, functions: Container[str] = ()) -> bool:
+    """It is there for its status alone. `functions` are those of the script that are so."""
+    command = pipeline.commands[-1]
+    if pipeline.negated or command.keyword in ("[[", "(("):
+        return True
+    if command.keyword in ("{", "("):
+        return only_answers(command.bodies[0], functions)
+    program = real_program(command)
+    if program in GREPS:
+        return is_quiet(command) or _output_is_dropped(command)
+    if program in _ANSWER_WITH:
+        return [word.text for word in unwrapped(command.words)[1:2]] == [_ANSWER_WITH[program]]
+    return program in _ONLY_ANSWER or program in functions
+
+
+def only_answers(body: Body, functions: Container[str] = ()) -> bool:
+    """It asks something, and does no work."""
+    asks = False
+    for pipeline in (pipeline for chain in body for pipeline in chain.pipelines):
+        if answers(pipeline, functions):
+            asks = True
+        elif not (prepares(pipeline) or pipeline.commands[0].program == "return"):
+            return False
+    return asks
+
+
+def prepares(pipeline: Pipeline) -> bool:
+    first, *others = pipeline.commands
+    return not others and not first.keyword and first.program in PREPARATIONS
+
+
+def leaves(pipeline: Pipeline) -> bool:
+    command = pipeline.commands[-1]
+    if command.keyword == "{":
+        return leaves(command.bodies[0][-1].pipelines[-1])
+    return command.program in _LEAVE
+
+
+def flock_parts(command: Command) -> tuple[Word, list[str], list[Word]] | None:
+    """The word `flock`, its options, and the words after its lock file."""
+    words = unwrapped(command.words)
+    if not words or program_name(words[0].text) != "flock":
+        return None
+    at = 1
+    while at < len(words) and _WRAPPERS_ARGUMENT.fullmatch(words[at].text):
+        at += 1
+    return words[0], [word.text for word in words[1:at]], words[at + 1 :]
+
+
+def has_a_code_for_a_busy_lock(command: Command) -> bool:
+    parts = flock_parts(command)
+    return parts is not None and any(map(_SETS_CODE.fullmatch, parts[1]))
+
+
+def _output_is_dropped(command: Command) -> bool:
+    return any(
+        each.operator in (">", "1>", "&>", ">&") and unquoted(each.target.text) == "/dev/null"
+        for each in command.redirections
+    )

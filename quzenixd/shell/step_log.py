@@ -1,0 +1,87 @@
+"""Reads what the helpers of a script have noted, to say where it failed."""
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+_RECORD = re.compile(r"^([a-z]+) ([0-9]{1,9}) ([0-9]{1,3}) ([0-9]{1,9}) (\w[\w.+-]{0,59}|-?)$", re.MULTILINE | re.ASCII)
+
+
+class Failure(NamedTuple):
+    code: int
+    line: int | None = None
+    program: str | None = None
+
+
+class _Record(NamedTuple):
+    kind: str
+    line: int
+    code: int
+    depth: int  # of subshells
+    detail: str  # a program, or for `failed` the number of stages
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.code, self.line, self.detail.strip("-") or None)
+
+
+def failure(log: str, status: int, success_codes: Container[int]) -> Failure | None:
+    """None for a success. `success_codes` judge only an `exit`, or the last stage of the last step."""
+    records = _up_to_the_end(log)
+    end = records[-1] if records and _is_the_end(records[-1]) else None
+    if end and end.kind == "exit":
+        return None if status in success_codes else Failure(status, end.line)
+    stopped = end is not None and end.kind == "failed"
+    if status == 0 and not stopped:
+        return None if status in success_codes else Failure(status)
+
+    step = _last_step(records)
+    earlier = [record for record in step if record.kind in ("stage", "skipped", "background")]
+    got_to_the_end = any(record.kind in ("last", "end") for record in step)
+    if end and stopped and status == 0:
+        status = end.code  # a trap has hidden it
+    if status in success_codes and got_to_the_end and not earlier:
+        return None
+
+    if status in success_codes and got_to_the_end:
+        return earlier[0].failure
+
+    trail = _trail(records) if stopped else []
+    if stopped and all(record.detail == "1" for record in trail):
+        # No pipeline failed, so a stage that is on record belongs to an earlier question.
+        earlier = [record for record in records[-2:] if record.kind == "background"]
+    same = [record for record in earlier if record.code == status]
+    if same:
+        return next((record for record in reversed(same) if record.kind == "stage"), same[-1]).failure
+    if status in success_codes and earlier:
+        return earlier[0].failure
+    return Failure(status, trail[-1].line if trail else None)
+
+
+def _up_to_the_end(log: str) -> list[_Record]:
+    """What a trap does after that is no step."""
+    records = []
+    for kind, line, code, depth, detail in _RECORD.findall(log):
+        records.append(_Record(kind, int(line), int(code), int(depth), detail))
+        if _is_the_end(records[-1]):
+            break
+    return records
+
+
+def _is_the_end(record: _Record) -> bool:
+    return record.kind in ("exit", "end") or (record.kind == "failed" and record.depth == 0)
+
+
+def _last_step(records: list[_Record]) -> list[_Record]:
+    starts = [index for index, record in enumerate(records) if record.kind == "step"]
+    return records[starts[-1] :] if starts else records
+
+
+def _trail(records: list[_Record]) -> list[_Record]:
+    """From the failure that ended the script back to its origin: each shell around a subshell notes it again."""
+    trail = [records[-1]]
+    for record in reversed(records[:-1]):
+        if record.kind != "failed" or record.code != trail[-1].code or record.depth <= trail[-1].depth:
+            break
+        trail.append(record)
+    return trail

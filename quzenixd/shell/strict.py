@@ -1,0 +1,270 @@
+"""Changes a script so that bash notices each failure in it. Every line keeps its number.
+
+The helpers that it calls are in `helpers.sh`, and `step_log.py` reads what they note.
+"""
+
+import re
+from bisect import bisect
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from quzenixd.shell import programs
+from quzenixd.shell.scanner import ASSIGNMENT
+from quzenixd.shell.survey import Survey
+from quzenixd.shell.syntax import Body, Chain, Command, Pipeline, Substitution, Word
+
+_DECLARATIONS = ("local", "export", "declare", "readonly", "typeset")
+_LONE_VARIABLE = re.compile(r'"?\$(?:\w+|\{\w+(?::?-\w*)?\})"?')
+_ERRTRACE = re.compile(r"\bset\s+(?:-\w+\s+)*-\w*E|errtrace")
+_SEES_THE_LAST_COMMAND = re.compile(r"PIPESTATUS|\$\{?_\b")
+_PLAIN_NAME = re.compile(r"\w[\w.+-]{0,59}", re.ASCII)
+
+
+class Change(NamedTuple):
+    """A place where a script can end in another way than it does under `bash -e -o pipefail`, or a line under sh."""
+
+    line: int
+    kind: str  # stage, and, guard, assignment, wait or redirection
+
+
+class Strict(NamedTuple):
+    text: str
+    changes: list[Change]
+
+
+class _Context(NamedTuple):
+    is_asked: bool = False  # its status is the answer to a question
+    status_is_seen: bool = False  # it is in a function that is asked somewhere
+    in_last_stage: bool = False
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def make_strict(text: str, body: Body, *, is_script: bool) -> Strict:
+    """In a script the first failure ends it. A single line goes on, and its last status counts."""
+    writer = _Writer(text, body, is_script=is_script)
+    return Strict(writer.spliced(0, len(text), writer.body(body, _Context())), sorted(set(writer.changes)))
+
+
+def _quietly(call: str) -> str:
+    return f"{{ {call}; }} 2>/dev/null"
+
+
+def _aside(call: str) -> str:
+    """The status that the helper passes on must not count as a new failure."""
+    return _quietly(f"{call} && :")
+
+
+class _Writer:
+    """What it inserts has no quote or backslash, so that it can stand between backticks."""
+
+    def __init__(self, text: str, body: Body, *, is_script: bool) -> None:
+        self.changes: list[Change] = []
+        self._text, self._is_script = text, is_script
+        self._survey = Survey(text, body)
+        self._has_errtrace = bool(_ERRTRACE.search(text))
+        self._line_ends = [found.end() for found in re.finditer("\n", text)]
+
+    def spliced(self, start: int, end: int, edits: Iterable[_Edit]) -> str:
+        pieces = []
+        for edit in sorted(edits, key=lambda edit: edit[:2]):
+            pieces += [self._text[start : edit.start], edit.text]
+            start = edit.end
+        return "".join([*pieces, self._text[start:end]])
+
+    def body(self, body: Body, context: _Context) -> list[_Edit]:
+        edits = []
+        for chain in body:
+            edits.append(_Edit(chain.start, chain.end, self._chain(chain, context, is_last=chain is body[-1])))
+            if chain.ampersand is not None and self._is_script and self._survey.waits_for_work:
+                started = _quietly(f"_qz_started {self._line(chain.start)}")
+                edits.append(_Edit(chain.ampersand, chain.ampersand + 1, f"& {started}; "))
+        return edits
+
+    def _line(self, at: int) -> int:
+        return bisect(self._line_ends, at) + 1
+
+    def _note(self, at: int, kind: str) -> None:
+        self.changes.append(Change(self._line(at), kind))
+
+    # Lists.
+
+    def _chain(self, chain: Chain, context: _Context, *, is_last: bool) -> str:
+        pipelines = chain.pipelines
+        first_step = len(pipelines) if context.is_asked else self._survey.first_step(chain)
+        texts = []
+        for index, pipeline in enumerate(pipelines):
+            is_asked = index < first_step or (index < len(pipelines) - 1 and self._answers(pipeline))
+            texts.append(self._pipeline(pipeline, context._replace(is_asked=is_asked or pipeline.negated)))
+
+        # A false guard would be the status of what the list ends, and so fail that.
+        guards_are_ifs = is_last and self._is_script and not context.status_is_seen and not context.is_asked
+        guards_are_ifs = guards_are_ifs and not self._answers(pipelines[-1])
+        rest_is_asked = first_step > chain.after_last_or
+        if rest_is_asked and not (guards_are_ifs and all(map(self._answers, pipelines[:-1]))):
+            return self._joined(chain, texts, 0, len(pipelines))
+
+        first = chain.after_last_or
+        head, opened, closers = self._joined(chain, texts, 0, first + 1), [], []
+        for index in range(first, len(pipelines) - 1):
+            pipeline = pipelines[index]
+            if not (self._answers(pipeline) or programs.prepares(pipeline)):
+                guards_are_ifs = guards_are_ifs and self._is_a_switch(pipeline)  # a test after work checks that work
+            links = self._links(pipeline, as_if=guards_are_ifs, is_alone=index > first or first == 0)
+            operator = chain.operators[index].start
+            before, after = self._text[pipeline.end : operator], self._text[operator + 2 : pipelines[index + 1].start]
+            opened.append(f"{links[0]}{head}{before}{links[1]} {after}")
+            closers.append(links[2])
+            head = texts[index + 1]
+        return "".join([*opened, head, *reversed(closers)])
+
+    def _joined(self, chain: Chain, texts: list[str], first: int, end: int) -> str:
+        pipelines = chain.pipelines[first:end]
+        edits = [_Edit(each.start, each.end, text) for each, text in zip(pipelines, texts[first:end], strict=True)]
+        return self.spliced(pipelines[0].start, pipelines[-1].end, edits)
+
+    def _links(self, pipeline: Pipeline, *, as_if: bool, is_alone: bool) -> tuple[str, str, str]:
+        """What stands before this pipeline, in place of the && after it, and at the end of its list."""
+        if self._answers(pipeline):
+            if as_if:
+                self._note(pipeline.start, "guard")
+            return ("if ", "; then", "; fi") if as_if else ("", "&& {", "; }")
+
+        self._note(pipeline.start, "and")
+        proceed = _quietly(f"_qz_and {self._line(pipeline.start)} {_name(pipeline.commands[-1])}")
+        if is_alone and self._is_a_switch(pipeline):
+            is_on = f"[[ {pipeline.commands[0].words[0].text} != false ]]"
+            if as_if:
+                return f"if {is_on}; then ", f"; {proceed} && {{", "; }; fi"
+            return f"{is_on} && {{ ", f"; {proceed} && {{", "; }; }"
+        return "{ ", f"; {proceed} && {{", "; }; }"
+
+    def _answers(self, pipeline: Pipeline) -> bool:
+        is_lock = not self._is_script and programs.has_a_code_for_a_busy_lock(pipeline.commands[-1])
+        return is_lock or programs.answers(pipeline, self._survey.answering)
+
+    def _is_a_switch(self, pipeline: Pipeline) -> bool:
+        """As in `$DRY_RUN && …`. Whether it holds `false` or a program shows only when it runs."""
+        words = pipeline.commands[0].words
+        return len(pipeline.commands) == len(words) == 1 and bool(_LONE_VARIABLE.fullmatch(words[0].text))
+
+    # Pipelines.
+
+    def _pipeline(self, pipeline: Pipeline, context: _Context) -> str:
+        *stages, last = pipeline.commands
+        if not stages:
+            return self._text[pipeline.start : last.start] + self._command(last, context)
+
+        self._note(pipeline.start, "stage")
+        edits = [_Edit(stage.start, stage.end, self._stage(stage, context)) for stage in stages]
+        edits.append(_Edit(last.start, last.end, self._command(last, context._replace(in_last_stage=True))))
+        text = self.spliced(pipeline.start, pipeline.end, edits)
+        if context.is_asked or context.in_last_stage or _SEES_THE_LAST_COMMAND.search(text):
+            return text
+        return f"{{ {_aside('_qz_mark step')}; {text}; }}"
+
+    def _stage(self, command: Command, context: _Context) -> str:
+        text = self._command(command, context._replace(in_last_stage=True))
+        judge = f"_qz_after_stage {self._line(command.start)} {_name(command)}"
+        if programs.searches(command):
+            return f"{{ ( {text} ) || {_aside(f'{judge} 1')}; }}"
+        return f"{{ {_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; {text} ); {_aside(judge)}; }}"
+
+    # Commands.
+
+    def _command(self, command: Command, context: _Context) -> str:
+        if command.keyword == "function":
+            name = command.operands[0].text
+            if name in self._survey.exported:
+                return self._text[command.start : command.end]
+            context = _Context(status_is_seen=name in self._survey.asked)
+
+        edits = [edit for body in command.conditions for edit in self.body(body, context._replace(is_asked=True))]
+        edits += [edit for body in command.bodies for edit in self.body(body, context)]
+        before = self._substitutions(command, context, edits)
+        name = command.words[0].text if command.words else ""
+        if name == "exit":
+            edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_exit"))
+        if name == "wait" and self._is_script and self._survey.waits_for_work:
+            self._note(command.start, "wait")
+            edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_wait"))
+        text = self.spliced(command.start, command.end, edits)
+
+        if name == "exec" and len(command.words) > 1:
+            before.append(_aside(f"_qz_leave {self._line(command.start)}"))
+        if command in self._survey.last_steps and not _SEES_THE_LAST_COMMAND.search(text):
+            before += [] if context.in_last_stage else [_aside("_qz_mark step")]
+            before.append(_aside("_qz_mark last"))
+        steps = [*before, text, *self._after(command)]
+        return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
+
+    def _after(self, command: Command) -> list[str]:
+        sets_trap = command.program == "trap" and any(word.text.upper() == "ERR" for word in command.words)
+        if not (self._is_script and (sets_trap or command.program in (".", "source"))):
+            return []
+        return [_aside("_qz_keep_trap" if sets_trap and not self._has_errtrace else "_qz_keep_trap everywhere")]
+
+    def _substitutions(self, command: Command, context: _Context, edits: list[_Edit]) -> list[str]:
+        """Adds their edits. Returns the steps that must come before the command.
+
+        bash reports only the last substitution of a bare assignment. Any other is made a step of its own.
+        """
+        assignments = self._assignments(command) if self._is_script and not context.is_asked else []
+        dependent = _dependent(command, self._text)
+        assigned = [each for word in assignments for each in word.substitutions if each.opener in ("$(", "`")]
+        hidden = {each.start for each in (assigned if command.words else assigned[:-1]) if each.always_runs} - dependent
+        strict = {each.start for each in assigned if _runs_something(each)}
+        steps: list[str] = []
+        for each in (each for word in command.all_words for each in word.substitutions):
+            if command.words and each.start in dependent:
+                continue  # only its first command would see the earlier assignment
+            inner = self.body(each.body, _Context(is_asked=context.is_asked, in_last_stage=True))
+            if each.start in strict:
+                inside = each.start + len(each.opener)
+                inner.append(_Edit(inside, inside, f"{_aside('_qz_restore')}; "))
+            text = self.spliced(each.start, each.end, inner)
+            if each.start in hidden:
+                variable = f"_qz_value_{len(steps)}"
+                finds_nothing = len(each.body) == 1 and self._may_find_nothing(each.body[0].pipelines[-1])
+                steps.append(f"{variable}={text}" + (" || [ $? = 1 ]" if finds_nothing else ""))
+                text = f"${{{variable}}}"
+            if each.start in hidden or (each.start in strict and len(each.body) > 1):
+                self._note(each.start, "assignment")
+            edits.append(_Edit(each.start, each.end, text))
+        return [_aside("_qz_save"), *steps] if strict else steps
+
+    def _assignments(self, command: Command) -> list[Word]:
+        declared = command.words[1:] if command.program in _DECLARATIONS else []
+        words = [*command.assignments, *(word for word in declared if ASSIGNMENT.match(word.text))]
+        return [] if any(_SEES_THE_LAST_COMMAND.search(word.text) for word in words) else words
+
+    def _may_find_nothing(self, pipeline: Pipeline) -> bool:
+        return len(pipeline.commands) == 1 and (programs.searches(pipeline.commands[0]) or self._answers(pipeline))
+
+
+def _runs_something(substitution: Substitution) -> bool:
+    """`$(<file)` does not, and must stay as it is."""
+    if not substitution.body:
+        return False
+    first = substitution.body[0].pipelines[0].commands[0]
+    return bool(first.keyword or first.words or first.assignments)
+
+
+def _dependent(command: Command, text: str) -> set[int]:
+    """The starts of the substitutions that use an earlier assignment of the same command."""
+    found, names = set(), set[str]()
+    for word in command.assignments:
+        for each in word.substitutions:
+            if names and not names.isdisjoint(re.findall(r"\w+", text[each.start : each.end])):
+                found.add(each.start)
+        names.update(re.findall(r"^\w+", word.text))
+    return found
+
+
+def _name(command: Command) -> str:
+    program = programs.real_program(command)
+    return program if _PLAIN_NAME.fullmatch(program) else "-"

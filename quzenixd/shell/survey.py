@@ -1,0 +1,78 @@
+"""What has to be known of a whole script before a part of it is changed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from quzenixd.shell import programs
+from quzenixd.shell.syntax import Body, Chain, Command, chains_in, commands_in
+
+_LOOPS = ("for", "select", "while", "until")
+_PRINT_FUNCTIONS = ("export", "declare", "typeset")
+_END_JOBS = re.compile(r"\b(?:p?kill|killall|disown)\b")
+_ERREXIT_OFF = re.compile(r"\bset\s+(?:\+\w*e|\+o\s+errexit)")
+
+
+class Survey:
+    def __init__(self, text: str, body: Body) -> None:
+        commands = list(commands_in(body))
+        self._calls = Counter(command.program for command in commands)
+        self._functions = {each.operands[0].text: each.bodies[0] for each in commands if each.keyword == "function"}
+
+        self.answering: set[str] = set()
+        for name, function in self._functions.items():
+            if programs.only_answers(function, self.answering):
+                self.answering.add(name)
+        # Somebody may look at the status of these.
+        self.asked = set(self._functions) if _ERREXIT_OFF.search(text) else self._asked_functions(body)
+        # These run in another shell, which does not have the helpers.
+        self.exported = {name for command in commands for name in self._exported_by(command)}
+        self.last_steps = set(self._last_steps(body))
+
+        waits = [command for command in commands if command.program == "wait"]
+        has_plain_waits = bool(waits) and all(len(command.words) == 1 for command in waits)
+        self.waits_for_work = has_plain_waits and not _END_JOBS.search(text)
+
+    def first_step(self, chain: Chain) -> int:
+        """The index of the first pipeline that is not asked as a question by what follows it."""
+        if programs.leaves(chain.pipelines[-1]):
+            return len(chain.pipelines) - 1
+        return chain.after_last_or
+
+    def _asked_functions(self, body: Body) -> set[str]:
+        questions: list[Body] = []
+        for chain in chains_in(body):
+            first_step = self.first_step(chain)
+            for index, pipeline in enumerate(chain.pipelines):
+                if index < first_step or pipeline.negated:
+                    questions.append([Chain([pipeline], [], None)])
+                questions += [condition for command in pipeline.commands for condition in command.conditions]
+        asked: set[str] = set()
+        while questions:
+            for command in commands_in(questions.pop()):
+                if command.program in self._functions and command.program not in asked:
+                    asked.add(command.program)
+                    questions.append(self._functions[command.program])
+        return asked
+
+    def _exported_by(self, command: Command) -> list[str]:
+        arguments = [word.text for word in command.words[1:]]
+        has_f = any(each.startswith("-") and "f" in each for each in arguments)
+        if command.program not in _PRINT_FUNCTIONS or not has_f:
+            return []
+        return [each for each in arguments if each in self._functions] or list(self._functions)
+
+    def _last_steps(self, script: Body) -> Iterator[Command]:
+        """The commands after which nothing of the script is left to run."""
+        bodies = [script]
+        while bodies:
+            body = bodies.pop()
+            if not body or body[-1].ampersand is not None:
+                continue
+            command = body[-1].pipelines[-1].commands[-1]
+            if command.program in self._functions and self._calls[command.program] == 1:
+                bodies.append(self._functions[command.program])
+            elif command.keyword in (None, "[[", "((") and command.program not in self._functions:
+                yield command
+            elif command.keyword not in (*_LOOPS, "function"):
+                bodies += command.bodies
