@@ -1,15 +1,15 @@
 """Builds jobs from their keys and the defaults above them, and checks that the keys go together."""
 
-import os
-import shlex
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 from zlib import crc32
 from zoneinfo import ZoneInfo
 
+from quzenixd.config.commands import Commands
+from quzenixd.config.layers import Layer as Layer
+from quzenixd.config.layers import blame
 from quzenixd.config.reader import Reader, settle
 from quzenixd.config.request_changes import RequestChanges
 from quzenixd.config.settings import HttpLimits
@@ -26,24 +26,9 @@ JOB_KEYS: Mapping[str, Key] = {
 }
 DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in (*KINDS, "after")}
 _KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watched job"}
-_SCRIPT_OPTIONS = ("-e", "-o", "pipefail")
 _PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 # Without one of these a job could run when, where or as often as it must not.
 _GUARDING_KEYS = ("schedule", "after", "skip_during", "timezone", "enabled", "nodes", "lock", "overlap", "idempotent")
-
-
-class Layer(NamedTuple):
-    """A job's own keys, or defaults."""
-
-    reader: Reader
-    where: str
-    line: int
-    entries: Mapping[str, Node]
-    found: Mapping[str, Any]
-
-    @property
-    def has_unknown_key(self) -> bool:
-        return len(self.found) < len(self.entries)
 
 
 def read_defaults(reader: Reader, node: Node | None) -> Layer:
@@ -63,6 +48,7 @@ class JobBuilder:
     limits: HttpLimits
     web: bool
     calendars: Calendars
+    _commands: Commands = field(default_factory=Commands)
     _request_changes: RequestChanges = field(default_factory=RequestChanges)
     _slugs: dict[tuple[str, str], str] = field(default_factory=dict)  # by URL and slug, the first job
 
@@ -81,9 +67,9 @@ class JobBuilder:
         kind = KINDS[kinds[0]]
         for key in own.found.keys() - keys_of(Job).keys() - keys_of(kind).keys():
             if own.found[key] is not None:
-                _blame([own], key, f"this key does not apply to {_KIND_NAMES[kind]}: remove it")
+                blame([own], key, f"this key does not apply to {_KIND_NAMES[kind]}: remove it")
         if kind is Watch and not self.web:
-            _blame([own], "ping_key", "pings arrive through the web server: add `web: {listen: …}` at the top")
+            blame([own], "ping_key", "pings arrive through the web server: add `web: {listen: …}` at the top")
         return self.build(name, kind, [*defaults, own])
 
     def build(self, name: str, kind: type[Request | Command | Watch], layers: Sequence[Layer]) -> Job:
@@ -95,16 +81,13 @@ class JobBuilder:
         arguments, policy_fault = settle(found, JOB_KEYS)
         if policy_fault and not fault:
             _, fault = settle({key: found[key] for key in _GUARDING_KEYS if key in found}, JOB_KEYS)
-        if kind is Command and "shell" not in doing and _is_script(doing["command"]):
-            doing["shell"], missing = _script_shell(layers[-1])
-            fault = fault or missing
         if arguments.get("skip_during"):
             arguments["windows"] = self.calendars.of(arguments["skip_during"])
         if arguments.get("quiet_during"):
             arguments["quiet"] = self.calendars.of(arguments["quiet_during"])
         digest = crc32(repr(sorted((doing | arguments).items())).encode(errors="replace"))
-        if "shell" in doing:
-            doing["shell_words"] = tuple(shlex.split(doing["shell"]))
+        if kind is Command:
+            fault = self._commands.complete(doing, layers, fault)
         action = kind(**doing)
         policy = {"timezone": self.zone, "notify": self.channels, **KIND_DEFAULTS[kind], **arguments}
         if "escalate" in policy and "notify" not in arguments:
@@ -120,36 +103,38 @@ class JobBuilder:
 
     def _check(self, job: Job, layers: Sequence[Layer]) -> None:
         if job.notify is not self.channels and (problem := unknown_channel(job.notify, self.channels)):
-            _blame(layers, "notify", problem)
+            blame(layers, "notify", problem)
         for step in job.escalate:
             if problem := unknown_channel(step.notify, self.channels):
-                _blame(layers, "escalate", problem)
+                blame(layers, "escalate", problem)
         if job.quiet_during and (problem := self.calendars.unfit_for_quiet(job.quiet_during)):
-            _blame(layers, "quiet_during", problem)
+            blame(layers, "quiet_during", problem)
         if job.ping_url or job.ping_start_url or job.ping_fail_url:
             self._check_slug(job, layers)
         if job.skip_during and (problem := self.calendars.unfit_for_slots(job.skip_during, job.slots)):
-            _blame(layers, "skip_during", problem)
+            blame(layers, "skip_during", problem)
         if job.min_duration_seconds and job.min_duration_seconds >= job.timeout_seconds and not job.watched:
-            _blame(layers, "min_duration_seconds", "no attempt could succeed: make it less than timeout_seconds")
+            blame(layers, "min_duration_seconds", "no attempt could succeed: make it less than timeout_seconds")
+        if isinstance(job.action, Command):
+            self._commands.check(job.name, job.action, layers)
         if isinstance(action := job.action, Request):
             self._check_limits(job, layers)
             self._request_changes.note(job, layers[-1].reader, layers[-1].line, layers[-1].where)
             if action.body is not None and action.json is not None:
-                _blame(layers, "json", "give body or json, not both")
+                blame(layers, "json", "give body or json, not both")
             if action.key_file and not action.cert_file:
-                _blame(layers, "key_file", "a key needs its cert_file")
+                blame(layers, "key_file", "a key needs its cert_file")
             if action.method == "HEAD" and action.expect_body:
-                _blame(layers, "expect_body", "an answer to HEAD has no body: use GET")
+                blame(layers, "expect_body", "an answer to HEAD has no body: use GET")
             authorized = "@" in action.url and any(name.lower() == "authorization" for name in action.headers)
             if authorized and urlsplit(action.url).username:
-                _blame(layers, "url", "give a user in the url or an Authorization header, not both")
+                blame(layers, "url", "give a user in the url or an Authorization header, not both")
 
     def _all_but_escalations(self, steps: Sequence[Escalation], layers: Sequence[Layer]) -> tuple[str, ...]:
         later = {name for step in steps for name in step.notify}
         first = tuple(name for name in self.channels if name not in later)
         if self.channels and not first:
-            _blame(layers, "escalate", "this leaves no channel to be told first: add one, or name them in notify")
+            blame(layers, "escalate", "this leaves no channel to be told first: add one, or name them in notify")
         return first
 
     def _check_slug(self, job: Job, layers: Sequence[Layer]) -> None:
@@ -159,11 +144,9 @@ class JobBuilder:
                 continue
             other = self._slugs.setdefault((url, slug(job.name)), job.name)
             if not slug(job.name):
-                _blame(
-                    layers, key, f"the name {job.name} has no letter that {{slug}} can use: give it a URL of its own"
-                )
+                blame(layers, key, f"the name {job.name} has no letter that {{slug}} can use: give it a URL of its own")
             elif other != job.name:
-                _blame(
+                blame(
                     layers, key, f"{job.name} and {other} have the same slug, so one would hide the other: rename one"
                 )
 
@@ -173,7 +156,7 @@ class JobBuilder:
             if not low <= (value := getattr(job, key)) <= high:
                 wider = [min(low, value), max(high, value)]
                 mend = f"change it, or widen the range at the top: http_limits: {{{key}: {wider}}}"
-                _blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {mend}")
+                blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {mend}")
 
 
 def unknown_channel(names: Sequence[str], channels: Sequence[str]) -> str | None:
@@ -181,20 +164,6 @@ def unknown_channel(names: Sequence[str], channels: Sequence[str]) -> str | None
         if name not in channels:
             return f"unknown channel {name}{suggestion(name, channels) or ': define it under channels'}"
     return None
-
-
-def _is_script(command: str | tuple[str, ...]) -> bool:
-    return isinstance(command, str) and "\n" in command.strip()
-
-
-def _script_shell(own: Layer) -> tuple[str, str | None]:
-    """And what is missing for it, if anything."""
-    bash = shutil.which("bash", path=os.defpath) or shutil.which("bash")
-    if bash:
-        return shlex.join([bash, *_SCRIPT_OPTIONS]), None
-    missing = "a command of several lines needs bash, which is not installed: install it, or set shell: /bin/sh"
-    own.reader.out_of_reach(own.entries["command"].line, f"{own.where}.command", missing)
-    return shlex.join(["bash", *_SCRIPT_OPTIONS]), missing
 
 
 def _merge(layers: Sequence[Layer], kind: type) -> dict[str, Any]:
@@ -215,9 +184,9 @@ def _merge(layers: Sequence[Layer], kind: type) -> dict[str, Any]:
 
 def _put_after_in_place_of_schedule(found: dict[str, Any], own: Layer, kind: type) -> None:
     if own.found.get("schedule") is not None:
-        _blame([own], "after", "a job has a schedule or follows another job, not both: remove one")
+        blame([own], "after", "a job has a schedule or follows another job, not both: remove one")
     if kind is Watch:
-        _blame([own], "after", "a watched job runs elsewhere, so nothing here can start it: give it a schedule")
+        blame([own], "after", "a watched job runs elsewhere, so nothing here can start it: give it a schedule")
     found.pop("schedule", None)
     found["overlap"] = found.get("overlap") or "queue"
 
@@ -235,19 +204,12 @@ def _slots(name: str, found: Mapping[str, Any], zone: ZoneInfo, layers: Sequence
             text = MANUAL
             return parts[0] if len(parts) == 1 else union(parts)
         except ValueError as error:
-            _blame(layers, "schedule", f"{one_line(text, 60)!r} will not do: {error}")
+            blame(layers, "schedule", f"{one_line(text, 60)!r} will not do: {error}")
     elif given is None and parent is None and name and not _explained_above(layers):
-        _blame(layers, "schedule", 'every job needs one, such as schedule: "30 2 * * *", or after: ANOTHER_JOB')
+        blame(layers, "schedule", 'every job needs one, such as schedule: "30 2 * * *", or after: ANOTHER_JOB')
     return stored_schedule("", zone.key)
 
 
 def _explained_above(layers: Sequence[Layer]) -> bool:
     """A key that every job lacks may be the unknown one under `defaults`, which is then the one error."""
     return any(layer.has_unknown_key for layer in layers[:-1])
-
-
-def _blame(layers: Sequence[Layer], key: str, message: str) -> None:
-    """Point at the line that the value came from."""
-    layer = next((layer for layer in reversed(layers) if key in layer.entries), layers[-1])
-    line = layer.entries[key].line if key in layer.entries else layer.line
-    layer.reader.error(line, f"{layer.where}.{key}", message)

@@ -74,7 +74,7 @@ def _statement(text: str, at: int, line: int) -> tuple[list[Assignment], int]:
 
 def _as_sh(name: str, text: str, at: int, line: int) -> tuple[list[Assignment], int] | None:
     """None if sh would refuse it, or run something."""
-    began, assignments = at, []
+    began, assignments = at, list[Assignment]()
     while True:
         parts: list[str | Mention] = []
         pieces = []

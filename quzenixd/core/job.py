@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.core.keys import key
 from quzenixd.core.schedule import Schedule
+from quzenixd.core.variables import Assignment
 from quzenixd.core.windows import Windows
 
 ON_TIME_SECONDS = 60  # a slot that is less late runs whatever `catch_up_seconds` says
@@ -42,7 +43,7 @@ class Command:
     command: str | tuple[str, ...] = key("command", "Text for the shell, or a list for no shell")
     shell: str = key(
         "shell",
-        "The shell for a command given as text, with any options. For several lines, the default is bash",
+        "A shell of your own for a command given as text, with any options. Its exit code alone then counts",
         "/bin/sh",
     )
     env: Mapping[str, str] = key("env", "Environment variables", {})
@@ -57,8 +58,16 @@ class Command:
     expect_output: str | None = key("phrase", "Text that the output must hold", None)
     reject_output: tuple[str, ...] = key("phrases", _REJECT_OUTPUT, ())
     kill_grace_seconds: float = key("seconds", "Time between TERM and KILL", 10)
-    shell_words: tuple[str, ...] = ("/bin/sh",)
+    own_shell: tuple[str, ...] = ()  # the words of `shell`, if the config sets it
+    bash: str | None = None  # its path, if it is installed
+    assignments: tuple[Assignment, ...] = ()  # `env` in order, if a value mentions a name
+    unset_is_text: bool = False  # in a last good config of 2.0.0, where ${NAME} was plain text
     inherits: bool = False  # `wrap`: the caller's environment, folder, umask and standard input
+
+    @property
+    def has_success_codes(self) -> bool:
+        """Whether a code besides 0 means success."""
+        return any(self.success_codes)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -27,6 +27,13 @@ class ExitCode(Coded, frozen=True):
     number: int
 
 
+class StepFailed(Coded, frozen=True):
+    number: int  # its exit code
+    line: int | None = None  # of a script
+    program: str | None = None  # if the step was not the last of its pipeline or its list
+    is_a_success_code: bool = False  # but only at the end
+
+
 class HttpStatus(Coded, frozen=True):
     number: int
 
@@ -99,6 +106,7 @@ class MaybeDone(Coded, frozen=True):
 Cause = (
     Worded
     | ExitCode
+    | StepFailed
     | HttpStatus
     | KilledBy
     | TimedOut

@@ -88,12 +88,16 @@ def escaped(text: str, names: Container[str]) -> str:
     return text.replace("${", "$${")
 
 
-def assign(assignments: Iterable[Assignment], known: Mapping[str, str]) -> dict[str, str]:
+def assign(
+    assignments: Iterable[Assignment], known: Mapping[str, str], *, unset_is_text: bool = False
+) -> dict[str, str]:
     """The new variables. Each value sees `known` and those before it. Raises BadLine."""
     visible, new = dict(known), {}
     characters = 0
     for each in assignments:
-        pieces = [part if isinstance(part, str) else _replaced(part, visible, each.line) for part in each.parts]
+        if not unset_is_text:
+            _check_required(each, visible)
+        pieces = [part if isinstance(part, str) else _replaced(part, visible) for part in each.parts]
         characters += sum(map(len, pieces))
         if characters > MOST_CHARACTERS:
             raise BadLine(each.line, "the values grow to more than 8 MiB in all")
@@ -101,13 +105,15 @@ def assign(assignments: Iterable[Assignment], known: Mapping[str, str]) -> dict[
     return new
 
 
-def _replaced(mention: Mention, visible: Mapping[str, str], line: int) -> str:
-    is_set = mention.name in visible
-    if mention.is_escaped:
-        # Many passwords have `$$`, so it is left alone where there is nothing to escape.
-        return mention.typed[1:] if is_set or mention.typed.endswith("}") else mention.typed
-    if is_set:
-        return visible[mention.name]
-    if mention.is_required:
-        raise BadLine(line, f"{mention.typed} is not set: set it earlier, or write ${mention.typed} for the plain text")
-    return mention.typed
+def _check_required(assignment: Assignment, visible: Container[str]) -> None:
+    for mention in assignment.mentions:
+        if mention.is_required and mention.name not in visible:
+            mend = f"set it earlier, or write ${mention.typed} for the plain text"
+            raise BadLine(assignment.line, f"{mention.typed} is not set: {mend}")
+
+
+def _replaced(mention: Mention, visible: Mapping[str, str]) -> str:
+    if not mention.is_escaped:
+        return visible.get(mention.name, mention.typed)
+    # Many passwords have `$$`, so it is left alone where there is nothing to escape.
+    return mention.typed[1:] if mention.name in visible or mention.typed.endswith("}") else mention.typed

@@ -1,19 +1,22 @@
-"""What a command gets from the daemon's variables and from its env files."""
+"""What a command gets from the daemon's variables, from its env files and from `env`."""
 
-import io
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from quzenixd.core import variables
+from quzenixd.core.job import Command
 from quzenixd.core.reasons import CouldNotStart
 from quzenixd.core.secrets import shown
+from quzenixd.core.variables import Assignment, BadLine
 from quzenixd.host import files
 
 User = tuple[int, int, list[int]]
 
-_MOST_BYTES = 1 << 20
+MARKS = ("QUZENIXD_JOB", "QUZENIXD_RUN_ID", "QUZENIXD_MARK", "QUZENIXD_ATTEMPT", "QUZENIXD_SCHEDULED_AT")
+ALWAYS_SET = ("PATH", "LANG", "HOME", "USER", "LOGNAME", "SHELL", *MARKS)
 _READ_SECONDS = 10
 # They describe the daemon's own service. With NOTIFY_SOCKET, for one, a job could speak for the daemon.
 _SYSTEMDS_OWN = (
@@ -28,42 +31,60 @@ class CannotStart(Exception):
         self.cause = CouldNotStart(problem, shown(subject))
 
 
+def passes(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a command gets this variable if the daemon has it."""
+    return name in (*patterns, "TZ") or (_matches(name, patterns) and not _matches(name, _SYSTEMDS_OWN))
+
+
 def passed(patterns: Sequence[str]) -> dict[str, str]:
-    found = {}
-    for name, value in os.environ.items():
-        matches = _matches(name, patterns) and not _matches(name, _SYSTEMDS_OWN)
-        if matches or name in patterns:
-            found[name] = value
-    return found
+    return {name: value for name, value in os.environ.items() if passes(name, patterns)}
 
 
-def from_files(names: Sequence[str], user: User | None) -> dict[str, str]:
+def may_be_missing(name: str, error: OSError) -> bool:
+    return name.startswith("-") and isinstance(error, FileNotFoundError | NotADirectoryError)
+
+
+def from_files(command: Command, known: Mapping[str, str], user: User | None) -> dict[str, str]:
     """Blocks. `user` is the job's, if that is another than this process's. Raises CannotStart."""
-    variables: dict[str, str] = {}
-    for name in names:
-        path = Path(name.removeprefix("-"))
+    from quzenixd.core import env_file
+
+    found: dict[str, str] = {}
+    for name in command.env_file:
         try:
-            variables |= _parsed(_read(path, user))
+            assignments = env_file.parse(_read(Path(name.removeprefix("-")), env_file.MOST_BYTES + 1, user))
+            found |= _assign(assignments, {**known, **found}, command)
         except OSError as error:
-            if not (name.startswith("-") and isinstance(error, FileNotFoundError | NotADirectoryError)):
+            if not may_be_missing(name, error):
                 raise CannotStart(f"env_file: {(error.strerror or 'error').lower()}", name) from None
         except ValueError as error:
             raise CannotStart(f"env_file: {error}", name) from None
-    return variables
+    return found
+
+
+def from_env(command: Command, known: Mapping[str, str]) -> dict[str, str]:
+    """Of a command that has `assignments`. Raises CannotStart."""
+    try:
+        return _assign(command.assignments, known, command)
+    except BadLine as error:
+        raise CannotStart(f"env: {error}", "") from None
+
+
+def _assign(assignments: Sequence[Assignment], known: Mapping[str, str], command: Command) -> dict[str, str]:
+    return variables.assign(assignments, known, unset_is_text=command.unset_is_text)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _read(path: Path, user: User | None) -> bytes:
+def _read(path: Path, most: int, user: User | None) -> bytes:
     if os.geteuid() != 0 or not files.replaceable_by_others(path):
-        return files.read(path, _MOST_BYTES + 1)
+        return files.read(path, most)
     path.stat()
     if user is None:
         raise ValueError("another user can replace it, so it is not read for a job that runs as root")
     uid, gid, groups = user
-    command = ["head", "-c", str(_MOST_BYTES + 1), str(path)]
+    command = ["head", "-c", str(most), str(path)]
     try:
         read = subprocess.run(
             command, user=uid, group=gid, extra_groups=groups, env={}, capture_output=True, timeout=_READ_SECONDS
@@ -73,24 +94,3 @@ def _read(path: Path, user: User | None) -> bytes:
     if read.returncode:
         raise ValueError("another user can replace it, so it is read as the job's user, who may not")
     return read.stdout
-
-
-def _parsed(data: bytes) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
-    if len(data) > _MOST_BYTES:
-        raise ValueError("it is larger than 1 MiB")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("it is not UTF-8 text") from None
-    variables = {}
-    for entry in parse_stream(io.StringIO(text)):
-        if entry.key is None and not entry.error:
-            continue
-        written = entry.original.string
-        if entry.key is None or entry.value is None or "=" in entry.key or "\0" in written:
-            blank_lines = written[: len(written) - len(written.lstrip())].count("\n")
-            raise ValueError(f"line {entry.original.line + blank_lines} is not NAME=value")
-        variables[entry.key] = entry.value
-    return variables

@@ -3,13 +3,15 @@
 from typing import Any
 
 from quzenixd.core.job import Command, Job
-from quzenixd.core.reasons import CouldNotStart, KilledBy, OutputMissing, OutputRejected
+from quzenixd.core.reasons import CouldNotStart, KilledBy, OutputMissing, OutputRejected, StepFailed
 from quzenixd.core.records import Attempt
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution.action import ended_early
 from quzenixd.holder.messages import Report
 from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.host.kept_output import KeptOutput
+from quzenixd.shell import step_log
+from quzenixd.shell.forms import form_of
 
 
 def sought(command: Command) -> tuple[str, ...]:
@@ -23,6 +25,7 @@ def note(job: Job, command: Command, started_at: float, program: str, cwd: str, 
         "started_at": started_at,
         "timeout_seconds": job.timeout_seconds,
         "success_codes": list(command.success_codes),
+        "form": form_of(command.command).kind if isinstance(command.command, str) else None,
         "sought": [masker.text(shown(text)) for text in sought(command)],
         "rejected": len(command.reject_output),
         "program": masker.text(shown(program)),
@@ -39,10 +42,22 @@ def result(report: Report) -> Attempt:
         return Attempt("spawn", detail=CouldNotStart(report.error or "error", subject))
     if report.status < 0:
         return Attempt("signal", detail=KilledBy(-report.status), signal=-report.status)
-    if report.status not in report.note["success_codes"]:
-        return Attempt("exit_code", report.status)
+    if failed := _failed_step(report, report.status):
+        return failed
     fault = _fault_in_output(report)
     return Attempt("output" if fault else "success", report.status, detail=fault)
+
+
+def _failed_step(report: Report, status: int) -> Attempt | None:
+    success_codes = report.note["success_codes"]
+    if not report.note.get("logs_steps"):
+        return None if status in success_codes else Attempt("exit_code", status)
+    failure = step_log.failure(report.step_log, status, success_codes)
+    if failure is None:
+        return None
+    line = failure.line if report.note["form"] == "script" else None
+    cause = StepFailed(failure.code, line, failure.program, failure.code in success_codes)
+    return Attempt("exit_code", failure.code, detail=None if cause == StepFailed(failure.code) else cause)
 
 
 def _fault_in_output(report: Report) -> OutputMissing | OutputRejected | None:

@@ -1,6 +1,5 @@
 """A job's policy in words, fit for a runbook."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
@@ -9,6 +8,7 @@ from quzenixd.core import retry
 from quzenixd.core.job import ON_TIME_SECONDS, SIDE_BY_SIDE, Command, Job, Request
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.core.windows import slots_outside
+from quzenixd.shell.forms import form_of, is_plain_line
 from quzenixd.text import reasons, schedules, timing
 from quzenixd.text.formats import duration, listed, local, plural, relative
 from quzenixd.text.safety import clip, printable
@@ -16,8 +16,6 @@ from quzenixd.text.safety import clip, printable
 _LONGEST_TIMELINE = 1000
 _COMMAND_BYTES = 4000
 _MOST_CHILDREN = 50
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)#.*""")
-_PIPE = re.compile(r"(?<![|>])\|(?!\|)")
 _OVERLAP = {
     "skip": "A slot that finds the job busy is skipped.",
     "queue": "The newest slot that finds the job busy waits for it.",
@@ -77,15 +75,24 @@ def _shell(job: Job) -> str | None:
     does = job.action
     if not isinstance(does, Command) or not isinstance(does.command, str):
         return None
-    if does.shell != "/bin/sh":
-        stops = " A step that fails ends the script." if does.shell.endswith(" -e -o pipefail") else ""
-        return f"{shown(does.shell)}.{stops}"
-    if _PIPE.search(_QUOTED.sub("", does.command)):
-        return (
-            "/bin/sh, where a pipeline succeeds if its last command does, whatever fails before it. "
-            "To notice that, set shell: /bin/bash -o pipefail"
-        )
-    return None
+    if does.own_shell:
+        return f"{shown(does.shell)}, whose exit code alone counts."
+    form = form_of(does.command)
+    if form.kind == "program":
+        return f"{does.shell}, whose exit code alone counts."
+    if form.kind == "script":
+        return "A script, which the first failure ends."
+    if is_plain_line(does.command) and ";" not in does.command and "&" not in does.command:
+        return None
+    from quzenixd.shell import reading
+
+    sentences = []
+    if any(change.kind == "stage" for change in reading.read(does.command, has_success_codes=False).changes):
+        without_bash = "Without bash, a pipeline succeeds if its last stage does, whatever fails before it."
+        sentences.append("A failed stage fails its pipeline." if does.bash else without_bash)
+    if reading.goes_on_after_a_failure(does.command):
+        sentences.append("Only the last step of one line counts. Put each on a line of its own to stop at a failure.")
+    return " ".join(sentences)
 
 
 def _variables(job: Job) -> str | None:

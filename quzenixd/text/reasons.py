@@ -93,6 +93,8 @@ def cause(cause: reasons.Cause) -> str:
     match cause:
         case reasons.ExitCode(number):
             return f"exit code {number}"
+        case reasons.StepFailed():
+            return _failed_step(cause)
         case reasons.HttpStatus(number):
             return f"HTTP {number}{_PHRASES.get(number, '')}"
         case reasons.KilledBy(signal):
@@ -131,6 +133,17 @@ def cause(cause: reasons.Cause) -> str:
 
 def _maybe_done(how: reasons.Cause) -> str:
     return f"{cause(how)}; the work may have been done"
+
+
+def _failed_step(step: reasons.StepFailed) -> str:
+    text = f"exit code {step.number}"
+    if step.program:
+        text += f" from {step.program}"
+    if step.line:
+        text += f" on line {step.line}"
+    if step.is_a_success_code:
+        text += f", before the last step (to allow it there: `{{ … || [ $? = {step.number} ]; }}`)"
+    return text
 
 
 def reason(reason: reasons.Reason, zone: tzinfo) -> str:

@@ -88,24 +88,6 @@ def test_a_background_child_can_go_on_writing_through_a_restart_and_a_stop(site,
     wait_for(lambda: not site.holders())
 
 
-DUMP = "false | cat >dump\ntouch pruned\n"
-
-
-@pytest.mark.parametrize(
-    ("job", "outcome"),
-    [
-        ({"command": DUMP}, "exit_code"),
-        ({"command": DUMP, "shell": "/bin/sh"}, "success"),
-        ({"command": "false | cat >dump; touch pruned\n"}, "success"),
-        ({"command": "false | cat >dump; touch pruned", "shell": "bash -euo pipefail"}, "exit_code"),
-    ],
-    ids=["a script", "a script with a shell", "one line", "a shell with options"],
-)
-def test_a_script_stops_at_a_step_that_fails_and_one_line_means_what_it_did_in_cron(site, attempt, job, outcome):
-    assert attempt(**job)["outcome"] == outcome
-    assert (site.folder / "pruned").exists() == (outcome == "success")
-
-
 def test_another_user_can_open_its_standard_streams_by_name(as_root, attempt):
     result = attempt(command="cat /dev/stdin >/dev/stderr", stdin="hi\n" * 50_000, user="nobody", cwd=None)
     assert (result["outcome"], result["output_bytes"]) == ("success", 150_000)

@@ -1,7 +1,9 @@
 """`env_file` and `pass_env`."""
 
+import json
 import os
 import pwd
+from base64 import b64encode
 
 import pytest
 
@@ -22,33 +24,85 @@ def variables(attempt):
 
 
 def test_files_are_read_in_order_for_each_attempt_and_env_outranks_them(site):
-    (site.folder / "one.env").write_bytes(b'\xef\xbb\xbf# first\r\nA=1\r\nexport B = "x y"\r\nC=$HOME${A}\r\nD=1\r\n')
+    (site.folder / "one.env").write_bytes(b'\xef\xbb\xbf# first\r\nA=1\r\nexport B = "x y"\r\nC=$UNSET${A}\r\nD=1\r\n')
     (site.folder / "two.env").write_text("A=2\nDB_PASSWORD='canary-in-a-file'")
     job = {"schedule": NEVER_SOON, "command": 'echo "$A|$B|$C|$D|$DB_PASSWORD"', "env": {"D": "own"}}
     site.serve(jobs={"a": job | {"env_file": ["one.env", "-none.env", "two.env"]}})
-    assert site.cli("run", "a").stdout == "2|x y|$HOME${A}|own|***\n"
+    assert site.cli("run", "a").stdout == "2|x y|$UNSET1|own|***\n"
     (site.folder / "two.env").write_text("A=3\n")
     assert site.cli("run", "a").stdout.startswith("3|")
     assert "canary" not in site.log.read_text()
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (None, "no such file"),
-        (b"A=1\n\nPASSWORD='canary\n", "line 3 is not NAME=value"),
-        (b"A=1\ncanary\n", "line 2 is not NAME=value"),
-        ("A=1\n".encode("utf-16"), "it is not UTF-8"),
+def test_a_file_that_goes_bad_fails_the_attempt_and_the_reload_and_says_why(site):
+    file = site.folder / "a.env"
+    file.write_text("A=1\n")
+    site.serve(jobs={"a": {"schedule": NEVER_SOON, "command": "true", "env_file": "a.env"}})
+    for content, cause in [
+        (b"A=1\n\nPASSWORD='canary\n", "line 3: a quote is not closed"),
+        (b"A=1\ncanary\n", "line 2: it is not NAME=value"),
+        (b"A=canary${TYPO}", "line 1: ${TYPO} is not set"),
+        ("A=1\n".encode("utf-16"), "line 1: it is not UTF-8"),
         (b"#" * (2 << 20), "it is larger than 1 MiB"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_file_that_cannot_be_used_fails_the_attempt_and_says_why(site, run, content, cause):
-    if content:
-        (site.folder / "a.env").write_bytes(content)
-    attempt = run(env_file="a.env")
-    assert attempt["outcome"] == "spawn" and cause in attempt["cause"] and "a.env" in attempt["cause"]
-    assert "canary" not in attempt["cause"]
+    ]:
+        file.write_bytes(content)
+        for said in (site.cli("run", "a", code=None).stderr, site.cli("reload", code=None).stderr):
+            assert cause in said and "a.env" in said and "canary" not in said
+    file.unlink()
+    assert "could not start: env_file: no such file" in site.cli("run", "a", code=None).stderr
+
+
+def test_a_value_sees_the_names_that_are_set_before_it(site):
+    (site.folder / "a.env").write_text("BASE=/srv\nREPO=\"${BASE}/repo\"\nPATH=$PATH:/file\nPLAIN='$BASE'\n")
+    (site.folder / "secret").write_text("canary$BASE")
+    site.env = {"PATH": "/usr/bin:/bin", "FROM_DAEMON": "passed"}
+    defaults = {"env": {"PATH": "$PATH:/default", "NAME": "default", "FOLDER": "$REPO/$NAME"}, "pass_env": "FROM_*"}
+    own = {
+        "PATH": "${PATH}:/job",
+        "NAME": "own",
+        "ESCAPED": "$$BASE $${BASE} $${UNSET} pa$$word $UNSET $1 $(id) ${BASE:-x} $",
+        "MARKED": "$QUZENIXD_JOB $FROM_DAEMON",
+        "REFERENCE": "${file:secret}$BASE",
+        "WORD": "hunter2-$NAME",
+        "DB_PASSWORD": "$WORD",
+    }
+    job = {"schedule": NEVER_SOON, "command": ["env"], "env_file": "a.env", "env": own}
+    site.write(jobs={"a": job}, defaults=defaults)
+    found = variables({"output": site.cli("run", "a").stdout})
+    assert {
+        name: found[name] for name in ("PATH", "FOLDER", "PLAIN", "ESCAPED", "MARKED", "REFERENCE", "DB_PASSWORD")
+    } == {
+        "PATH": "/usr/bin:/bin:/file:/default:/job",
+        "FOLDER": "/srv/repo/own",
+        "PLAIN": "$BASE",
+        "ESCAPED": "$BASE ${BASE} ${UNSET} pa$$word $UNSET $1 $(id) ${BASE:-x} $",
+        "MARKED": "a passed",
+        "REFERENCE": "***/srv",
+        "DB_PASSWORD": "***",
+    }
+
+
+def test_a_last_good_config_of_2_0_0_runs_on_with_its_unset_name_as_text(site, hook):
+    job = {"schedule": NEVER_SOON, "command": 'echo "$A"', "env": {"A": "${UNSET}"}}
+    site.write(jobs={"a": job}, channels={"hook": {"type": "webhook", "url": hook.url}})
+    site.state.mkdir(mode=0o700)
+    copy = {"main": str(site.config), "files": {str(site.config): b64encode(site.config.read_bytes()).decode()}}
+    (site.state / "last-good-config.json").write_text(json.dumps(copy))
+    site.start().wait("alert_sent")
+    assert site.cli("run", "a").stdout == "${UNSET}\n"
+    assert len(hook.requests) == 1 and "${UNSET} is not set" in site.events("config_rejected")[0]["errors"]
+
+
+def test_a_command_has_the_daemons_zone_a_users_number_and_accents_in_any_locale(site):
+    (site.folder / "a.env").write_text("A=caf\u00e9\n", encoding="utf-8")
+    site.env = {"TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    job = {"command": "date +%Z; id -u; echo $A$B \u00e9 | od -An -tx1", "env_file": "a.env", "env": {"B": "\u00e9"}}
+    site.serve(jobs={"a": job | {"schedule": NEVER_SOON, "user": os.geteuid()}})
+    words = site.cli("run", "a").stdout.split()
+    assert (
+        words[:2] == ["JST", str(os.geteuid())]
+        and bytes.fromhex("".join(words[2:])).decode() == "caf\u00e9\u00e9 \u00e9\n"
+    )
 
 
 def test_check_warns_once_of_each_file_or_folder_that_a_job_needs_and_is_not_there(site):

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,15 +9,17 @@ from hypothesis import strategies as st
 from quzenixd.config.crontab.importer import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
+from quzenixd.core import variables
 from quzenixd.core.parsing import slug
 from quzenixd.errors import BadConfig
+from quzenixd.execution.environment import ALWAYS_SET
 from tests.support.site import ROOT
 
 SAMPLE = (ROOT / "tests/data/sample.crontab").read_text()
 
 
 def imported(text, system=False):
-    result = import_crontab(text, system=system, owner="ada")
+    result = import_crontab(text, system=system, owner="ada", root=Path("/no/such"))
     return load(Sources.of_text(result.yaml)).config, result
 
 
@@ -22,10 +28,48 @@ def only_job(text, **options):
     return job
 
 
+def values(job):
+    assignments = job.action.assignments or [variables.assignment(*each) for each in job.action.env.items()]
+    return variables.assign(assignments, dict.fromkeys(ALWAYS_SET, "set"))
+
+
+def test_what_cron_took_as_text_stays_text():
+    plain = {"A": "$PATH:${PATH}:$$HOME", "B": "$A $C pa$$word ${UNSET} ${env:X} $${X}", "C": "$B$C"}
+    config, _ = imported("".join(f"{name}={value}\n@daily {name.lower()}\n" for name, value in plain.items()))
+    assert values(config.jobs["c"]) == plain | {"PATH": "/usr/bin:/bin"}
+
+
+@pytest.mark.parametrize(
+    ("files", "has_path"),
+    [
+        ({"lib/systemd/system/cron.service": "ExecStart=/usr/sbin/cron -f $EXTRA_OPTS"}, True),
+        ({"lib/systemd/system/cron.service": "ExecStart=/usr/sbin/cron -f -P $EXTRA_OPTS"}, False),
+        (
+            {"lib/systemd/system/cron.service": "ExecStart=/usr/sbin/cron -f", "etc/default/cron": 'EXTRA_OPTS="-P"'},
+            False,
+        ),
+        ({"etc/os-release": "ID=ubuntu"}, False),
+    ],
+)
+def test_the_path_is_the_one_that_cron_gave(tmp_path, files, has_path):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    result = import_crontab("@daily a\nPATH=/own\n@daily b", system=False, owner="ada", root=tmp_path)
+    paths = [job.action.env.get("PATH") for job in load(Sources.of_text(result.yaml)).config.jobs.values()]
+    assert paths == ["/usr/bin:/bin" if has_path else None, "/own"]
+
+
+def test_it_needs_no_c_parts_of_pyyaml():
+    script = "import yaml; del yaml.CSafeDumper; from quzenixd.cli.main import main; main()"
+    command = [sys.executable, "-c", script, "import-crontab"]
+    assert "command: a" in subprocess.run(command, input="@daily a", capture_output=True, text=True).stdout
+
+
 def test_variables_keep_their_meaning():
     job = only_job("MAILTO=\nPATH=$HOME/bin\nCRON_TZ=Japan\nTZ=UTC\n# Nightly backup\n0 3 * * * backup.sh")
     assert (job.notify, job.notify_on_output, job.timezone.key) == ((), False, "Japan")
-    assert job.action.env == {"PATH": "$HOME/bin", "TZ": "UTC"}
+    assert values(job) == {"PATH": "$HOME/bin", "TZ": "UTC"}
     assert (job.description, job.idempotent, job.overlap) == ("Nightly backup", False, "allow")
 
 

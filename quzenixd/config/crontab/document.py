@@ -5,15 +5,18 @@ from typing import Any
 
 import yaml
 
+from quzenixd.config.crontab.inherited import READ_BY_CRON
 from quzenixd.config.crontab.jobs import ImportedJob, Mail
 from quzenixd.config.crontab.names import Line, names_for
+from quzenixd.core import variables
 
 _HEADER = "# Imported from a crontab. Until its lines are removed there, cron runs them too.\n"
-_READ_BY_CRON = ["-/etc/environment", "-/etc/default/locale"]  # on Debian, through PAM
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # PyYAML can be built without its C parts
 _COMMENT_WIDTH = 110
 
 
-def as_yaml(jobs: list[ImportedJob]) -> str:
+def as_yaml(jobs: list[ImportedJob], inherited: set[str]) -> str:
+    """`inherited` has the names that are set before the crontab's own."""
     channels: dict[Mail, str] = {}
     for job in jobs:
         if job.mail:
@@ -25,10 +28,13 @@ def as_yaml(jobs: list[ImportedJob]) -> str:
     text = _HEADER
     if channels:
         text += _dump({"channels": {name: _channel(mail) for mail, name in channels.items()}})
-    text += _dump({"defaults": defaults | {"env_file": _READ_BY_CRON, "env": common}})
+    text += _dump(
+        {"defaults": defaults | {"env_file": [f"-{path}" for path in READ_BY_CRON], "env": _plain(common, inherited)}}
+    )
     names = names_for([Line(job.written, job.keys["schedule"], job.keys.get("user", "")) for job in jobs])
     entries = [
-        _comment(job) + _dump({name: _keys(job, channels, common)}) for name, job in zip(names, jobs, strict=True)
+        _comment(job) + _dump({name: _keys(job, channels, common, inherited)})
+        for name, job in zip(names, jobs, strict=True)
     ]
     return text + "jobs:\n" + "\n".join(map(_indented, entries))
 
@@ -37,15 +43,24 @@ def _channel(mail: Mail) -> dict[str, Any]:
     return {"type": "sendmail", "to": list(mail.to)} | ({"from": mail.sender} if mail.sender else {})
 
 
-def _keys(job: ImportedJob, channels: dict[Mail, str], common: dict[str, str]) -> dict[str, Any]:
+def _keys(job: ImportedJob, channels: dict[Mail, str], common: dict[str, str], inherited: set[str]) -> dict[str, Any]:
     keys = dict(job.keys)
     if len(channels) != bool(job.mail):  # else the default, which is every channel, is right
         keys["notify"] = [channels[job.mail]] if job.mail else []
     if channels and not (job.mail and job.mails_output):
         keys["notify_on_output"] = False
     if own := {name: value for name, value in job.env.items() if name not in common}:
-        keys["env"] = own
+        keys["env"] = _plain(own, inherited | common.keys())
     return keys
+
+
+def _plain(env: dict[str, str], earlier: set[str]) -> dict[str, str]:
+    """Cron replaces no $NAME in a variable."""
+    written, names = {}, set(earlier)
+    for name, value in env.items():
+        written[name] = variables.escaped(value, names)
+        names.add(name)
+    return written
 
 
 def _comment(job: ImportedJob) -> str:
@@ -58,7 +73,7 @@ def _comment(job: ImportedJob) -> str:
 
 
 def _dump(document: dict[str, Any]) -> str:
-    return yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 20)
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
 def _indented(text: str) -> str:

@@ -1,9 +1,10 @@
 """Reads a whole crontab, and names what could not be carried over."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
-from quzenixd.config.crontab import formats
+from quzenixd.config.crontab import formats, inherited
 from quzenixd.config.crontab.document import as_yaml
 from quzenixd.config.crontab.jobs import ImportedJob, read_job
 from quzenixd.config.crontab.lines import Entry, Remark, read_lines
@@ -19,14 +20,14 @@ class Imported(NamedTuple):
     unread: int  # lines that have no counterpart in the config
 
 
-def import_crontab(text: str, *, system: bool, owner: str) -> Imported:
-    """`owner` gets the mail where the crontab sets no MAILTO."""
-    lines = list(read_lines(text))
+def import_crontab(text: str, *, system: bool, owner: str, root: Path = Path("/")) -> Imported:
+    """`owner` gets the mail where the crontab sets no MAILTO. Cron's own settings are looked for under `root`."""
+    lines = list(read_lines(text, inherited.default_variables(root)))
     entries = [line for line in lines if isinstance(line, Entry)]
     remarks = [line for line in lines if isinstance(line, Remark)]
     odds: list[formats.Odds] = ["no"] * len(entries)
     if not system:
-        odds = formats.odds_of_a_user([(entry.rest, entry.variables["PATH"]) for entry in entries])
+        odds = formats.odds_of_a_user([(entry.rest, entry.variables.get("PATH", "")) for entry in entries])
     has_user_column = formats.has_user_column(odds)
 
     jobs = []
@@ -46,7 +47,9 @@ def import_crontab(text: str, *, system: bool, owner: str) -> Imported:
 
     notes = [_worded(remark) for remark in sorted(remarks, key=lambda remark: remark.number)]
     unread = sum(remark.refused_line is not None for remark in remarks)
-    return Imported(as_yaml(jobs), notes + _general_notes(jobs, system=system, owner=owner), unread)
+    return Imported(
+        as_yaml(jobs, inherited.names(root)), notes + _general_notes(jobs, system=system, owner=owner), unread
+    )
 
 
 def _worded(remark: Remark) -> str:

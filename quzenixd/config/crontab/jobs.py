@@ -13,12 +13,14 @@ from quzenixd.config.crontab.times import read_times
 from quzenixd.config.references import REFERENCE_IN_COMMAND
 from quzenixd.config.values import mailboxes
 from quzenixd.core.schedule import REBOOT, parse_zone
+from quzenixd.shell.forms import SH, form_of
 from quzenixd.text.safety import one_line
 
 _NO_LIMIT = "36500d"
 _SLEEP = re.compile(r"\bsleep\b[^;&|]{0,60}?\b([0-9]{1,5})([mh]?)\b(?![^;&|]{0,60}[0-9])")  # with its last number
 _SLEEP_UNITS = {"": 1, "m": 60, "h": 3600}
 _USUAL_PATIENCE_SECONDS = 3600  # before an attempt is overdue
+_AS_A_SCRIPT = "it is a script, so that a failed stage or program counts. With `set +e` it goes on as it did"
 _OPTION = re.compile(r"(-\S*)[ \t]*")
 
 
@@ -49,14 +51,14 @@ def read_job(entry: Entry, *, system: bool, owner: str) -> ImportedJob:
     user, rest = formats.split_user(entry.rest) if system else (owner, entry.rest)
     if system:
         job.keys["user"] = user
-    _add_command(job, _take_options(job, rest), variables.pop("SHELL", "") or "/bin/sh")
+    _add_command(job, _take_options(job, rest), variables.pop("SHELL", "") or SH)
     if variables.get("HOME"):
         job.keys["cwd"] = _literal(variables["HOME"])
 
     known = variables | {"USER": user, "LOGNAME": user}  # cronie fills these into the addresses
     to, sender = variables.pop("MAILTO", user), variables.pop("MAILFROM", "")
     _add_mail(job, Template(to[:2000]).safe_substitute(known), Template(sender[:2000]).safe_substitute(known))
-    job.env = {name: _literal(value) for name, value in variables.items()}
+    job.env = variables
     return job
 
 
@@ -93,6 +95,8 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
         raise ValueError("the command is empty, or holds what would be read as a secret's reference")
     rewritten = rewrite(job.written, shell)
     job.keys["command"], job.changes = rewritten.command, rewritten.changes
+    if rewritten.was_in_background:
+        job.keys["timeout_seconds"] = _NO_LIMIT  # it may be a server
     if rewritten.success_codes:
         job.keys["success_codes"] = rewritten.success_codes
     if rewritten.doubt:
@@ -103,7 +107,11 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
     if stdin:
         job.keys["stdin"] = _literal(stdin)
         job.notes.append("a bare % ends the command, and the rest is its input, as under cron: was \\% meant?")
-    if shell != "/bin/sh":
+    takes_the_rules = form_of(f"#!{shell}").kind == "script" and not re.search(r"\s|\$\{", shell)
+    if takes_the_rules and (rewritten.is_script or (rewritten.needs_the_rules and shell != SH)):
+        job.keys["command"] = f"#!{shell}\nset +e; {rewritten.command}\n"
+        job.changes.append(_AS_A_SCRIPT)
+    elif shell != SH:
         job.keys["shell"] = _literal(shell)
 
 

@@ -33,8 +33,8 @@ class Remark(NamedTuple):
     refused_line: str | None = None  # if nothing of the line was imported
 
 
-def read_lines(text: str) -> Iterator[Entry | Remark]:
-    variables, comments, copied = {"PATH": "/usr/bin:/bin"}, list[str](), 0
+def read_lines(text: str, defaults: dict[str, str]) -> Iterator[Entry | Remark]:
+    variables, comments, copied = dict(defaults), list[str](), 0
     for number, whole_line in enumerate(re.split(r"\r\n|\n|\r", text), 1):
         line, above, comments = whole_line.strip(" \t"), comments, []
         try:

@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from quzenixd.config.crontab import programs, shell
+from quzenixd.config.crontab import programs
+from quzenixd.config.crontab.shell import read_line
 from quzenixd.core.parsing import slug
+from quzenixd.shell.names import program_name
+from quzenixd.shell.programs import GREPS, flock_parts, unwrapped
+from quzenixd.shell.syntax import Body, Command
 
 _LONGEST = 40
 _MOST_NESTED_SCRIPTS = 3
@@ -69,22 +73,22 @@ def _nth(words: list[str], index: int) -> str:
 
 def _main_words(line: str, depth: int = 0) -> list[str]:
     """The program that does the work, then arguments that say what on and are unlikely to be a credential."""
-    try:
-        commands = [_words(command) for command in _working(shell.parse(line.replace("&>", ">")))]
-    except shell.Unreadable:
+    if body := read_line(line):
+        commands = [_words(command) for command in _working(body)]
+    else:
         commands = [[word for word in line[:500].split() if "=" not in word][:1]]
     words = min(filter(None, commands), key=_rank_as_helper, default=[])
-    if words and (words[0].startswith("-") or shell.program_name(words[0]) in (*programs.SHELLS, "su")):
+    if words and (words[0].startswith("-") or program_name(words[0]) in (*programs.SHELLS, "su")):
         for option, script in pairwise(words):
             if programs.SCRIPT_OPTION.fullmatch(option) and depth < _MOST_NESTED_SCRIPTS:
                 return _main_words(script, depth + 1)
     return _telling(_without_runners(words))
 
 
-def _words(command: shell.Command) -> list[str]:
+def _words(command: Command) -> list[str]:
     """Without quotes, and without what only wraps it."""
-    flock = programs.flock_parts(command)
-    words = [word.text for word in programs.unwrapped(flock[2] if flock else command.words)]
+    flock = flock_parts(command)
+    words = [word.text for word in unwrapped(flock[2] if flock else command.words)]
     try:
         return shlex.split(" ".join(words))
     except ValueError:
@@ -92,15 +96,15 @@ def _words(command: shell.Command) -> list[str]:
 
 
 def _rank_as_helper(words: list[str]) -> int:
-    program = shell.program_name(words[0])
+    program = program_name(words[0])
     return 1 + _HELPERS.index(program) if program in _HELPERS else 0
 
 
-def _working(body: shell.Body) -> Iterator[shell.Command]:
+def _working(body: Body) -> Iterator[Command]:
     for pipeline in (pipeline for chain in body for pipeline in chain.pipelines):
         for command in pipeline.commands:
             alone = pipeline._replace(commands=[command])
-            asks_only = programs.is_guard(alone) and command.program not in programs.GREPS
+            asks_only = programs.is_guard(alone) and command.program not in GREPS
             if command.bodies:
                 for inner in command.bodies:
                     yield from _working(inner)
@@ -134,7 +138,7 @@ def _telling(words: list[str]) -> list[str]:
         if address := re.match(r"https?://(?:[^/]*@)?([^/:?#]+)", word):
             found.append(address[1])
         elif word.startswith(("/", "$")) and "/" in word and not before.startswith(("-p", "--pass")):
-            found.append(shell.program_name(word.rstrip("/*")))
+            found.append(program_name(word.rstrip("/*")))
     if program in _SAYS_LITTLE:
         folders = [part for part in words[0].split("/")[:-1] if part.strip(".") and part not in _PLAIN_FOLDERS]
         program = "-".join([*folders[-1:], program])
@@ -142,7 +146,7 @@ def _telling(words: list[str]) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    return _SCRIPT_ENDING.sub("", shell.program_name(word))
+    return _SCRIPT_ENDING.sub("", program_name(word))
 
 
 def _folder(command: str) -> str:

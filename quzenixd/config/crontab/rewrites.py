@@ -1,26 +1,33 @@
-"""Cron ignores a command's exit code, so many lines end in a failure when all is well.
+"""Cron ignores a command's exit code, so many lines end in a failure when all is well, and some never do.
 
-These changes make such a line succeed. The same programs run, and one that fails still fails the job.
+These changes make a healthy line succeed. The same programs run, and one that fails fails the job.
 """
 
 import re
 from dataclasses import dataclass, field
 
-from quzenixd.config.crontab import programs, shell
-from quzenixd.config.crontab.shell import Body, Chain, Command, Pipeline
+from quzenixd.config.crontab import programs
+from quzenixd.config.crontab.shell import read_line
+from quzenixd.shell.names import program_name
+from quzenixd.shell.programs import GREPS, flock_parts, has_a_code_for_a_busy_lock, is_quiet
+from quzenixd.shell.reading import is_misread_by_dash
+from quzenixd.shell.syntax import Body, Chain, Command, Pipeline, chains_in, commands_in
 
 BUSY_CODE = 199  # which hardly any program uses
 _GIVES_UP = re.compile(r"-[a-zA-Z]*n.*|--(nb|nonblock(ing)?)")
 _WAITS_A_WHILE = re.compile(r"-[a-zA-Z]*w.*|--(wait|timeout)(=.*)?")
-_SETS_CODE = re.compile(r"-[a-zA-Z]*E.*|--conflict.*")
-_QUIET = re.compile(r"-[a-zA-Z]*q.*|--quiet|--silent")
 _LOOKS_DOUBTFUL = re.compile(
     r"(?:^|[\s;({/'\"])(?:(?:test|\[\[?|which|pgrep|pidof|mountpoint|command -v)\s[^;&]{0,500}&&|flock\s+-|[ef]?grep\s)"
 )
 
 _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if"
 _LOCK = "a busy lock is no failure, so flock has -E"
-_NO_MATCH = "it is no failure when grep finds nothing. As under cron, the exit code of a program before | is lost"
+_NO_MATCH = "it is no failure when grep finds nothing"
+_FOREGROUND = "the program now runs in the foreground, so that its result counts. It has no time limit"
+_AWAITED = "the job now waits for the programs that it starts with &, so that their results count. It has no time limit"
+_REDIRECTED = "dash took &> for &, and sent the program to the background. Here it redirects the output"
+_ESCAPES = "it leaves a program in the background, whose failure the job cannot see"
+_ENDS_IN_AMPERSAND = re.compile(r"(?<![&>\\])&[\s)]*$")
 _UNSURE = (
     "the command is as it was, and may end with an exit code other than 0 when all is well. "
     "Cron ignored that, and here it is a failure. If so, use `if …; then …; fi` or success_codes"
@@ -33,16 +40,55 @@ class Rewritten:
     changes: list[str] = field(default_factory=list)
     doubt: str | None = None
     success_codes: list[int] = field(default_factory=list)
+    was_in_background: bool = False
+    needs_the_rules: bool = False  # the exit code of its shell would hide a failure
+    is_script: bool = False  # only in a script does `wait` see a failure
 
 
 def rewrite(command: str, shell_path: str) -> Rewritten:
-    try:
-        if shell.program_name(shell_path) not in programs.SHELLS:
-            raise shell.Unreadable
-        body = shell.parse(command)
-    except shell.Unreadable:
-        return Rewritten(command, doubt=_UNSURE if _LOOKS_DOUBTFUL.search(command[:4000]) else None)
-    return _Rewriter(command).rewrite(body)
+    body = read_line(command) if program_name(shell_path) in programs.SHELLS else None
+    if body is None:
+        doubt = _UNSURE if _LOOKS_DOUBTFUL.search(command[:4000]) else None
+        return Rewritten(command, doubt=_ESCAPES if _ENDS_IN_AMPERSAND.search(command[-100:]) else doubt)
+
+    line, change = _in_the_foreground(command, body)
+    body = read_line(line) or body
+    result = _Rewriter(line).rewrite(body)
+    if change:
+        result.changes.insert(0, change)
+        result.was_in_background, result.is_script = True, change == _AWAITED
+    if program_name(shell_path) in ("sh", "dash") and is_misread_by_dash(body):
+        result.changes.append(_REDIRECTED)
+    if _leaves_a_program_behind(body):
+        result.doubt = _ESCAPES
+    has_stages = any(len(pipeline.commands) > 1 for chain in chains_in(body) for pipeline in chain.pipelines)
+    result.needs_the_rules = has_stages or result.is_script
+    return result
+
+
+def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
+    """The new line, and what has changed."""
+    if _waits(body):
+        return line, None
+    ampersands = [chain.ampersand for chain in chains_in(body) if chain.ampersand is not None]
+    if len(ampersands) == 1 and re.fullmatch(r"&[\s)]*(?:disown\s*)?(?:#.*)?", line[ampersands[0] :]):
+        rest = line[ampersands[0] + 1 :].replace("disown", "", 1)
+        changed = (line[: ampersands[0]].rstrip() + rest).rstrip()
+        return (changed, _FOREGROUND) if read_line(changed) else (line, None)
+    if not any(chain.ampersand is not None for chain in body):
+        return line, None
+
+    last = body[-1]
+    changed = f"{line[: last.end]} & wait"
+    return (changed, _AWAITED) if read_line(changed) else (line, None)
+
+
+def _waits(body: Body) -> bool:
+    return any(command.program == "wait" for command in commands_in(body))
+
+
+def _leaves_a_program_behind(body: Body) -> bool:
+    return any(chain.ampersand is not None for chain in chains_in(body)) and not _waits(body)
 
 
 class _Rewriter:
@@ -73,13 +119,12 @@ class _Rewriter:
 
     def _chain(self, chain: Chain, *, after_work: bool) -> str:
         *earlier, last = chain.pipelines
-        if chain.in_background:
+        if chain.ampersand is not None:
             return self._line[chain.pipelines[0].start : last.end]
-        if "||" not in chain.operators:
+        if not chain.after_last_or:
             return self._all_of(chain.pipelines, after_work=after_work)
         # A failure before the last || is dealt with by what follows it.
-        after_last_or = len(chain.operators) - chain.operators[::-1].index("||")
-        if any(map(_may_be_idle, earlier[after_last_or:])):
+        if any(map(_may_be_idle, earlier[chain.after_last_or :])):
             self._result.doubt = _UNSURE
         before = self._line[chain.pipelines[0].start : last.start]
         return before + self._last(last, after_work=after_work or any(map(_works, earlier)))
@@ -124,17 +169,17 @@ class _Rewriter:
 
     def _flock(self, pipeline: Pipeline) -> int | None:
         """Where the word `flock` ends, if it fails on a busy lock."""
-        parts = programs.flock_parts(pipeline.commands[-1])
+        parts = flock_parts(pipeline.commands[-1])
         if parts is None or pipeline.negated:
             return None
         word, options, _ = parts
-        gives_up = any(map(_GIVES_UP.fullmatch, options)) and not any(map(_SETS_CODE.fullmatch, options))
+        gives_up = any(map(_GIVES_UP.fullmatch, options)) and not has_a_code_for_a_busy_lock(pipeline.commands[-1])
         return word.end if gives_up else None
 
 
 def _is_filter(command: Command) -> bool:
     """With -q, grep is there for its exit code alone."""
-    return command.program in programs.GREPS and not any(_QUIET.fullmatch(word.text) for word in command.words)
+    return command.program in GREPS and not is_quiet(command)
 
 
 def _works(pipeline: Pipeline) -> bool:
@@ -143,12 +188,12 @@ def _works(pipeline: Pipeline) -> bool:
 
 def _may_be_idle(pipeline: Pipeline) -> bool:
     """Its failure may only mean that there is nothing to do."""
-    parts = programs.flock_parts(pipeline.commands[-1])
+    parts = flock_parts(pipeline.commands[-1])
     if parts is None:
         return programs.may_fail_in_good_health(pipeline)
     options = parts[1]
     gives_up = any(_GIVES_UP.fullmatch(option) or _WAITS_A_WHILE.fullmatch(option) for option in options)
-    return gives_up and not any(map(_SETS_CODE.fullmatch, options))
+    return gives_up and not has_a_code_for_a_busy_lock(pipeline.commands[-1])
 
 
 def _leaves_with_a_code(pipeline: Pipeline) -> bool:

@@ -1,0 +1,182 @@
+"""Scripts, each with how it must end. `prune` prints "pruned", which no failing script may reach."""
+
+from typing import NamedTuple
+
+PROGRAMS = {
+    "dump": "echo data",
+    "broken": "echo half; exit 1",
+    "code": 'exit "$1"',
+    "prune": "echo pruned",
+}
+
+
+class Script(NamedTuple):
+    command: str
+    ends: str | None = None  # a healthy one's output, or a failing one's cause
+    keys: dict = {}  # noqa: RUF012
+
+
+RSYNC = {"success_codes": [0, 24]}
+TOO_EARLY = ", before the last step (to allow it there: `{ … || [ $? = 24 ]; }`)"
+
+HEALTHY = {
+    "pipeline": Script("dump | cat | tr a-z A-Z", "DATA\n"),
+    "line-sigpipe": Script("yes | head -1", "y\n"),
+    "line-sigpipe-in-builtin": Script("while :; do echo y; done | head -1", "y\n"),
+    "line-grep-finds-nothing": Script("dump | grep -v data | wc -l", "0\n"),
+    "line-pgrep-finds-nothing": Script("pgrep -x no-such | xargs -r echo", ""),
+    "line-goes-on": Script("broken | cat; echo next", "half\nnext\n"),
+    "line-or": Script("broken | cat >/dev/null || echo handled", "handled\n"),
+    "line-braces-are-text": Script("echo {a,b} | cat", "{a,b}\n"),
+    "line-last-stage-code": Script("dump | { cat; code 24; }", "data\n", RSYNC),
+    "line-last-step-code": Script("dump && code 24", "data\n", RSYNC),
+    "line-guard-code": Script("test -f absent && prune", "", {"success_codes": [0, 1]}),
+    "line-imported-lock": Script("exec 9>l; flock 9; flock -E 199 -n l dump && prune", "", {"success_codes": [0, 199]}),
+    "own-shell": Script("broken | cat\necho next", "half\nnext\n", {"shell": "/bin/sh"}),
+    "sigpipe": Script("seq 1000000 | sort -n | head -1\necho next", "1\nnext\n"),
+    "sigpipe-last": Script("echo first\nyes | head -1", "first\ny\n"),
+    "sigpipe-strict-mode": Script("set -euo pipefail\nIFS=$'\\n\\t'\nx=$(yes | head -1)\necho $x", "y\n"),
+    "sigpipe-in-function": Script("many() { seq 1000000; echo more; }\nmany | head -1", "1\n"),
+    "sigpipe-in-question": Script("if yes | grep -q y; then echo found; fi\n:", "found\n"),
+    "sigpipe-in-backticks": Script("x=`yes | head -1`\necho $x", "y\n"),
+    "sigpipe-own-trap": Script("set -E\ntrap 'echo trapped; exit 1' ERR\nyes | head -1", "y\n"),
+    "grep-finds-nothing": Script("dump | LC_ALL=C grep never | cat\necho next", "next\n"),
+    "if": Script("if broken && prune; then :; else echo no; fi\necho next", "half\nno\nnext\n"),
+    "while-until-not": Script(
+        "while false; do :; done\nuntil true; do :; done\n! false\n! true && prune\necho next", "next\n"
+    ),
+    "or": Script("false || echo one\nfalse && prune || echo two", "one\ntwo\n"),
+    "guards": Script(
+        "[ -f no ] && prune\ntest -f no && prune\n[[ a == b ]] && prune\n((0)) && prune\ndump | grep -q no && prune\n"
+        "cmp -s /bin/sh /dev/null && prune\npgrep -x no-such && prune\ncommand -v no-such >/dev/null && prune\necho next",
+        "next\n",
+    ),
+    "guard-last": Script("echo first\n[ -f absent ] && prune", "first\n"),
+    "guard-ends-function": Script('log() { [ -n "$V" ] && echo "$@"; }\nlog x\necho next', "next\n"),
+    "guard-ends-loop": Script("seq 2 | while read n; do [ $n = 1 ] && echo one; done\necho next", "one\nnext\n"),
+    "guard-in-group": Script("{ [ -f a1 ] || [ -f b1 ]; } && prune\necho next", "next\n"),
+    "guard-function": Script('have() { command -v "$1" >/dev/null; }\nhave no-such && prune\necho next', "next\n"),
+    "guard-switch": Script("DRY=false\n$DRY && prune\nWET=true\n$WET && echo wet\n$DRY && prune", "wet\n"),
+    "predicate-keeps-its-answer": Script("f() { [ -f no ] && dump; }\nif f; then prune; fi\necho next", "next\n"),
+    "and-exit": Script("broken >/dev/null && exit 3\necho next", "next\n"),
+    "and-break": Script("for n in 1 0; do code $n && echo ok && break; echo again; done\n:", "again\nok\n"),
+    "and-continue": Script("for n in 0 1; do code $n && { echo skip; continue; }; echo $n; done\n:", "skip\n1\n"),
+    "and-over-lines": Script("dump &&  # why\n  dump \\\n  && echo next", "data\ndata\nnext\n"),
+    "here-document": Script(
+        "cat <<E | tr a-z A-Z && cat <<-'F'\na && b | c\nE\n\t$(d) | e\n\tF\necho next", "A && B | C\n$(d) | e\nnext\n"
+    ),
+    "here-document-in-substitution": Script('export X=$(cat <<E\nit\'s )\nE\n)\necho "$X"', "it's )\n"),
+    "quoted": Script("echo 'a && b' \"c | d\" e\\|f # g && h\necho $'i\\'|'", "a && b c | d e|f\ni'|\n"),
+    "case": Script(
+        "case b in a|b) dump | cat;; *) prune;; esac\nx=$(case a in a) echo x;; esac); echo $x", "data\nx\n"
+    ),
+    "set-plus-e": Script(
+        "set +e\nbroken && prune\necho $?\nbroken | cat\necho ${PIPESTATUS[*]}", "half\n1\nhalf\n1 0\n"
+    ),
+    "set-plus-e-substitution": Script("set +e\nx=$(false; echo on)\necho $x", "on\n"),
+    "pipefail-off": Script("set +o pipefail\nbroken | cat", "half\n"),
+    "status-is-kept": Script("code 3 || x=$(echo $?)\necho $x\ncode 4 || echo $? | cat", "3\n4\n"),
+    "substitution-as-argument": Script("echo $(false; echo on)\necho next", "on\nnext\n"),
+    "assignments": Script(
+        "f() { local a=$(dump) n=$(grep -c x /dev/null); echo $a $n; }\nf\na=1 b=$(echo $a)$(dump) printenv b",
+        "data 0\n1data\n",
+    ),
+    "file-substitution": Script("echo kept >kept\nexport x=$(<kept)\necho $x", "kept\n"),
+    "exit-trap": Script("trap 'echo bye' EXIT\ndump | cat\n( dump )", "data\ndata\nbye\n"),
+    "err-trap-is-not-inherited": Script("trap 'echo trapped' ERR\necho $(false; echo on)", "on\n"),
+    "background": Script("dump >/dev/null &\nsleep 0.1 && dump &\nwait\necho next", "data\nnext\n"),
+    "background-killed": Script("sleep 99 &\nkill $!\nwait 2>/dev/null\necho next", "next\n"),
+    "background-ignored": Script("false &\necho next", "next\n"),
+    "exported-function": Script(
+        "f() { dump | cat && echo $1; }\nexport -f f\necho x | xargs bash -c 'f $0'", "data\nx\n"
+    ),
+    "extglob": Script("shopt -s extglob\ncase ab in @(ab|cd)) echo yes;; esac", "yes\n"),
+    "trace": Script("set -x\ntrue && : next", "++ true\n++ : next\n"),
+    "no-descriptor-leaks": Script(
+        "exec 10>/dev/null\nls /proc/self/fd | cat; env | grep -c '^QUZENIXD_[HS][ET]\\|^_qz' || :",
+        "0\n1\n10\n2\n3\n0\n",
+    ),
+    "stdin": Script("cat | tr a-z A-Z\necho $#", "IN\n0\n", {"stdin": "in\n"}),
+    "code-last": Script("dump\ncode 24", "data\n", RSYNC),
+    "code-last-stage": Script("dump\ndump | code 24", "data\n", RSYNC),
+    "code-last-in-function": Script(
+        "main() {\n  dump\n  if true; then (cd . && code 24); fi\n}\nmain", "data\n", RSYNC
+    ),
+    "code-of-exit": Script("code 24 || exit\nprune", "", RSYNC),
+    "code-of-exec": Script("dump\nexec code 24\nprune", "data\n", RSYNC),
+    "code-allowed-earlier": Script("{ code 24 || [ $? = 24 ]; }\necho next", "next\n", RSYNC),
+    "python": Script("#!/usr/bin/env python3\nimport sys\nprint(sys.stdin.read(), 6 * 7)", "in 42\n", {"stdin": "in"}),
+    "bash-by-name": Script("#!/usr/bin/env bash\necho {a,b}", "a b\n"),
+    "long": Script(
+        "dump | cat >/dev/null && : \n" * 20 + "if false; then\n" + "a | b && c\n" * 3000 + "fi\necho next", "next\n"
+    ),
+}
+
+FAILING = {
+    "line-stage": Script("broken | gzip >x.gz", "exit code 1 from broken"),
+    "line-middle-stage": Script("dump | code 3 | cat && prune", "exit code 3 from code"),
+    "line-last-stage": Script("dump | code 2", "exit code 2"),
+    "line-grep-error": Script("grep x absent | cat", "exit code 2 from grep"),
+    "line-last-grep": Script("dump | grep never", "exit code 1"),
+    "line-stage-killed": Script("sh -c 'kill -9 $$' | cat", "exit code 137 from sh"),
+    "line-in-substitution": Script("x=$(broken | cat) && prune", "exit code 1 from broken"),
+    "line-ampersand-redirection": Script("broken &>/dev/null", "exit code 1"),
+    "line-guard": Script("test -f absent && prune", "exit code 1"),
+    "line-code-in-stage": Script("code 24 | cat", "exit code 24 from code" + TOO_EARLY, RSYNC),
+    "line-code-before-and": Script("code 24 && prune", "exit code 24 from code" + TOO_EARLY, RSYNC),
+    "line-code-hides-stage": Script("broken | code 24", "exit code 1 from broken", RSYNC),
+    "step": Script("dump\nbroken\nprune", "exit code 1 on line 2"),
+    "same-line": Script("dump\nbroken; prune", "exit code 1 on line 2"),
+    "after-a-question": Script("f() { broken | cat; }\nf || :\nbroken\nprune", "exit code 1 on line 3"),
+    "not-found": Script("\n\nno-such-program\nprune", "exit code 127 on line 3"),
+    "stage": Script("dump\nbroken | gzip >y.gz\nprune", "exit code 1 from broken on line 2"),
+    "stage-over-lines": Script("dump |\n  code 3 |\n  cat\nprune", "exit code 3 from code on line 2"),
+    "and": Script("broken && dump\nprune", "exit code 1 on line 1"),
+    "and-middle": Script("cd . && dump &&\n  code 2 &&\n  dump\nprune", "exit code 2 on line 2"),
+    "and-after-guard": Script("[ -d . ] && broken && dump\nprune", "exit code 1 on line 1"),
+    "and-after-or": Script("false || broken && dump\nprune", "exit code 1 on line 1"),
+    "and-pipeline": Script("broken | cat >/dev/null && dump\nprune", "exit code 1 from broken on line 1"),
+    "and-cd": Script("cd absent && dump\nprune", "exit code 1 on line 1"),
+    "and-variable": Script("TOOL=broken\n$TOOL && dump\nprune", "exit code 1 on line 2"),
+    "and-function": Script("f() {\n  broken\n  prune\n}\nf && dump", "exit code 1 on line 2"),
+    "and-group": Script("{ broken; prune; } && dump\n:", "exit code 1 on line 1"),
+    "and-here-document": Script("code 3 <<E && dump\ntext\nE\nprune", "exit code 3 on line 1"),
+    "test-after-work-last": Script(":\ndump && test -s absent && prune", "exit code 1"),
+    "assertion": Script("test -s absent\nprune", "exit code 1 on line 1"),
+    "here-document-stage": Script("cat <<E | code 3 | cat\ntext\nE\nprune", "exit code 3 from code on line 1"),
+    "loop": Script("for n in 0 3 0; do\n  code $n && dump\ndone\nprune", "exit code 3 on line 2"),
+    "loop-in-pipeline": Script("seq 2 | while read n; do\n  broken\n  prune\ndone\nprune", "exit code 1 on line 2"),
+    "function-as-stage": Script("f() { broken; prune; }\nf | cat\nprune", "exit code 1 from f on line 2"),
+    "subshell": Script("(\n  broken && dump\n  prune\n)\nprune", "exit code 1 on line 2"),
+    "branch": Script("if true; then\n  broken && dump\nfi\nprune", "exit code 1 on line 2"),
+    "assignment": Script("x=$(broken)\nprune", "exit code 1 on line 1"),
+    "assignment-first-step": Script("x=$(broken; dump)\nprune", "exit code 1 on line 1"),
+    "assignment-first-of-two": Script('x="$(broken)-$(dump)"\nprune', "exit code 1 on line 1"),
+    "assignment-export": Script("export x=`broken`\nprune", "exit code 1 on line 1"),
+    "assignment-local": Script("f() {\n  local x=$(broken | cat)\n  prune\n}\nf", "exit code 1 from broken on line 2"),
+    "assignment-prefix": Script("PASS=$(broken) prune\n:", "exit code 1 on line 1"),
+    "set-e-again": Script("set +e\nfalse\nset -e\nbroken && dump\nprune", "exit code 1 on line 4"),
+    "set-plus-e-last": Script("set +e\ndump\ncode 3", "exit code 3"),
+    "exit": Script("dump\nexit 3", "exit code 3 on line 2"),
+    "exit-trap": Script("trap 'echo bye' EXIT\nbroken && dump\nprune", "exit code 1 on line 2"),
+    "exit-trap-hides": Script("trap 'exit 0' EXIT\ncode 3\nprune", "exit code 3 on line 2"),
+    "exit-trap-keeps": Script("trap 'true; exit' EXIT\nexit 3", "exit code 3 on line 2"),
+    "err-trap": Script("trap 'exit 9' ERR\nbroken && dump\nprune", "exit code 9 on line 2"),
+    "err-trap-removed": Script("trap - ERR\ncode 24\nprune", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "background": Script("dump &\ncode 3 &\nwait\nprune", "exit code 3 on line 2"),
+    "background-by-pid": Script("code 3 &\nwait $!\nprune", "exit code 3 on line 2"),
+    "arithmetic": Script("echo $((1 / 0))\nprune", "exit code 1"),
+    "syntax": Script("prune\nif true; then", "exit code 2"),
+    "here-document-never-ends": Script("cat <<E\n  text\n  E\ndump", "exit code 2"),
+    "code-earlier": Script("code 24\nprune", "exit code 24 on line 1" + TOO_EARLY, RSYNC),
+    "code-same-line": Script(":\ncode 24; prune", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "code-in-loop": Script(":\nfor n in 24 0; do code $n; done", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "code-in-stage": Script(":\ncode 24 | cat", "exit code 24 from code on line 2" + TOO_EARLY, RSYNC),
+    "code-of-subshell": Script("(exit 24)\nprune", "exit code 24 on line 1" + TOO_EARLY, RSYNC),
+    "code-hides-stage": Script(":\nbroken | code 24", "exit code 1 from broken on line 2", RSYNC),
+    "zero-is-no-success": Script("dump\ndump", "exit code 0", {"success_codes": [1]}),
+    "sh-by-name": Script("#!/bin/sh\nbroken | cat && dump\nprune", "exit code 1 from broken on line 2"),
+    "bash-by-name": Script("#!/bin/bash -u\nbroken && dump\nprune", "exit code 1 on line 2"),
+    "python": Script("#!/usr/bin/env python3\nraise SystemExit(3)", "exit code 3"),
+    "no-interpreter": Script("#!/no/such\nprune", "exit code 127"),
+}
