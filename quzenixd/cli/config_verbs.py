@@ -70,10 +70,9 @@ def check(
       quzenixd check backup --json
       quzenixd check --quiet --with /tmp/new.yaml --as jobs.d/shop.yaml
     """
-    from quzenixd.config import last_good, missing_paths, schema, shared_home
+    from quzenixd.config import last_good, schema
     from quzenixd.config.load import load
     from quzenixd.config.sources import RULES, Sources
-    from quzenixd.text import holidays
 
     sources = Sources(location.config)
     if trial:
@@ -100,13 +99,23 @@ def check(
     elif not quiet:
         _print_policies(config, chosen, verbose=verbose)
     unreachable = [f"{problem} (this is an error if the daemon lacks it too)" for problem in loaded.out_of_reach]
-    ending = [notice.text for notice in holidays.ending(config.windows, time.time())]
-    missing = missing_paths.warnings(chosen, location.config.absolute().parent)
-    at_home = shared_home.warnings(chosen, location.folder.path)
-    for warning in (*(tried.warnings if tried else unreachable), *missing, *at_home, *ending, *loaded.warnings):
+    for warning in (*(tried.warnings if tried else unreachable), *_warnings(location, loaded, chosen)):
         click.echo(printable(f"warning: {masker.text(warning)}"), err=True)
     if shows_changes:
         _print_changes(loaded, chosen[0].name if job else None, everywhere=upgrade)
+
+
+def _warnings(location: Location, loaded: "Loaded", jobs: list["Job"]) -> list[str]:
+    from quzenixd.config import missing_paths, script_warnings, shared_home
+    from quzenixd.text import holidays
+
+    return [
+        *missing_paths.warnings(jobs, location.config.absolute().parent),
+        *script_warnings.warnings(jobs),
+        *shared_home.warnings(jobs, location.folder.path),
+        *(notice.text for notice in holidays.ending(loaded.config.windows, time.time())),
+        *loaded.warnings,
+    ]
 
 
 def _print_policies(config: "Config", jobs: list["Job"], *, verbose: bool) -> None:
