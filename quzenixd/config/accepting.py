@@ -34,8 +34,8 @@ def at_start(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]
         if loaded := last_good.recall(folder):
             return loaded, error
         # Root may not trust the copy, and a new rule must not stop the jobs even then.
-        if before and before.rules < RULES and not (loaded := load(Sources(path), lenient=True)).objections():
-            return loaded, error
+        if before and before.rules < RULES and not (from_file := load(Sources(path), lenient=True)).objections():
+            return from_file, error
         raise
 
 

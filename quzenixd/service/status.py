@@ -127,7 +127,7 @@ def concerns(view: Overview) -> list[str]:
         found.append(words.bad_config(daemon.config_error))
     elif view.file_differs:
         found.append(words.FILE_DIFFERS)
-    found += view.outdated
+    found += [sentence for sentence in view.outdated if sentence.rstrip(".") not in (daemon.config_error or "")]
     found += [words.failing_channel(channel, error) for channel, error in view.channel_errors.items()]
     up = [node for node in view.nodes if not node.ending]
     found += [words.silent_node(node) for node in up if node_condition(node, view.source.now) == "silent"]

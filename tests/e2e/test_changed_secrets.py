@@ -54,6 +54,7 @@ def test_a_reload_fails_while_the_daemon_has_an_old_variable_and_check_goes_by_t
 
     env.write_text("WEB_TOKEN=a-new-token-in-its-place\n")
     assert "systemctl restart" in site.cli("reload", code=78).stderr
+    assert words(site.cli("status", "--check", code=1).stdout).count("systemctl restart") == 1
     site.cli("restart")  # which keeps the variables
     assert "systemctl restart" in words(site.cli("status").stdout)
     assert "systemctl restart" in site.cli("reload", code=78).stderr

@@ -198,8 +198,10 @@ def test_check_describes_the_policy(site):
         "backoff": "linear",
         "notify_after_failures": 2,
     }
-    site.write(jobs={"a": job}, channels={"ops": {"type": "sendmail", "to": "root"}})
-    assert "Worst case" not in site.cli("check").stdout
+    nightly = {"schedule": "30 2 * * *", "timezone": "Europe/Berlin", "command": "true"}
+    site.write(jobs={"a": job, "b": nightly}, channels={"ops": {"type": "sendmail", "to": "root"}})
+    short = " ".join(site.cli("check").stdout.split())
+    assert "Worst case" not in short and "the clock skips 02:30, so it runs at 03:00" in short
     text = " ".join(site.cli("check", "--verbose").stdout.split())
     for part in (
         "GET https://example.org/x?***",
