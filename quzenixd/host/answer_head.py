@@ -12,7 +12,6 @@ from collections.abc import Callable
 _MOST_BYTES = 300 << 10  # as for curl
 _END = re.compile(rb"\n\r?\n")
 _STATUS = re.compile(rb"HTTP/(1\.[01]|2) +([1-9][0-9][0-9])(?![0-9])")
-_FOLD = re.compile(rb"\r?\n[ \t]+")
 _HEADER = re.compile(
     rb"\n(content-(?:length|type|encoding)|transfer-encoding|connection|location|retry-after):([^\r\n\0]*)", re.I
 )
@@ -70,8 +69,9 @@ class HeadFilter(asyncio.Protocol):
 
 def _plain_head(version: bytes, status: bytes, head: bytes) -> bytes:
     headers: dict[bytes, bytes] = {}
-    for name, value in _HEADER.findall(_FOLD.sub(b" ", head)):
-        if headers.setdefault(name.lower(), value.strip()) != value.strip() and name.lower() == b"content-length":
+    for name, value in _HEADER.findall(head):
+        name, value = name.lower(), value.strip()
+        if headers.setdefault(name, value) != value and name == b"content-length":
             return _NOT_HTTP  # nobody can say where this answer ends
 
     if b"chunked" in headers.pop(b"transfer-encoding", b"").lower():

@@ -10,6 +10,7 @@ import aiohttp
 from quzenixd.host.http import FAILURES
 
 _PIECE_BYTES = 256 << 10
+_GZIP_MARK = 0x1F
 _WITH_HEADER = 32 + zlib.MAX_WBITS  # that of gzip or of zlib
 _BARE = -zlib.MAX_WBITS  # which some servers mean by deflate
 
@@ -49,8 +50,11 @@ class _Inflater:
         has_more = False
         while (data or has_more) and not self._failed:
             if self._stream is None or self._stream.eof:  # gzip can have several members
-                is_bare = self._may_be_bare and data[0] & 0x0F != zlib.DEFLATED
-                self._stream = zlib.decompressobj(_BARE if is_bare else _WITH_HEADER)
+                has_header = data[0] == _GZIP_MARK or data[0] & 0x0F == zlib.DEFLATED
+                if not (has_header or self._may_be_bare):
+                    self._failed = True
+                    break
+                self._stream = zlib.decompressobj(_WITH_HEADER if has_header else _BARE)
             try:
                 piece = self._stream.decompress(data, _PIECE_BYTES)
             except zlib.error:

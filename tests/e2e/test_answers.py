@@ -45,6 +45,7 @@ WITH_BODY = {
     "deflate": encoded(b"deflate", zlib.compress(b"done")),
     "bare-deflate": encoded(b"deflate", zlib.compress(b"done", wbits=-15)),
     "not-gzip": encoded(b"gzip", b"done"),
+    "not-gzip-in-parts": [OK + b"Content-Encoding: gzip\r\n" + DONE[:-3], DONE[-3:]],
     "not-brotli": encoded(b"br", b"done"),
 }
 CUT_BODY = {
@@ -53,6 +54,7 @@ CUT_BODY = {
     "bad-chunk": [OK + CHUNKED + b"zz\r\n"],
 }
 NO_ANSWER = {
+    "bad-length": [OK + b"Content-Length: -4\r\n\r\ndone"],
     "nothing": [CLOSE],
     "ssh": [b"SSH-2.0-OpenSSH\r\n"],
     "no-status": [b"HTTP/1.1 OK\r\n" + DONE],
