@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from quzenixd.alerts.routes import route_name
 from quzenixd.alerts.sending import Sending, log_fields
 from quzenixd.alerts.worker import Worker
-from quzenixd.core import pacing
-from quzenixd.core.batching import Batch
-from quzenixd.core.records import Alert
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy import pacing
+from quzenixd.core.policy.batching import Batch
 from quzenixd.errors import Unavailable, Undelivered
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log

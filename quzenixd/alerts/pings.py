@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from urllib.parse import quote, urlsplit
 
-from quzenixd.core.parsing import slug
+from quzenixd.core.calendar.parsing import slug
 from quzenixd.core.secrets import shown
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log

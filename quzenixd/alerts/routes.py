@@ -6,9 +6,9 @@ A route is a channel, or one recipient of a mail channel. A recipient gets its o
 from collections.abc import Callable, Mapping
 
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.core import routing
-from quzenixd.core.records import Alert
-from quzenixd.core.windows import Windows
+from quzenixd.core.calendar.windows import Windows
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy import routing
 
 
 def route_name(channel: str, recipient: str) -> str:

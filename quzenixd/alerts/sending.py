@@ -4,8 +4,8 @@ import asyncio
 
 from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.alerts.routes import Routes
-from quzenixd.core.batching import Batch
-from quzenixd.core.records import Alert
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy.batching import Batch
 from quzenixd.core.secrets import Masker
 from quzenixd.errors import Undelivered
 from quzenixd.host.logs import Log

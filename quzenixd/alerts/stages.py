@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.alerts.routes import Routes, route_name
-from quzenixd.core import batching, pacing
-from quzenixd.core.batching import Batch, Due, Pages
-from quzenixd.core.records import Alert
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy import batching, pacing
+from quzenixd.core.policy.batching import Batch, Due, Pages
 from quzenixd.errors import Undelivered
 from quzenixd.store import dispatch, outbox
 from quzenixd.store.database import Connection

@@ -7,7 +7,7 @@ from math import inf
 from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.alerts.sending import Sending
 from quzenixd.alerts.stages import Claimed, Stages
-from quzenixd.core import pacing
+from quzenixd.core.policy import pacing
 from quzenixd.errors import Unavailable, Undelivered
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log

@@ -15,8 +15,8 @@ from quzenixd import __version__
 from quzenixd.cli import daemon_view, printing
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
 from quzenixd.cli.remote import caller
-from quzenixd.core.keys import bears_on
-from quzenixd.core.parsing import parse_name, parse_time, suggestion
+from quzenixd.core.calendar.parsing import parse_name, parse_time, suggestion
+from quzenixd.core.model.keys import bears_on
 from quzenixd.errors import BadConfig, Misconfigured, NotFound, Refused, Unavailable, UsageError, reading_input
 from quzenixd.text.formats import iso, local, plural, relative
 from quzenixd.text.safety import one_line, printable
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from quzenixd.config.load import Loaded
     from quzenixd.config.settings import Config
-    from quzenixd.core.job import Job
+    from quzenixd.core.model.job import Job
 
 _PATH = click.Path(path_type=Path, readable=False)
 _ON_REQUEST = ("Worst case",)
@@ -182,8 +182,8 @@ def next_slots(
       quzenixd next backup
       quzenixd next "30 2 * * *" --timezone Europe/Berlin -n 3
     """
-    from quzenixd.core.schedule import parse_schedule, parse_zone
-    from quzenixd.core.windows import slots_outside
+    from quzenixd.core.calendar.schedule import parse_schedule, parse_zone
+    from quzenixd.core.calendar.windows import slots_outside
     from quzenixd.text import schedules
 
     with reading_input():

@@ -9,7 +9,7 @@ import click
 
 from quzenixd.cli import daemon_view, printing, session
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
-from quzenixd.core.parsing import parse_duration
+from quzenixd.core.calendar.parsing import parse_duration
 from quzenixd.errors import UsageError, reading_input
 from quzenixd.service.answers import JobFigures, JobPlan, Report
 from quzenixd.text.formats import duration

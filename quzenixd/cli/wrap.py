@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from quzenixd.cli.location import Location, with_location
-from quzenixd.core.parsing import parse_name
+from quzenixd.core.calendar.parsing import parse_name
 from quzenixd.errors import Exposed, reading_input
 from quzenixd.host.state_folder import DEFAULT_CONFIG
 

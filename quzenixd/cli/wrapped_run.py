@@ -14,12 +14,12 @@ from quzenixd.cli.local import Local
 from quzenixd.cli.location import Location
 from quzenixd.config.settings import Config
 from quzenixd.core import credentials
-from quzenixd.core.decision import Decision
-from quzenixd.core.events import OwnerGone, Tick, WrapCalled
-from quzenixd.core.happenings import AttemptFinished, RunAccepted, RunFinished, SlotsPassed
-from quzenixd.core.job import Command, Job
-from quzenixd.core.reasons import Paused, Reason
-from quzenixd.core.records import Attempt
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.events import OwnerGone, Tick, WrapCalled
+from quzenixd.core.model.happenings import AttemptFinished, RunAccepted, RunFinished, SlotsPassed
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.reasons import Paused, Reason
+from quzenixd.core.model.records import Attempt
 from quzenixd.errors import Unavailable
 from quzenixd.host.outage_marker import OutageMarker
 from quzenixd.host.tasks import Bell

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time
 
-from quzenixd.core.parsing import parse_date_and_time
-from quzenixd.core.windows import DAY
+from quzenixd.core.calendar.parsing import parse_date_and_time
+from quzenixd.core.calendar.windows import DAY
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping
 
-from quzenixd.core.parsing import suggestion
+from quzenixd.core.calendar.parsing import suggestion
 
 LONGEST_CHAIN = 100
 

@@ -10,7 +10,7 @@ from typing import Any
 from quzenixd.config.layers import Layer, origin
 from quzenixd.config.variable_checks import VariableChecks
 from quzenixd.core import variables
-from quzenixd.core.job import Command
+from quzenixd.core.model.job import Command
 from quzenixd.core.variables import Assignment, Template
 from quzenixd.shell.forms import form_of
 from quzenixd.text import command_changes

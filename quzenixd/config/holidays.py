@@ -6,7 +6,7 @@ from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from quzenixd.core.holidays import Holidays, NamedDays
+from quzenixd.core.calendar.holidays import Holidays, NamedDays
 
 if TYPE_CHECKING:
     from holidays import HolidayBase

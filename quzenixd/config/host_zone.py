@@ -6,7 +6,7 @@ import warnings
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from quzenixd.core.schedule import parse_zone
+from quzenixd.core.calendar.schedule import parse_zone
 from quzenixd.errors import BadConfig, Problem
 from quzenixd.text.safety import one_line
 

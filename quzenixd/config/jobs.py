@@ -15,10 +15,10 @@ from quzenixd.config.request_changes import RequestChanges
 from quzenixd.config.settings import HttpLimits
 from quzenixd.config.tree import Node
 from quzenixd.config.windows import Calendars
-from quzenixd.core.job import KIND_DEFAULTS, KINDS, Command, Escalation, Job, Request, Watch
-from quzenixd.core.keys import Key, keys_of
-from quzenixd.core.parsing import slug, suggestion
-from quzenixd.core.schedule import AFTER, MANUAL, Schedule, parse_schedule, stored_schedule, union
+from quzenixd.core.calendar.parsing import slug, suggestion
+from quzenixd.core.calendar.schedule import AFTER, MANUAL, Schedule, parse_schedule, stored_schedule, union
+from quzenixd.core.model.job import KIND_DEFAULTS, KINDS, Command, Escalation, Job, Request, Watch
+from quzenixd.core.model.keys import Key, keys_of
 from quzenixd.text.safety import one_line
 
 JOB_KEYS: Mapping[str, Key] = {

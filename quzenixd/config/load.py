@@ -20,12 +20,12 @@ from quzenixd.config.tree import Node
 from quzenixd.config.values import SHORTEST_KEY
 from quzenixd.config.watched_files import WatchedFile
 from quzenixd.config.windows import Calendars, read_window
-from quzenixd.core.job import Command, Job, Watch
-from quzenixd.core.keys import Key, keys_of
-from quzenixd.core.parsing import parse_name
-from quzenixd.core.schedule import parse_schedule
+from quzenixd.core.calendar.parsing import parse_name
+from quzenixd.core.calendar.schedule import parse_schedule
+from quzenixd.core.calendar.windows import Period
+from quzenixd.core.model.job import Command, Job, Watch
+from quzenixd.core.model.keys import Key, keys_of
 from quzenixd.core.secrets import Masker, Secret
-from quzenixd.core.windows import Period
 from quzenixd.errors import BadConfig, Problem
 from quzenixd.host import files
 from quzenixd.host.state_folder import StateFolder

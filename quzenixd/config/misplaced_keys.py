@@ -3,8 +3,8 @@
 import unicodedata
 
 from quzenixd.config.settings import Config
-from quzenixd.core.job import KINDS, Job
-from quzenixd.core.keys import keys_of
+from quzenixd.core.model.job import KINDS, Job
+from quzenixd.core.model.keys import keys_of
 
 _OF_JOBS = frozenset(name for section in (Job, *KINDS.values()) for name in keys_of(section))
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from quzenixd.core.job import Command, Job
+from quzenixd.core.model.job import Command, Job
 from quzenixd.core.secrets import shown
 from quzenixd.text.formats import listed
 

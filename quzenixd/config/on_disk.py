@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from quzenixd.config.load import Loaded
 from quzenixd.config.unit_variables import UnitVariables
-from quzenixd.core.keys import bears_on
+from quzenixd.core.model.keys import bears_on
 from quzenixd.text import concerns
 
 _MOST_FILES_NAMED = 10

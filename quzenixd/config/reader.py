@@ -17,9 +17,9 @@ from quzenixd.config import misplaced_keys, values
 from quzenixd.config.references import REFERENCE_IN_COMMAND, References
 from quzenixd.config.tree import Node
 from quzenixd.core import credentials, variables
-from quzenixd.core.job import Escalation
-from quzenixd.core.keys import Key, keys_of
-from quzenixd.core.parsing import suggestion
+from quzenixd.core.calendar.parsing import suggestion
+from quzenixd.core.model.job import Escalation
+from quzenixd.core.model.keys import Key, keys_of
 from quzenixd.core.secrets import MASK, Secret, shown
 from quzenixd.errors import OutOfReach, Problem
 from quzenixd.host import accounts

@@ -1,9 +1,9 @@
 """Names the HTTP jobs that mean something else than they did in 2.0.0."""
 
 from quzenixd.config.reader import Reader
-from quzenixd.core import retry
-from quzenixd.core.job import Job, Request
-from quzenixd.core.records import Attempt
+from quzenixd.core.model.job import Job, Request
+from quzenixd.core.model.records import Attempt
+from quzenixd.core.policy import retry
 
 _OF_UNKNOWN_FATE = (
     Attempt("timeout"),

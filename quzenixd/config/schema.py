@@ -11,8 +11,8 @@ from quzenixd.config import values
 from quzenixd.config.jobs import DEFAULT_KEYS, JOB_KEYS
 from quzenixd.config.settings import Config, HttpLimits, Report, Web
 from quzenixd.config.windows import PeriodKeys
-from quzenixd.core.job import KINDS, Escalation, Job
-from quzenixd.core.keys import Key, keys_of
+from quzenixd.core.model.job import KINDS, Escalation, Job
+from quzenixd.core.model.keys import Key, keys_of
 from quzenixd.core.secrets import MASK, Masker, shown
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from quzenixd.core.job import Command, Job
+from quzenixd.core.model.job import Command, Job
 from quzenixd.shell.forms import is_plain_line
 from quzenixd.text.formats import listed
 

@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.routes import Routes
-from quzenixd.core.job import Job
-from quzenixd.core.keys import key
-from quzenixd.core.schedule import Schedule
+from quzenixd.core.calendar.schedule import Schedule
+from quzenixd.core.calendar.windows import Period
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.keys import key
 from quzenixd.core.secrets import Masker
-from quzenixd.core.windows import Period
 
 
 @dataclass(frozen=True, kw_only=True)

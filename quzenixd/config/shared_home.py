@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from quzenixd.core.job import Command, Job
+from quzenixd.core.model.job import Command, Job
 from quzenixd.host import accounts
 from quzenixd.text.formats import listed
 

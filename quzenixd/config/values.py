@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 from quzenixd.config import calendar_values
-from quzenixd.core.parsing import parse_duration, parse_name, suggestion
-from quzenixd.core.records import Outcome
-from quzenixd.core.schedule import parse_zone
+from quzenixd.core.calendar.parsing import parse_duration, parse_name, suggestion
+from quzenixd.core.calendar.schedule import parse_zone
+from quzenixd.core.model.records import Outcome
 from quzenixd.core.secrets import MASK, Secret, shown
 from quzenixd.text.safety import one_line
 

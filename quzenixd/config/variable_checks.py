@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quzenixd.config.layers import Layer, Origin, origin
 from quzenixd.core import env_file, variables
-from quzenixd.core.job import Command
+from quzenixd.core.model.job import Command
 from quzenixd.core.secrets import shown
 from quzenixd.core.variables import Assignment, BadLine
 from quzenixd.execution import environment

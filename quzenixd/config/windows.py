@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 from quzenixd.config import holidays
 from quzenixd.config.reader import Reader, Unknown
 from quzenixd.config.tree import Node
-from quzenixd.core.keys import key, keys_of
-from quzenixd.core.parsing import suggestion
-from quzenixd.core.schedule import A_LEAP_YEAR_START, Schedule, first_instant
-from quzenixd.core.windows import DAY, MOST_STEPS, Period, Windows
+from quzenixd.core.calendar.parsing import suggestion
+from quzenixd.core.calendar.schedule import A_LEAP_YEAR_START, Schedule, first_instant
+from quzenixd.core.calendar.windows import DAY, MOST_STEPS, Period, Windows
+from quzenixd.core.model.keys import key, keys_of
 
 MOST_PERIODS = 1000
 # A search that finds nothing is long. After this much of them the config is refused anyway, so the rest are left out.

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, unquote, unquote_plus
 
 from quzenixd.core import secret_names
-from quzenixd.core.parsing import URL_CHARACTERS
+from quzenixd.core.calendar.parsing import URL_CHARACTERS
 from quzenixd.core.secrets import SHORTEST_MASKED, SHORTEST_MASKED_ANYWHERE
 
 _SCHEME = re.compile(r"(?:bearer|basic|token)\s+(\S+)", re.IGNORECASE)

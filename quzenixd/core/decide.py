@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from quzenixd.core import children, definitions, events, locks, repairs, requests, runs, tick, watched
-from quzenixd.core.decision import Decision, JobSnapshot, Moment
-from quzenixd.core.draft import Draft
-from quzenixd.core.reasons import Refusal
+from quzenixd.core.model import events
+from quzenixd.core.model.decision import Decision, JobSnapshot, Moment
+from quzenixd.core.model.reasons import Refusal
+from quzenixd.core.rules import children, definitions, locks, repairs, requests, runs, tick, watched
+from quzenixd.core.rules.draft import Draft
 
 _RULES: dict[type[events.Event], Callable[[Draft, Any], Refusal | None]] = {
     events.Tick: tick.on_tick,

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from quzenixd.core import reasons
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model import reasons
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host.kept_output import Piece
 

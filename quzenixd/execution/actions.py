@@ -6,8 +6,8 @@ from functools import cache, partial
 from math import inf
 from typing import Literal
 
-from quzenixd.core.job import Command, Job, Request
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model.job import Command, Job, Request
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import reports
 from quzenixd.execution.action import Action, Listener

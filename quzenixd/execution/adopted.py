@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
-from quzenixd.core.reasons import Interrupted
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model.reasons import Interrupted
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.execution import reports
 from quzenixd.execution.action import Listener
 from quzenixd.execution.command import FROZEN_SECONDS, HOLDERS_LEAD_SECONDS

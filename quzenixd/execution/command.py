@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 
-from quzenixd.core.job import Command, Job
-from quzenixd.core.reasons import CouldNotStart, Interrupted
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.reasons import CouldNotStart, Interrupted
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import launch, reports
 from quzenixd.execution.action import Listener

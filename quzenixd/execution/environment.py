@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from quzenixd.core import variables
-from quzenixd.core.job import Command
-from quzenixd.core.reasons import CouldNotStart
+from quzenixd.core.model.job import Command
+from quzenixd.core.model.reasons import CouldNotStart
 from quzenixd.core.secrets import shown
 from quzenixd.core.variables import Assignment, BadLine
 from quzenixd.host import files

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache, lru_cache
 
 from quzenixd.core import credentials
-from quzenixd.core.job import Command, Job
-from quzenixd.core.records import Run
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.records import Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import environment, reports
 from quzenixd.execution.environment import CannotStart, User

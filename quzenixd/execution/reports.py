@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from quzenixd.core.job import Command, Job
-from quzenixd.core.reasons import CouldNotStart, KilledBy, OutputMissing, OutputRejected, StepFailed
-from quzenixd.core.records import Attempt
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.reasons import CouldNotStart, KilledBy, OutputMissing, OutputRejected, StepFailed
+from quzenixd.core.model.records import Attempt
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution.action import ended_early
 from quzenixd.holder.messages import Report

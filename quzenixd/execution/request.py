@@ -7,10 +7,10 @@ from pathlib import Path
 
 import aiohttp
 
-from quzenixd.core.job import Job, Request
-from quzenixd.core.reasons import BodyMissing, NetworkError, OutputRejected
-from quzenixd.core.records import Attempt, Run
-from quzenixd.core.retry import note_unknown_fate, status_in
+from quzenixd.core.model.job import Job, Request
+from quzenixd.core.model.reasons import BodyMissing, NetworkError, OutputRejected
+from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.policy.retry import note_unknown_fate, status_in
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host import bodies, http, redirects, tls

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from quzenixd.core import reasons
-from quzenixd.core.events import AttemptEnded, Event, KillFailed, ProcessStarted
-from quzenixd.core.job import Job
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model import reasons
+from quzenixd.core.model.events import AttemptEnded, Event, KillFailed, ProcessStarted
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution.action import Action, Listener, ended_early
 from quzenixd.execution.actions import Actions

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import aiohttp
 from yarl import URL
 
-from quzenixd.core.reasons import BadRedirect
+from quzenixd.core.model.reasons import BadRedirect
 from quzenixd.host import dead_ends, http, redirects
 
 # Under TLS 1.3 a server refuses the client's certificate only after the client has begun to send.

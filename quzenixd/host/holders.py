@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 
-from quzenixd.core.events import HeldAttempt
-from quzenixd.core.records import Run
+from quzenixd.core.model.events import HeldAttempt
+from quzenixd.core.model.records import Run
 from quzenixd.holder import handover
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.messages import Report

@@ -3,7 +3,7 @@
 import aiohttp
 from yarl import URL
 
-from quzenixd.core.reasons import BadRedirect
+from quzenixd.core.model.reasons import BadRedirect
 
 STATUSES = (301, 302, 303, 307, 308)
 MOST = 10

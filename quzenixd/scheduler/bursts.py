@@ -10,9 +10,9 @@ from collections import OrderedDict
 from itertools import islice
 from typing import NamedTuple
 
-from quzenixd.core.events import AttemptEnded, Event, OwnerGone
-from quzenixd.core.job import Job
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model.events import AttemptEnded, Event, OwnerGone
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import until
 from quzenixd.scheduler.capacity import Capacity

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.chains import news_for_children
-from quzenixd.core.decision import ChainProgress, Decision, NextRerun
-from quzenixd.core.events import Event, ParentEnded
-from quzenixd.core.happenings import SeriesBegun, SeriesEnded
-from quzenixd.core.job import Job
-from quzenixd.core.records import JobState
+from quzenixd.core.model.decision import ChainProgress, Decision, NextRerun
+from quzenixd.core.model.events import Event, ParentEnded
+from quzenixd.core.model.happenings import SeriesBegun, SeriesEnded
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import JobState
+from quzenixd.core.policy.chains import news_for_children
 from quzenixd.store import chains
 from quzenixd.store.database import Connection
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from quzenixd.config.settings import Config, InForce
 from quzenixd.core.decide import decide
-from quzenixd.core.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
-from quzenixd.core.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, Tick
-from quzenixd.core.happenings import News
-from quzenixd.core.job import Job
-from quzenixd.core.records import Alert, Downtime
+from quzenixd.core.model.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
+from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, Tick
+from quzenixd.core.model.happenings import News
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Alert, Downtime
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler import bursts
 from quzenixd.scheduler.capacity import Capacity

@@ -7,10 +7,10 @@ from functools import partial
 
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.config.settings import Config, InForce
-from quzenixd.core.decision import Process
-from quzenixd.core.events import Dropped
-from quzenixd.core.job import Job
-from quzenixd.core.schedule import REBOOT
+from quzenixd.core.calendar.schedule import REBOOT
+from quzenixd.core.model.decision import Process
+from quzenixd.core.model.events import Dropped
+from quzenixd.core.model.job import Job
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Bell

@@ -5,7 +5,7 @@ from collections import Counter
 from copy import copy
 from dataclasses import dataclass, field
 
-from quzenixd.core.happenings import AttemptFinished, Happening, RunFinished, SlotsPassed
+from quzenixd.core.model.happenings import AttemptFinished, Happening, RunFinished, SlotsPassed
 
 LATENESS_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from quzenixd.core.decision import Process
-from quzenixd.core.records import Downtime
+from quzenixd.core.model.decision import Process
+from quzenixd.core.model.records import Downtime
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.health import Health
 from quzenixd.store import clock as stored_clock

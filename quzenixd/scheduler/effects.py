@@ -3,10 +3,10 @@
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.pings import Pinger
 from quzenixd.config.settings import InForce
-from quzenixd.core.decision import Decision, Ping, Stop
-from quzenixd.core.events import AttemptEnded
-from quzenixd.core.happenings import LateResult
-from quzenixd.core.job import Job
+from quzenixd.core.model.decision import Decision, Ping, Stop
+from quzenixd.core.model.events import AttemptEnded
+from quzenixd.core.model.happenings import LateResult
+from quzenixd.core.model.job import Job
 from quzenixd.execution.runner import Runner
 from quzenixd.host.logs import Log
 from quzenixd.scheduler.commit import Commit

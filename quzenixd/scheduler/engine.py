@@ -9,8 +9,8 @@ from quzenixd.alerts.heartbeat import Heartbeat
 from quzenixd.alerts.pings import Pinger
 from quzenixd.alerts.sending import Sending
 from quzenixd.config.settings import Config, InForce
-from quzenixd.core.decision import Process
-from quzenixd.core.ids import as_uuid
+from quzenixd.core.model.decision import Process
+from quzenixd.core.model.ids import as_uuid
 from quzenixd.errors import Unavailable
 from quzenixd.execution.runner import Runner
 from quzenixd.host.tasks import Bell, Tasks, until

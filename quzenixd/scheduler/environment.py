@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from quzenixd.alerts import ping_request
-from quzenixd.core.decision import Decision
-from quzenixd.core.events import HeldAttempt
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.events import HeldAttempt
 from quzenixd.execution.actions import Actions
 from quzenixd.holder.ending import boot_id
 from quzenixd.host import descriptors

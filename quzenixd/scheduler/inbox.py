@@ -6,8 +6,8 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
-from quzenixd.core.decision import Decision
-from quzenixd.core.events import Event
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.events import Event
 from quzenixd.errors import Unavailable
 from quzenixd.host.tasks import Bell
 

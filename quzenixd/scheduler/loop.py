@@ -4,7 +4,7 @@ import asyncio
 from math import inf
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.decision import WaitForPlace
+from quzenixd.core.model.decision import WaitForPlace
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Bell

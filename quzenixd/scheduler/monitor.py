@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.config.settings import InForce
-from quzenixd.core.events import NodesDown
-from quzenixd.core.records import Alert, Run
+from quzenixd.core.model.events import NodesDown
+from quzenixd.core.model.records import Alert, Run
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Bell

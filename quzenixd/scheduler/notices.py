@@ -6,12 +6,12 @@ from functools import partial
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
-from quzenixd.core import routing
-from quzenixd.core.decision import Decision
-from quzenixd.core.happenings import IncidentNews, News
-from quzenixd.core.ids import as_uuid
-from quzenixd.core.job import Job
-from quzenixd.core.records import Alert
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.happenings import IncidentNews, News
+from quzenixd.core.model.ids import as_uuid
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.environment import Role
 from quzenixd.store import outbox, pruning

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.events import AttemptEnded
+from quzenixd.core.model.events import AttemptEnded
 from quzenixd.errors import Unavailable
 from quzenixd.holder.handover import attempt_name, parse_attempt_name
 from quzenixd.holder.output_folder import Mark

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.events import Adopted, AttemptEnded, OwnerGone
-from quzenixd.core.job import Command
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model.events import Adopted, AttemptEnded, OwnerGone
+from quzenixd.core.model.job import Command
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.execution.action import Action
 from quzenixd.execution.actions import Actions
 from quzenixd.execution.runner import Runner

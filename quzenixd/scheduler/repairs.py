@@ -7,11 +7,11 @@ from collections.abc import Callable
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.config.settings import InForce
 from quzenixd.core.decide import decide
-from quzenixd.core.decision import JobSnapshot, Moment, Process
-from quzenixd.core.events import ClockCorrected, DatabaseRestored, Event, HeldAttempt
-from quzenixd.core.ids import as_uuid
-from quzenixd.core.reasons import Restored
-from quzenixd.core.records import Alert
+from quzenixd.core.model.decision import JobSnapshot, Moment, Process
+from quzenixd.core.model.events import ClockCorrected, DatabaseRestored, Event, HeldAttempt
+from quzenixd.core.model.ids import as_uuid
+from quzenixd.core.model.reasons import Restored
+from quzenixd.core.model.records import Alert
 from quzenixd.errors import Busy, Refused
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.chains import Chains

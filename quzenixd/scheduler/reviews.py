@@ -10,11 +10,12 @@ from math import inf
 from typing import get_args
 
 from quzenixd.config.settings import Config, InForce, Report
-from quzenixd.core import findings, totals
-from quzenixd.core.findings import BASELINE_DAYS, Kind, Review
-from quzenixd.core.records import Alert, JobState
-from quzenixd.core.schedule import INSTANT
-from quzenixd.core.totals import DAYS_KEPT, Totals
+from quzenixd.core.calendar.schedule import INSTANT
+from quzenixd.core.model import totals
+from quzenixd.core.model.records import Alert, JobState
+from quzenixd.core.model.totals import DAYS_KEPT, Totals
+from quzenixd.core.policy import findings
+from quzenixd.core.policy.findings import BASELINE_DAYS, Kind, Review
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Bell

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from quzenixd.core import events
-from quzenixd.core.batching import Batch
-from quzenixd.core.decision import Decision
-from quzenixd.core.happenings import JobResumed, RunAccepted
-from quzenixd.core.job import Job
-from quzenixd.core.parsing import is_pattern, parse_until, suggestion
-from quzenixd.core.reasons import EarlierStep, Inapplicable, Paused
-from quzenixd.core.records import FOREVER
-from quzenixd.core.schedule import Span
+from quzenixd.core.calendar.parsing import is_pattern, parse_until, suggestion
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model import events
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.happenings import JobResumed, RunAccepted
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.reasons import EarlierStep, Inapplicable, Paused
+from quzenixd.core.model.records import FOREVER
+from quzenixd.core.policy.batching import Batch
 from quzenixd.errors import Busy, NotFound, Refused, Undelivered, UsageError, reading_input
 from quzenixd.service import earlier_steps, status
 from quzenixd.service.answers import AllResumed, ChannelAnswer, ChannelAnswers, Done, Started

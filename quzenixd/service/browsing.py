@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.service.source import Source
 from quzenixd.store import history
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from quzenixd.config.settings import Config
-from quzenixd.core.schedule import INSTANT, Schedule, Span
-from quzenixd.core.windows import DAY, Stretch, Windows
+from quzenixd.core.calendar.schedule import INSTANT, Schedule, Span
+from quzenixd.core.calendar.windows import DAY, Stretch, Windows
 from quzenixd.service.status import Overview, Standing
 
 _HOUR = 3600

@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from quzenixd.core.events import UnfinishedSlot
-from quzenixd.core.job import Command, Job
-from quzenixd.core.reasons import EarlierStep, HeldBack, Inapplicable, Refusal
-from quzenixd.core.records import Run
+from quzenixd.core.model.events import UnfinishedSlot
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.reasons import EarlierStep, HeldBack, Inapplicable, Refusal
+from quzenixd.core.model.records import Run
 from quzenixd.service.source import Source
 from quzenixd.store import chains, history
 

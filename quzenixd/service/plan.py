@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from quzenixd.config.settings import Config
-from quzenixd.core import planning
-from quzenixd.core.keys import keys_of
-from quzenixd.core.records import JobState
-from quzenixd.core.rehearsal import Outcome
+from quzenixd.core.model.keys import keys_of
+from quzenixd.core.model.records import JobState
+from quzenixd.core.plan import planning
+from quzenixd.core.plan.rehearsal import Outcome
 from quzenixd.service import answers
 from quzenixd.store import history
 from quzenixd.store.database import Database

@@ -1,8 +1,8 @@
 """`report`: the review of a period."""
 
-from quzenixd.core.findings import Review
-from quzenixd.core.parsing import parse_since
-from quzenixd.core.totals import DAYS_KEPT
+from quzenixd.core.calendar.parsing import parse_since
+from quzenixd.core.model.totals import DAYS_KEPT
+from quzenixd.core.policy.findings import Review
 from quzenixd.errors import UsageError, reading_input
 from quzenixd.scheduler.reviews import summarise
 from quzenixd.service import answers

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from quzenixd.core.parsing import parse_duration
+from quzenixd.core.calendar.parsing import parse_duration
 from quzenixd.errors import NotFound, UsageError, reading_input
 from quzenixd.text.safety import one_line
 

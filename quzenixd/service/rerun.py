@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from quzenixd.core import rerun_choice
-from quzenixd.core.events import RerunRequested
-from quzenixd.core.job import Job
-from quzenixd.core.parsing import parse_time
-from quzenixd.core.records import Run
-from quzenixd.core.rerun_choice import MOST_SLOTS, Choice
-from quzenixd.core.schedule import INSTANT, Schedule
+from quzenixd.core.calendar.parsing import parse_time
+from quzenixd.core.calendar.schedule import INSTANT, Schedule
+from quzenixd.core.model.events import RerunRequested
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Run
+from quzenixd.core.policy import rerun_choice
+from quzenixd.core.policy.rerun_choice import MOST_SLOTS, Choice
 from quzenixd.errors import Refused, UsageError, reading_input
 from quzenixd.service import actions, earlier_steps
 from quzenixd.service.answers import Rerunning

@@ -3,8 +3,8 @@
 import asyncio
 from zoneinfo import ZoneInfo
 
-from quzenixd.core.parsing import parse_since
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.calendar.parsing import parse_since
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.errors import reading_input
 from quzenixd.service.answers import AttemptRecord, RunRecord
 from quzenixd.service.request import Request

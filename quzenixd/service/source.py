@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from quzenixd.config.on_disk import OnDisk
 from quzenixd.config.settings import Config
-from quzenixd.core.job import Job
-from quzenixd.core.parsing import is_pattern, suggestion
-from quzenixd.core.records import JobState, JobSummary
+from quzenixd.core.calendar.parsing import is_pattern, suggestion
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import JobState, JobSummary
 from quzenixd.errors import NotFound
 from quzenixd.host.kept_output import OutputFolder
 from quzenixd.service.answers import DaemonStatus

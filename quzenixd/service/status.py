@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from quzenixd.core.job import Job
-from quzenixd.core.parsing import is_pattern
-from quzenixd.core.records import FOREVER, RECENT_RESULTS, Incident, JobSummary, Owner, Pause
-from quzenixd.core.schedule import Schedule
-from quzenixd.core.troubles import kind_of
+from quzenixd.core.calendar.parsing import is_pattern
+from quzenixd.core.calendar.schedule import Schedule
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident, JobSummary, Owner, Pause
+from quzenixd.core.model.troubles import kind_of
 from quzenixd.service import answers
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source

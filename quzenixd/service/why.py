@@ -2,8 +2,8 @@
 
 import asyncio
 
-from quzenixd.core.parsing import parse_time
-from quzenixd.core.records import FOREVER, Owner
+from quzenixd.core.calendar.parsing import parse_time
+from quzenixd.core.model.records import FOREVER, Owner
 from quzenixd.errors import reading_input
 from quzenixd.service.answers import Story
 from quzenixd.service.request import Request

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from quzenixd.core.decision import ChainProgress, NextRerun
-from quzenixd.core.happenings import FailedRerun
-from quzenixd.core.reasons import Reason
-from quzenixd.core.records import ParentNews, Run, Series
-from quzenixd.core.schedule import AFTER
+from quzenixd.core.calendar.schedule import AFTER
+from quzenixd.core.model.decision import ChainProgress, NextRerun
+from quzenixd.core.model.happenings import FailedRerun
+from quzenixd.core.model.reasons import Reason
+from quzenixd.core.model.records import ParentNews, Run, Series
 from quzenixd.store import documents, history
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_NEWS, RUNS

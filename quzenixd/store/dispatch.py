@@ -6,7 +6,7 @@ Whoever has the channel's row in a transaction chooses its next message, which k
 from collections import defaultdict
 from collections.abc import Collection
 
-from quzenixd.core.batching import Due, Pages
+from quzenixd.core.policy.batching import Due, Pages
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import ALERTS
 

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 import msgspec
 
-from quzenixd.core.reasons import Cause, Reason, Worded
-from quzenixd.core.records import Failure, Incident, Pause, Series
-from quzenixd.core.troubles import WordedTrouble
+from quzenixd.core.model.reasons import Cause, Reason, Worded
+from quzenixd.core.model.records import Failure, Incident, Pause, Series
+from quzenixd.core.model.troubles import WordedTrouble
 
 _BY_CODE = {kind.__name__: kind for kind in (*get_args(Reason), *get_args(Cause))}  # quicker than by their union
 _encode = json.JSONEncoder(separators=(",", ":")).encode

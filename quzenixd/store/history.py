@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.records import Alert, Attempt, Delivery, JobState, JobSummary, Run
+from quzenixd.core.model.records import Alert, Attempt, Delivery, JobState, JobSummary, Run
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOB_SUMMARIES, JOBS, RUNS
 

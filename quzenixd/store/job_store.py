@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
 
-from quzenixd.core.decision import Decision
-from quzenixd.core.happenings import AttemptFinished, DayEnded
-from quzenixd.core.records import Attempt, JobState, Run
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.happenings import AttemptFinished, DayEnded
+from quzenixd.core.model.records import Attempt, JobState, Run
 from quzenixd.store import totals
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ATTEMPTS, JOBS, RUNS

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.decision import LockQueue
+from quzenixd.core.model.decision import LockQueue
 from quzenixd.store.database import Connection, Row
 
 

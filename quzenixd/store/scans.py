@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.records import Run
+from quzenixd.core.model.records import Run
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import RUNS
 

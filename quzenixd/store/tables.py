@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from quzenixd.core.records import Alert, Attempt, JobState, JobSummary, Owner, ParentNews, Run
+from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, Owner, ParentNews, Run
 from quzenixd.store import documents
 from quzenixd.store.database import Row
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.findings import BASELINE_DAYS
-from quzenixd.core.totals import DAYS_KEPT, Totals
+from quzenixd.core.model.totals import DAYS_KEPT, Totals
+from quzenixd.core.policy.findings import BASELINE_DAYS
 from quzenixd.store.database import Connection, Row
 
 COLUMNS = ", ".join([*Totals.__struct_fields__, "job", "era"])

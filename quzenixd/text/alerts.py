@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
 
-from quzenixd.core.decision import Decision
-from quzenixd.core.happenings import News, OutputNews, RerunNews
-from quzenixd.core.job import Job
-from quzenixd.core.records import Alert, AlertEvent, Incident
-from quzenixd.core.troubles import RunFailed, Unattended, kind_of
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.happenings import News, OutputNews, RerunNews
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Alert, AlertEvent, Incident
+from quzenixd.core.model.troubles import RunFailed, Unattended, kind_of
 from quzenixd.text import output as output_words
 from quzenixd.text import reasons, troubles
 from quzenixd.text.formats import command, duration, listed, local, plural, relative, size

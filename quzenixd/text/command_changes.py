@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator
 
-from quzenixd.core.job import Command
+from quzenixd.core.model.job import Command
 from quzenixd.core.variables import Assignment
 from quzenixd.shell.forms import form_of, is_plain_line
 from quzenixd.text.formats import listed

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from quzenixd.core.records import Owner
+from quzenixd.core.model.records import Owner
 from quzenixd.text.formats import duration, listed, plural
 from quzenixd.text.safety import printable
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from quzenixd.core.records import Alert, Owner
+from quzenixd.core.model.records import Alert, Owner
 from quzenixd.text.alerts import Sender
 from quzenixd.text.formats import duration, local, plural, size
 from quzenixd.text.safety import printable

@@ -2,10 +2,10 @@
 
 from datetime import tzinfo
 
-from quzenixd.core import happenings
-from quzenixd.core.job import Job
-from quzenixd.core.records import FOREVER
-from quzenixd.core.schedule import Span
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model import happenings
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import FOREVER
 from quzenixd.text import reasons, reruns, timing
 from quzenixd.text.formats import duration, iso, local, moment, plural
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 
-from quzenixd.core.holidays import Holidays, NamedDays
-from quzenixd.core.windows import Period
+from quzenixd.core.calendar.holidays import Holidays, NamedDays
+from quzenixd.core.calendar.windows import Period
 from quzenixd.text.daemon_alerts import Notice
 
 _DAY = timedelta(days=1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from quzenixd.core.records import Alert
+from quzenixd.core.model.records import Alert
 from quzenixd.text.formats import duration, plural
 from quzenixd.text.safety import clip, one_line
 

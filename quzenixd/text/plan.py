@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from quzenixd.core import reasons
-from quzenixd.core.planning import REBOOT_SECONDS
-from quzenixd.core.rehearsal import Outcome, Part
+from quzenixd.core.model import reasons
+from quzenixd.core.plan.planning import REBOOT_SECONDS
+from quzenixd.core.plan.rehearsal import Outcome, Part
 from quzenixd.text.formats import duration, listed, plural
 
 _MOST_LINES = 20  # of one kind

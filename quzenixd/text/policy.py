@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
 
-from quzenixd.core import retry
-from quzenixd.core.job import ON_TIME_SECONDS, SIDE_BY_SIDE, Command, Job, Request
+from quzenixd.core.calendar.windows import slots_outside
+from quzenixd.core.model.job import ON_TIME_SECONDS, SIDE_BY_SIDE, Command, Job, Request
+from quzenixd.core.policy import retry
 from quzenixd.core.secrets import Masker, shown
-from quzenixd.core.windows import slots_outside
 from quzenixd.shell.forms import form_of, is_plain_line
 from quzenixd.text import reasons, schedules, timing
 from quzenixd.text.formats import duration, listed, local, plural, relative

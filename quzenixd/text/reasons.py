@@ -6,7 +6,7 @@ from http import HTTPStatus
 from signal import Signals
 from typing import assert_never
 
-from quzenixd.core import reasons
+from quzenixd.core.model import reasons
 from quzenixd.text.formats import command, duration, local
 from quzenixd.text.safety import one_line
 

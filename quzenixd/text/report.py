@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import NamedTuple, assert_never
 
-from quzenixd.core.findings import Finding, Review
-from quzenixd.core.records import Alert
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy.findings import Finding, Review
 from quzenixd.text import troubles
 from quzenixd.text.alerts import Sender
 from quzenixd.text.formats import duration, plural

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from quzenixd.core.job import Job
-from quzenixd.core.records import JobState, Series
-from quzenixd.core.rerun_choice import MOST_SLOTS, Choice, LeftOut
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import JobState, Series
+from quzenixd.core.policy.rerun_choice import MOST_SLOTS, Choice, LeftOut
 from quzenixd.text.formats import local, plural
 
 _LEFT_OUT: dict[LeftOut, str] = {

@@ -1,8 +1,8 @@
 """A schedule in words."""
 
-from quzenixd.core.job import Job
-from quzenixd.core.schedule import MANUAL, Every, Once, Schedule
-from quzenixd.core.windows import Windows
+from quzenixd.core.calendar.schedule import MANUAL, Every, Once, Schedule
+from quzenixd.core.calendar.windows import Windows
+from quzenixd.core.model.job import Job
 from quzenixd.text.formats import duration, local
 
 

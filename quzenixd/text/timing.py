@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from quzenixd.core.job import Job
-from quzenixd.core.records import LATELY_SECONDS, JobSummary
-from quzenixd.core.troubles import kind_of
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import LATELY_SECONDS, JobSummary
+from quzenixd.core.model.troubles import kind_of
 from quzenixd.text import reruns
 from quzenixd.text.formats import command, local, plural, relative
 

@@ -3,8 +3,8 @@
 from datetime import datetime, tzinfo
 from typing import assert_never
 
-from quzenixd.core import troubles
-from quzenixd.core.reasons import Worded
+from quzenixd.core.model import troubles
+from quzenixd.core.model.reasons import Worded
 from quzenixd.text import reasons
 from quzenixd.text.formats import duration, local
 from quzenixd.text.safety import clip, one_line, printable

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from quzenixd.core import escalation
-from quzenixd.core.job import Job
-from quzenixd.core.reasons import Cancelled
-from quzenixd.core.records import FOREVER, Alert, Attempt, Delivery, JobState, Owner, Run
-from quzenixd.core.schedule import INSTANT
-from quzenixd.core.troubles import Unattended, Unkillable
+from quzenixd.core.calendar.schedule import INSTANT
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.reasons import Cancelled
+from quzenixd.core.model.records import FOREVER, Alert, Attempt, Delivery, JobState, Owner, Run
+from quzenixd.core.model.troubles import Unattended, Unkillable
+from quzenixd.core.policy import escalation
 from quzenixd.text import output, policy, reasons, timing, troubles
 from quzenixd.text.formats import duration, local, relative, size
 from quzenixd.text.safety import printable

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from quzenixd.core.schedule import INSTANT, Cron, Schedule, stored_schedule
+from quzenixd.core.calendar.schedule import INSTANT, Cron, Schedule, stored_schedule
 
 _DAY = 86400
 

@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from quzenixd.config.settings import Config
-from quzenixd.core.events import EndPinged, StartPinged
-from quzenixd.core.job import Watch
+from quzenixd.core.model.events import EndPinged, StartPinged
+from quzenixd.core.model.job import Watch
 from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.scheduler.engine import Engine
 from quzenixd.text.safety import one_line

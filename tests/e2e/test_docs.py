@@ -12,7 +12,7 @@ from quzenixd.cli.main import cli
 from quzenixd.config.crontab.importer import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.core.schedule import parse_schedule, parse_zone
+from quzenixd.core.calendar.schedule import parse_schedule, parse_zone
 from quzenixd.text.log import _SENTENCES
 from tests.support import reference
 from tests.support.servers import Mailbox

@@ -16,7 +16,7 @@ TOKEN = "a-token-for-the-page"
 COUNTING_DAEMON = """
 import gc, os, signal, sys
 from quzenixd.cli.main import main
-from quzenixd.core.job import Job
+from quzenixd.core.model.job import Job
 
 def count(*_):
     gc.unfreeze()

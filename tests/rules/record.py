@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.decide import decide
-from quzenixd.core.decision import JobSnapshot, LockQueue, Moment, Process
-from quzenixd.core.events import AttemptEnded, Configured, Tick
-from quzenixd.core.happenings import IncidentNews
-from quzenixd.core.records import Attempt, JobState
+from quzenixd.core.model.decision import JobSnapshot, LockQueue, Moment, Process
+from quzenixd.core.model.events import AttemptEnded, Configured, Tick
+from quzenixd.core.model.happenings import IncidentNews
+from quzenixd.core.model.records import Attempt, JobState
 
 DAEMON = Process("daemon", "here", "", "boot", daemon=True)
 _IDS = (crc32(b"%d" % number) << 96 | number for number in count())

@@ -2,8 +2,8 @@
 
 import pytest
 
-from quzenixd.core import events, troubles
-from quzenixd.core.decision import LockQueue
+from quzenixd.core.model import events, troubles
+from quzenixd.core.model.decision import LockQueue
 from tests.rules.record import Record
 
 

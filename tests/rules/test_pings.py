@@ -2,7 +2,7 @@
 
 import pytest
 
-from quzenixd.core.events import EndPinged, StartPinged
+from quzenixd.core.model.events import EndPinged, StartPinged
 from tests.rules.record import Record
 
 START = "start"

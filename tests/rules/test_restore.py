@@ -2,7 +2,7 @@
 
 import pytest
 
-from quzenixd.core.events import DatabaseRestored, HeldAttempt
+from quzenixd.core.model.events import DatabaseRestored, HeldAttempt
 from tests.rules.record import Record
 
 

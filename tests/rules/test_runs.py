@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from quzenixd.core import events, reasons
-from quzenixd.core.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPlace
-from quzenixd.core.records import Attempt, Run
+from quzenixd.core.model import events, reasons
+from quzenixd.core.model.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPlace
+from quzenixd.core.model.records import Attempt, Run
 from tests.rules.record import Record
 
 HOURLY = {"schedule": "@every 3600s"}

@@ -2,9 +2,9 @@
 
 import pytest
 
-from quzenixd.core import reasons
-from quzenixd.core.events import Configured, Dropped, PauseRequested, ResumeRequested, RunRequested
-from quzenixd.core.records import Downtime
+from quzenixd.core.model import reasons
+from quzenixd.core.model.events import Configured, Dropped, PauseRequested, ResumeRequested, RunRequested
+from quzenixd.core.model.records import Downtime
 from tests.rules.record import Record, job_with
 
 

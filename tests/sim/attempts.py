@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from math import inf
 
-from quzenixd.core.records import Attempt
-from quzenixd.core.retry import note_unknown_fate
+from quzenixd.core.model.records import Attempt
+from quzenixd.core.policy.retry import note_unknown_fate
 from quzenixd.execution.action import ended_early
 from quzenixd.host.holders import Survey, name_of
 from quzenixd.host.kept_output import Piece

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import groupby, pairwise
 from types import SimpleNamespace
 
-from quzenixd.core.schedule import parse_schedule, parse_zone
+from quzenixd.core.calendar.schedule import parse_schedule, parse_zone
 from tests.sim import told
 from tests.sim.history import ONCE
 from tests.sim.outsiders import WATCHED, WRAPPED

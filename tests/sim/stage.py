@@ -14,7 +14,7 @@ import yaml
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.core.events import EndPinged, StartPinged
+from quzenixd.core.model.events import EndPinged, StartPinged
 from quzenixd.scheduler.engine import Engine
 from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role
 from quzenixd.service import actions

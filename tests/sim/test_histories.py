@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from quzenixd.core import deadlines, holds, rerun_choice, slots
-from quzenixd.core.draft import Draft
-from quzenixd.core.records import JobState
+from quzenixd.core.model.records import JobState
+from quzenixd.core.policy import rerun_choice
+from quzenixd.core.rules import deadlines, holds, slots
+from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import Unavailable
 from quzenixd.scheduler import bursts, downtime, monitor, notices
 from quzenixd.scheduler.effects import Effects
@@ -55,8 +56,8 @@ def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     monkeypatch.setattr(monitor, "_IN_COMPANY_SECONDS", pace)
     monkeypatch.setattr("quzenixd.cli.wrapped_run._LOOK_SECONDS", pace / 2)
     monkeypatch.setattr("quzenixd.scheduler.output_sweeper._WATCH_SECONDS", 10 * pace)
-    monkeypatch.setattr("quzenixd.core.pacing._WAITS", (pace, 300 * pace))
-    monkeypatch.setattr("quzenixd.core.pacing._REFUSED_WAITS", (60 * pace, 300 * pace))
+    monkeypatch.setattr("quzenixd.core.policy.pacing._WAITS", (pace, 300 * pace))
+    monkeypatch.setattr("quzenixd.core.policy.pacing._REFUSED_WAITS", (60 * pace, 300 * pace))
     monkeypatch.setattr(downtime, "GAP_SECONDS", 30 * pace)
     play(tmp_path, seed=1, seconds=366 * 86400, pace=pace)
 
@@ -111,7 +112,7 @@ def with_every_error_taken_for_a_failed_commit(monkeypatch):
 
 
 def with_a_rule_that_changes_what_it_is_given(monkeypatch):
-    monkeypatch.setattr("quzenixd.core.draft.copy", lambda row: row if isinstance(row, JobState) else copy(row))
+    monkeypatch.setattr("quzenixd.core.rules.draft.copy", lambda row: row if isinstance(row, JobState) else copy(row))
 
 
 def with_news_that_a_crash_can_lose(monkeypatch):

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from quzenixd.core import planning, rehearsal
-from quzenixd.core.records import JobState
+from quzenixd.core.model.records import JobState
+from quzenixd.core.plan import planning, rehearsal
 from quzenixd.service.plan import Known, plan
 from tests.sim.stage import at
 

@@ -15,10 +15,10 @@ from quzenixd.alerts.stages import Stages
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.decide import decide
-from quzenixd.core.decision import JobSnapshot, Moment, Process, Start
-from quzenixd.core.events import AttemptEnded, PauseRequested, Tick
-from quzenixd.core.happenings import IncidentNews
-from quzenixd.core.records import Attempt, Owner
+from quzenixd.core.model.decision import JobSnapshot, Moment, Process, Start
+from quzenixd.core.model.events import AttemptEnded, PauseRequested, Tick
+from quzenixd.core.model.happenings import IncidentNews
+from quzenixd.core.model.records import Attempt, Owner
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.store import clock, commits, dispatch, history, job_store, locks, outbox, owners, pruning, scans
 from quzenixd.store import database as migrations

@@ -4,8 +4,8 @@ import json
 
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.config.schema import json_schema
-from quzenixd.core.job import Command, Job, Request, Watch
-from quzenixd.core.keys import keys_of
+from quzenixd.core.model.job import Command, Job, Request, Watch
+from quzenixd.core.model.keys import keys_of
 
 
 def _table(section, names=None, required=()):

@@ -14,7 +14,7 @@ from quzenixd.config.jobs import JOB_KEYS
 from quzenixd.config.load import load
 from quzenixd.config.settings import Config
 from quzenixd.config.sources import Sources
-from quzenixd.core.keys import keys_of
+from quzenixd.core.model.keys import keys_of
 from quzenixd.errors import BadConfig
 from quzenixd.text import policy
 from tests.support.site import ROOT

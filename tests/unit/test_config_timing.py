@@ -4,7 +4,7 @@ from itertools import islice
 
 import pytest
 
-from quzenixd.core.windows import slots_outside
+from quzenixd.core.calendar.windows import slots_outside
 from quzenixd.text import policy
 from quzenixd.text.formats import iso
 from tests.sim.stage import at

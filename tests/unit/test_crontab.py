@@ -10,7 +10,7 @@ from quzenixd.config.crontab.importer import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core import variables
-from quzenixd.core.parsing import slug
+from quzenixd.core.calendar.parsing import slug
 from quzenixd.errors import BadConfig
 from quzenixd.execution.environment import ALWAYS_SET
 from tests.support.site import ROOT

@@ -7,7 +7,7 @@ import pytest
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.core import windows
+from quzenixd.core.calendar import windows
 from quzenixd.text import holidays
 from tests.sim.stage import at
 

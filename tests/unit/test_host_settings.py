@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import tzlocal
 
-from quzenixd.core.schedule import parse_schedule
+from quzenixd.core.calendar.schedule import parse_schedule
 from quzenixd.host import accounts
 from quzenixd.text import zones
 

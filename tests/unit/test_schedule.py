@@ -6,7 +6,7 @@ from cronsim import CronSim, CronSimError
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from quzenixd.core.schedule import parse_schedule, parse_zone
+from quzenixd.core.calendar.schedule import parse_schedule, parse_zone
 from quzenixd.text.formats import iso
 from tests.support.site import ROOT
 

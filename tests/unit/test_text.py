@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quzenixd.core.parsing import parse_duration
+from quzenixd.core.calendar.parsing import parse_duration
 from quzenixd.core.secrets import Masker
 from quzenixd.text.formats import duration
 from quzenixd.text.safety import clip, printable

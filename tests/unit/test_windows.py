@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quzenixd.core.schedule import parse_schedule
-from quzenixd.core.windows import Period, Windows, slots_outside
+from quzenixd.core.calendar.schedule import parse_schedule
+from quzenixd.core.calendar.windows import Period, Windows, slots_outside
 
 # Each with the day on which its clock changes. Lord Howe moves by half an hour, and Santiago at midnight.
 CHANGES = [

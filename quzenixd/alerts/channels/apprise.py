@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.core.batching import Audience
-from quzenixd.core.keys import key
+from quzenixd.core.model.keys import key
+from quzenixd.core.policy.batching import Audience
 from quzenixd.errors import Undelivered
 from quzenixd.text.messages import Message
 

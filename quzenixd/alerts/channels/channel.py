@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
-from quzenixd.core.batching import Audience
-from quzenixd.core.keys import key
-from quzenixd.core.windows import Windows
+from quzenixd.core.calendar.windows import Windows
+from quzenixd.core.model.keys import key
+from quzenixd.core.policy.batching import Audience
 from quzenixd.text.messages import Message
 
 

@@ -6,7 +6,7 @@ from email.utils import formatdate, parseaddr
 from typing import Self
 
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.core.keys import key
+from quzenixd.core.model.keys import key
 from quzenixd.text.messages import Message
 
 _ENCODED_LINE = 76  # RFCs 2045 and 2047

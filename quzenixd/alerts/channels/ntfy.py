@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.channels.post import encode, post
-from quzenixd.core.keys import key
+from quzenixd.core.model.keys import key
 from quzenixd.text.messages import Message
 from quzenixd.text.safety import clip
 

@@ -6,7 +6,7 @@ from email.utils import parseaddr
 
 from quzenixd.alerts.channels.channel import Sent
 from quzenixd.alerts.channels.mail import Mail
-from quzenixd.core.keys import key
+from quzenixd.core.model.keys import key
 from quzenixd.errors import Undelivered
 from quzenixd.text.messages import Message
 from quzenixd.text.safety import one_line

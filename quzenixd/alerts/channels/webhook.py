@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.channels.post import post
-from quzenixd.core.batching import Audience
-from quzenixd.core.keys import key
+from quzenixd.core.model.keys import key
+from quzenixd.core.policy.batching import Audience
 from quzenixd.text.formats import iso
 from quzenixd.text.messages import Message
 

@@ -12,7 +12,7 @@ from quzenixd.config.crontab.rewrites import rewrite
 from quzenixd.config.crontab.times import read_times
 from quzenixd.config.references import REFERENCE_IN_COMMAND
 from quzenixd.config.values import mailboxes
-from quzenixd.core.schedule import REBOOT, parse_zone
+from quzenixd.core.calendar.schedule import REBOOT, parse_zone
 from quzenixd.shell.forms import SH, form_of
 from quzenixd.text.safety import one_line
 

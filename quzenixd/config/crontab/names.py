@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.shell import read_line
-from quzenixd.core.parsing import slug
+from quzenixd.core.calendar.parsing import slug
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, flock_parts, unwrapped
 from quzenixd.shell.syntax import Body, Command

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
-from quzenixd.core.cron_fields import FIELDS, hashed_for_random, with_numbers
-from quzenixd.core.schedule import MANUAL, NeverFires, parse_schedule
+from quzenixd.core.calendar.cron_fields import FIELDS, hashed_for_random, with_numbers
+from quzenixd.core.calendar.schedule import MANUAL, NeverFires, parse_schedule
 
 _NOT_CRONS = ("@every", "@at", "@manual")
 _DAY, _WEEKDAY = 2, 4

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from quzenixd.core.records import Run
-from quzenixd.core.schedule import MANUAL
+from quzenixd.core.calendar.schedule import MANUAL
+from quzenixd.core.model.records import Run
 from quzenixd.service.source import Source
 from quzenixd.service.status import Standing
 from quzenixd.text.formats import iso

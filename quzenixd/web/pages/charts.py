@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.records import Attempt, Run
-from quzenixd.core.windows import DAY, Stretch
+from quzenixd.core.calendar.windows import DAY, Stretch
+from quzenixd.core.model.records import Attempt, Run
 from quzenixd.service.coming_day import ComingDay
 from quzenixd.text.formats import duration, size
 

@@ -15,7 +15,7 @@ import jinja2
 from aiohttp import web
 
 from quzenixd import __version__
-from quzenixd.core.records import FOREVER
+from quzenixd.core.model.records import FOREVER
 from quzenixd.service.verbs import Service
 from quzenixd.text import concerns, formats, reasons, troubles
 from quzenixd.web.auth import ACCESS

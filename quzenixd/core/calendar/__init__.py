@@ -1,0 +1,1 @@
+"""Schedules, windows and times."""

@@ -1,0 +1,315 @@
+"""When a job's slots fall. Instants are seconds since the Unix epoch."""
+
+from abc import ABC, abstractmethod
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cache, lru_cache
+from itertools import islice, product
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from croniter import CroniterBadDateError, croniter
+
+from quzenixd.core.calendar.cron_fields import normal_form
+from quzenixd.core.calendar.parsing import parse_date_and_time, parse_duration, suggestion
+
+EXACT_COUNT = 10_000
+INSTANT = 0.0005  # less than any two slots are apart, so `slot - INSTANT` is just before the slot
+A_LEAP_YEAR_START = 1_830_297_600  # any instant will do to see whether a schedule ever fires
+REBOOT, MANUAL, AFTER = "@reboot", "@manual", "@after "
+_SEPARATOR = "; "  # between the parts of a list
+
+
+class NeverFires(ValueError):
+    pass
+
+
+class Span(NamedTuple):
+    """Consecutive slots."""
+
+    slots: int
+    first: float
+    last: float
+
+    @classmethod
+    def of(cls, slot: float) -> "Span":
+        return cls(1, slot, slot)
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule(ABC):
+    text: str  # the normal form: this and the zone are all that the database stores
+    zone: ZoneInfo
+
+    @property
+    def parts(self) -> "tuple[Schedule, ...]":
+        return (self,)
+
+    @property
+    def at_boot(self) -> bool:
+        return REBOOT in self.text
+
+    @property
+    def repeats(self) -> bool:
+        return any(isinstance(part, Cron | Every) for part in self.parts)
+
+    @property
+    def one_offs(self) -> list[float]:
+        return [part.instant for part in self.parts if isinstance(part, Once)]
+
+    @property
+    def parent(self) -> str | None:
+        return self.text.removeprefix(AFTER) if self.text.startswith(AFTER) else None
+
+    def is_over(self, instant: float) -> bool:
+        """Whether it has only one-offs, and none after `instant`."""
+        return all(isinstance(part, Once) and part.instant <= instant for part in self.parts)
+
+    @abstractmethod
+    def next_after(self, instant: float) -> float | None: ...
+
+    def between(self, after: float, until: float) -> Span | None:
+        """The slots in (after, until], in bounded time however long that is."""
+        first = self.next_after(after)
+        if first is None or first > until:
+            return None
+        second = self.next_after(first)
+        return Span(1, first, first) if second is None or second > until else self._span(first, until)
+
+    @abstractmethod
+    def _span(self, first: float, until: float) -> Span: ...
+
+    def slots_after(self, instant: float) -> Iterator[float]:
+        while (slot := self.next_after(instant)) is not None:
+            yield slot
+            instant = slot
+
+
+class Never(Schedule):
+    """No slots by the clock: `@reboot`, `@manual`, a job that follows another, and a wrapped command."""
+
+    def next_after(self, instant: float) -> float | None:
+        return None
+
+    def _span(self, first: float, until: float) -> Span:
+        return Span(1, first, first)
+
+
+@dataclass(frozen=True, eq=False)
+class Once(Never):
+    instant: float
+
+    def next_after(self, instant: float) -> float | None:
+        return self.instant if self.instant > instant else None
+
+
+@dataclass(frozen=True, eq=False)
+class Several(Schedule):
+    """An instant that two of them share is one slot."""
+
+    schedules: tuple[Schedule, ...]
+
+    @property
+    def parts(self) -> tuple[Schedule, ...]:
+        return self.schedules
+
+    @lru_cache(maxsize=4096)  # noqa: B019
+    def next_after(self, instant: float) -> float | None:
+        coming = (part.next_after(instant) for part in self.schedules)
+        return min((slot for slot in coming if slot is not None), default=None)
+
+    @lru_cache(maxsize=256)  # noqa: B019
+    def _span(self, first: float, until: float) -> Span:
+        spans = (part.between(first, until) for part in self.schedules)
+        newest = max(span.last for span in spans if span)
+        count, last = 1, first
+        for slot in islice(self.slots_after(first), EXACT_COUNT):
+            count, last = count + 1, slot
+            if slot == newest:
+                break
+        return Span(1 + round((count - 1) * (newest - first) / (last - first)), first, newest)
+
+
+@dataclass(frozen=True, eq=False)
+class Every(Schedule):
+    milliseconds: int
+
+    @lru_cache(maxsize=256)  # noqa: B019 (schedules live for ever anyway)
+    def next_after(self, instant: float) -> float:
+        return (self._index(instant) + 1) * self.milliseconds / 1000
+
+    def _span(self, first: float, until: float) -> Span:
+        last = self._index(until)
+        return Span(last - self._index(first) + 1, first, last * self.milliseconds / 1000)
+
+    def _index(self, instant: float) -> int:
+        """Of the latest slot at or before `instant`, whichever way the floats round."""
+        index = round(instant * 1000) // self.milliseconds
+        return index if index * self.milliseconds / 1000 <= instant else index - 1
+
+
+class Cron(Schedule):
+    """croniter picks days and times on a calendar with no zone; daylight saving is applied here."""
+
+    @lru_cache(maxsize=4096)  # noqa: B019
+    def next_after(self, instant: float) -> float | None:
+        for slots in self._days_from(instant):
+            if slots and slots[-1] > instant:
+                return slots[bisect_right(slots, instant)]
+        return None
+
+    def _span(self, first: float, until: float) -> Span:
+        count, last = 1, first
+        for slots in self._days_from(first):
+            start, end = bisect_right(slots, last), bisect_right(slots, until)
+            if end > start:
+                count, last = count + end - start, slots[end - 1]
+            if end < len(slots):
+                break
+            if count > EXACT_COUNT:
+                newest = self._newest(last, until)
+                return Span(1 + round((count - 1) * (newest - first) / (last - first)), first, newest)
+        return Span(count, first, last)
+
+    def _newest(self, known: float, until: float) -> float:
+        reach = 60.0
+        while until - reach > known and (self.next_after(until - reach) or until + 1) > until:
+            reach *= 2
+        for slot in self.slots_after(max(known, until - reach)):
+            if slot > until:
+                break
+            known = slot
+        return known
+
+    def _days_from(self, instant: float) -> Iterator[Sequence[float]]:
+        day: date | None = datetime.fromtimestamp(instant, self.zone).date()
+        barren = 0  # days whose every slot falls into a daylight-saving gap
+        while day and barren < 60:
+            slots, day = _first_day_from(self, day)
+            barren = 0 if slots else barren + 1
+            yield slots
+
+
+@lru_cache(maxsize=50_000)
+def _first_day_from(schedule: Cron, start: date) -> tuple[Sequence[float], date | None]:
+    """The slots of the first matching day from `start` on, and the day after that one."""
+    minute, hour, calendar = schedule.text.split(maxsplit=2)
+    day = _matching_day(calendar, start)
+    if day is None:
+        return (), None
+    fixed_time = minute[0] != "*" and hour[0] != "*"
+    walls = (datetime.combine(day, moment, schedule.zone) for moment in _times_of_day(minute, hour))
+    slots = {instant for wall in walls for instant in _instants(wall, fixed_time)}
+    return array("d", sorted(slots)), day + timedelta(days=1)
+
+
+def first_instant(moment: datetime, zone: ZoneInfo) -> float:
+    """At which the zone's clock reads this or has passed it, unless the moment has an offset of its own."""
+    return _instants(moment if moment.tzinfo else moment.replace(tzinfo=zone), fixed_time=True)[0]
+
+
+def _instants(wall: datetime, fixed_time: bool) -> tuple[float, ...]:
+    """Debian's rule: a fixed time fires exactly once, and any other follows the clock as it reads."""
+    first, second = wall.timestamp(), wall.replace(fold=1).timestamp()
+    if first <= second:
+        return (first,) if fixed_time else (first, second)
+    if not fixed_time:
+        return ()
+    while wall.timestamp() > wall.replace(fold=1).timestamp():
+        wall += timedelta(minutes=1)
+    return (wall.timestamp(),)
+
+
+@lru_cache(maxsize=2048)
+def _times_of_day(minute: str, hour: str) -> list[time]:
+    minutes, hours = croniter.expand(f"{minute} {hour} * * *")[0][:2]
+    if "*" in hours:
+        hours = list(range(24))
+    if "*" in minutes:
+        minutes = list(range(60))
+    return [time(int(h), int(m)) for h in hours for m in minutes]
+
+
+@lru_cache(maxsize=4096)
+def _matching_day(calendar: str, start: date) -> date | None:
+    days, months, weekdays = calendar.split()
+    if "*" in (days[0], weekdays[0]):
+        pairs = list(product(_separable(days), _separable(weekdays)))
+    else:  # croniter's own "either day field" turns into "both" beside W and #
+        pairs = [*product(_separable(days), "*"), *product("*", _separable(weekdays))]
+    eve = datetime.combine(start, time()) - timedelta(minutes=1)
+    found = []
+    for day, weekday in pairs:
+        with suppress(CroniterBadDateError):
+            found.append(croniter(f"0 0 {day} {months} {weekday}", eve, day_or=False).get_next(datetime).date())
+    return min(found, default=None)
+
+
+def _separable(field: str) -> list[str]:
+    """croniter takes `15W`, `5#3` and `L5` only alone in their field."""
+    terms = set(field.split(","))
+    special = {term for term in terms if set(term) & set("w#l")}
+    return [*special, ",".join(terms - special)] if terms - special else list(special)
+
+
+def parse_schedule(text: str, zone: ZoneInfo, job: str = "") -> Schedule:
+    """Equal schedules are one object, so that their slots are computed once."""
+    if len(text) > 500:
+        raise ValueError("a schedule takes at most 500 characters")
+    hashed = "h" in text.lower() and not text.lstrip().startswith("@")
+    return stored_schedule(_normal_form(text.strip(), job if hashed else ""), zone.key)
+
+
+def union(schedules: Sequence[Schedule]) -> Schedule:
+    texts = sorted({schedule.text for schedule in schedules})
+    if len(texts) > 1 and MANUAL in texts:
+        raise ValueError("@manual means no slots at all, so it cannot be in a list: remove it")
+    return stored_schedule(_SEPARATOR.join(texts), schedules[0].zone.key)
+
+
+@lru_cache(maxsize=4096)
+def _normal_form(text: str, job: str) -> str:
+    words = text.lower().split(maxsplit=1)
+    if words in ([REBOOT], [MANUAL]):
+        return words[0]
+    if words[:1] == ["@at"]:
+        return f"@at {parse_date_and_time(''.join(words[1:]).upper()).isoformat()}"
+    if words[:1] != ["@every"]:
+        return normal_form(text, job)
+    seconds = parse_duration("".join(words[1:]))
+    if seconds < 1:
+        raise ValueError("@every takes 1s or more")
+    return f"@every {seconds:.3f}".rstrip("0").rstrip(".") + "s"
+
+
+@cache
+def stored_schedule(text: str, zone_name: str) -> Schedule:
+    zone = ZoneInfo(zone_name)
+    if text in ("", REBOOT, MANUAL) or text.startswith(AFTER):
+        return Never(text, zone)
+    if _SEPARATOR in text:
+        return Several(text, zone, tuple(stored_schedule(part, zone_name) for part in text.split(_SEPARATOR)))
+    if text.startswith("@at "):
+        return Once(text, zone, first_instant(datetime.fromisoformat(text.removeprefix("@at ")), zone))
+    if text.startswith("@every"):
+        return Every(text, zone, round(parse_duration(text.removeprefix("@every")) * 1000))
+    schedule = Cron(text, zone)
+    if schedule.next_after(A_LEAP_YEAR_START) is None:
+        raise NeverFires("it never fires: no date and time match it. For a job that runs only by hand, write @manual")
+    return schedule
+
+
+@cache
+def parse_zone(name: str) -> ZoneInfo:
+    name = name.strip()
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name)
+    known = {zone.casefold(): zone for zone in available_timezones()}
+    if name.casefold() not in known:
+        places = (zone for zone in known.values() if "/" in zone)  # EST is no mend for CEST
+        raise ValueError(f"write an IANA zone such as Europe/Berlin{suggestion(name, places)}")
+    return ZoneInfo(known[name.casefold()])

@@ -1,0 +1,1 @@
+"""What a job, its record, an event and a decision are."""

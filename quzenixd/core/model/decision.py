@@ -1,0 +1,102 @@
+"""What `decide` is given, and what it returns."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from quzenixd.core.model.happenings import FailedRerun, Happening
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.reasons import Refusal
+from quzenixd.core.model.records import Downtime, JobState, Run
+
+
+class LockQueue(Struct, frozen=True):
+    """The tickets drawn for a shared lock."""
+
+    first: int | None = None
+    last: int = 0
+    taken: bool = False  # by an attempt that began before a reload gave its job this lock
+
+
+class ChainProgress(Struct, frozen=True):
+    """Of the chain that a job waits for."""
+
+    chain: str
+    going_on: bool
+    cancelled: bool = False
+    failed: FailedRerun | None = None
+
+
+class NextRerun(Struct, frozen=True):
+    series: str
+    slot: float
+    key: str | None
+    pinned_to: str | None
+    succeeded: bool  # that is how the slot's latest run ended
+
+
+class JobSnapshot(Struct, frozen=True):
+    job: Job  # a stand-in with the defaults, unless it is `listed`
+    state: JobState
+    runs: list[Run]  # the open ones, oldest first
+    lock_queue: LockQueue | None = None  # if the job has a shared lock
+    free_places: int = 0  # attempts that may start now
+    listed: bool = True  # in this process's config
+    unattended: bool = False  # only nodes that are down have it enabled
+    chain: ChainProgress | None = None
+    next_rerun: NextRerun | None = None
+    ended_runs: Sequence[Run] = ()  # those that have the `rid` of a ping in this commit
+
+
+class Process(Struct, frozen=True):
+    """The one that decides."""
+
+    owner: str
+    node: str
+    machine: str  # tells boots apart: the node's name if there can be several, else ""
+    boot_id: str
+    daemon: bool
+
+
+class Moment(Struct, frozen=True):
+    time: float
+    process: Process
+    stopping: bool = False  # results are still written, but nothing is claimed or started
+    downtime: Downtime | None = None  # the latest
+
+
+class Start(Struct, frozen=True):
+    run: Run
+
+
+class Stop(Struct, frozen=True):
+    run: Run
+    at_once: bool = False
+
+
+class Ping(Struct, frozen=True):
+    url: str
+
+
+class PassLock(Struct, frozen=True):
+    """Wake the job whose turn it is."""
+
+    lock: str
+
+
+class WaitForPlace(Struct, frozen=True):
+    pass
+
+
+Effect = Start | Stop | Ping | PassLock | WaitForPlace
+
+
+class Decision(Struct):
+    # The rows as they should be. An attempt that has ended is among the happenings.
+    state: JobState
+    runs: list[Run]
+    lock_queue: LockQueue | None
+    happenings: list[Happening]
+    effects: list[Effect]  # for after the commit
+    next_look: float | None
+    refusal: Refusal | None = None  # then nothing has changed

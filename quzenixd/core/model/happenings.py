@@ -1,0 +1,156 @@
+"""What a decision says has happened. The log, the counters, alerts and answers are made from these."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model.reasons import Reason
+from quzenixd.core.model.records import Attempt, Incident, Pause, Series
+from quzenixd.core.model.totals import Totals
+
+
+class AttemptFinished(Struct, frozen=True):
+    run_id: str
+    attempt: Attempt
+    retry_in: float | None = None
+    late: float | None = None  # for a slot's first attempt
+
+
+class LateResult(Struct, frozen=True):
+    """It came after its run was taken over or given up, and changes nothing."""
+
+    run_id: str
+    attempt: int
+    outcome: str
+
+
+class RunFinished(Struct, frozen=True):
+    run_id: str
+    result: Literal["succeeded", "failed", "cancelled"]
+    attempts: int
+    reason: Reason | None
+
+
+class SlotsPassed(Struct, frozen=True):
+    """They get no run."""
+
+    record_id: str
+    result: Literal["skipped", "missed"]
+    span: Span
+    reason: Reason
+
+
+class RunAccepted(Struct, frozen=True):
+    """For `run`, `retry` or `wrap`."""
+
+    run_id: str
+    attempt: int  # the coming one
+    counts: bool
+    by: str | None
+
+
+class RunsCancelled(Struct, frozen=True):
+    count: int
+
+
+class JobPaused(Struct, frozen=True):
+    pause: Pause
+    until: float  # later than the pause's own end, if another lasts longer
+
+
+class JobResumed(Struct, frozen=True):
+    by: str
+
+
+class IncidentAcknowledged(Struct, frozen=True):
+    incident_id: str
+    by: str
+    seconds: float
+    note: str | None = None
+
+
+class IncidentClosed(Struct, frozen=True):
+    """Without a recovery."""
+
+    incident_id: str
+    reason: Reason
+
+
+class IncidentNews(Struct, frozen=True):
+    """A person is to be told."""
+
+    alert_id: str
+    news: Literal["opened", "reminder", "escalated", "recovered"]
+    incident: Incident
+    run_id: str | None = None  # whose end brought it about
+    earlier_escalations: int = 0
+
+
+class OutputNews(Struct, frozen=True):
+    """A person is to be told what a successful run printed."""
+
+    alert_id: str
+    run_id: str
+    slot: float
+    attempt: Attempt
+
+
+class FailedRerun(Struct, frozen=True):
+    """The run that ends a series: the job's own, or one further down its chain."""
+
+    job: str
+    run_id: str
+    attempt: Attempt  # its last
+
+
+class SeriesBegun(Struct, frozen=True):
+    series: Series
+    slots: tuple[float, ...]
+
+
+class SeriesEnded(Struct, frozen=True):
+    series: Series
+
+
+class RerunNews(Struct, frozen=True):
+    """A person is to be told why a series has ended."""
+
+    alert_id: str
+    series: Series
+    failed: FailedRerun
+
+    @property
+    def run_id(self) -> str:
+        return self.failed.run_id
+
+
+class OneOffPassed(Struct, frozen=True):
+    """Its time was over when the job got it, so it never runs."""
+
+    instant: float
+
+
+class DayEnded(Struct, frozen=True):
+    totals: Totals
+
+
+News = IncidentNews | OutputNews | RerunNews
+
+Happening = (
+    AttemptFinished
+    | LateResult
+    | RunFinished
+    | SlotsPassed
+    | RunAccepted
+    | RunsCancelled
+    | JobPaused
+    | JobResumed
+    | IncidentAcknowledged
+    | IncidentClosed
+    | SeriesBegun
+    | SeriesEnded
+    | OneOffPassed
+    | DayEnded
+    | News
+)

@@ -1,0 +1,154 @@
+"""What a job is: its action and its policy, with every config key that sets them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from quzenixd.core.calendar.schedule import Schedule
+from quzenixd.core.calendar.windows import Windows
+from quzenixd.core.model.keys import key
+from quzenixd.core.variables import Assignment
+
+ON_TIME_SECONDS = 60  # a slot that is less late runs whatever `catch_up_seconds` says
+SIDE_BY_SIDE = 10  # runs of one job under `overlap: allow`
+
+
+_REJECT_OUTPUT = "Texts that fail an attempt, if one is in the output or in the first 1 MiB of the response"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    url: str = key("url", "The address to call. Makes this an HTTP job")
+    method: str = key(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"), "The HTTP method", "GET")
+    headers: Mapping[str, str] = key("headers", "Request headers", {})
+    body: str | None = key("text", "The request body, as text", None)
+    json: str | None = key("json", "The request body, sent as JSON", None)
+    expect_status: tuple[int | str, ...] = key("statuses", "Statuses that mean success", ("2xx",))
+    expect_body: str | None = key("text", "Text that the first 1 MiB of the response must hold", None)
+    reject_output: tuple[str, ...] = key("phrases", _REJECT_OUTPUT, ())
+    follow_redirects: bool = key("flag", "Whether to follow redirects", True)
+    ca_file: str | None = key("file", "Certificates to trust instead of the system's", None)
+    cert_file: str | None = key("file", "A client certificate", None)
+    key_file: str | None = key("file", "The client certificate's key, if it is in a file of its own", None)
+    proxy: str | None = key("url", "An HTTP proxy to go through", None)
+
+    @property
+    def is_idempotent(self) -> bool:
+        """By HTTP's own rules."""
+        return self.method not in ("POST", "PATCH")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Command:
+    command: str | tuple[str, ...] = key("command", "Text for the shell, or a list for no shell")
+    shell: str = key(
+        "shell",
+        "A shell of your own for a command given as text, with any options. Its exit code alone then counts",
+        "/bin/sh",
+    )
+    env: Mapping[str, str] = key("env", "Environment variables", {})
+    env_file: tuple[str, ...] = key("env_files", "Files of NAME=value lines. A leading - makes one optional", ())
+    pass_env: tuple[str, ...] = key(
+        "variables", "The daemon's variables that the command gets too; * is a wildcard", ()
+    )
+    cwd: str | None = key("path", "The working folder; by default the user's home, else /", None)
+    stdin: str = key("text", "Text for standard input", "")
+    user: str | None = key("user", "The user to run as; another than the daemon's needs a root daemon", None)
+    success_codes: tuple[int, ...] = key("exit_codes", "Exit codes that mean success", (0,))
+    expect_output: str | None = key("phrase", "Text that the output must hold", None)
+    reject_output: tuple[str, ...] = key("phrases", _REJECT_OUTPUT, ())
+    kill_grace_seconds: float = key("seconds", "Time between TERM and KILL", 10)
+    own_shell: tuple[str, ...] = ()  # the words of `shell`, if the config sets it
+    bash: str | None = None  # its path, if it is installed
+    assignments: tuple[Assignment, ...] = ()  # `env` in order, if a value mentions a name
+    unset_is_text: bool = False  # in a last good config of 2.0.0, where ${NAME} was plain text
+    inherits: bool = False  # `wrap`: the caller's environment, folder, umask and standard input
+
+    @property
+    def has_success_codes(self) -> bool:
+        """Whether a code besides 0 means success."""
+        return any(self.success_codes)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Watch:
+    ping_key: str = key("ping_key", "The key that a job running elsewhere reports to. Makes this a watched job")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Escalation:
+    after_seconds: float = key("seconds", "How long after the incident opened, if nobody has acknowledged it")
+    notify: tuple[str, ...] = key("names", "The channels to tell then")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    name: str
+    action: Request | Command | Watch
+    slots: Schedule
+    windows: Windows | None = None  # those of `skip_during`
+    quiet: Windows | None = None  # those of `quiet_during`
+    host: str | None = None  # whose places an HTTP job competes for
+    digest: int = 0  # changes with the definition
+    fault: str | None = None  # why no attempt can start here, such as a missing secret
+
+    schedule: str | tuple[str, ...] = key("schedules", "When to run: five cron fields, an @ word, or a list", None)
+    after: str | None = key("name", "In place of a schedule: the job whose success starts this one", None)
+    skip_during: tuple[str, ...] = key("names", "Windows in which slots are skipped and other starts wait", ())
+    timezone: ZoneInfo = key("zone", "The schedule's time zone; by default the file's", None)
+    description: str | None = key("label", "What the job is for", None)
+    runbook: str | None = key("label", "A link that every alert carries", None)
+    enabled: bool = key("flag", "false: not scheduled, but the verb run still starts it", True)
+    nodes: tuple[str, ...] = key("names", "With several nodes, those that may run the job", ())
+    timeout_seconds: float = key("period", "The limit for each attempt: 30 s for HTTP, 23 h for commands", None)
+    warn_after_seconds: float | None = key("period", "An attempt still running then is overdue", None)
+    min_duration_seconds: float | None = key("seconds", "An attempt that succeeds sooner has failed", None)
+    max_retries: int = key("count", "Attempts after the first", 3)
+    retry_delay_seconds: float = key("seconds", "The wait before the first retry", 60)
+    retry_delay_from: str = key(("start", "end"), "The point of the failed attempt that a wait counts from", None)
+    backoff: str = key(("fixed", "linear", "exponential"), "How the wait grows", "fixed")
+    jitter: float = key("fraction", "Each wait is scaled by a random factor within 1 ± jitter", 0)
+    max_retry_delay_seconds: float = key("seconds", "The cap on any wait: 1 h, or the first wait if longer", None)
+    max_elapsed_seconds: float | None = key("period", "No retry starts later than this after the first attempt", None)
+    retry_on: tuple[int | str, ...] = key("retry_on", "What is retried: any for HTTP, 75 for commands", None)
+    # None for a POST or PATCH whose config does not say.
+    idempotent: bool | None = key(
+        "flag", "false: never repeated. A POST or PATCH of unknown fate is repeated only if you write true", True
+    )
+    overlap: str = key(
+        ("skip", "queue", "allow"), "What a slot does when the job is busy. For a child, the default is queue", "skip"
+    )
+    lock: str | None = key("name", "Jobs that share this name take turns", None)
+    catch_up: str = key(("newest", "all"), "Which of the slots that fell into downtime run", "newest")
+    catch_up_seconds: float = key("seconds", "After downtime, no older slot runs", 3600)
+    notify: tuple[str, ...] = key("names", "The channels to tell; by default all but those of escalate", None)
+    escalate: tuple[Escalation, ...] = key("escalations", "One or more of {after_seconds, notify}", ())
+    quiet_during: tuple[str, ...] = key("names", "Windows in which the job's alerts wait", ())
+    notify_after_failures: int = key("positive", "Consecutive final failures that open an incident", 1)
+    remind_after_seconds: float = key("seconds", "Time between reminders; 0 for none", 86400)
+    remind_every_failures: int | None = key("positive", "Also remind at each multiple of this many failures", None)
+    flap_seconds: float = key("seconds", "A new incident this soon after a recovery is flapping; 0 for off", 3600)
+    notify_on_output: bool = key("flag", "Send what a successful run printed", False)
+    grace_seconds: float = key("period", "A slot that has not started by then is overdue", 3600)
+    ping_url: str | None = key("secret_url", "Fetched after each scheduled success", None)
+    ping_start_url: str | None = key("secret_url", "Fetched when a scheduled run starts", None)
+    ping_fail_url: str | None = key("secret_url", "Fetched after a final failure", None)
+    max_output: int = key("size", "Bytes of a command's output to keep for each attempt", 100_000_000)
+    keep_runs: int = key("positive", "Records to keep", 5000)
+
+    @property
+    def watched(self) -> bool:
+        return isinstance(self.action, Watch)
+
+    @property
+    def most_at_once(self) -> int:
+        return SIDE_BY_SIDE if self.overlap == "allow" else 1
+
+
+KINDS: Mapping[str, type[Request | Command | Watch]] = {"url": Request, "command": Command, "ping_key": Watch}
+_COMMAND_DEFAULTS = {"timeout_seconds": 82800, "retry_delay_from": "end", "retry_on": (75,)}
+KIND_DEFAULTS: Mapping[type, Mapping[str, object]] = {
+    Request: {"timeout_seconds": 30, "retry_delay_from": "start", "retry_on": ("any",)},
+    Command: _COMMAND_DEFAULTS,
+    Watch: _COMMAND_DEFAULTS,
+}

@@ -1,0 +1,314 @@
+"""What the database remembers. Each field of a row's class is a column. Instants are seconds since the Unix epoch."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from quzenixd.core.calendar.schedule import Schedule, stored_schedule
+from quzenixd.core.model.reasons import Cause, DowntimeCause, ExitCode, FailPing, HttpStatus, Reason, Worded
+from quzenixd.core.model.triggers import TRIGGERS, Behaviour, Trigger
+from quzenixd.core.model.troubles import FailedAttempt, Trouble
+
+Outcome = Literal[
+    "success",
+    "exit_code",
+    "signal",
+    "spawn",
+    "http_status",
+    "body",
+    "redirect",
+    "output",
+    "too_fast",
+    "timeout",
+    "connection",
+    "dns",
+    "tls",
+    "interrupted",
+    "cancelled",
+]
+RunState = Literal["waiting", "running", "succeeded", "failed", "cancelled", "skipped", "missed"]
+AlertEvent = Literal[
+    "failed", "reminder", "overdue", "escalated", "recovered", "output", "rerun_failed", "report", "daemon"
+]
+
+FOREVER = 253_370_764_800.0  # the year 9999
+LATELY_SECONDS = 86400
+RECENT_RESULTS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", "c": "cancelled"}
+
+
+class Attempt(Struct, gc=False):
+    """One that has ended. The attempt in flight is described by its run's row."""
+
+    outcome: Outcome
+    exit_code: int | None = None
+    status: int | None = None
+    retry_after: float | None = None
+    output: bytes = b""
+    started_at: float = 0
+    finished_at: float = 0
+    duration: float = 0  # by a clock that does not jump
+    node: str = ""
+    number: int = 0
+    run: int = 0  # its `seq`
+    signal: int | None = None
+    redirected_to: str | None = None  # where the last redirect led, without the query
+    output_bytes: int | None = None  # of the whole output, if that is known
+    output_offset: int = 0  # where in it `output` starts
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    detail: Cause | None = None  # if the exit code or the status does not say it all
+
+    @property
+    def output_is_partial(self) -> bool:
+        return (self.output_bytes or 0) > len(self.output)
+
+    @property
+    def cause(self) -> Cause:
+        if self.detail:
+            return self.detail
+        if self.status is not None:
+            return HttpStatus(self.status)
+        if self.exit_code is not None:
+            return ExitCode(self.exit_code)
+        return FailPing()
+
+
+class Failure(Struct, frozen=True):
+    """What an alert would say about a run's attempts so far."""
+
+    at: float
+    cause: Cause
+    attempts: tuple[FailedAttempt | Worded, ...]
+    output: str  # its end
+    output_bytes: int = 0  # of all of it
+
+
+class Claim(Struct, frozen=True, gc=False):
+    """A run as its owner knew it. Whatever that owner reports counts only while the run is still so."""
+
+    run_id: str
+    state: RunState
+    attempt: int
+    owner: str | None
+
+
+class Run(Struct, gc=False):
+    """A run, or the record of `slots` slots that had none."""
+
+    id: str
+    job: str
+    trigger: Trigger
+    scheduled_at: float
+    last_slot: float
+    era: int
+    state: RunState = "waiting"
+    slots: int = 1
+    node: str | None = None
+    owner: str | None = None  # the process that runs it or, while it waits, the only one that may
+    attempt: int = 0
+    due_at: float | None = None
+    budget_from: float | None = None  # the first attempt's start, plus the time held by pauses
+    started_at: float | None = None  # of the latest attempt
+    finished_at: float | None = None
+    lock: str | None = None
+    ticket: int | None = None  # the lowest ticket holds the shared lock
+    process: str | None = None
+    cancelled_by: str | None = None
+    warned: int = 0  # its attempt has been reported as overdue
+    open: int = 1  # live, or a record of skips that may still grow
+    seq: int = 0  # orders the record, since clocks jump. The store gives it
+    key: str | None = None  # the id of the slot's first run, if that is another; for a ping, the client's `rid`
+    pinned_to: str | None = None  # the node that booted, or on which its parent's command ran
+    chain: str | None = None  # the id of a rerun or a catch-up, which is this run or started it
+    rerun: int = 0  # it is a rerun or follows one, and behaves as one whatever its trigger
+    behind_rerun: int = 0  # a rerun has made it late
+    ignores_windows: int = 0  # an operator has asked for its next attempt
+    extra: int = 0  # a ping that no slot had asked for
+    reason: Reason | None = None
+    failure: Failure | None = None
+
+    @property
+    def live(self) -> bool:
+        return self.state in ("waiting", "running")
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return TRIGGERS["rerun" if self.rerun else self.trigger]
+
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.id, self.state, self.attempt, self.owner)
+
+    def lateness(self, started_at: float) -> float:
+        """Of its first attempt."""
+        if not self.behaviour.can_be_late:
+            return 0
+        return max(started_at - self.scheduled_at, 0)
+
+
+class ParentNews(Struct):
+    """How a parent's slots ended. It waits in the database until the child has made a record of it."""
+
+    job: str  # the child
+    parent: str
+    slots: int
+    first: float
+    last: float
+    node: str | None = None  # where the parent's command ran
+    chain: str | None = None
+    rerun: int = 0
+    behind_rerun: int = 0
+    seq: int = 0
+    reason: Reason | None = None  # why the child must not run, unless the parent succeeded
+
+
+class Series(Struct, frozen=True):
+    """The slots that one `rerun` asked for. The store has their times."""
+
+    id: str
+    by: str
+    since: float
+    total: int
+    even_if_done: bool  # a slot runs although it has succeeded meanwhile
+    ignores_windows: bool
+    begun: int = 0
+    slot: float | None = None  # the latest that was begun
+    ending: Literal["finished", "failed", "cancelled"] | None = None
+
+
+class Incident(Struct, frozen=True):
+    id: str
+    since: float
+    trouble: Trouble
+    cause_since: float
+    told_at: float
+    troubled_at: float
+    output: str = ""  # the end of what the failed attempt printed
+    flapping: bool = False
+    healed: bool = False  # the job has succeeded since, and the recovery waits for it to stay well
+    acked_until: float = 0
+    acked_by: str | None = None
+    ack_note: str | None = None
+    escalations: int = 0  # steps of the job's `escalate` that were taken
+
+
+class Pause(Struct, frozen=True):
+    since: float
+    until: float
+    by: str
+    note: str | None = None
+    of_all: bool = False  # `pause --all` began it
+
+
+class JobSummary(Struct, gc=False):
+    """The part of a job's state that `status` shows. Reading the rest too would slow a list of many jobs."""
+
+    name: str
+    schedule: str = ""
+    timezone: str = "UTC"
+    active: int = 0  # some node lists it and has it enabled, or it is wrapped
+    wrapped: int = 0
+    cursor: float = 0  # every slot up to here is in the record
+    owed_since: float | None = None  # since when a start, or a ping, has been due
+    failures: int = 0
+    records: int = 0
+    recent: str = ""  # a letter of RECENT_RESULTS for each of the last runs, oldest first
+    last_run_at: float | None = None
+    last_duration: float | None = None
+    last_success_at: float | None = None
+    failed_key: str | None = None  # of the failure that `retry` would mend
+    lost: int = 0  # slots, from `lost_since` to `lost_at`
+    lost_since: float | None = None
+    lost_at: float | None = None
+    backlog_until: float | None = None  # with `catch_up: all`, the slots up to here each get a run in turn
+    incident: Incident | None = None
+    pauses: tuple[Pause, ...] = ()  # the job's own first
+    series: Series | None = None  # the latest
+
+    @property
+    def rerunning(self) -> Series | None:
+        return self.series if self.series and not self.series.ending else None
+
+    @property
+    def slots(self) -> Schedule:
+        return stored_schedule(self.schedule, self.timezone)
+
+    def paused(self, now: float) -> Pause | None:
+        """The pauses in force, as one: it lasts as long as the longest, and has the first note."""
+        if not self.pauses:
+            return None
+        in_force = [pause for pause in self.pauses if pause.until > now]
+        if not in_force:
+            return None
+        longest = max(in_force, key=lambda pause: pause.until)
+        with_note = next((pause for pause in in_force if pause.note), longest)
+        return replace(with_note, until=longest.until)
+
+
+class JobState(JobSummary):
+    """Its values are never changed in place, so a shallow copy is a whole one."""
+
+    boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
+    digest: int = 0
+    era: int = 0  # counts corrections of the clock; a slot is unique within one
+    wake_at: float | None = None  # when other processes should look at it
+    updated_at: float = 0
+    awaited: float | None = None  # the slot whose ping has not come yet
+    durations: str = ""  # of the last successes, in whole seconds
+    last_success_digest: int | None = None
+    recovered_at: float | None = None
+    grace_seconds: float | None = None  # for nodes that do not list the job
+    failed_slot: float | None = None  # of the failure that has `failed_key`
+    failed_pinned_to: str | None = None
+    today: str = ""  # the totals of the latest day that has any, as `core/model/totals.py` writes them
+    chain: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
+
+
+class Alert(Struct):
+    id: str
+    event: AlertEvent
+    job: str | None
+    node: str
+    title: str
+    cause: str
+    raised_at: float
+    text: str = ""
+    output: str = ""  # apart from the text, since a channel may leave it out
+    incident: str | None = None  # the id of the alert that opened it
+    run_id: str | None = None
+    link: str | None = None
+    seq: int = 0
+    channels: tuple[str, ...] = ()  # no column: each has a delivery
+
+
+class Delivery(NamedTuple):
+    channel: str
+    state: Literal["waiting", "sent", "dropped"]
+    settled_at: float | None
+    note: str | None
+    quiet_until: float | None
+
+
+class Owner(Struct):
+    """A process that can hold runs. Rows of past daemons explain downtime."""
+
+    id: str
+    node: str
+    role: Literal["daemon", "command"]
+    pid: int
+    version: str
+    digest: int  # of its config
+    lease_seconds: float
+    started_at: float
+    renewed_at: float
+    ended_at: float | None = None
+    ending: Literal["stopped", "died"] | None = None
+
+
+class Downtime(NamedTuple):
+    """A stretch in which no daemon was scheduling."""
+
+    since: float
+    until: float
+    cause: DowntimeCause

@@ -1,0 +1,81 @@
+"""What an incident is about: a code with its facts, stored like a reason. `text/troubles.py` has the words."""
+
+from typing import Literal
+
+from quzenixd.core.model.reasons import Cause, Coded, Reason, Worded
+
+
+class FailedAttempt(Coded, frozen=True):
+    number: int
+    started_at: float
+    duration: float
+    cause: Cause
+
+
+class RunFailed(Coded, frozen=True):
+    slot: float
+    reason: Reason
+    cause: Cause  # of the last attempt
+    attempts: tuple[FailedAttempt | Worded, ...]
+    run_id: str | None = None
+    output_bytes: int = 0  # of the last attempt
+
+
+class Hanging(Coded, frozen=True):
+    attempt: int
+    node: str
+    started_at: float
+    seconds: float  # that it had run when this was noticed
+
+
+class Unkillable(Coded, frozen=True):
+    attempt: int
+    node: str
+    pids: tuple[int, ...]
+
+
+class NotStarted(Coded, frozen=True):
+    since: float
+    waits_for: Literal["nothing", "run_by_hand", "lock", "turn", "window", "chain"]
+    lock: str | None = None
+
+
+class PingOverdue(Coded, frozen=True):
+    since: float
+
+
+class Unattended(Coded, frozen=True):
+    """Only nodes that are down list the job."""
+
+    since: float
+
+
+class NotYetWell(Coded, frozen=True):
+    """What was overdue has started or ended, but no run has succeeded."""
+
+    cancelled: bool
+
+
+class WordedTrouble(Coded, frozen=True):
+    """As 1.0.0 stored it."""
+
+    kind: Literal["failed", "overdue"]
+    cause: str
+    story: str
+
+
+Trouble = RunFailed | Hanging | Unkillable | NotStarted | PingOverdue | Unattended | NotYetWell | WordedTrouble
+
+
+def kind_of(trouble: Trouble) -> Literal["failed", "overdue"]:
+    if isinstance(trouble, WordedTrouble):
+        return trouble.kind
+    return "failed" if isinstance(trouble, RunFailed) else "overdue"
+
+
+def same_cause(one: Trouble, other: Trouble) -> bool:
+    if isinstance(one, RunFailed) and isinstance(other, RunFailed):
+        return one.cause == other.cause
+    if isinstance(one, NotYetWell):
+        return one == other
+    return type(one) is type(other)

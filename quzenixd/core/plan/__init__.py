@@ -1,0 +1,1 @@
+"""Plays jobs forward through `decide`, with no database."""

@@ -1,0 +1,177 @@
+"""Plays jobs forward through `decide` on a virtual clock, with no database. It stands in for the scheduler alone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count, takewhile
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from quzenixd.core.calendar.schedule import INSTANT
+from quzenixd.core.calendar.windows import DAY
+from quzenixd.core.decide import decide
+from quzenixd.core.model.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
+from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, ParentEnded, Tick
+from quzenixd.core.model.happenings import SlotsPassed
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Attempt, JobState, Pause, Run
+from quzenixd.core.policy.chains import news_for_children
+
+_PROCESS = Process("plan", "plan", "", "", daemon=True)
+_ANY_NUMBER = 1 << 30
+
+
+class Part(NamedTuple):
+    """A job, and what the record says of it."""
+
+    job: Job
+    duration: float
+    pauses: tuple[Pause, ...] = ()
+
+
+@dataclass
+class Outcome:
+    slots: list[float] = field(default_factory=list)  # that got a run
+    busy: list[tuple[float, float]] = field(default_factory=list)
+    skipped: Counter[type] = field(default_factory=Counter)  # by the reason's class
+    longest_wait: float = 0  # for a shared lock
+
+    def add(self, other: "Outcome", shift: float) -> None:
+        self.slots += [slot + shift for slot in other.slots]
+        self.busy += [(since + shift, until + shift) for since, until in other.busy]
+        self.skipped += other.skipped
+        self.longest_wait = max(self.longest_wait, other.longest_wait)
+
+
+def play(parts: Sequence[Part], since: float, until: float) -> list[Outcome]:
+    """The parts are all the jobs of their locks and chains. A day that is like an earlier one is not played again."""
+    outcomes = [Outcome() for _ in parts]
+    seen: dict[object, tuple[float, list[Outcome]]] = {}
+    stage: _Stage | None = None
+    for start, end in _days(since, until):
+        shape = _shape(parts, start, end) if stage is None or stage.at_rest else None
+        if shape in seen:
+            played_from, of_day = seen[shape]
+            stage = None
+        else:
+            stage = stage or _Stage(parts, start)
+            played_from, of_day = start, stage.play_until(end)
+            if shape is not None and stage.at_rest:
+                seen[shape] = start, of_day
+        for outcome, part_of_it in zip(outcomes, of_day, strict=True):
+            outcome.add(part_of_it, start - played_from)
+    return outcomes
+
+
+def _days(since: float, until: float) -> Iterator[tuple[float, float]]:
+    """They end just before a whole minute, when jobs are most likely to be at rest."""
+    start, end = since, (since // 60 + 2) * 60 - INSTANT
+    while start < until:
+        yield start, min(end, until)
+        start, end = end, end + DAY
+
+
+def _shape(parts: Sequence[Part], start: float, end: float) -> object:
+    """All that a stretch which begins at rest depends on, counted from its start."""
+    times: list[object] = [round(end - start, 3)]
+    for job, _, pauses in parts:
+        slots = takewhile(lambda slot: slot <= end, job.slots.slots_after(start))
+        windows = job.windows.stretches(start, end) if job.windows else ()
+        times.append(tuple([round(slot - start, 2) for slot in slots]))
+        times.append(tuple([(round(each.since - start, 2), round(each.until - start, 2)) for each in windows]))
+        times.append(tuple([round(min(pause.until, end) - start, 2) for pause in pauses if pause.until > start]))
+    return tuple(times)
+
+
+class _Stage:
+    def __init__(self, parts: Sequence[Part], now: float) -> None:
+        self._parts = {part.job.name: part for part in parts}
+        self._children: dict[str | None, list[str]] = defaultdict(list)
+        self._states: dict[str, JobState] = {}
+        self._runs: dict[str, list[Run]] = {}
+        self._tickets: dict[str, dict[str, list[int]]] = defaultdict(dict)  # by lock and job
+        self._queued_at: dict[str, float] = {}  # by run
+        self._looks: dict[str, float | None] = {}
+        self._outcomes: dict[str, Outcome] = {}
+        self._agenda: list[tuple[float, int, str, Event | None]] = []
+        self._numbers = count()
+        for job, _, pauses in parts:
+            self._children[job.after].append(job.name)
+            self._states[job.name] = JobState(job.name, pauses=tuple(each for each in pauses if each.until > now))
+            self._runs[job.name] = []
+            self._plan(now, job.name, Configured(next(self._numbers)))
+
+    @property
+    def at_rest(self) -> bool:
+        awaits_ping = any(state.awaited is not None for state in self._states.values())
+        return not awaits_ping and not any(run.live for runs in self._runs.values() for run in runs)
+
+    def play_until(self, end: float) -> list[Outcome]:
+        self._outcomes = {name: Outcome() for name in self._parts}
+        while self._agenda and self._agenda[0][0] <= end:
+            now, number, name, event = heappop(self._agenda)
+            if event is None and self._looks[name] != now:
+                continue
+            if event:
+                self._decide(now, name, event)
+            next_look = self._decide(now, name, Tick(number)).next_look
+            if next_look is not None and (next_look != self._looks.get(name) or next_look == now):
+                self._plan(next_look, name, None)
+            self._looks[name] = next_look
+        return list(self._outcomes.values())
+
+    def _plan(self, time: float, name: str, event: Event | None) -> None:
+        heappush(self._agenda, (time, next(self._numbers), name, event))
+
+    def _decide(self, now: float, name: str, event: Event) -> Decision:
+        job, state = self._parts[name].job, self._states[name]
+        before = JobSnapshot(job, state, self._runs[name], self._queue(job.lock) if job.lock else None, _ANY_NUMBER)
+        decision = decide(before, event, Moment(now, _PROCESS))
+        self._states[name] = decision.state
+        self._runs[name] = [run for run in decision.runs if run.open]
+        if job.lock:
+            self._note_tickets(job.lock, name, now)
+        if decision.state.awaited is not None and decision.state.awaited != state.awaited:
+            self._outcomes[name].slots.append(decision.state.awaited)
+            self._plan(now + self._parts[name].duration, name, EndPinged(next(self._numbers), 0))
+        self._carry_out(now, job, decision)
+        return decision
+
+    def _carry_out(self, now: float, job: Job, decision: Decision) -> None:
+        for effect in decision.effects:
+            if isinstance(effect, Start):
+                self._start(now, job, effect.run)
+            elif isinstance(effect, PassLock) and (waiting := self._tickets[effect.lock]):
+                self._plan(now, min(waiting, key=waiting.__getitem__), Tick(next(self._numbers)))
+        for happening in decision.happenings:
+            if isinstance(happening, SlotsPassed):
+                self._outcomes[job.name].skipped[type(happening.reason)] += happening.span.slots
+        for child in self._children.get(job.name, ()):
+            for news in news_for_children(job, decision):
+                self._plan(now, child, ParentEnded(next(self._numbers), replace(news, job=child)))
+
+    def _start(self, now: float, job: Job, run: Run) -> None:
+        usual, outcome = self._parts[job.name].duration, self._outcomes[job.name]
+        seconds = min(usual, job.timeout_seconds)
+        attempt = Attempt("success" if seconds == usual else "timeout")
+        attempt.started_at, attempt.finished_at, attempt.duration = now, now + seconds, seconds
+        self._plan(now + seconds, job.name, AttemptEnded(next(self._numbers), run.claim, attempt, job))
+        outcome.busy.append((now, now + seconds))
+        if run.attempt == 1:
+            outcome.slots.append(run.scheduled_at)
+            outcome.longest_wait = max(outcome.longest_wait, now - self._queued_at.pop(run.id, now))
+
+    def _queue(self, lock: str) -> LockQueue:
+        tickets = [ticket for of_job in self._tickets[lock].values() for ticket in of_job]
+        return LockQueue(min(tickets, default=None), max(tickets, default=0))
+
+    def _note_tickets(self, lock: str, name: str, now: float) -> None:
+        holding = [run for run in self._runs[name] if run.ticket]
+        self._tickets[lock].pop(name, None)
+        if holding:
+            self._tickets[lock][name] = sorted(run.ticket or 0 for run in holding)
+        for run in holding:
+            if not run.attempt:
+                self._queued_at.setdefault(run.id, now)

@@ -1,0 +1,1 @@
+"""Pure answers that the rules and the rest of the program share."""

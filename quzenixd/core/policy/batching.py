@@ -1,0 +1,111 @@
+"""Which of the alerts that are due on a channel make up its next message."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from quzenixd.core.model.records import Alert
+from quzenixd.core.policy import pacing
+
+# People get a digest in a storm. A program gets each alert by itself. A pager is for people, and also keeps
+# incidents of its own: what it was sent under one key is a page, and the last recovery in it resolves that.
+Audience = Literal["people", "program", "pager"]
+
+_OPENING = ("failed", "overdue", "escalated")
+
+
+class Due(NamedTuple):
+    alert: Alert
+    tries: int = 0
+    refusals: int = 0  # tries that failed because of the message itself
+    was_quiet: bool = False
+
+
+class Pages(NamedTuple):
+    key_of: Mapping[str, str] = {}  # by incident
+    unresolved: Mapping[str, set[str]] = {}  # incidents, by key
+
+
+class Batch(NamedTuple):
+    alerts: list[Alert]
+    tries: int = 0
+    calm: bool = False  # a summary of incidents that came and went during a quiet window
+    page: str | None = None
+    resolves: bool = False
+    paced: bool = True
+
+
+def needless(due: Sequence[Due], audience: Audience, pages: Pages) -> list[Alert]:
+    """Those that a quiet window has overtaken."""
+    if audience == "program":
+        return []
+    found = []
+    for incident, story in _stories(due).items():
+        if audience == "pager" and _came_and_went(story) and incident not in pages.key_of:
+            found += [each.alert for each in story]  # even a calm summary would wake somebody
+            continue
+        reminders = [each.alert for each in story if each.alert.event == "reminder" and each.was_quiet]
+        found += reminders if len(reminders) < len(story) else reminders[:-1]
+    return found
+
+
+def next_batch(
+    due: Sequence[Due], audience: Audience, pages: Pages, rested_at: float | None, now: float
+) -> Batch | float:
+    """Or the seconds until the pace allows one. With no `rested_at`, all goes out at once."""
+    first = due[0]
+    if audience == "program":
+        return Batch([first.alert], first.tries, paced=False)
+    if audience == "pager":
+        if batch := _for_an_open_page(due, pages):
+            return batch
+        due = _first_of_each_incident(due)
+
+    over = {incident for incident, story in _stories(due).items() if _came_and_went(story)}
+    current = [each for each in due if each.alert.incident not in over]
+    count = len(current)
+    if rested_at is not None:
+        count, wait = pacing.pace(count or 1, rested_at, now)
+        if not count:
+            return wait
+    if not current:
+        return Batch([each.alert for each in due], first.tries, calm=True)
+
+    # A digest that is refused may have one bad alert in it, so it is halved until that one is alone.
+    alerts = [each.alert for each in current[: max(count >> current[0].refusals, 1)]]
+    if audience == "people":
+        return Batch(alerts, current[0].tries)
+    page = alerts[0].incident or alerts[0].id
+    # Such a recovery's alert was sent by an earlier release, or never got through.
+    return Batch(alerts, current[0].tries, page=page, resolves=all(alert.event == "recovered" for alert in alerts))
+
+
+def _for_an_open_page(due: Sequence[Due], pages: Pages) -> Batch | None:
+    """It wakes nobody, so it is not paced."""
+    keys = [pages.key_of.get(each.alert.incident or "") for each in due]
+    key = next(filter(None, keys), None)
+    if key is None:
+        return None
+    chosen = [each for each, its_key in zip(due, keys, strict=True) if its_key == key]
+    recovered = {each.alert.incident for each in chosen if each.alert.event == "recovered"}
+    resolves = pages.unresolved.get(key, set()) <= recovered
+    return Batch([each.alert for each in chosen], chosen[0].tries, page=key, resolves=resolves, paced=False)
+
+
+def _first_of_each_incident(due: Sequence[Due]) -> list[Due]:
+    first: dict[str, Due] = {}
+    for each in due:
+        first.setdefault(each.alert.incident or each.alert.id, each)
+    return list(first.values())
+
+
+def _stories(due: Sequence[Due]) -> dict[str, list[Due]]:
+    stories = defaultdict(list)
+    for each in due:
+        if each.alert.incident:
+            stories[each.alert.incident].append(each)
+    return stories
+
+
+def _came_and_went(story: Sequence[Due]) -> bool:
+    return story[0].was_quiet and story[0].alert.event in _OPENING and story[-1].alert.event == "recovered"

@@ -1,0 +1,82 @@
+"""Which jobs a review should name, and why. docs/report.md has these thresholds in words."""
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import Literal, NamedTuple
+
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import JobState
+from quzenixd.core.model.totals import Totals
+
+# The worst first.
+Kind = Literal[
+    "failing", "losing_slots", "retries", "near_timeout", "near_next_slot", "slower", "never_ran", "paused_for_long"
+]
+
+BASELINE_DAYS = 28
+
+_SHARE_RETRIED = 0.25
+_NEAR = 0.8
+_SLOWER, _SLOWER_SECONDS = 1.5, 2
+_LONG_SECONDS = 7 * 86400
+
+
+class Review(NamedTuple):
+    """All that is known of one job."""
+
+    job: Job
+    state: JobState
+    configured: bool
+    period: Totals
+    later: Totals  # the period's second half
+    earlier: Totals  # its first half, and the baseline's days before it
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    review: Review
+    seconds: float = 0  # the limit that it is near, or how long it has been so
+
+
+def findings(review: Review, now: float) -> Iterator[Finding]:
+    job, state, period = review.job, review.state, review.period
+    if period.failed or (state.incident and not state.incident.healed):
+        yield Finding("failing", review)
+    if period.lost:
+        yield Finding("losing_slots", review)
+    if period.retried and period.retried >= _SHARE_RETRIED * period.succeeded:
+        yield Finding("retries", review)
+    if review.configured and job.enabled and not job.watched and period.duration_max:
+        yield from _limits(review, period.duration_max, now)
+    if _is_slower(review.later, review.earlier):
+        yield Finding("slower", review)
+    if review.configured and job.enabled and _never_ran(job, state, now):
+        yield Finding("never_ran", review)
+    if (pause := state.paused(now)) and now - pause.since >= _LONG_SECONDS:
+        yield Finding("paused_for_long", review, now - pause.since)
+
+
+def _limits(review: Review, longest: float, now: float) -> Iterator[Finding]:
+    job = review.job
+    if longest >= _NEAR * job.timeout_seconds:
+        yield Finding("near_timeout", review, job.timeout_seconds)
+    gaps = [later - earlier for earlier, later in pairwise(islice(job.slots.slots_after(now), 10))]
+    if gaps and job.overlap != "allow" and longest >= _NEAR * min(gaps):
+        yield Finding("near_next_slot", review, min(gaps))
+
+
+def _is_slower(later: Totals, earlier: Totals) -> bool:
+    if later.succeeded < 2 or earlier.succeeded < 3:
+        return False
+    now, before = later.duration_mean or 0, earlier.duration_mean or 0
+    return now >= _SLOWER * before and now >= before + _SLOWER_SECONDS
+
+
+def _never_ran(job: Job, state: JobState, now: float) -> bool:
+    """A job whose first slot is still to come has done nothing wrong."""
+    if state.last_run_at is not None or not state.active:
+        return False
+    passed_over = bool(state.today)  # with no run ended, only a slot that had none makes totals
+    came_too_late = job.slots.is_over(state.cursor) and not state.records
+    has_waited = bool(job.after or job.slots.repeats) and not state.records and now - state.cursor >= _LONG_SECONDS
+    return passed_over or came_too_late or has_waited

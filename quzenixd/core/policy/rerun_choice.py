@@ -1,0 +1,70 @@
+"""Which past slots `rerun` takes, by the schedule and the record."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from quzenixd.core.calendar.schedule import EXACT_COUNT, INSTANT, Schedule
+from quzenixd.core.model import reasons
+from quzenixd.core.model.records import Run
+
+MOST_SLOTS = 10_000
+
+LeftOut = Literal["succeeded", "running", "no_record", "window", "pause", "restore", "parent"]
+
+_ON_PURPOSE: dict[type, LeftOut] = {
+    reasons.InWindow: "window",
+    reasons.Paused: "pause",
+    reasons.Restored: "restore",
+    reasons.HeldBack: "parent",  # a step must never run behind one that had no success
+}
+
+
+class Choice(NamedTuple):
+    slots: list[float]
+    left_out: Counter[LeftOut]
+
+
+def known_slots(schedule: Schedule, records: Sequence[Run], first: float, last: float) -> list[float]:
+    """Those of the schedule, and those that the record has from an earlier one. Both ends are included."""
+    found = set(takewhile(lambda slot: slot <= last, schedule.slots_after(first - INSTANT)))
+    for record in records:
+        if record.trigger in ("schedule", "after"):
+            found.update(slot for slot in (record.scheduled_at, record.last_slot) if first <= slot <= last)
+    return sorted(found)
+
+
+def choose(schedule: Schedule, records: Sequence[Run], slots: list[float], *, everything: bool) -> Choice:
+    """`records` are oldest first, so the latest one for a slot decides."""
+    latest = {slot: record for record in records for slot in _covered(schedule, record, slots)}
+    choice = Choice([], Counter())
+    for slot in slots:
+        why_not = _why_left_out(latest.get(slot))
+        if why_not is None or (everything and why_not != "running"):
+            choice.slots.append(slot)
+        else:
+            choice.left_out[why_not] += 1
+    return choice
+
+
+def _covered(schedule: Schedule, record: Run, slots: list[float]) -> list[float]:
+    """Of a record that stands for many slots of an earlier schedule, only its ends are known."""
+    ends = [record.scheduled_at, record.last_slot]
+    span = schedule.between(record.scheduled_at - INSTANT, record.last_slot) if record.slots > 2 else None
+    if span is None or [span.first, span.last] != ends:
+        return ends
+    if span.slots != record.slots and min(span.slots, record.slots) <= EXACT_COUNT:
+        return ends
+    return slots[bisect_left(slots, span.first) : bisect_right(slots, span.last)]
+
+
+def _why_left_out(record: Run | None) -> LeftOut | None:
+    if record is None:
+        return "no_record"
+    if record.live:
+        return "running"
+    if record.state == "succeeded":
+        return "succeeded"
+    return _ON_PURPOSE.get(type(record.reason))

@@ -1,0 +1,93 @@
+"""Whether and when a failed attempt is followed by another."""
+
+from collections.abc import Container, Iterator
+
+from quzenixd.core.model.job import Job, Request
+from quzenixd.core.model.reasons import (
+    AttemptsUsed,
+    Cause,
+    MaybeDone,
+    NotIdempotent,
+    NotRetried,
+    NotSentAgain,
+    OutOfTime,
+    Reason,
+)
+from quzenixd.core.model.records import Attempt
+
+TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
+GATEWAY_STATUSES = (502, 504)  # the server behind the gateway may have got the request
+
+
+def status_in(status: int, patterns: Container[int | str]) -> bool:
+    return status in patterns or f"{status // 100}xx" in patterns
+
+
+def note_unknown_fate(job: Job, attempt: Attempt) -> None:
+    """For an attempt whose request may have gone out. Says so in its cause, if doing the work twice could harm."""
+    if not isinstance(job.action, Request) or job.action.is_idempotent or attempt.outcome in ("success", "cancelled"):
+        return
+    if attempt.status is None or (attempt.outcome == "http_status" and attempt.status in GATEWAY_STATUSES):
+        attempt.detail = MaybeDone(attempt.cause)
+
+
+def why_not_sent_again(job: Job, cause: Cause) -> Reason | None:
+    return NotSentAgain() if isinstance(cause, MaybeDone) and job.idempotent is None else None
+
+
+def wait_after(job: Job, number: int, luck: float = 0.5) -> float:
+    """The wait after attempt `number`. `luck`, from 0 to 1, is the jitter's draw."""
+    growth = {"fixed": 1, "linear": number, "exponential": 2.0 ** min(number - 1, 64)}[job.backoff]
+    scale = 1 + job.jitter * (2 * luck - 1)
+    # Capped before the jitter too, so that jobs at the cap still spread out.
+    return min(min(job.retry_delay_seconds * growth, job.max_retry_delay_seconds) * scale, job.max_retry_delay_seconds)
+
+
+def next_start(job: Job, attempt: Attempt, luck: float = 0.5) -> float:
+    wait = wait_after(job, attempt.number, luck)
+    due = attempt.finished_at + wait
+    if job.retry_delay_from == "start" and attempt.duration <= wait:
+        due -= attempt.duration
+    asked_for = min(attempt.retry_after or 0, job.max_retry_delay_seconds)
+    return max(due, attempt.finished_at + asked_for)
+
+
+def why_not_retryable(job: Job, attempt: Attempt) -> Reason | None:
+    wanted = job.retry_on
+    if "transient" in wanted:
+        wanted += TRANSIENT
+    if "any" in wanted or attempt.outcome in wanted:
+        return None
+    failure: int | str = attempt.outcome
+    if attempt.outcome == "exit_code" and attempt.exit_code is not None:
+        if attempt.exit_code in wanted:
+            return None
+        failure = attempt.exit_code
+    elif attempt.outcome in ("http_status", "redirect") and attempt.status:
+        if status_in(attempt.status, wanted):
+            return None
+        failure = attempt.status
+    return NotRetried(failure, job.retry_on, http=isinstance(job.action, Request))
+
+
+def why_exhausted(job: Job, attempts: int, elapsed: float) -> Reason | None:
+    """Why no attempt may start `elapsed` seconds after the first of `attempts`."""
+    if job.idempotent is False:
+        return NotIdempotent()
+    if attempts > job.max_retries:
+        return AttemptsUsed(attempts, max(attempts, job.max_retries + 1))
+    if job.max_elapsed_seconds is not None and elapsed > job.max_elapsed_seconds:
+        return OutOfTime(job.max_elapsed_seconds)
+    return None
+
+
+def timeline(job: Job, attempt_seconds: float, luck: float = 0.5) -> Iterator[float]:
+    """When each attempt starts, if every one fails after `attempt_seconds`."""
+    start, number = 0.0, 1
+    while True:
+        yield start
+        failed = Attempt("timeout", finished_at=start + attempt_seconds, duration=attempt_seconds, number=number)
+        start = next_start(job, failed, luck)
+        if why_exhausted(job, number, start):
+            return
+        number += 1

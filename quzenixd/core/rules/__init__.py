@@ -1,0 +1,1 @@
+"""The rules by which a record changes. Only `decide` may reach them."""

@@ -1,0 +1,103 @@
+"""What a start or a reload does to a job's stored state."""
+
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model.events import Configured, Dropped
+from quzenixd.core.model.happenings import IncidentClosed, OneOffPassed
+from quzenixd.core.model.reasons import KindChanged, Removed
+from quzenixd.core.rules import holds, reruns, runs, slots, watched
+from quzenixd.core.rules.draft import Draft
+
+
+def is_scheduled_here(draft: Draft) -> bool:
+    return draft.moment.process.daemon and draft.before.listed and draft.job.enabled
+
+
+def on_configured(draft: Draft, _: Configured) -> None:
+    if is_scheduled_here(draft):
+        adopt(draft)
+
+
+def adopt(draft: Draft) -> None:
+    """Make the stored schedule this config's. A new or changed one counts from now."""
+    state, job = draft.state, draft.job
+    if state.awaited is not None and not job.watched:
+        watched.give_up(draft)
+        state.owed_since = None
+    schedule = (job.slots.text, job.timezone.key)
+    if job.fault and not job.slots.text:  # it is out of reach, so the stored slots go on, and each fails aloud
+        schedule = (state.schedule, state.timezone)
+    if not state.active or (state.schedule, state.timezone) != schedule:
+        if state.active:
+            _close_schedule(draft, run_if_on_time=not job.watched)
+        known = state.slots.one_offs if state.active or state.records else []
+        state.schedule, state.timezone = schedule
+        for instant in state.slots.one_offs:
+            if instant <= draft.now and instant not in known:
+                draft.report(OneOffPassed(instant))
+        state.cursor = max(state.cursor, draft.now)
+    state.active = 1
+    state.wrapped = 0
+    state.digest = job.digest
+    state.grace_seconds = job.grace_seconds
+    for run in draft.live():
+        now_runs_elsewhere = job.watched and run.state == "waiting"
+        now_runs_here = not job.watched and run.behaviour.runs_elsewhere
+        if now_runs_elsewhere or now_runs_here:
+            runs.end(draft, run, "cancelled", KindChanged(job.watched))
+    if job.watched:
+        reruns.end_series(draft, "cancelled")
+    if state.slots.at_boot:
+        _note_boot(draft)
+    else:
+        state.boots = None
+
+
+def on_dropped(draft: Draft, _: Dropped) -> None:
+    """An attempt in flight finishes, and the history stays."""
+    if is_scheduled_here(draft):
+        return  # a later reload has brought it back
+    state = draft.state
+    if state.active:
+        _close_schedule(draft, run_if_on_time=False)
+    state.active = 0
+    state.boots = state.chain = None
+    reruns.end_series(draft, "cancelled")
+    for run in draft.live():
+        run.warned = 0  # the incident closes here, so if the job comes back it is judged anew
+        if run.state == "waiting" or run.behaviour.runs_elsewhere:
+            runs.end(draft, run, "cancelled", Removed())
+    if state.incident:
+        draft.report(IncidentClosed(state.incident.id, Removed()))
+        state.incident = None
+
+
+def _close_schedule(draft: Draft, *, run_if_on_time: bool) -> None:
+    watched.give_up(draft)
+    slots.settle_holds(draft)
+    if run_if_on_time:
+        slots.claim(draft, catch_up_seconds=0)
+    elif span := slots.take(draft, draft.now):
+        slots.miss(draft, span)
+    draft.state.owed_since = draft.state.backlog_until = None
+
+
+def _note_boot(draft: Draft) -> None:
+    """A job that is new on this machine only learns the boot. It runs at the next."""
+    state, process = draft.state, draft.moment.process
+    if process.machine and draft.job.nodes and process.node not in draft.job.nodes:
+        return
+    boots = state.boots or {}
+    last_boot = boots.get(process.machine, process.boot_id)
+    state.boots = boots | {process.machine: process.boot_id}
+    if last_boot == process.boot_id:
+        return
+    # The boot's run stands in for the other slots of a list that fell into the downtime.
+    slots.settle_holds(draft)
+    if earlier := slots.take(draft, draft.now):
+        slots.miss(draft, earlier)
+    slot = slots.take_now(draft)
+    if hold := holds.pause(draft) or holds.window(draft):
+        slots.pass_over(draft, Span.of(slot), "skipped", hold.reason)
+    else:
+        run = draft.add_run("schedule", slot)
+        run.node = run.pinned_to = process.node

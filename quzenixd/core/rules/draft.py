@@ -1,0 +1,65 @@
+"""A decision while the rules work on it. It never leaves `decide`."""
+
+from copy import copy
+
+from quzenixd.core.model.decision import Decision, Effect, JobSnapshot, Moment
+from quzenixd.core.model.happenings import Happening
+from quzenixd.core.model.ids import as_uuid
+from quzenixd.core.model.records import Claim, Run
+from quzenixd.core.model.triggers import Trigger
+
+_ODD_FACTOR = 0x2360ED051FC65DA44385DF649FCCF645  # PCG's multiplier, which stirs 128 bits well
+_ALL_BITS = (1 << 128) - 1
+
+
+class Draft:
+    __slots__ = ("_chance", "before", "decision", "job", "moment", "now", "runs", "state")
+
+    def __init__(self, before: JobSnapshot, event_id: int, moment: Moment) -> None:
+        # What is given.
+        self.before = before
+        self.job = before.job
+        self.moment = moment
+        self.now = moment.time
+        self._chance = event_id
+        # The rules change these copies of the rows.
+        self.state = copy(before.state)
+        self.runs = [copy(run) for run in before.runs]
+        self.decision = Decision(self.state, self.runs, before.lock_queue, [], [], moment.time)
+
+    def live(self) -> list[Run]:
+        return [run for run in self.runs if run.live]
+
+    def claimed(self, claim: Claim) -> Run | None:
+        """The fence: the run, if it is still as its owner knew it."""
+        for run in self.runs:
+            if run.claim == claim:
+                return run
+        return None
+
+    def add_run(self, trigger: Trigger, scheduled_at: float) -> Run:
+        """A new row, which also ends any series of skips."""
+        for earlier in self.runs:
+            if not earlier.live:
+                earlier.open = 0
+        run = Run(self.new_id(), self.state.name, trigger, scheduled_at, scheduled_at, self.state.era)
+        self.runs.append(run)
+        self.state.records += 1
+        return run
+
+    def report(self, happening: Happening) -> None:
+        self.decision.happenings.append(happening)
+
+    def afterwards(self, effect: Effect) -> None:
+        self.decision.effects.append(effect)
+
+    def new_id(self) -> str:
+        return as_uuid(self._draw())
+
+    def luck(self) -> float:
+        """From 0 to 1."""
+        return self._draw() / _ALL_BITS
+
+    def _draw(self) -> int:
+        self._chance = (self._chance * _ODD_FACTOR + 1) & _ALL_BITS
+        return self._chance

@@ -1,0 +1,218 @@
+"""When a person is told: one alert for an outage, bounded reminders and escalations, and one recovery."""
+
+from math import inf
+
+from msgspec.structs import replace
+
+from quzenixd.core.model import troubles
+from quzenixd.core.model.decision import Ping
+from quzenixd.core.model.happenings import IncidentNews, OutputNews
+from quzenixd.core.model.records import Attempt, Incident, Run
+from quzenixd.core.model.troubles import Trouble
+from quzenixd.core.policy import escalation
+from quzenixd.core.rules import deadlines, holds
+from quzenixd.core.rules.draft import Draft
+
+_DURATIONS_KEPT = 10
+
+
+def count_result(draft: Draft, run: Run) -> None:
+    """Moves the failure counter, and notes what `retry` would be for."""
+    state = draft.state
+    if run.state == "succeeded":
+        state.failures = 0
+        state.failed_slot = state.failed_key = state.failed_pinned_to = None
+    elif run.state == "failed":
+        state.failures += 1
+        if run.behaviour.can_be_redone:
+            state.failed_slot = run.scheduled_at
+            state.failed_key = run.key or run.id
+            state.failed_pinned_to = run.pinned_to
+
+
+def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
+    state, job = draft.state, draft.job
+    earlier = state.durations.split()[1 - _DURATIONS_KEPT :]
+    state.durations = " ".join([*earlier, str(round(attempt.duration))])
+    if job.ping_url:
+        draft.afterwards(Ping(job.ping_url))
+    if state.incident:
+        state.incident = replace(state.incident, healed=True)
+        _recover_if_settled(draft, state.incident, run.id)
+    if job.notify_on_output and attempt.output.strip():
+        draft.report(OutputNews(draft.new_id(), run.id, run.scheduled_at, attempt))
+
+
+def run_failed(draft: Draft, run: Run) -> None:
+    state, job = draft.state, draft.job
+    if job.ping_fail_url:
+        draft.afterwards(Ping(job.ping_fail_url))
+    was_open = state.incident is not None
+    if not was_open and state.failures < job.notify_after_failures:
+        return
+    assert run.failure and run.reason
+    failure = run.failure
+    trouble = troubles.RunFailed(
+        run.scheduled_at, run.reason, failure.cause, failure.attempts, run.id, failure.output_bytes
+    )
+    incident = _note_trouble(draft, trouble, failure.output, run.id)
+    every = job.remind_every_failures
+    silenced = incident.acked_until > draft.now or holds.pause(draft)
+    if was_open and every and state.failures % every == 0 and not silenced:
+        _remind(draft, incident, run.id)
+
+
+def kill_failed(draft: Draft, run: Run, pids: tuple[int, ...]) -> None:
+    run.warned = 1
+    if draft.state.active:
+        _note_trouble(draft, troubles.Unkillable(run.attempt, run.node or "", pids))
+
+
+def keep_deadlines(draft: Draft) -> float:
+    """Act on the deadlines that have passed, and return the next."""
+    state, now = draft.state, draft.now
+    coming = inf
+    for run in draft.runs:
+        deadline = deadlines.to_finish(draft, run)
+        if deadline > now:
+            coming = min(coming, deadline)
+            continue
+        run.warned = 1
+        started_at = run.started_at or now
+        _note_trouble(draft, troubles.Hanging(run.attempt, run.node or "", started_at, now - started_at))
+    if state.owed_since is not None and not _in_trouble(draft):
+        deadline = deadlines.to_start(draft)
+        if deadline > now:
+            coming = min(coming, deadline)
+        else:
+            _note_trouble(draft, _not_started(draft))
+    if state.incident:
+        coming = min(coming, _follow_up(draft, state.incident))
+    return coming
+
+
+def restate(draft: Draft) -> None:
+    """Keep an overdue incident true, once what was overdue has started or ended."""
+    state, incident = draft.state, draft.state.incident
+    if incident is None or incident.healed or troubles.kind_of(incident.trouble) != "overdue":
+        return
+    live = draft.live()
+    if any(run.warned for run in live):
+        return
+    if deadlines.to_start(draft) <= draft.now:
+        state.incident = _with_trouble(draft, incident, _not_started(draft))
+        return
+    cancelled = state.recent.endswith("c") and (state.last_run_at or 0) >= incident.since and not live
+    state.incident = _with_trouble(draft, incident, troubles.NotYetWell(cancelled))
+
+
+def watch_over(draft: Draft) -> float:
+    """For a job that only nodes which are down have enabled. Returns when to look again."""
+    state = draft.state
+    if hold := holds.pause(draft):
+        return hold.until
+    if not _in_trouble(draft):
+        due = [run.due_at or run.started_at or run.scheduled_at for run in draft.live()]
+        next_slot = state.slots.next_after(max(state.cursor, holds.last_end(draft)))
+        since = min([next_slot or inf, *due])
+        deadline = since + (state.grace_seconds or draft.job.grace_seconds)
+        if deadline > draft.now:
+            return deadline
+        _note_trouble(draft, troubles.Unattended(since))
+    assert state.incident
+    return _follow_up(draft, state.incident)
+
+
+def _in_trouble(draft: Draft) -> bool:
+    incident = draft.state.incident
+    return incident is not None and not incident.healed
+
+
+def _not_started(draft: Draft) -> Trouble:
+    since = draft.state.owed_since or draft.now
+    if draft.job.watched:
+        return troubles.PingOverdue(since)
+    waiting = [run for run in draft.runs if run.state == "waiting"]
+    if not waiting:
+        return troubles.NotStarted(since, "chain" if draft.state.backlog_until else "nothing")
+    if holds.window(draft):
+        return troubles.NotStarted(since, "window")
+    if any(run.state == "running" and not run.behaviour.counts for run in draft.runs):
+        return troubles.NotStarted(since, "run_by_hand")
+    if waiting[0].lock:
+        return troubles.NotStarted(since, "lock", waiting[0].lock)
+    return troubles.NotStarted(since, "turn")
+
+
+def _note_trouble(draft: Draft, trouble: Trouble, output: str = "", run_id: str | None = None) -> Incident:
+    """Open an incident, or bring the open one up to date without a word."""
+    state, now = draft.state, draft.now
+    if state.incident:
+        updated = _with_trouble(draft, state.incident, trouble)
+        state.incident = replace(updated, output=output, troubled_at=now, healed=False)
+        return state.incident
+    flapping = state.recovered_at is not None and 0 <= now - state.recovered_at < draft.job.flap_seconds
+    incident = state.incident = Incident(
+        draft.new_id(), now, trouble, cause_since=now, told_at=now, troubled_at=now, output=output, flapping=flapping
+    )
+    draft.report(IncidentNews(incident.id, "opened", incident, run_id))
+    return incident
+
+
+def _with_trouble(draft: Draft, incident: Incident, trouble: Trouble) -> Incident:
+    if troubles.same_cause(incident.trouble, trouble):
+        return replace(incident, trouble=trouble)
+    return replace(incident, trouble=trouble, cause_since=draft.now)
+
+
+def _follow_up(draft: Draft, incident: Incident) -> float:
+    """Send the recovery or the reminder if it is due. Returns when one next may be."""
+    if incident.healed:
+        if _settled_at(draft, incident) > draft.now:
+            return _settled_at(draft, incident)
+        _recover_if_settled(draft, incident)
+        if draft.state.incident is None:
+            return inf
+        incident = draft.state.incident
+    if _reminder_at(draft, incident) <= draft.now:
+        incident = _remind(draft, incident)
+    return min(_reminder_at(draft, incident), _escalate(draft, incident))
+
+
+def _escalate(draft: Draft, incident: Incident) -> float:
+    """Steps that are due together are one alert. Returns when the next one is."""
+    state, earlier = draft.state, incident.escalations
+    if state.wrapped and draft.live():
+        return inf  # as with a reminder
+    while (due_at := escalation.next_at(draft.job, state, draft.now)) <= draft.now:
+        incident = state.incident = replace(incident, escalations=incident.escalations + 1)
+    if incident.escalations > earlier:
+        draft.report(IncidentNews(draft.new_id(), "escalated", incident, earlier_escalations=earlier))
+    return due_at
+
+
+def _reminder_at(draft: Draft, incident: Incident) -> float:
+    if not draft.job.remind_after_seconds:
+        return inf
+    if draft.state.wrapped and draft.live():
+        return inf  # a wrapped command is looked at only when it is called, and this call may be the one that succeeds
+    return max(incident.told_at + draft.job.remind_after_seconds, incident.acked_until, holds.last_end(draft))
+
+
+def _remind(draft: Draft, incident: Incident, run_id: str | None = None) -> Incident:
+    incident = draft.state.incident = replace(incident, told_at=draft.now)
+    draft.report(IncidentNews(draft.new_id(), "reminder", incident, run_id))
+    return incident
+
+
+def _settled_at(draft: Draft, incident: Incident) -> float:
+    return incident.troubled_at + draft.job.flap_seconds
+
+
+def _recover_if_settled(draft: Draft, incident: Incident, run_id: str | None = None) -> None:
+    if any(run.warned for run in draft.live()):  # another of its runs still hangs
+        draft.state.incident = replace(incident, healed=False)
+    elif not incident.flapping or _settled_at(draft, incident) <= draft.now:
+        draft.state.incident = None
+        draft.state.recovered_at = draft.now
+        draft.report(IncidentNews(draft.new_id(), "recovered", incident, run_id))

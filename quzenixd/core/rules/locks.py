@@ -1,0 +1,74 @@
+"""Whose turn it is: at a job's own lock, and at one that it shares with other jobs."""
+
+from quzenixd.core.model.decision import LockQueue, PassLock
+from quzenixd.core.model.events import NodesDown
+from quzenixd.core.model.job import SIDE_BY_SIDE, Command, Job
+from quzenixd.core.model.reasons import JobBusy
+from quzenixd.core.model.records import Run
+from quzenixd.core.rules.draft import Draft
+
+
+def holds_own_lock(draft: Draft, run: Run) -> bool:
+    """It belongs to the job's oldest live run. A rerun lets the others go first, and so does a run for another node."""
+    if len(draft.runs) == 1:
+        return True
+    if draft.job.overlap == "allow":  # more can be waiting, if they piled up behind a rerun
+        return sum(other.state == "running" for other in draft.runs) < SIDE_BY_SIDE
+    live = sorted(draft.live(), key=lambda other: (other.rerun, _awaits_another_node(draft, other)))
+    return live[0] is run and not any(other.state == "running" for other in live)
+
+
+def _awaits_another_node(draft: Draft, run: Run) -> bool:
+    """That node may be gone for good."""
+    process, is_due = draft.moment.process, (run.due_at or 0) <= draft.now
+    return is_due and bool(process.machine) and pinned_node(draft.job, run) not in (None, process.node)
+
+
+def pinned_node(job: Job, run: Run) -> str | None:
+    """A command follows its parent's, whose files it may need, unless it names its own nodes."""
+    if run.trigger == "schedule" or (isinstance(job.action, Command) and not job.nodes):
+        return run.pinned_to
+    return None
+
+
+def busy_with(run: Run) -> JobBusy:
+    if run.state == "running":
+        return JobBusy(run.id, run.scheduled_at, "running")
+    return JobBusy(run.id, run.scheduled_at, "retrying" if run.attempt else "waiting")
+
+
+def queue_for_shared_lock(draft: Draft, run: Run) -> bool:
+    """Draws a ticket if the run has none. Returns whether it may go ahead."""
+    name, queue = draft.job.lock, draft.decision.lock_queue
+    if run.lock != name:
+        leave_shared_lock(draft, run)
+    if name is None:
+        return True
+    assert queue
+    if run.lock is None:
+        run.lock = name
+        run.ticket = queue.last + 1
+        run.node = draft.moment.process.node
+        queue = draft.decision.lock_queue = LockQueue(queue.first or run.ticket, run.ticket, queue.taken)
+    return run.ticket == queue.first and not queue.taken
+
+
+def leave_shared_lock(draft: Draft, run: Run) -> None:
+    if run.lock:
+        draft.afterwards(PassLock(run.lock))
+        run.lock = run.ticket = None
+
+
+def on_nodes_down(draft: Draft, event: NodesDown) -> None:
+    """A run that only a node which is gone can go on with must not hold up the other jobs of its lock."""
+    job, live_nodes = draft.job, event.live_nodes
+    for run in draft.live():
+        if run.node in live_nodes:
+            continue
+        if run.state == "running" and not draft.before.unattended:
+            continue  # a node that lists the job takes the run over
+        pinned = pinned_node(job, run)
+        able_nodes = [pinned] if pinned else job.nodes or live_nodes
+        if run.state == "waiting" and job.enabled and not live_nodes.isdisjoint(able_nodes):
+            continue
+        leave_shared_lock(draft, run)

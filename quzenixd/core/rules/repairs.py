@@ -1,0 +1,91 @@
+"""What a wrong clock, or a database restored from a copy, does to a job's stored state."""
+
+from msgspec.structs import replace
+
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model import totals
+from quzenixd.core.model.events import ClockCorrected, DatabaseRestored, HeldAttempt
+from quzenixd.core.model.reasons import Interrupted, Restored
+from quzenixd.core.model.records import FOREVER, Attempt, Run
+from quzenixd.core.rules import reruns, runs, slots, watched
+from quzenixd.core.rules.draft import Draft
+
+_CANCELLER = "the restore of the database"
+
+
+def on_clock_corrected(draft: Draft, _: ClockCorrected) -> None:
+    """What was still to come keeps its distance, and nothing has happened after now."""
+    state, now = draft.state, draft.now
+    shift = max(state.updated_at - now, 0)
+
+    def not_after_now(instant: float | None) -> float | None:
+        return None if instant is None else min(instant, now)
+
+    def shifted(instant: float) -> float:
+        return instant if instant == FOREVER else instant - shift
+
+    state.era += 1
+    state.cursor = min(state.cursor, now)
+    state.owed_since = not_after_now(state.owed_since)
+    state.awaited = not_after_now(state.awaited)
+    state.backlog_until = state.lost_since = state.lost_at = None
+    if today := totals.running_day(state):
+        state.today = totals.as_text(replace(today, day=min(today.day, totals.day_of(now))))
+    state.last_run_at = not_after_now(state.last_run_at)
+    state.last_success_at = not_after_now(state.last_success_at)
+    state.recovered_at = not_after_now(state.recovered_at)
+    state.pauses = tuple(replace(each, since=min(each.since, now), until=shifted(each.until)) for each in state.pauses)
+    state.updated_at = now
+    state.wake_at = 0
+    if incident := state.incident:
+        state.incident = replace(
+            incident,
+            since=min(incident.since, now),
+            cause_since=min(incident.cause_since, now),
+            told_at=min(incident.told_at, now),
+            troubled_at=min(incident.troubled_at, now),
+            acked_until=shifted(incident.acked_until),
+        )
+    for run in draft.runs:
+        run.open = int(run.live)
+        run.started_at = not_after_now(run.started_at)
+        run.due_at = run.due_at and shifted(run.due_at)
+        run.budget_from = run.budget_from and shifted(run.budget_from)
+        if run.failure:
+            run.failure = replace(run.failure, at=min(run.failure.at, now))
+
+
+def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
+    """Whatever the copy has not seen may have run, so none of it starts."""
+    state, process = draft.state, draft.moment.process
+    held = [_put_on_record(draft, each) for each in event.held]
+    for run in draft.live():
+        if run in held:
+            continue
+        attempt = None
+        if run.state == "running":
+            attempt = runs.ended_now(draft, run, Attempt("interrupted", detail=Interrupted("restore")))
+            runs.record_attempt(draft, run, attempt)
+        runs.end(draft, run, "cancelled", Restored(), attempt)
+    watched.give_up(draft)
+    slots.settle_holds(draft)
+    if state.active and (gap := slots.take(draft, draft.now)):
+        slots.pass_over(draft, gap, "missed", Restored())
+    if state.boots and state.boots.get(process.machine, process.boot_id) != process.boot_id:
+        state.boots = state.boots | {process.machine: process.boot_id}
+        slots.pass_over(draft, Span.of(slots.take_now(draft)), "missed", Restored())
+    reruns.end_series(draft, "cancelled")
+    state.owed_since = state.backlog_until = state.chain = None
+    state.wake_at = 0
+
+
+def _put_on_record(draft: Draft, held: HeldAttempt) -> Run:
+    """A daemon then adopts and cancels it like any other: with its grace, and with no other run beside it."""
+    run = next((run for run in draft.live() if run.id == held.run_id), None)
+    if run is None:
+        run = draft.add_run("found", held.started_at)
+        run.id, run.seq = held.run_id, held.seq
+    run.state, run.attempt, run.owner, run.due_at = "running", held.number, held.owner, None
+    run.node, run.started_at = draft.moment.process.node, held.started_at
+    run.cancelled_by = _CANCELLER
+    return run

@@ -1,0 +1,189 @@
+"""What an operator can ask of a job. Each rule returns why not, if it refuses."""
+
+from msgspec.structs import replace
+
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model import events, happenings
+from quzenixd.core.model.decision import Stop
+from quzenixd.core.model.reasons import AlreadyRerunning, Cancelled, Inapplicable, LockBusy, Refusal
+from quzenixd.core.model.records import FOREVER, Attempt, Pause, Run, Series
+from quzenixd.core.rules import definitions, holds, locks, reruns, runs, slots
+from quzenixd.core.rules.draft import Draft
+
+_ACK_SECONDS = 7 * 86400
+
+
+def on_run(draft: Draft, event: events.RunRequested) -> Refusal | None:
+    if refusal := _why_not_here(draft) or _why_busy(draft):
+        return refusal
+    queue = draft.before.lock_queue
+    if draft.job.lock and queue and (queue.first or queue.taken):
+        return LockBusy(draft.job.lock)
+    _accept(draft, draft.add_run("manual", draft.now), event.by)
+    return None
+
+
+def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
+    """End a retry's wait, or start a run that counts like a scheduled one."""
+    state = draft.state
+    if refusal := _why_not_here(draft) or _why_not_scheduled(draft):
+        return refusal
+    if holds.pause(draft):
+        return Inapplicable("paused")
+    if event.about and event.about not in _open_matters(draft):
+        return Inapplicable("other_failure")
+
+    for run in draft.live():
+        if run.state == "waiting" and (run.attempt or holds.on_start(draft, run)):
+            run.due_at = draft.now if run.attempt else None
+            run.ignores_windows = 1
+            _accept(draft, run, event.by)
+            return None
+    if refusal := _why_busy(draft):
+        return refusal
+
+    slot, key, pinned_to = state.failed_slot or draft.now, state.failed_key, state.failed_pinned_to
+    in_chain = None if state.failed_key else event.in_chain  # a failure of its own comes first
+    if isinstance(in_chain, events.UnfinishedSlot):
+        slot, key, pinned_to = in_chain.slot, in_chain.key, in_chain.pinned_to
+    elif in_chain:
+        return in_chain
+    for run in draft.live():
+        if run.scheduled_at == slot and run.trigger != "manual":  # `overlap: allow` is for other slots
+            return locks.busy_with(run)
+    run = draft.add_run("retry", slot)
+    run.key, run.pinned_to, run.ignores_windows = key, pinned_to, 1
+    _accept(draft, run, event.by)
+    return None
+
+
+def on_rerun(draft: Draft, event: events.RerunRequested) -> Refusal | None:
+    state = draft.state
+    if refusal := _why_not_here(draft) or _why_not_scheduled(draft):
+        return refusal
+    if state.rerunning:
+        return AlreadyRerunning(state.rerunning.by)
+    if not state.backlog_until:
+        state.chain = None  # of a series that was cancelled
+
+    total = len(event.slots)
+    state.series = Series(draft.new_id(), event.by, draft.now, total, event.even_if_done, event.ignores_windows)
+    draft.report(happenings.SeriesBegun(state.series, event.slots))
+    return None
+
+
+def on_wrap(draft: Draft, _: events.WrapCalled) -> Refusal | None:
+    """One call of a wrapped command: a run, or the record of why there is none."""
+    state = draft.state
+    if state.active and not state.wrapped:
+        return Inapplicable("name_taken")
+    state.active = state.wrapped = 1
+    state.schedule = ""
+    state.timezone = draft.job.timezone.key
+    slots.settle_holds(draft)
+    if hold := holds.pause(draft):
+        slots.pass_over(draft, Span.of(draft.now), "skipped", hold.reason)
+    elif live := draft.live():
+        slots.pass_over(draft, Span.of(draft.now), "skipped", locks.busy_with(live[0]))
+    else:
+        _accept(draft, draft.add_run("wrap", draft.now), None)
+    return None
+
+
+def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
+    series = draft.state.rerunning
+    whole_job = event.run_id is None or (series is not None and event.run_id == series.id)
+    live = [run for run in draft.live() if whole_job or run.id == event.run_id]
+    if series and (whole_job or any(run.trigger == "rerun" for run in live)):
+        reruns.end_series(draft, "cancelled")
+        live = [run for run in live if run.trigger == "rerun"]  # a scheduled run beside it goes on
+    elif not live:
+        return Inapplicable("no_run" if whole_job else "run_ended")
+    # A slot in the queue is not the current run: it goes on.
+    current = [run for run in live if run.attempt] or live
+    for run in current:
+        run.cancelled_by = event.by
+        if run.state == "waiting" or run.behaviour.runs_elsewhere:
+            runs.end(draft, run, "cancelled", Cancelled(event.by))
+        elif event.force:
+            attempt = runs.ended_now(draft, run, Attempt("cancelled", detail=Cancelled()))
+            runs.finish_attempt(draft, run, attempt)
+            draft.afterwards(Stop(run, at_once=True))
+        else:
+            draft.afterwards(Stop(run))
+    draft.report(happenings.RunsCancelled(len(current)))
+    return None
+
+
+def on_ack(draft: Draft, event: events.AckRequested) -> Refusal | None:
+    incident = draft.state.incident
+    if incident is None:
+        return Inapplicable("no_incident")
+    if event.incident_id not in (None, incident.id):
+        return Inapplicable("other_incident")
+    note = event.note or incident.ack_note
+    draft.state.incident = replace(incident, acked_until=draft.now + _ACK_SECONDS, acked_by=event.by, ack_note=note)
+    draft.report(happenings.IncidentAcknowledged(incident.id, event.by, _ACK_SECONDS, event.note))
+    return None
+
+
+def on_pause(draft: Draft, event: events.PauseRequested) -> None:
+    slots.settle_holds(draft)
+    until = FOREVER if event.seconds is None else draft.now + event.seconds
+    pause = Pause(draft.now, until, event.by, event.note, event.of_all)
+    holds.add_pause(draft, pause)
+    draft.state.owed_since = None
+    hold = holds.pause(draft)
+    assert hold
+    for run in draft.live():
+        if not run.attempt and run.behaviour.counts:
+            slots.give_up_waiting(draft, run, "skipped", hold.reason)
+    draft.report(happenings.JobPaused(pause, hold.until))
+
+
+def on_resume(draft: Draft, event: events.ResumeRequested) -> Refusal | None:
+    pause = draft.state.paused(draft.now)
+    if pause is None:
+        return None
+    if event.ends_by is not None and pause.until > event.ends_by:
+        return Inapplicable("other_pause")
+    holds.end_pauses(draft, only_of_all=event.of_all)
+    slots.settle_holds(draft)
+    if not draft.state.pauses:
+        draft.report(happenings.JobResumed(event.by))
+    return None
+
+
+def _open_matters(draft: Draft) -> list[str | None]:
+    """The ids by which a caller can say what a retry is for."""
+    state = draft.state
+    waiting = [run.id for run in draft.live() if run.state == "waiting"]
+    return [*waiting, state.failed_key, state.incident.id if state.incident else None]
+
+
+def _why_not_here(draft: Draft) -> Refusal | None:
+    if not draft.before.listed:
+        return Inapplicable("unlisted")
+    if draft.job.watched:
+        return Inapplicable("watched")
+    if draft.moment.stopping:
+        return Inapplicable("stopping")
+    return None
+
+
+def _why_not_scheduled(draft: Draft) -> Refusal | None:
+    if draft.job.enabled and not draft.state.active:  # no daemon has seen the job yet
+        definitions.adopt(draft)
+    return None if draft.state.active else Inapplicable("not_scheduled")
+
+
+def _why_busy(draft: Draft) -> Refusal | None:
+    live = draft.live()
+    return locks.busy_with(live[0]) if len(live) >= draft.job.most_at_once else None
+
+
+def _accept(draft: Draft, run: Run, by: str | None) -> None:
+    """What is asked of a daemon, any daemon may start. A command starts its own."""
+    process = draft.moment.process
+    run.owner = None if process.daemon else process.owner
+    draft.report(happenings.RunAccepted(run.id, run.attempt + 1, run.behaviour.retries, by))

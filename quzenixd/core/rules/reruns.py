@@ -1,0 +1,67 @@
+"""Runs the slots of a series again: oldest first, one at a time, each after the chain of the one before."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from quzenixd.core.model.happenings import RerunNews, SeriesEnded
+from quzenixd.core.model.records import Series
+from quzenixd.core.rules import holds
+from quzenixd.core.rules.draft import Draft
+
+# The end of a chain wakes its head. This is for a process that died before it could.
+_CHAIN_LOOK_SECONDS = 60
+
+
+def follow_chain(draft: Draft) -> None:
+    """Notes the end of the chain that the job waits for. If that was a rerun's and went wrong, the series ends."""
+    state, progress = draft.state, draft.before.chain
+    if progress is None or progress.chain != state.chain or progress.going_on:
+        return
+    state.chain = None
+    if state.rerunning and progress.failed:
+        draft.report(RerunNews(draft.new_id(), state.rerunning, progress.failed))
+        end_series(draft, "failed")
+    elif progress.cancelled:
+        end_series(draft, "cancelled")
+
+
+def advance(draft: Draft) -> float | None:
+    """Begins the next slot if its turn has come. Returns when to look again, unless something else will ask for it."""
+    state, series = draft.state, draft.state.rerunning
+    if state.chain:
+        return draft.now + _CHAIN_LOOK_SECONDS
+    if series is None:
+        return None
+    if series.begun == series.total:
+        end_series(draft, "finished")
+        return None
+    if hold := holds.pause(draft) or (None if series.ignores_windows else holds.window(draft)):
+        return hold.until
+    if state.backlog_until or len(draft.live()) >= draft.job.most_at_once:
+        return None
+    return _begin_next(draft, series)
+
+
+def end_series(draft: Draft, ending: Literal["finished", "failed", "cancelled"]) -> None:
+    if series := draft.state.rerunning:
+        draft.state.series = replace(series, ending=ending)
+        draft.report(SeriesEnded(draft.state.series))
+
+
+def _begin_next(draft: Draft, series: Series) -> float | None:
+    state, coming = draft.state, draft.before.next_rerun
+    if coming is None or coming.series != series.id or draft.before.state.series != series:
+        return draft.now  # the next snapshot will have it
+    for other in draft.runs:
+        if other.scheduled_at == coming.slot and other.state not in ("skipped", "missed"):
+            return None if other.live else draft.now  # its result decides, and this snapshot is too old for that
+
+    state.series = replace(series, begun=series.begun + 1, slot=coming.slot)
+    if coming.succeeded and not series.even_if_done:
+        return draft.now
+    run = draft.add_run("rerun", coming.slot)
+    run.key, run.rerun, run.ignores_windows = coming.key, 1, int(series.ignores_windows)
+    run.pinned_to = coming.pinned_to
+    run.chain = state.chain = run.id
+    return draft.now + _CHAIN_LOOK_SECONDS

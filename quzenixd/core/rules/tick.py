@@ -1,0 +1,97 @@
+"""Brings a job up to the present, and says when it needs the next look."""
+
+from math import inf
+
+from quzenixd.core.model.events import Tick
+from quzenixd.core.rules import backlog, definitions, holds, incidents, reruns, runs, slots, watched
+from quzenixd.core.rules.draft import Draft
+
+
+def on_tick(draft: Draft, event: Tick) -> None:
+    before, state = draft.before, draft.state
+    if (event.configured or not state.active) and definitions.is_scheduled_here(draft):  # a node may have dropped it
+        definitions.adopt(draft)
+    responsible = _is_responsible(draft)
+    next_look = inf
+    may_start_somewhere = False
+    if before.listed and not draft.moment.stopping:
+        next_look, may_start_somewhere = _advance(draft, responsible)
+    if before.unattended and state.active and not responsible and not draft.moment.stopping:
+        next_look = min(next_look, incidents.watch_over(draft))
+    draft.decision.next_look = None if next_look == inf else next_look
+
+    # Other processes go by the stored time. One in the past invites them to do what this one cannot.
+    left_undone = not before.listed or draft.moment.stopping or (state.active and not responsible)
+    if left_undone or may_start_somewhere:
+        state.wake_at = 0
+    else:
+        state.wake_at = draft.decision.next_look
+
+
+def _is_responsible(draft: Draft) -> bool:
+    """Whether this process claims the job's slots and keeps its deadlines."""
+    if not draft.state.active:
+        return False
+    if draft.moment.process.daemon:
+        return definitions.is_scheduled_here(draft)
+    return bool(draft.state.wrapped)
+
+
+def _advance(draft: Draft, responsible: bool) -> tuple[float, bool]:
+    """Returns when to look again, and whether a run is ready that has not started."""
+    # This comes first, or a slot would be skipped behind a run that then gives up.
+    for run in draft.runs:
+        if run.state == "waiting" and run.attempt:
+            runs.review_retry(draft, run)
+        elif run.state == "waiting" and responsible:
+            slots.miss_if_spoiled(draft, run)
+
+    next_look = inf
+    if responsible and not (draft.state.chain or draft.state.series):
+        next_look = _settle_slots(draft)
+    elif responsible:
+        reruns.follow_chain(draft)
+        next_look = _settle_slots(draft)
+        next_look = min(next_look, reruns.advance(draft) or inf)
+
+    ready = False
+    places = draft.before.free_places
+    for run in draft.runs:
+        if run.state != "waiting":
+            continue
+        progress = runs.try_to_start(draft, run, has_place=places > 0)
+        if progress == "started":
+            places -= 1
+        elif progress == "ready":
+            ready = True
+        elif run.due_at and run.due_at > draft.now:
+            next_look = min(next_look, run.due_at)
+        elif hold := holds.on_start(draft, run):
+            next_look = min(next_look, hold.until)
+
+    if hold := holds.pause(draft):
+        next_look = min(next_look, hold.until)
+    if draft.state.incident and (responsible or not draft.before.unattended):
+        incidents.restate(draft)
+    if responsible:
+        next_look = min(next_look, incidents.keep_deadlines(draft))
+    return next_look, ready
+
+
+def _settle_slots(draft: Draft) -> float:
+    """Returns when there will be more to settle."""
+    state = draft.state
+    schedule = state.slots
+    if draft.job.watched:
+        watched.expect(draft)
+        return min(schedule.next_after(state.cursor) or inf, watched.give_up_at(draft))
+    coming = schedule.next_after(state.cursor) or inf
+    if coming > draft.now and not (state.pauses or state.backlog_until):
+        return coming
+
+    if draft.job.catch_up == "all":
+        backlog.claim(draft)
+    else:
+        state.backlog_until = None
+        slots.claim(draft, draft.job.catch_up_seconds)
+    return schedule.next_after(max(state.cursor, draft.now)) or inf
