@@ -91,6 +91,7 @@ class Job:
     host: str | None = None  # whose places an HTTP job competes for
     digest: int = 0  # changes with the definition
     fault: str | None = None  # why no attempt can start here, such as a missing secret
+    log_is_enough: bool = False  # the config says `notify: []`
 
     schedule: str | tuple[str, ...] = key("schedules", "When to run: five cron fields, an @ word, or a list", None)
     after: str | None = key("name", "In place of a schedule: the job whose success starts this one", None)
