@@ -10,10 +10,25 @@ class Done(Struct):
     message: str
 
 
+class StepProgress(Struct):
+    job: str
+    state: str  # as in the history, or `coming` while the job before it is at work
+    run_id: str | None = None
+    attempts: int = 0  # that have begun
+    reason: str | None = None
+    retry_at: str | None = None
+
+
+class Progress(Struct):
+    state: str  # running, succeeded or failed
+    steps: list[StepProgress]
+
+
 class Started(Done):
-    run_id: str
+    run_id: str | None  # None if `retry` only had an incident to close
     attempt: int
     children_left_out: list[str] = []
+    progress: Progress | None = None  # after `wait`
 
 
 class AllResumed(Done):
