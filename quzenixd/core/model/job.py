@@ -95,6 +95,9 @@ class Job:
 
     schedule: str | tuple[str, ...] = key("schedules", "When to run: five cron fields, an @ word, or a list", None)
     after: str | None = key("name", "In place of a schedule: the job whose success starts this one", None)
+    renamed_from: str | None = key(
+        "name", "The job's former name, whose history, incident and pauses it takes over", None
+    )
     skip_during: tuple[str, ...] = key("names", "Windows in which slots are skipped and other starts wait", ())
     timezone: ZoneInfo = key("zone", "The schedule's time zone; by default the file's", None)
     description: str | None = key("label", "What the job is for", None)

@@ -16,7 +16,7 @@ REBOOT_SECONDS = 600
 MOST_SLOTS = 500_000  # that are played, in both configs together
 
 _LABELS = ("schedule", "timezone", "description", "runbook", "ping_url", "ping_start_url", "ping_fail_url")
-_POLICY = ("windows", *(key for key in keys_of(Job) if key not in _LABELS))
+_POLICY = ("windows", *(key for key in keys_of(Job) if key not in (*_LABELS, "renamed_from")))
 _GAPS_NAMED = 3
 
 
