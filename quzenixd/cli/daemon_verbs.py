@@ -59,12 +59,15 @@ def reload(location: Location) -> None:
       quzenixd reload
     """
     answer = _daemon(location).act("reload", None, {}, Reloaded)
-    changes = {"added": answer.added, "changed": answer.changed, "removed": answer.removed}
+    renamed = [f"{former} to {name}" for former, name in answer.renamed.items()]
+    changes = {"added": answer.added, "renamed": renamed, "changed": answer.changed, "removed": answer.removed}
     unchanged = "" if any(changes.values()) else ", none changed"
     click.echo(f"Reloaded: {plural(answer.jobs, 'job')}{unchanged}.")
     for what, names in changes.items():
         if names:
             printing.paragraph(listed(names, 50), lead=f"  {what + ':':9}")
+    for note in answer.notes:
+        printing.paragraph(note)
     for warning in answer.warnings:
         click.echo(f"warning: {warning}", err=True)
 
@@ -82,10 +85,6 @@ def restart(location: Location) -> None:
     """
     daemon = _daemon(location)
     answer = daemon.act("restart", None, {}, Restarting)
-    if answer.running:
-        click.echo(f"The daemon will restart when no attempt is running; now it has {answer.running}.")
-        click.echo("Until then, do not use `systemctl restart`: that would kill it.")
-        return
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
         with suppress(NoAnswer):

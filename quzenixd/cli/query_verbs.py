@@ -68,8 +68,6 @@ def _print_daemon(daemon: DaemonStatus) -> None:
     elif daemon.stopping:
         doing = "restarting" if daemon.restart_pending else "stopping"
         printing.paragraph(f"The daemon is {doing}{where}.", colour="red")
-    elif daemon.restart_pending:  # 1.0.0, during an upgrade
-        printing.paragraph(f"The daemon is running{where}. It restarts when no attempt is running.")
     else:
         printing.paragraph(f"The daemon is running{where}.")
 

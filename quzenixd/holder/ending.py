@@ -35,8 +35,8 @@ def identity(pid: int) -> str | None:
 
 def session_of(leader: str) -> int | None:
     """The session that the process with this identity began, unless its number may mean another by now."""
-    boot, pid, started, *space = leader.split()  # 1.0.0 noted no space
-    if boot != boot_id() or space not in ([], [_pid_space()]):
+    boot, pid, started, *space = leader.split()
+    if boot != boot_id() or space != [_pid_space()]:
         return None
     # With the leader gone, its number cannot be reused for as long as the session has members.
     found = _process(int(pid))
@@ -133,8 +133,7 @@ def _mark(pid: int) -> Mark | None:
     if b"QUZENIXD_ATTEMPT=" not in environment:
         return None
     variables = dict(entry.partition(b"=")[::2] for entry in environment.split(b"\0"))
-    run_id = variables.get(b"QUZENIXD_MARK") or variables.get(b"QUZENIXD_RUN_ID", b"")  # 1.0.0 set only the second
-    return run_id, variables.get(b"QUZENIXD_ATTEMPT", b"")
+    return variables.get(b"QUZENIXD_MARK", b""), variables.get(b"QUZENIXD_ATTEMPT", b"")
 
 
 def _read(path: str) -> bytes:

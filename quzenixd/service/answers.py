@@ -235,6 +235,7 @@ class Plan(Struct):
     quiet: list[Gap]
     until: str
     sentences: list[str]
+    renamed: dict[str, str] = {}  # from the former name to the new one
 
 
 class ChannelAnswer(Struct):
@@ -253,6 +254,8 @@ class Reloaded(Struct):
     added: list[str]
     changed: list[str]
     removed: list[str]
+    renamed: dict[str, str] = {}  # from the former name to the new one
+    notes: list[str] = []
 
 
 class Surroundings(Struct):
@@ -270,4 +273,3 @@ class Tried(Struct):
 class Restarting(Struct):
     instance: str
     pid: int
-    running: int = 0  # attempts that a daemon of 1.0.0 waits for first

@@ -23,22 +23,22 @@ def unpack(commit, folder):
 
 
 @pytest.fixture
-def old(site, hook, keep):
-    """old(name) is a site that runs 1.0.0, with a job that fails once there is a file `broken`."""
-    env = unpack("32b3a01", site.folder)
-    job = {"schedule": EACH_SECOND, "command": "test ! -e broken", "cwd": str(site.folder), "idempotent": False}
+def old(site, keep):
+    """old(name) is a site that runs 2.0.0."""
+    env = unpack(RELEASE_2_0_0, site.folder)
+    job = {"schedule": EACH_SECOND, "command": "true"}
 
     def start(name, **top):
         node = keep(Site(site.folder / name))
         node.env = env
-        node.serve(jobs={"a": job}, channels={"hook": hook.channel}, node=name, **top)
-        assert node.wait("daemon_started")["version"] == "1.0.0"
+        node.serve(jobs={"a": job}, node=name, **top)
+        assert node.wait("daemon_started")["version"] == "2.0.0"
         return node
 
     return start
 
 
-def test_nodes_are_upgraded_one_by_one_and_1_0_0_then_refuses_the_format(old, database):
+def test_nodes_are_upgraded_one_by_one_and_2_0_0_then_refuses_the_format(old, database):
     first, last = old("first", database=database), old("last", database=database)
     first.stop()
     as_it_was, first.env = first.env, {}
@@ -52,14 +52,6 @@ def test_nodes_are_upgraded_one_by_one_and_1_0_0_then_refuses_the_format(old, da
     last.env = as_it_was
     assert last.start(ready=False).process.wait(40) == 78
     assert "from a newer quzenixd" in last.wait("config_rejected")["errors"]
-
-
-def test_a_daemon_that_awaits_its_restart_still_alerts_after_wrap_has_migrated(old, site, hook):
-    daemon = old("here")
-    daemon.env = {}
-    daemon.cli("wrap", "other", "--", "true")
-    (site.folder / "broken").touch()
-    wait_for(lambda: hook.events("a") == ["failed"])
 
 
 def test_a_command_of_2_0_0_is_adopted_and_its_output_comes_under_the_budget(site):
