@@ -1,7 +1,7 @@
 """Builds jobs from their keys and the defaults above them, and checks that the keys go together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
 from zlib import crc32
@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.config.commands import Commands
 from quzenixd.config.layers import Layer as Layer
-from quzenixd.config.layers import blame
+from quzenixd.config.layers import blame, origin
 from quzenixd.config.reader import Reader, settle
 from quzenixd.config.request_changes import RequestChanges
 from quzenixd.config.settings import HttpLimits
@@ -24,11 +24,15 @@ from quzenixd.text.safety import one_line
 JOB_KEYS: Mapping[str, Key] = {
     name: key for section in (Job, *KINDS.values()) for name, key in keys_of(section).items()
 }
-DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in (*KINDS, "after")}
+DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in (*KINDS, "after", "renamed_from")}
 _KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watched job"}
 _PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 # Without one of these a job could run when, where or as often as it must not.
 _GUARDING_KEYS = ("schedule", "after", "skip_during", "timezone", "enabled", "nodes", "lock", "overlap", "idempotent")
+_NO_CHANNEL = (
+    "there is no channel, so an incident of this or any other job now fails /healthz and stops the heartbeat after "
+    "15 minutes. Add a channel or, if the log is enough, set notify: [] under defaults"
+)
 
 
 def read_defaults(reader: Reader, node: Node | None) -> Layer:
@@ -48,6 +52,8 @@ class JobBuilder:
     limits: HttpLimits
     web: bool
     calendars: Calendars
+    quiet_of_channels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    _told_of_no_channel: bool = False
     _commands: Commands = field(default_factory=Commands)
     _request_changes: RequestChanges = field(default_factory=RequestChanges)
     _slugs: dict[tuple[str, str], str] = field(default_factory=dict)  # by URL and slug, the first job
@@ -85,7 +91,8 @@ class JobBuilder:
             arguments["windows"] = self.calendars.of(arguments["skip_during"])
         if arguments.get("quiet_during"):
             arguments["quiet"] = self.calendars.of(arguments["quiet_during"])
-        digest = crc32(repr(sorted((doing | arguments).items())).encode(errors="replace"))
+        definition = {key: value for key, value in (doing | arguments).items() if key != "renamed_from"}
+        digest = crc32(repr(sorted(definition.items())).encode(errors="replace"))
         if kind is Command:
             fault = self._commands.complete(doing, layers, fault)
         action = kind(**doing)
@@ -97,9 +104,27 @@ class JobBuilder:
         policy.setdefault("max_retry_delay_seconds", max(3600, policy.get("retry_delay_seconds", 0)))
         slots = _slots(name, found, policy["timezone"], layers)
         host = urlsplit(action.url).netloc.rpartition("@")[2].lower() if isinstance(action, Request) else None
+        policy["log_is_enough"] = arguments.get("notify") == ()
         job = Job(name=name, action=action, slots=slots, host=host, digest=digest, fault=fault, **policy)
         self._check(job, layers)
-        return job
+        return self._that_can_be_heard(job, layers)
+
+    def _that_can_be_heard(self, job: Job, layers: Sequence[Layer]) -> Job:
+        """In a last good config, a job whose alerts could never go out loses its own quiet windows."""
+        if not (self.channels or job.log_is_enough or self._told_of_no_channel) and job.name:
+            self._told_of_no_channel = True
+            layers[-1].reader.changed(layers[-1].line, layers[-1].where, _NO_CHANNEL)
+        if not job.quiet_during or self.calendars.unfit_for_quiet(job.quiet_during):
+            return job
+        names = [*job.notify, *(name for step in job.escalate for name in step.notify)]
+        of_channels = (self.quiet_of_channels.get(name, ()) for name in names)
+        if not self.calendars.close_every_channel(job.quiet_during, of_channels):
+            return job
+        reader, line, where = origin(layers, "quiet_during")
+        quiet = ", ".join(dict.fromkeys(names))
+        mend = "shorten a window, or add a channel that is open then"
+        reader.refuse(line, where, f"whenever the job is not quiet, its channels are ({quiet}): {mend}")
+        return replace(job, quiet=None, quiet_during=())
 
     def _check(self, job: Job, layers: Sequence[Layer]) -> None:
         if job.notify is not self.channels and (problem := unknown_channel(job.notify, self.channels)):
@@ -113,6 +138,9 @@ class JobBuilder:
             self._check_slug(job, layers)
         if job.skip_during and (problem := self.calendars.unfit_for_slots(job.skip_during, job.slots)):
             blame(layers, "skip_during", problem)
+        elif job.skip_during and job.enabled and (problem := self.calendars.one_off_inside(job.skip_during, job.slots)):
+            reader, line, where = origin(layers, "schedule")
+            reader.refuse(line, where, problem)
         if job.min_duration_seconds and job.min_duration_seconds >= job.timeout_seconds and not job.watched:
             blame(layers, "min_duration_seconds", "no attempt could succeed: make it less than timeout_seconds")
         if isinstance(job.action, Command):

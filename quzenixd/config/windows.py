@@ -1,6 +1,6 @@
 """Reads the section `windows`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from math import inf
@@ -14,6 +14,7 @@ from quzenixd.core.calendar.parsing import suggestion
 from quzenixd.core.calendar.schedule import A_LEAP_YEAR_START, Schedule, first_instant
 from quzenixd.core.calendar.windows import DAY, MOST_STEPS, Period, Windows
 from quzenixd.core.model.keys import key, keys_of
+from quzenixd.text.formats import local
 
 MOST_PERIODS = 1000
 # A search that finds nothing is long. After this much of them the config is refused anyway, so the rest are left out.
@@ -73,6 +74,20 @@ class Calendars:
         if self._leave_nothing(names, None) or (schedule.repeats and self._leave_nothing(names, schedule)):
             mend = "change the schedule or the windows. To stop a job, set enabled: false"
             return f"these windows leave the job no slot at all: {mend}"
+        return None
+
+    def close_every_channel(self, of_job: tuple[str, ...], of_channels: Iterable[tuple[str, ...]]) -> bool:
+        """Whether, at each moment, the job is quiet or all its channels are."""
+        together = {tuple(sorted({*of_job, *names})) for names in of_channels}
+        return bool(together) and all(
+            not self.unknown(names) and self._leave_nothing(names, None) for names in together
+        )
+
+    def one_off_inside(self, names: tuple[str, ...], schedule: Schedule) -> str | None:
+        for instant in schedule.one_offs:
+            if window := self.of(names).at(instant):
+                mend = "choose another time, or take this job out of the window with skip_during: []"
+                return f"{local(instant, schedule.zone)} is in the window {window}, so it would never run: {mend}"
         return None
 
     def _leave_nothing(self, names: tuple[str, ...], schedule: Schedule | None) -> bool:
