@@ -2,19 +2,28 @@
 
 import re
 import signal
+import sys
 import time
 from base64 import b64decode
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import click
 
 from quzenixd.cli.session import Reading, Session
 from quzenixd.errors import NoAnswer, Refused
-from quzenixd.service.answers import Done, OutputChunk
+from quzenixd.service.answers import Done, OutputChunk, Progress, StepProgress
+from quzenixd.text.formats import command, duration
 from quzenixd.text.safety import printable
 
 _UNFINISHED = re.compile(r"(\x1b(\[[0-?]{0,32})?|\r)\Z")  # an escape sequence or a line's end that a chunk has cut
 _RESTART_SECONDS = 120
+_LOOK_SECONDS = 0.1
+
+T = TypeVar("T")
 
 
 class _Printer:
@@ -57,31 +66,94 @@ def print_output(
 
 
 def watch(session: Session, job: str, run_id: str, attempt: int) -> OutputChunk:
-    """For a run that this command has started: Ctrl-C cancels it. Returns the last chunk."""
-    printer, offset, cancel_wanted = _Printer(raw=False), 0, False
+    """For a run that is there for this command's sake: Ctrl-C cancels it. Returns the last chunk."""
+    cancel_wanted = False
 
     def on_interrupt(*_: object) -> None:
         nonlocal cancel_wanted
         cancel_wanted = True
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C leaves
 
+    def cancel_if_wanted() -> None:
+        nonlocal cancel_wanted
+        if cancel_wanted:
+            with suppress(Refused):  # it has ended meanwhile
+                session.act("cancel", job, {"run": run_id}, Done)
+            cancel_wanted = False
+
     signal.signal(signal.SIGINT, on_interrupt)
-    answered_at = time.monotonic()
+    return _show_attempt(session, job, run_id, attempt, cancel_if_wanted)
+
+
+def follow_chain(session: Reading, job: str, run_id: str, first_attempt: int) -> bool:
+    """Shows each attempt of the run and of the jobs after it. Returns whether all of them succeeded."""
+    shown: dict[str, int] = defaultdict(int, {run_id: first_attempt - 1})
+    told: set[tuple[str, str]] = set()
+    try:
+        while True:
+            progress = _patiently(partial(session.read, "progress", job, {"run": run_id}, Progress))
+            unseen = next((step for step in progress.steps if step.run_id and shown[step.run_id] < step.attempts), None)
+            if unseen and unseen.run_id:
+                shown[unseen.run_id] += 1
+                _say(verdict(unseen.job, _show_attempt(session, unseen.job, unseen.run_id, shown[unseen.run_id])))
+                continue
+            for step in progress.steps:
+                if (news := _news_of(step)) and (step.job, news) not in told:
+                    told.add((step.job, news))
+                    _say(f"{step.job} {news}")
+            if progress.state != "running":
+                return progress.state == "succeeded"
+            time.sleep(_LOOK_SECONDS)
+    except KeyboardInterrupt:
+        _say(f"\nThe work goes on. `{command('cancel', job)}` ends a run.")
+        sys.exit(128 + signal.SIGINT)
+
+
+def verdict(job: str, end: OutputChunk) -> str:
+    if end.outcome == "success":
+        return f"{job} succeeded in {duration(end.duration or 0)}"
+    return f"{job} did not succeed: {end.cause}"
+
+
+def _patiently(ask: Callable[[], T]) -> T:
+    """Through a restart, after which the next daemon adopts the attempt."""
+    deadline = time.monotonic() + _RESTART_SECONDS
     while True:
-        given = {"run": run_id, "attempt": str(attempt), "offset": str(offset), "keep_up": "true"}
         try:
-            if cancel_wanted:
-                with suppress(Refused):  # it has ended meanwhile
-                    session.act("cancel", job, {"run": run_id}, Done)
-                cancel_wanted = False
-            chunk = session.read("output", job, given, OutputChunk)
-        except NoAnswer:  # the next daemon adopts the attempt
-            if time.monotonic() - answered_at > _RESTART_SECONDS:
+            return ask()
+        except NoAnswer:
+            if time.monotonic() > deadline:
                 raise
-            time.sleep(0.2)
-            continue
+            time.sleep(_LOOK_SECONDS)
+
+
+def _show_attempt(
+    session: Reading, job: str, run_id: str, attempt: int, before_each_look: Callable[[], None] = lambda: None
+) -> OutputChunk:
+    printer, offset = _Printer(raw=False), 0
+
+    def look() -> OutputChunk:
+        before_each_look()
+        given = {"run": run_id, "attempt": str(attempt), "offset": str(offset), "keep_up": "true"}
+        return session.read("output", job, given, OutputChunk)
+
+    while True:
+        chunk = _patiently(look)
         with suppress(OSError):  # the run goes on when the terminal has gone
             printer.show(chunk, last=chunk.done)
         if chunk.done:
             return chunk
-        offset, answered_at = chunk.offset, time.monotonic()
+        offset = chunk.offset
+
+
+def _news_of(step: StepProgress) -> str | None:
+    if step.retry_at:
+        return f"is tried again at {step.retry_at}"
+    if step.reason:
+        return f"gave up: {step.reason}" if step.attempts else f"did not run: {step.reason}"
+    return None
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):
+        click.echo(printable(text), err=True)

@@ -18,7 +18,7 @@ from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.events import OwnerGone, Tick, WrapCalled
 from quzenixd.core.model.happenings import AttemptFinished, RunAccepted, RunFinished, SlotsPassed
 from quzenixd.core.model.job import Command, Job
-from quzenixd.core.model.reasons import Paused, Reason
+from quzenixd.core.model.reasons import InWindow, Paused, Reason
 from quzenixd.core.model.records import Attempt
 from quzenixd.errors import Unavailable
 from quzenixd.host.outage_marker import OutageMarker
@@ -108,7 +108,7 @@ class Call:
         decision = await actions.ask(engine, self._job.name, WrapCalled(engine.draw_id()), _TAKEOVER_SECONDS)
         passed = decision.happenings[-1]
         if isinstance(passed, SlotsPassed):
-            if isinstance(passed.reason, Paused):
+            if isinstance(passed.reason, Paused | InWindow):
                 return 0
             self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL

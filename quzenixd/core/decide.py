@@ -21,6 +21,7 @@ _RULES: dict[type[events.Event], Callable[[Draft, Any], Refusal | None]] = {
     events.NodesDown: locks.on_nodes_down,
     events.ParentEnded: children.on_parent_ended,
     events.RunRequested: requests.on_run,
+    events.StartRequested: requests.on_start,
     events.RerunRequested: requests.on_rerun,
     events.RetryRequested: requests.on_retry,
     events.CancelRequested: requests.on_cancel,

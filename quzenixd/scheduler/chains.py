@@ -43,11 +43,11 @@ class Chains:
 
     async def post_news(self, tx: Connection, decided: Sequence[Decided]) -> list[str]:
         """Returns the jobs that it is for."""
-        children = self._in_force.config.children
+        jobs, children = self._in_force.config.jobs, self._in_force.config.children
         news = [
             each
             for job, decisions in decided
-            if job.name in children or self.configs_differ
+            if job.name in children or job.name not in jobs or self.configs_differ
             for decision in decisions
             for each in news_for_children(job, decision)
         ]
@@ -56,7 +56,9 @@ class Chains:
 
         parents = sorted({each.parent for each in news})
         following = {parent: dict.fromkeys(children.get(parent, ())) for parent in parents}
-        for parent, child in await chains.stored_children(tx, parents) if self.configs_differ else ():
+        removed = [parent for parent in parents if parent not in jobs]  # their runs end as they began
+        stored = await chains.stored_children(tx, parents) if self.configs_differ or removed else []
+        for parent, child in stored + (await chains.former_children(tx, removed) if removed else []):
             following[parent][child] = None
         addressed = [replace(each, job=child) for each in news for child in following[each.parent]]
         await chains.post(tx, addressed)

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from quzenixd.config.settings import Config, InForce
 from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
-from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, Tick
-from quzenixd.core.model.happenings import News
+from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, StartRequested, Tick
+from quzenixd.core.model.happenings import News, SlotsLost
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, Downtime
 from quzenixd.host.clock import Clock
-from quzenixd.scheduler import bursts
+from quzenixd.scheduler import bursts, earlier_jobs
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.config_sync import ConfigSync
@@ -22,7 +22,7 @@ from quzenixd.scheduler.downtime import Downtimes
 from quzenixd.scheduler.health import Health
 from quzenixd.scheduler.lease import Lease
 from quzenixd.scheduler.notices import Notices
-from quzenixd.store import commits, job_store, locks, scans
+from quzenixd.store import commits, history, job_store, locks, scans
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.job_store import JobStore
 
@@ -42,6 +42,7 @@ class Commit:
     changes: list[Change] = field(default_factory=list)
     starts: list[tuple[Job, Start]] = field(default_factory=list)  # each has taken a place
     news: list[tuple[News, Job, Decision]] = field(default_factory=list)
+    lost: list[tuple[SlotsLost, Job, Decision]] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     passed_locks: set[str] = field(default_factory=set)
     to_wake: list[str] = field(default_factory=list)  # their turn at a lock has come, or a chain may have ended
@@ -171,18 +172,24 @@ class Committer:
                 before = replace(before, chain=progress[job.name][0], next_rerun=progress[job.name][1])
             if job.watched and (rids := _rids(events)):
                 before = replace(before, ended_runs=await scans.ended_runs_with_keys(tx, job.name, rids))
+            if events and (keys := _request_keys(events)):
+                before = replace(before, ended_runs=await history.runs_of_requests(tx, job.name, keys))
+            if job.after:
+                before = replace(before, earlier=await earlier_jobs.for_commit(tx, config, before, events))
             change = _decide_in_turn(before, [*events, tick], moment)
             if job.lock and (queue := change.decisions[-1].lock_queue):
                 queues[job.lock] = queue
             self._add(commit, change)
         await self._store.save(tx, [change.decisions for change in commit.changes], moment.time)
         commit.alerts = await self._notices.add_for_jobs(tx, commit.news, moment.time)
+        if commit.lost:
+            commit.alerts += await self._notices.lost_slots.note(tx, commit.lost, moment.time)
         await self._follow_chains(tx, commit, config)
         commit.to_wake += await locks.next_jobs(tx, sorted(commit.passed_locks))
         await commits.note(tx, self._process.owner, commit.event_id)
 
     async def _follow_chains(self, tx: Connection, commit: Commit, config: Config) -> None:
-        if config.children or self._chains.configs_differ:
+        if config.children or self._chains.configs_differ or not all(each.before.listed for each in commit.changes):
             decided = [(change.before.job, change.decisions) for change in commit.changes]
             commit.got_news = await self._chains.post_news(tx, decided)
         for change in commit.changes:
@@ -205,6 +212,8 @@ class Committer:
             for happening in decision.happenings:
                 if isinstance(happening, News):
                     commit.news.append((happening, job, decision))
+                elif isinstance(happening, SlotsLost):
+                    commit.lost.append((happening, job, decision))
 
     async def _lock_queues(
         self, tx: Connection, config: Config, jobs: list[Job], stored: list[job_store.Stored]
@@ -240,6 +249,10 @@ def _decide_in_turn(before: JobSnapshot, events: list[Event], moment: Moment) ->
 
 def _rids(events: list[Event]) -> list[str]:
     return [event.rid for event in events if isinstance(event, StartPinged | EndPinged) and event.rid]
+
+
+def _request_keys(events: list[Event]) -> list[str]:
+    return [event.request_key for event in events if isinstance(event, StartRequested) and event.request_key]
 
 
 def _unlisted(config: Config, name: str, events: list[Event]) -> Job:

@@ -7,16 +7,17 @@ from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import IncidentNews, News
+from quzenixd.core.model.happenings import IncidentNews, LastFailureNews, News
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.lost_slots import LostSlotsReporter, channels_of
 from quzenixd.store import outbox, pruning
 from quzenixd.store.database import Connection, Database
-from quzenixd.text import alerts, daemon_alerts, report
+from quzenixd.text import alerts, daemon_alerts, lost_slots, report
 from quzenixd.text.alerts import Sender
 from quzenixd.text.daemon_alerts import Notice
 from quzenixd.text.report import Summary
@@ -34,6 +35,9 @@ class Notices:
     ) -> None:
         self._role, self._in_force, self._database = role, in_force, database
         self._delivery, self._clock, self._draw_id = delivery, clock, draw_id
+        self.lost_slots = LostSlotsReporter(
+            in_force, database, clock, self._about_lost_slots, self.announce, waits=role.daemon
+        )
 
     @property
     def sender(self) -> Sender:
@@ -51,14 +55,20 @@ class Notices:
     async def add_for_jobs(self, tx: Connection, news: Sequence[tuple[News, Job, Decision]], now: float) -> list[Alert]:
         """Words and routes what decisions have reported, and puts it into the outbox."""
         config = self._in_force.config
-        ended = [each.incident.id for each, _, _ in news if isinstance(each, IncidentNews) and each.news == "recovered"]
+        ended = [each.incident.id for each, _, _ in news if isinstance(each, IncidentNews) and each.is_the_end]
         told = await outbox.told(tx, ended)
 
         added = []
         for each, job, decision in news:
             alert = alerts.compose(each, job, decision, self.sender, now, config.below(job.name))
-            earlier = [channel_of(route) for route in told.get(alert.incident or "", ())]
-            alert.channels = routing.channels(job, each, [name for name in earlier if name in config.channels])
+            earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
+            if isinstance(each, LastFailureNews):
+                alert.channels = channels_of(config, job, decision.state.notify)
+            elif isinstance(each, IncidentNews) and each.news == "closed":
+                alert.channels = tuple(dict.fromkeys(earlier))
+            else:
+                also = earlier if alert.ends_incident else []
+                alert.channels = tuple(dict.fromkeys([*routing.channels(job, each), *also]))
             added.append(alert)
         await outbox.add(tx, added, lambda alert, route: config.routes.quiet_until(alert, route, now))
         return added
@@ -68,6 +78,12 @@ class Notices:
         alert = self.alert(notice)
         await self._database.persist(partial(self.store, alert))
         self.announce(alert)
+
+    def _about_lost_slots(self, lost: Sequence[LostSlots], channels: tuple[str, ...]) -> Alert:
+        jobs = [self._in_force.config.job_or_stand_in(each.job) for each in lost]
+        alert = lost_slots.compose(lost, jobs, as_uuid(self._draw_id()), self.sender, self._clock.now())
+        alert.channels = channels
+        return alert
 
     def report(self, summary: Summary, channels: tuple[str, ...]) -> Alert:
         return report.compose(summary, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)

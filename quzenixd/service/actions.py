@@ -9,13 +9,13 @@ from quzenixd.core.calendar.parsing import is_pattern, parse_until, suggestion
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import events
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import JobResumed, RunAccepted
+from quzenixd.core.model.happenings import JobResumed, RunAccepted, StartRepeated
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import EarlierStep, Inapplicable, Paused
 from quzenixd.core.model.records import FOREVER
 from quzenixd.core.policy.batching import Batch
 from quzenixd.errors import Busy, NotFound, Refused, Undelivered, UsageError, reading_input
-from quzenixd.service import earlier_steps, status
+from quzenixd.service import progress, status
 from quzenixd.service.answers import AllResumed, ChannelAnswer, ChannelAnswers, Done, Started
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
@@ -26,21 +26,33 @@ if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
 
 _PAUSE_SECONDS = 3600
+_LONGEST_WAIT_SECONDS = 86400
 _TEST_SECONDS = 100
 _JOBS_AT_ONCE = 256
 _MOST_RECORDS = 200_000
 
 
 async def run(request: Request, source: Source, engine: "Engine") -> Started:
-    started = await _start(request, source, engine, events.RunRequested(engine.draw_id(), request.by))
+    event = events.RunRequested(engine.draw_id(), request.by, request.flag("force"))
+    started = await _start(request, source, engine, event)
     started.children_left_out = source.config.below(await source.name(request.named_job()))
+    return started
+
+
+async def start(request: Request, source: Source, engine: "Engine") -> Started:
+    seconds = request.seconds("wait", 0)
+    if seconds > _LONGEST_WAIT_SECONDS:
+        raise UsageError(f"wait takes at most {_LONGEST_WAIT_SECONDS} seconds: ask for the progress after that")
+    event = events.StartRequested(engine.draw_id(), request.by, request.flag("force"), request.key)
+    started = await _start(request, source, engine, event)
+    if seconds and started.run_id:
+        started.progress = await progress.wait(source, await source.name(request.named_job()), started.run_id, seconds)
     return started
 
 
 async def retry(request: Request, source: Source, engine: "Engine") -> Started:
     about = request.text("run") or request.text("incident")
-    in_chain = await earlier_steps.latest_slot(source, await source.name(request.named_job()))
-    event = events.RetryRequested(engine.draw_id(), request.by, about, in_chain)
+    event = events.RetryRequested(engine.draw_id(), request.by, request.flag("force"), about)
     return await _start(request, source, engine, event)
 
 
@@ -150,8 +162,11 @@ async def ask(engine: "Engine", name: str, event: events.Event, seconds: float =
 async def _start(request: Request, source: Source, engine: "Engine", event: events.Event) -> Started:
     job = source.config.job_or_stand_in(await source.name(request.named_job()))
     happened = (await ask(engine, job.name, event)).happenings
-    accepted = next(each for each in happened if isinstance(each, RunAccepted))
-    return Started(happenings.answer(happened, job), accepted.run_id, accepted.attempt)
+    started = Started(happenings.answer(happened, job), None, 0)
+    for each in happened:
+        if isinstance(each, RunAccepted | StartRepeated):
+            started.run_id, started.attempt = each.run_id, each.attempt if isinstance(each, RunAccepted) else 1
+    return started
 
 
 async def _for_one(request: Request, source: Source, engine: "Engine", event: events.Event) -> Done:

@@ -10,11 +10,13 @@ from quzenixd.core.calendar.parsing import parse_time
 from quzenixd.core.calendar.schedule import INSTANT, Schedule
 from quzenixd.core.model.events import RerunRequested
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Run
-from quzenixd.core.policy import rerun_choice
+from quzenixd.core.model.reasons import EarlierStep
+from quzenixd.core.model.records import JobState, Run
+from quzenixd.core.policy import gate, rerun_choice
 from quzenixd.core.policy.rerun_choice import MOST_SLOTS, Choice
 from quzenixd.errors import Refused, UsageError, reading_input
-from quzenixd.service import actions, earlier_steps
+from quzenixd.scheduler import earlier_jobs
+from quzenixd.service import actions
 from quzenixd.service.answers import Rerunning
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
@@ -46,8 +48,8 @@ async def rerun(request: Request, source: Source, engine: "Engine") -> Rerunning
     async with source.database.reading() as tx:
         records = await history.runs_of_slots(tx, asked.job.name, asked.first, asked.last)
     choice = await asyncio.to_thread(_choose, asked, records, only_one=bool(at), everything=request.flag("all"))
-    if at and not request.flag("all") and await earlier_steps.holds_back(source, asked.job.name, choice.slots[0]):
-        raise Refused(words.held_back(asked.job))
+    if asked.job.after and not request.flag("all"):
+        await _leave_out_what_is_held(source, asked.job, choice, only_one=bool(at))
 
     job, dry_run = asked.job, request.flag("dry_run")
     message = words.chosen(job, choice, dry_run=dry_run)
@@ -55,12 +57,31 @@ async def rerun(request: Request, source: Source, engine: "Engine") -> Rerunning
     answer = Rerunning(message, [iso(slot, job.timezone) for slot in choice.slots], left_out)
     if choice.slots and not dry_run:
         even_if_done = bool(at) or request.flag("all")
-        event = RerunRequested(engine.draw_id(), request.by, tuple(choice.slots), even_if_done, bool(at))
+        event = RerunRequested(
+            engine.draw_id(), request.by, request.flag("all"), tuple(choice.slots), even_if_done, bool(at)
+        )
         state = (await actions.ask(engine, job.name, event)).state
         assert state.series
         answer.series = state.series.id
         answer.message += words.waits(job, state, source.now, daemon=engine.role.daemon)
     return answer
+
+
+async def _leave_out_what_is_held(source: Source, job: Job, choice: Choice, *, only_one: bool) -> None:
+    """For the answer, and for a dry run. The gate is asked again in the commit that starts each slot."""
+    async with source.database.reading() as tx:
+        earlier = await earlier_jobs.read(tx, source.config, job.name, choice.slots, by_hand=True)
+    passed = []
+    for slot in choice.slots:
+        run = Run.of_rerun(job.name, slot, forced=False)
+        hold = gate.hold_on(run, job, JobState(job.name), earlier, source.now, by_hand=True)
+        if not (hold and isinstance(hold.reason, EarlierStep)):
+            passed.append(slot)
+        elif only_one or hold.reason.problem == "failing":
+            raise Refused(words.held_back(job, hold.reason))
+        else:
+            choice.left_out["parent"] += 1
+    choice.slots[:] = passed
 
 
 async def _read(source: Source, name: str, start: str, end: str | None) -> _Asked:
@@ -97,8 +118,6 @@ def _choose(asked: _Asked, records: list[Run], *, only_one: bool, everything: bo
         return choice
     if choice.left_out["running"]:
         raise Refused(f"{job.name} has a run for that slot which has not ended yet")
-    if choice.left_out["parent"]:
-        raise Refused(words.held_back(job))
     return Choice(slots, Counter())
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from quzenixd.errors import NotFound, UsageError
-from quzenixd.service import actions, output, report, rerun, runs, status, why
+from quzenixd.service import actions, output, progress, report, rerun, runs, status, why
 from quzenixd.service.repeats import Repeats
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
@@ -22,6 +22,7 @@ class Verb(NamedTuple):
     on_a_job: bool = True
     without_a_job: bool = False
     on_the_web: bool = True  # and not only on the control socket
+    stores_key: bool = False  # so a repeat is known after a restart too
 
 
 VERBS = {
@@ -30,8 +31,10 @@ VERBS = {
     "output": Verb(output.output, ("run", "attempt", "offset", "tail", "raw", "keep_up")),
     "why": Verb(why.why, ("at",)),
     "report": Verb(report.report, ("since", "jobs"), without_a_job=True),
-    "run": Verb(actions.run, acts=True),
-    "retry": Verb(actions.retry, ("run", "incident"), acts=True),
+    "progress": Verb(progress.progress, ("run",)),
+    "run": Verb(actions.run, ("force",), acts=True),
+    "start": Verb(actions.start, ("force", "wait"), acts=True, stores_key=True),
+    "retry": Verb(actions.retry, ("run", "incident", "force"), acts=True),
     "rerun": Verb(rerun.rerun, ("at", "from", "to", "all", "dry_run"), acts=True),
     "cancel": Verb(actions.cancel, ("run", "force"), acts=True),
     "ack": Verb(actions.ack, ("note", "incident"), acts=True),
@@ -58,7 +61,7 @@ class Service:
             takes = ", ".join(verb.parameters) or "no parameters"
             raise UsageError(f"{name} takes {takes}, and not {one_line(min(unknown), 40)}")
         call = partial(verb.function, request, self.source(), self._engine)
-        if request.key is None:
+        if request.key is None or verb.stores_key:
             return await call()
         return await self._repeats.once((request.key, name, request.job, *sorted(request.given.items())), call)
 

@@ -1,15 +1,18 @@
 """News on its way from a parent to a child, the slots of a series of reruns, and how far a chain has come."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from quzenixd.core.calendar.schedule import AFTER
-from quzenixd.core.model.decision import ChainProgress, NextRerun
+from quzenixd.core.model.decision import ChainProgress, NextRerun, Try
 from quzenixd.core.model.happenings import FailedRerun
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.records import ParentNews, Run, Series
 from quzenixd.store import documents, history
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_NEWS, RUNS
+
+_LATEST = 1 << 62
 
 
 async def post(tx: Connection, news: Sequence[ParentNews]) -> None:
@@ -38,6 +41,37 @@ async def stored_children(tx: Connection, parents: list[str]) -> list[tuple[str,
     sql = "SELECT schedule, name FROM jobs WHERE active = 1 AND schedule IN (?*)"
     rows = await tx.fetch(sql, [AFTER + parent for parent in parents])
     return [(schedule.removeprefix(AFTER), name) for schedule, name in rows]
+
+
+async def former_children(tx: Connection, parents: list[str]) -> list[tuple[str, str]]:
+    """(parent, child)"""
+    rows = await tx.fetch("SELECT former_parent, name FROM jobs WHERE active = 1 AND former_parent IN (?*)", parents)
+    return [(parent, child) for parent, child in rows]
+
+
+async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[float]) -> dict[str, dict[float, Try]]:
+    """By job and slot. The order is the record's, since the clock may have been set back.
+
+    A success whose news is still on its way to the child counts as running, or the child could run twice for it.
+    """
+    tries: dict[str, dict[float, Try]] = {job: {} for job in jobs}
+    if not slots:
+        return tries
+    # A range, since a list would reach SQLite as JSON, which may round a time. Each half has an index of its own.
+    condition, times = ("= ?", slots) if len(slots) == 1 else ("BETWEEN ? AND ?", [min(slots), max(slots)])
+    select = f"SELECT seq, job, scheduled_at, state, node FROM runs WHERE job IN (?*) AND scheduled_at {condition}"
+    sql = (
+        f"""{select} AND attempt > 0 AND "trigger" = 'schedule' UNION ALL """
+        f"""{select} AND attempt > 0 AND "trigger" <> 'schedule' AND {history.STANDS_FOR_A_SLOT} UNION ALL """
+        f"SELECT {_LATEST}, parent, first, 'running', NULL FROM parent_news WHERE job = ? AND reason IS NULL"
+    )
+    for _, job, slot, state, node in sorted(await tx.fetch(sql, jobs, *times, jobs, *times, child), key=itemgetter(0)):
+        tries.setdefault(job, {})[slot] = Try(state, node)
+    return tries
+
+
+async def has_news(tx: Connection, job: str, slot: float) -> bool:
+    return bool(await tx.fetch("SELECT 1 FROM parent_news WHERE job = ? AND first <= ? AND last >= ?", job, slot, slot))
 
 
 async def progress(tx: Connection, chain: str) -> ChainProgress:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from quzenixd.core.model.reasons import Cause, Reason, Worded
-from quzenixd.core.model.records import Failure, Incident, Pause, Series
+from quzenixd.core.model.records import Debt, Failure, Incident, Pause, Series
 from quzenixd.core.model.troubles import WordedTrouble
 
 _BY_CODE = {kind.__name__: kind for kind in (*get_args(Reason), *get_args(Cause))}  # quicker than by their union
@@ -52,6 +52,10 @@ def pauses(text: str) -> tuple[Pause, ...]:
 
 def series(text: str) -> Series:
     return msgspec.convert(json.loads(text), Series)
+
+
+def debt(text: str) -> Debt:
+    return msgspec.convert(json.loads(text), Debt)
 
 
 def _coded(text: str) -> Any:

@@ -112,11 +112,14 @@ async def first_record_of_latest_slot(tx: Connection, name: str, until: float) -
     return next(iter(found), None)
 
 
-async def last_record_of_latest_slot(tx: Connection, name: str) -> Run | None:
-    """A run by hand has no slot, and neither has an extra ping."""
-    condition = f"job = ? AND {STANDS_FOR_A_SLOT} AND extra = 0"
-    found = await _runs(tx, f"{condition} ORDER BY last_slot DESC, seq DESC LIMIT 1", name)
-    return next(iter(found), None)
+async def runs_of_requests(tx: Connection, name: str, keys: list[str]) -> list[Run]:
+    return await _runs(tx, "job = ? AND request_key IS NOT NULL AND request_key IN (?*)", name, keys)
+
+
+async def wrapped_with_incident(tx: Connection) -> set[tuple[str, float]]:
+    """Each job's name, and when it last changed."""
+    rows = await tx.fetch("SELECT name, updated_at FROM jobs WHERE wrapped = 1 AND incident IS NOT NULL")
+    return {(name, updated_at) for name, updated_at in rows}
 
 
 async def runs_of_slots(tx: Connection, name: str, first: float, last: float) -> list[Run]:

@@ -48,6 +48,7 @@ async def prune_alerts(tx: Connection, job: str | None) -> None:
 async def forget(tx: Connection, job: str) -> None:
     await tx.fetch("DELETE FROM attempts WHERE run IN (SELECT seq FROM runs WHERE job = ?)", job)
     await tx.fetch("DELETE FROM deliveries WHERE alert IN (SELECT seq FROM alerts WHERE job = ?)", job)
-    for table in ("runs", "alerts", "totals", "parent_news", "rerun_slots"):
+    for table in ("runs", "alerts", "totals", "parent_news", "rerun_slots", "lost_slots"):
         await tx.fetch(f"DELETE FROM {table} WHERE job = ?", job)
     await tx.fetch("DELETE FROM jobs WHERE name = ?", job)
+    await tx.fetch("UPDATE renames SET job = '' WHERE job = ?", job)  # which frees its former names

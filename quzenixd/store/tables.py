@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, Owner, ParentNews, Run
+from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, LostSlots, Owner, ParentNews, Run
 from quzenixd.store import documents
 from quzenixd.store.database import Row
 
@@ -70,7 +70,12 @@ class Table(Generic[T]):
         return values[self._before] + texts + values[self._after]
 
 
-_SUMMARY_READERS = {"incident": documents.incident, "pauses": documents.pauses, "series": documents.series}
+_SUMMARY_READERS = {
+    "incident": documents.incident,
+    "pauses": documents.pauses,
+    "series": documents.series,
+    "debt": documents.debt,
+}
 JOB_SUMMARIES = Table("jobs", JobSummary, ["name"], (), _SUMMARY_READERS)
 JOBS = Table("jobs", JobState, ["name"], (), _SUMMARY_READERS | {"boots": json.loads})
 PARENT_NEWS = Table("parent_news", ParentNews, ["seq"], (), {"reason": documents.reason})
@@ -79,4 +84,5 @@ RUNS = Table(
 )
 ATTEMPTS = Table("attempts", Attempt, ["run", "number"], (), {"detail": documents.cause})
 ALERTS = Table("alerts", Alert, ["seq"])
+LOST_SLOTS = Table("lost_slots", LostSlots, ["job"], (), {"reason": documents.reason})
 OWNERS = Table("owners", Owner, ["id"])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import News, OutputNews, RerunNews
+from quzenixd.core.model.happenings import LastFailureNews, News, OutputNews, RerunNews
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, AlertEvent, Incident
 from quzenixd.core.model.troubles import RunFailed, Unattended, kind_of
@@ -41,6 +41,8 @@ def compose(news: News, job: Job, decision: Decision, sender: Sender, now: float
         wording = writer.output(news)
     elif isinstance(news, RerunNews):
         wording = writer.rerun_failed(news)
+    elif isinstance(news, LastFailureNews):
+        wording = writer.last_failure(news)
     else:
         incident_id = news.incident.id
         write = {
@@ -48,6 +50,8 @@ def compose(news: News, job: Job, decision: Decision, sender: Sender, now: float
             "reminder": writer.reminder,
             "escalated": writer.escalated,
             "recovered": writer.recovered,
+            "mended": writer.mended,
+            "closed": writer.closed,
         }[news.news]
         wording = write(news.incident)
     link = f"{sender.public_url.rstrip('/')}/jobs/{quote(job.name)}" if sender.public_url else None
@@ -85,7 +89,7 @@ class _Writer:
         kind, cause = kind_of(incident.trouble), troubles.cause(incident.trouble)
         what = "failed" if kind == "failed" else "is overdue"
         story = troubles.story(incident.trouble, self.job.timezone)
-        if incident.flapping:
+        if incident.flapping and incident.since == self.now:
             story += (
                 "\nThe job is flapping: it had only just recovered. You will hear that it is well again "
                 f"once no run has failed for {duration(self.job.flap_seconds)}."
@@ -115,11 +119,28 @@ class _Writer:
 
     def recovered(self, incident: Incident) -> _Wording:
         succeeded_at = local(self.decision.state.last_success_at or self.now, self.job.timezone)
-        story = (
-            f"It succeeded at {succeeded_at}. The incident lasted {duration(self.now - incident.since)}; "
-            f"its last cause was: {troubles.cause(incident.trouble)}.\n"
-        )
+        story = f"It succeeded at {succeeded_at}. {self._summary(incident)}"
         return _Wording("recovered", f"{self.job.name} recovered on {self.sender.node}", story)
+
+    def mended(self, incident: Incident) -> _Wording:
+        story = f"A rerun has done its work. {self._summary(incident)}"
+        return _Wording("recovered", f"{self.job.name} recovered on {self.sender.node}", story)
+
+    def closed(self, incident: Incident) -> _Wording:
+        story = f"It was removed or disabled, so nobody watches it any more. {self._summary(incident)}"
+        return _Wording("closed", f"{self.job.name} is no longer scheduled on {self.sender.node}", story)
+
+    def last_failure(self, news: LastFailureNews) -> _Wording:
+        cause = troubles.cause(news.trouble)
+        story = troubles.story(news.trouble, self.job.timezone)
+        story += "\nThe job was removed or disabled while it ran, so no message will follow this one."
+        story += f"\n\nNext: {self._command('why')}"
+        title = f"{self.job.name} failed on {self.sender.node}: {cause}"
+        return _Wording("failed", title, story, cause, troubles.output_end(news.output))
+
+    def _summary(self, incident: Incident) -> str:
+        lasted = duration(self.now - incident.since)
+        return f"The incident lasted {lasted}; its last cause was: {troubles.cause(incident.trouble)}.\n"
 
     def output(self, news: OutputNews) -> _Wording:
         story = f"The run of {local(news.slot, self.job.timezone)} succeeded in {duration(news.attempt.duration)}.\n"

@@ -11,6 +11,7 @@ from quzenixd.text.formats import duration, iso, local, moment, plural
 
 LogEvent = tuple[str, str, dict[str, object]]  # level, event, fields
 _MOST_JOBS_NAMED = 20
+_ACCEPTED = {"manual": "started a run by hand", "start": "started", "retry": "trying again now"}
 
 
 def log_event(happening: happenings.Happening, job: Job) -> LogEvent | None:
@@ -31,8 +32,8 @@ def log_event(happening: happenings.Happening, job: Job) -> LogEvent | None:
             fields |= {"run_id": record_id, "scheduled_at": iso(span.first, zone), "count": span.slots}
             fields["reason"] = reasons.reason(why, zone)
             return "warning" if result == "missed" else "info", f"slot_{result}", fields
-        case happenings.RunAccepted(run_id, _, counts, by) if by:
-            return "info", "run_requested", fields | {"run_id": run_id, "message": f"{_accepted(counts)}, for {by}"}
+        case happenings.RunAccepted(run_id, _, trigger, by) if by:
+            return "info", "run_requested", fields | {"run_id": run_id, "message": f"{_ACCEPTED[trigger]}, for {by}"}
         case happenings.SeriesBegun(series):
             return "info", "rerun_requested", fields | {"by": series.by, "count": series.total}
         case happenings.SeriesEnded(series):
@@ -60,7 +61,11 @@ def answer(happened: list[happenings.Happening], job: Job) -> str:
     for happening in happened:
         match happening:
             case happenings.RunAccepted():
-                return f"{job.name}: {_accepted(happening.counts)}"
+                return f"{job.name}: {_ACCEPTED[happening.trigger]}"
+            case happenings.StartRepeated():
+                return f"{job.name}: this key has started a run already"
+            case happenings.AlreadyMended(slot):
+                return f"{job.name}: a rerun has done the slot of {local(slot, job.timezone)}, so it now counts as well"
             case happenings.SeriesEnded(series):
                 return f"{job.name}: {reruns.ending(series)}"
             case happenings.RunsCancelled(count):
@@ -129,10 +134,6 @@ def _attempt_finished(happening: happenings.AttemptFinished, fields: dict[str, o
     if happening.retry_in is not None:
         fields["retry_in"] = round(happening.retry_in, 3)
     return "warning", "attempt_finished", fields
-
-
-def _accepted(counts: bool) -> str:
-    return "trying again now" if counts else "started a run by hand"
 
 
 def _until(instant: float, zone: tzinfo) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.records import INCIDENT_ENDS, Alert
 from quzenixd.text.formats import duration, plural
 from quzenixd.text.safety import clip, one_line
 
 DETAILED_IN_DIGEST = 10
 _TITLE_CHARACTERS = 250
 _HEADING_BYTES = 30
+_CALM = ("recovered", "closed", "missed", "output", "report")
 _VERBS = {
     "daemon": "about quzenixd itself",
     "failed": "failed",
@@ -20,7 +21,9 @@ _VERBS = {
     "reminder": "still failing",
     "rerun_failed": "failed in a rerun",
     "output": "with output",
+    "missed": "about lost slots",
     "recovered": "recovered",
+    "closed": "no longer scheduled",
     "report": "of the last days",
 }
 
@@ -51,7 +54,7 @@ class Message:
 
     @property
     def urgent(self) -> bool:
-        return not self.calm and any(alert.event not in ("recovered", "output", "report") for alert in self.alerts)
+        return not self.calm and any(alert.event not in _CALM for alert in self.alerts)
 
     @property
     def title(self) -> str:
@@ -67,8 +70,8 @@ class Message:
             names = list(dict.fromkeys(alert.job or alert.id for alert in self.alerts if alert.event == event))
             if not names:
                 continue
-            if event in ("daemon", "report"):
-                who = plural(len(names), "alert" if event == "daemon" else "report")
+            if event in ("daemon", "missed", "report"):
+                who = plural(len(names), "report" if event == "report" else "alert")
             elif len(names) > 3:
                 who = plural(len(names), "job")
             else:
@@ -117,10 +120,9 @@ class Message:
         lines = ["These incidents are over. If one of the jobs has failed again since, that has an alert of its own."]
         for alert in self.alerts:
             first = opened.setdefault(alert.incident, alert)
-            if alert.event == "recovered":
-                lines.append(
-                    f"  {alert.job}: {first.cause}; recovered after {duration(alert.raised_at - first.raised_at)}"
-                )
+            if alert.ends_incident:
+                lasted = duration(alert.raised_at - first.raised_at)
+                lines.append(f"  {alert.job}: {first.cause}; {_VERBS[alert.event]} after {lasted}")
         return "\n".join([*lines, "For more: quzenixd history --failed"])
 
     def _summary(self, room: int | None) -> str:
@@ -132,7 +134,7 @@ class Message:
                 groups[heading][alert.cause] = None
                 continue
             # Grouping loses the order, so a job that went both ways says where it ended.
-            both_ways = alert.incident and (latest[alert.job] == "recovered") != (alert.event == "recovered")
+            both_ways = alert.incident and (latest[alert.job] in INCIDENT_ENDS) != alert.ends_incident
             name = f"{alert.job} (since {_VERBS[latest[alert.job]]})" if both_ways else alert.job
             groups[f"{heading}, {alert.cause}" if alert.cause else heading][name] = None
         share = room and room // len(groups)

@@ -72,13 +72,22 @@ _RETRY_WORDS = {
     "dns": "a DNS error",
     "tls": "a TLS error",
 }
+_EARLIER_STEP = {
+    "failing": "is failing",
+    "no_try": "has not run for that slot",
+    "at_work": "is still at work on that slot",
+    "failed": "failed in that slot",
+    "cancelled": "was cancelled in that slot",
+}
 _INAPPLICABLE = {
     "unlisted": "{job} is not in the config, so there is nothing to run",
     "watched": "{job} runs elsewhere, so it cannot be started from here",
     "stopping": "the daemon is stopping",
     "not_scheduled": "{job} is not scheduled, so no run of it counts: `quzenixd run {job}` runs it by hand",
     "paused": "{job} is paused: resume it first, or use `quzenixd run {job}`",
-    "about_to_follow": "the parent of {job} has ended, so {job} starts by itself",
+    "nothing_to_retry": "{job} has nothing to retry. To do its work now, use `quzenixd start {job}`",
+    "nothing_to_retry_in_chain": "{job} has nothing to retry. To do the work now, `start` the first job of its chain",
+    "follows": "{job} runs after another job: start the first job of its chain, or add --force for this step on",
     "name_taken": "{job} is a configured job: give the wrapped command another name",
     "no_run": "{job} has no run to cancel",
     "run_ended": "that run of {job} is not under way, so nothing was cancelled",
@@ -156,6 +165,8 @@ def reason(reason: reasons.Reason, zone: tzinfo) -> str:
             return f"in the window {window}"
         case reasons.HeldBack(job, result):
             return f"held back, because {job} {_HELD_BACK[result]}"
+        case reasons.ParentChanged():
+            return "the job no longer follows the one that the slot came from"
         case reasons.Disabled():
             return "the job is disabled"
         case reasons.FellBehind():
@@ -207,19 +218,16 @@ def refusal(refusal: reasons.Refusal, job: str, zone: tzinfo) -> str:
             return f"{job} is busy: another run holds its lock {lock}"
         case reasons.AlreadyRerunning(by):
             return f"{job} is busy with the rerun that {by} asked for: wait for it, or end it with `quzenixd cancel`"
-        case reasons.EarlierStep(earlier, can_be_retried=True):
-            return (
-                f"{job} comes after {earlier}, which did not succeed the last time: "
-                f"use `{command('retry', earlier)}` for the chain, or `{command('run', job)}` for this step alone"
-            )
-        case reasons.EarlierStep(earlier):
-            return (
-                f"{job} comes after {earlier}, which has not succeeded yet for its latest slot. "
-                f"To go on without it, use `{command('rerun', job, ' --at TIME --all')}`"
-            )
+        case reasons.EarlierStep(earlier, problem):
+            advice = "wait for it" if problem == "at_work" else f"see `{command('why', earlier)}`"
+            return f"{job} comes after {earlier}, which {_EARLIER_STEP[problem]}: {advice}, or add --force"
         case reasons.Inapplicable(problem):
             return _INAPPLICABLE[problem].format(job=job)
     assert_never(refusal)
+
+
+def in_the_way(earlier: reasons.EarlierStep) -> str:
+    return f"{earlier.job} {_EARLIER_STEP[earlier.problem]}"
 
 
 def retried(items: Iterable[int | str], http: bool) -> str:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.reasons import EarlierStep
 from quzenixd.core.model.records import JobState, Series
 from quzenixd.core.policy.rerun_choice import MOST_SLOTS, Choice, LeftOut
+from quzenixd.text import reasons
 from quzenixd.text.formats import local, plural
 
 _LEFT_OUT: dict[LeftOut, str] = {
@@ -51,16 +53,13 @@ def waits(job: Job, state: JobState, now: float, *, daemon: bool) -> str:
 def no_slot(job: Job, nearest: Sequence[float]) -> str:
     text = f"{job.name} has no past slot at that time"
     if not nearest:
-        return f"{text}. `quzenixd run` runs it for the present time"
+        return f"{text}. `quzenixd start` runs it for the present time"
     times = " and ".join(local(slot, job.timezone).rpartition(" ")[0] for slot in nearest)
     return f"{text}. The nearest {'are' if len(nearest) > 1 else 'is'} {times} ({job.timezone.key})"
 
 
-def held_back(job: Job) -> str:
-    return (
-        f"{job.name} is held back for that slot, because a job above it did not succeed the last time: "
-        "rerun that job, or add --all to run this step anyway"
-    )
+def held_back(job: Job, earlier: EarlierStep) -> str:
+    return f"{job.name} is held back, because {reasons.in_the_way(earlier)}: add --all to run this step anyway"
 
 
 def several_slots(job: Job, slots: Sequence[float]) -> str:

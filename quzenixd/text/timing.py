@@ -6,7 +6,7 @@ from math import inf
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import LATELY_SECONDS, JobSummary
 from quzenixd.core.model.troubles import kind_of
-from quzenixd.text import reruns
+from quzenixd.text import reruns, troubles
 from quzenixd.text.formats import command, local, plural, relative
 
 
@@ -23,7 +23,10 @@ def notes(job: Job, state: JobSummary, above: Sequence[tuple[Job, JobSummary]], 
         yield f"it is catching up, with {plural(owed.slots, 'slot')} to go from {local(owed.first, job.timezone)}"
     if job.watched and state.owed_since and not state.paused(now):
         yield f"a ping has been due since {local(state.owed_since, job.timezone)}, and none has come"
-    if state.lost_at and now - state.lost_at < LATELY_SECONDS:
+    if state.debt and not job.watched:
+        debt = state.debt.owed
+        yield f"it has lost {troubles.span(debt.slots, debt.first, debt.last, job.timezone)}, and has not run since"
+    elif state.lost_at and now - state.lost_at < LATELY_SECONDS:
         yield f"it has lost {plural(state.lost, 'slot')} lately, the last {relative(min(state.lost_at, now), now)}"
     if state.rerunning:
         yield reruns.progress(job, state.rerunning)
@@ -41,7 +44,7 @@ def one_off_passed(job: Job, instant: float) -> str:
 
 def dropped_but_running(name: str) -> str:
     return (
-        f"{name} is no longer scheduled, but it is still running. If it fails, there is no alert. "
+        f"{name} is no longer scheduled, but it is still running. If it fails, there is one alert and no retry. "
         f"`{command('output', name, ' -f')}` shows how it ends"
     )
 

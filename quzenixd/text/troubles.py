@@ -32,6 +32,8 @@ def cause(trouble: troubles.Trouble) -> str:
             return "a process cannot be ended"
         case troubles.NotStarted():
             return "it has not started"
+        case troubles.SlotsOwed(slots):
+            return "a slot was not done" if slots == 1 else f"{slots:,} slots were not done"
         case troubles.PingOverdue():
             return "no ping has come"
         case troubles.Unattended():
@@ -60,6 +62,8 @@ def story(trouble: troubles.Trouble, zone: tzinfo) -> str:
             )
         case troubles.NotStarted(since, waits_for, lock):
             return f"An attempt has been due since {local(since, zone)}. {_WAITS[waits_for].format(lock)}"
+        case troubles.SlotsOwed(slots, first, last, reason):
+            return f"It has lost {span(slots, first, last, zone)}: {reasons.reason(reason, zone)}."
         case troubles.PingOverdue(since):
             return f"A ping has been due since {local(since, zone)}."
         case troubles.Unattended(since):
@@ -74,6 +78,12 @@ def story(trouble: troubles.Trouble, zone: tzinfo) -> str:
         case troubles.WordedTrouble():
             return trouble.story
     assert_never(trouble)
+
+
+def span(slots: int, first: float, last: float, zone: tzinfo) -> str:
+    if slots == 1:
+        return f"the slot of {local(first, zone)}"
+    return f"{slots:,} slots, from {local(first, zone)} to {local(last, zone)}"
 
 
 def output_end(output: str, most_lines: int = _OUTPUT_LINES) -> str:

@@ -258,7 +258,7 @@ class Why:
             yield "A rerun opens no incident. Its failure ends the series, with one message from the job that began it."
         elif not run.behaviour.counts:
             yield "Nobody was told: a run by hand raises no alert."
-        elif before and before[0][0].event != "recovered":
+        elif before and not before[0][0].ends_incident:
             yield "No new alert went out, because an incident was already open."
             yield from self._deliveries(before[:1])
         elif needed > 1 and (before or self.alerts_complete):

@@ -14,6 +14,7 @@ from quzenixd.service.verbs import VERBS, Service
 
 MOST_BODY_BYTES = 64 << 10
 BODY_SECONDS = 30
+_LONGEST_KEY = 255
 BY = web.RequestKey("by", str)
 _UNREADABLE = (ValueError, AttributeError, TypeError, LookupError, RecursionError, OSError, web.RequestPayloadError)
 
@@ -41,7 +42,8 @@ def routes(service: Service, *, on_the_web: bool = True) -> list[web.RouteDef]:
     async def call(request: web.Request) -> web.Response:
         verb = request.match_info["verb"]
         given = await parameters(request) if VERBS[verb].acts else request.query
-        return await respond(await service.call(verb, Request(request.match_info.get("job"), given, request[BY])))
+        key = _idempotency_key(request) if VERBS[verb].stores_key else None
+        return await respond(await service.call(verb, Request(request.match_info.get("job"), given, request[BY], key)))
 
     found = []
     for name, verb in VERBS.items():
@@ -62,9 +64,22 @@ async def respond(answer: object) -> web.Response:
         body = b"[" + b",".join(pieces) + b"]"
     else:
         body = msgspec.json.encode(answer)
-    begun = isinstance(answer, Started) or (isinstance(answer, Rerunning) and answer.series)
-    status = 202 if begun else 200
-    return web.Response(body=body, status=status, content_type="application/json", charset="utf-8")
+    return web.Response(body=body, status=_status(answer), content_type="application/json", charset="utf-8")
+
+
+def _status(answer: object) -> int:
+    """Work that has failed is an error, so that `curl -f` in a deploy fails with it."""
+    if isinstance(answer, Started) and answer.progress:
+        return {"succeeded": 200, "failed": 424}.get(answer.progress.state, 202)
+    begun = (isinstance(answer, Started) and answer.run_id) or (isinstance(answer, Rerunning) and answer.series)
+    return 202 if begun else 200
+
+
+def _idempotency_key(request: web.Request) -> str | None:
+    key = request.headers.get("Idempotency-Key")
+    if key is not None and not (0 < len(key) <= _LONGEST_KEY and key.isascii() and key.isprintable()):
+        raise UsageError(f"an Idempotency-Key has from 1 to {_LONGEST_KEY} ASCII characters")
+    return key
 
 
 async def _from_body(request: web.Request) -> dict[str, str]:

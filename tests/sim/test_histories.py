@@ -9,13 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from quzenixd.core.model.records import JobState
-from quzenixd.core.policy import rerun_choice
-from quzenixd.core.rules import deadlines, holds, slots
+from quzenixd.core.policy import gate
+from quzenixd.core.rules import deadlines, slots
 from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import Unavailable
 from quzenixd.scheduler import bursts, downtime, monitor, notices
 from quzenixd.scheduler.effects import Effects
-from quzenixd.service import earlier_steps
 from quzenixd.store import commits, dispatch, outbox, pruning
 from tests.sim import promises
 from tests.sim.history import History
@@ -128,30 +127,18 @@ def with_messages_that_overtake(monkeypatch):
 
 
 def with_retries_that_ignore_windows(monkeypatch):
-    monkeypatch.setattr(holds, "window", lambda draft: None)
+    monkeypatch.setattr(gate, "in_window", lambda job, now: None)
 
 
-def with_a_retry_that_ignores_the_chain(monkeypatch):
-    monkeypatch.setattr(earlier_steps, "_first_without_success", lambda above, records: None)
-
-
-def with_a_rerun_that_ignores_the_chain(monkeypatch):
-    async def never(source, name, slot):
-        return False
-
-    def choose(schedule, records, slots, everything, original=rerun_choice.choose):
-        return original(schedule, records, slots, everything=True)
-
-    monkeypatch.setattr(earlier_steps, "holds_back", never)
-    monkeypatch.setattr(rerun_choice, "choose", choose)
+def with_a_gate_that_ignores_the_chain(monkeypatch):
+    monkeypatch.setattr(gate, "_behind_earlier_jobs", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize(
     ("sabotage", "symptom"),
     [
         (with_news_that_a_crash_can_lose, "not one record for each success|lost a slot of"),
-        (with_a_retry_that_ignores_the_chain, "was retried behind"),
-        (with_a_rerun_that_ignores_the_chain, "was rerun behind"),
+        (with_a_gate_that_ignores_the_chain, "was retried behind|was rerun behind"),
         (with_messages_that_overtake, "out of turn|never recovered"),
         (with_retries_that_ignore_windows, "started in a window"),
         (with_receipts_ignored, "taken for interrupted"),

@@ -1,13 +1,13 @@
 """What `decide` is given, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from quzenixd.core.model.happenings import FailedRerun, Happening
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Refusal
-from quzenixd.core.model.records import Downtime, JobState, Run
+from quzenixd.core.model.records import Downtime, JobState, Run, RunState
 
 
 class LockQueue(Struct, frozen=True):
@@ -35,6 +35,27 @@ class NextRerun(Struct, frozen=True):
     succeeded: bool  # that is how the slot's latest run ended
 
 
+class Try(Struct, frozen=True):
+    """The newest run of a slot that made an attempt."""
+
+    state: RunState
+    node: str | None
+
+
+class EarlierJob(Struct, frozen=True):
+    name: str
+    is_command: bool
+    is_failing: bool  # this is read only for a start by hand
+    tries: Mapping[float, Try]  # by slot
+
+
+class Earlier(Struct, frozen=True):
+    """What the jobs above a child have done."""
+
+    slots: frozenset[float]  # that were looked up
+    jobs: Sequence[EarlierJob]  # the parent first
+
+
 class JobSnapshot(Struct, frozen=True):
     job: Job  # a stand-in with the defaults, unless it is `listed`
     state: JobState
@@ -45,7 +66,8 @@ class JobSnapshot(Struct, frozen=True):
     unattended: bool = False  # only nodes that are down have it enabled
     chain: ChainProgress | None = None
     next_rerun: NextRerun | None = None
-    ended_runs: Sequence[Run] = ()  # those that have the `rid` of a ping in this commit
+    ended_runs: Sequence[Run] = ()  # those that have the `rid` of a ping, or the key of a start, in this commit
+    earlier: Earlier | None = None  # if a start depends on it
 
 
 class Process(Struct, frozen=True):

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.reasons import Refusal
 from quzenixd.core.model.records import Attempt, Claim, ParentNews
 
 
@@ -73,27 +72,25 @@ class ParentEnded(Event, frozen=True):
 # From operators.
 
 
-class RunRequested(Event, frozen=True):
+class StartByHand(Event, frozen=True):
     by: str
+    force: bool = False  # whatever the earlier jobs of its chain have done
 
 
-class UnfinishedSlot(Struct, frozen=True):
-    """The parent succeeded in it, and the child did not."""
-
-    slot: float
-    key: str | None
-    pinned_to: str | None
+class RunRequested(StartByHand, frozen=True):
+    pass
 
 
-class RetryRequested(Event, frozen=True):
-    by: str
+class StartRequested(StartByHand, frozen=True):
+    request_key: str | None = None
+
+
+class RetryRequested(StartByHand, frozen=True):
     about: str | None = None  # only while this run, key or incident is still what a retry would mend
-    in_chain: Refusal | UnfinishedSlot | None = None  # how the latest slot stands, for a child
 
 
-class RerunRequested(Event, frozen=True):
-    by: str
-    slots: tuple[float, ...]  # oldest first
+class RerunRequested(StartByHand, frozen=True):
+    slots: tuple[float, ...] = ()  # oldest first
     even_if_done: bool = False
     ignores_windows: bool = False
 

@@ -8,6 +8,8 @@ from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.records import Attempt, Incident, Pause, Series
 from quzenixd.core.model.totals import Totals
+from quzenixd.core.model.triggers import Trigger
+from quzenixd.core.model.troubles import RunFailed, SlotsOwed
 
 
 class AttemptFinished(Struct, frozen=True):
@@ -42,12 +44,30 @@ class SlotsPassed(Struct, frozen=True):
 
 
 class RunAccepted(Struct, frozen=True):
-    """For `run`, `retry` or `wrap`."""
+    """For `run`, `start`, `retry` or `wrap`."""
 
     run_id: str
     attempt: int  # the coming one
-    counts: bool
+    trigger: Trigger
     by: str | None
+
+
+class StartRepeated(Struct, frozen=True):
+    """Its key has started a run before, so it starts none."""
+
+    run_id: str
+
+
+class AlreadyMended(Struct, frozen=True):
+    """`retry` found that a rerun had done the work."""
+
+    slot: float
+
+
+class SlotsLost(Struct, frozen=True):
+    """A person is to be told of them, calmly and together with other jobs'."""
+
+    owed: SlotsOwed
 
 
 class RunsCancelled(Struct, frozen=True):
@@ -81,10 +101,23 @@ class IncidentNews(Struct, frozen=True):
     """A person is to be told."""
 
     alert_id: str
-    news: Literal["opened", "reminder", "escalated", "recovered"]
+    news: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed"]
     incident: Incident
     run_id: str | None = None  # whose end brought it about
     earlier_escalations: int = 0
+
+    @property
+    def is_the_end(self) -> bool:
+        return self.news in ("recovered", "mended", "closed")
+
+
+class LastFailureNews(Struct, frozen=True):
+    """A person is to be told that a run failed after its job was removed or disabled. It opens no incident."""
+
+    alert_id: str
+    run_id: str
+    trouble: RunFailed
+    output: str
 
 
 class OutputNews(Struct, frozen=True):
@@ -135,7 +168,7 @@ class DayEnded(Struct, frozen=True):
     totals: Totals
 
 
-News = IncidentNews | OutputNews | RerunNews
+News = IncidentNews | LastFailureNews | OutputNews | RerunNews
 
 Happening = (
     AttemptFinished
@@ -143,6 +176,9 @@ Happening = (
     | RunFinished
     | SlotsPassed
     | RunAccepted
+    | StartRepeated
+    | AlreadyMended
+    | SlotsLost
     | RunsCancelled
     | JobPaused
     | JobResumed

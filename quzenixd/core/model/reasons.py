@@ -144,6 +144,10 @@ class HeldBack(Coded, frozen=True):
     result: Literal["failed", "cancelled", "skipped", "missed"]
 
 
+class ParentChanged(Coded, frozen=True):
+    """The job follows another one than it did when the slot came."""
+
+
 class Disabled(Coded, frozen=True):
     pass
 
@@ -222,6 +226,7 @@ Reason = (
     | Paused
     | InWindow
     | HeldBack
+    | ParentChanged
     | Disabled
     | FellBehind
     | JobBusy
@@ -256,7 +261,9 @@ class Inapplicable(Coded, frozen=True):
         "stopping",
         "not_scheduled",
         "paused",
-        "about_to_follow",
+        "nothing_to_retry",
+        "nothing_to_retry_in_chain",
+        "follows",
         "name_taken",
         "no_run",
         "run_ended",
@@ -272,10 +279,10 @@ class AlreadyRerunning(Coded, frozen=True):
 
 
 class EarlierStep(Coded, frozen=True):
-    """A job above this one in its chain has had no success for its latest slot."""
+    """A job above this one in its chain stands in the way."""
 
     job: str
-    can_be_retried: bool  # not if its run is under way, or it is disabled or watched
+    problem: Literal["failing", "no_try", "at_work", "failed", "cancelled"]
 
 
 Refusal = JobBusy | LockBusy | AlreadyRerunning | EarlierStep | Inapplicable

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from quzenixd.core.calendar.schedule import Schedule, stored_schedule
 from quzenixd.core.model.reasons import Cause, DowntimeCause, ExitCode, FailPing, HttpStatus, Reason, Worded
 from quzenixd.core.model.triggers import TRIGGERS, Behaviour, Trigger
-from quzenixd.core.model.troubles import FailedAttempt, Trouble
+from quzenixd.core.model.troubles import FailedAttempt, SlotsOwed, Trouble
 
 Outcome = Literal[
     "success",
@@ -29,9 +29,20 @@ Outcome = Literal[
 ]
 RunState = Literal["waiting", "running", "succeeded", "failed", "cancelled", "skipped", "missed"]
 AlertEvent = Literal[
-    "failed", "reminder", "overdue", "escalated", "recovered", "output", "rerun_failed", "report", "daemon"
+    "failed",
+    "reminder",
+    "overdue",
+    "escalated",
+    "recovered",
+    "closed",
+    "missed",
+    "output",
+    "rerun_failed",
+    "report",
+    "daemon",
 ]
 
+INCIDENT_ENDS = ("recovered", "closed")
 FOREVER = 253_370_764_800.0  # the year 9999
 LATELY_SECONDS = 86400
 RECENT_RESULTS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", "c": "cancelled"}
@@ -125,8 +136,15 @@ class Run(Struct, gc=False):
     behind_rerun: int = 0  # a rerun has made it late
     ignores_windows: int = 0  # an operator has asked for its next attempt
     extra: int = 0  # a ping that no slot had asked for
+    forced: int = 0  # 1 if an operator forced it past the earlier jobs, 2 for the step after that, and so on
+    request_key: str | None = None  # the Idempotency-Key of the call that started it
     reason: Reason | None = None
     failure: Failure | None = None
+
+    @classmethod
+    def of_rerun(cls, job: str, slot: float, *, forced: bool) -> "Run":
+        """To ask the gate about a run that does not exist yet."""
+        return cls("", job, "rerun", slot, slot, 0, rerun=1, forced=int(forced))
 
     @property
     def live(self) -> bool:
@@ -159,6 +177,7 @@ class ParentNews(Struct):
     chain: str | None = None
     rerun: int = 0
     behind_rerun: int = 0
+    forced: int = 0
     seq: int = 0
     reason: Reason | None = None  # why the child must not run, unless the parent succeeded
 
@@ -175,6 +194,25 @@ class Series(Struct, frozen=True):
     begun: int = 0
     slot: float | None = None  # the latest that was begun
     ending: Literal["finished", "failed", "cancelled"] | None = None
+    forced: bool = False
+
+
+class Debt(Struct, frozen=True):
+    owed: SlotsOwed
+    told: bool = False
+
+
+class LostSlots(Struct):
+    """They wait in the database for the one message that names all that were lost together."""
+
+    job: str
+    slots: int
+    first: float
+    last: float
+    notify: str  # its channels, with commas between them
+    noted_at: float
+    due_at: float  # later, if the job is in a quiet window
+    reason: Reason | None = None
 
 
 class Incident(Struct, frozen=True):
@@ -191,6 +229,7 @@ class Incident(Struct, frozen=True):
     acked_by: str | None = None
     ack_note: str | None = None
     escalations: int = 0  # steps of the job's `escalate` that were taken
+    only_overdue: bool = False  # no message has yet said that the job failed
 
 
 class Pause(Struct, frozen=True):
@@ -210,14 +249,14 @@ class JobSummary(Struct, gc=False):
     active: int = 0  # some node lists it and has it enabled, or it is wrapped
     wrapped: int = 0
     cursor: float = 0  # every slot up to here is in the record
-    owed_since: float | None = None  # since when a start, or a ping, has been due
+    owed_since: float | None = None  # since when a waiting run, or a ping, has been due. Only the ledger sets it
     failures: int = 0
     records: int = 0
     recent: str = ""  # a letter of RECENT_RESULTS for each of the last runs, oldest first
     last_run_at: float | None = None
     last_duration: float | None = None
     last_success_at: float | None = None
-    failed_key: str | None = None  # of the failure that `retry` would mend
+    failed_key: str | None = None  # of the slot that `retry` would mend
     lost: int = 0  # slots, from `lost_since` to `lost_at`
     lost_since: float | None = None
     lost_at: float | None = None
@@ -225,6 +264,7 @@ class JobSummary(Struct, gc=False):
     incident: Incident | None = None
     pauses: tuple[Pause, ...] = ()  # the job's own first
     series: Series | None = None  # the latest
+    debt: Debt | None = None
 
     @property
     def rerunning(self) -> Series | None:
@@ -259,10 +299,23 @@ class JobState(JobSummary):
     last_success_digest: int | None = None
     recovered_at: float | None = None
     grace_seconds: float | None = None  # for nodes that do not list the job
-    failed_slot: float | None = None  # of the failure that has `failed_key`
+    failed_slot: float | None = None  # that has `failed_key`, or had it until a rerun mended the slot
     failed_pinned_to: str | None = None
     today: str = ""  # the totals of the latest day that has any, as `core/model/totals.py` writes them
     chain: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
+    done_slot: float | None = None  # the newest that has succeeded
+    notify: str | None = None  # its channels, with commas between them, for when no config has the job any more
+    former_parent: str | None = None  # whose attempt may have outlasted the change
+
+    @property
+    def is_mended(self) -> bool:
+        """A rerun has done the work of the slot that had not succeeded."""
+        return self.failed_slot is not None and self.failed_key is None
+
+    @property
+    def is_failing(self) -> bool:
+        in_trouble = bool(self.failures or (self.incident and not self.incident.healed))
+        return in_trouble and not self.is_mended
 
 
 class Alert(Struct):
@@ -280,6 +333,10 @@ class Alert(Struct):
     link: str | None = None
     seq: int = 0
     channels: tuple[str, ...] = ()  # no column: each has a delivery
+
+    @property
+    def ends_incident(self) -> bool:
+        return self.event in INCIDENT_ENDS
 
 
 class Delivery(NamedTuple):

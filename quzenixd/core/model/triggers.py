@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Trigger = Literal["schedule", "after", "manual", "retry", "rerun", "wrap", "ping", "found"]
+Trigger = Literal["schedule", "after", "manual", "start", "retry", "rerun", "wrap", "ping", "found"]
 
 
 class Behaviour(NamedTuple):
@@ -12,7 +12,7 @@ class Behaviour(NamedTuple):
     claims_slot: bool  # it stands for a slot that the cursor has passed
     can_be_late: bool  # it is meant to start at the time of its slot
     can_be_redone: bool  # if it fails, `retry` is for its slot
-    starts_children: bool
+    starts_children: bool  # it stands for a slot of its chain, so it also waits for the earlier jobs
     tied_to_process: bool  # only the process that began it may go on with it
     has_audience: bool  # whoever started it is reading its output
     runs_elsewhere: bool
@@ -24,6 +24,7 @@ TRIGGERS: dict[Trigger, Behaviour] = {
     #                     counts  retries  holds  slot  late  redone  children  tied  audience  elsewhere
     "schedule": Behaviour(yes,    yes,     yes,   yes,  yes,  yes,    yes,      no,   no,       no),
     "after":    Behaviour(yes,    yes,     yes,   no,   no,   yes,    yes,      no,   no,       no),
+    "start":    Behaviour(yes,    yes,     yes,   no,   yes,  yes,    yes,      no,   no,       no),
     "retry":    Behaviour(yes,    yes,     yes,   no,   no,   yes,    yes,      no,   no,       no),
     "rerun":    Behaviour(no,     yes,     yes,   no,   no,   no,     yes,      no,   no,       no),
     "manual":   Behaviour(no,     no,      no,    no,   yes,  no,     no,       yes,  yes,      no),

@@ -40,6 +40,15 @@ class NotStarted(Coded, frozen=True):
     lock: str | None = None
 
 
+class SlotsOwed(Coded, frozen=True):
+    """They had no run, nobody chose that, and no later slot has started."""
+
+    slots: int
+    first: float
+    last: float
+    reason: Reason  # of the last one
+
+
 class PingOverdue(Coded, frozen=True):
     since: float
 
@@ -64,7 +73,9 @@ class WordedTrouble(Coded, frozen=True):
     story: str
 
 
-Trouble = RunFailed | Hanging | Unkillable | NotStarted | PingOverdue | Unattended | NotYetWell | WordedTrouble
+Trouble = (
+    RunFailed | Hanging | Unkillable | NotStarted | SlotsOwed | PingOverdue | Unattended | NotYetWell | WordedTrouble
+)
 
 
 def kind_of(trouble: Trouble) -> Literal["failed", "overdue"]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.calendar.windows import DAY
 from quzenixd.core.decide import decide
-from quzenixd.core.model.decision import Decision, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
+from quzenixd.core.model.decision import Decision, Earlier, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
 from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, ParentEnded, Tick
 from quzenixd.core.model.happenings import SlotsPassed
 from quzenixd.core.model.job import Job
@@ -128,6 +128,8 @@ class _Stage:
     def _decide(self, now: float, name: str, event: Event) -> Decision:
         job, state = self._parts[name].job, self._states[name]
         before = JobSnapshot(job, state, self._runs[name], self._queue(job.lock) if job.lock else None, _ANY_NUMBER)
+        if job.after:  # nothing is tried twice here, so a parent's success stands
+            before = replace(before, earlier=Earlier(frozenset(run.scheduled_at for run in before.runs), ()))
         decision = decide(before, event, Moment(now, _PROCESS))
         self._states[name] = decision.state
         self._runs[name] = [run for run in decision.runs if run.open]

@@ -77,7 +77,7 @@ def next_batch(
         return Batch(alerts, current[0].tries)
     page = alerts[0].incident or alerts[0].id
     # Such a recovery's alert was sent by an earlier release, or never got through.
-    return Batch(alerts, current[0].tries, page=page, resolves=all(alert.event == "recovered" for alert in alerts))
+    return Batch(alerts, current[0].tries, page=page, resolves=all(alert.ends_incident for alert in alerts))
 
 
 def _for_an_open_page(due: Sequence[Due], pages: Pages) -> Batch | None:
@@ -87,7 +87,7 @@ def _for_an_open_page(due: Sequence[Due], pages: Pages) -> Batch | None:
     if key is None:
         return None
     chosen = [each for each, its_key in zip(due, keys, strict=True) if its_key == key]
-    recovered = {each.alert.incident for each in chosen if each.alert.event == "recovered"}
+    recovered = {each.alert.incident for each in chosen if each.alert.ends_incident}
     resolves = pages.unresolved.get(key, set()) <= recovered
     return Batch([each.alert for each in chosen], chosen[0].tries, page=key, resolves=resolves, paced=False)
 
@@ -108,4 +108,4 @@ def _stories(due: Sequence[Due]) -> dict[str, list[Due]]:
 
 
 def _came_and_went(story: Sequence[Due]) -> bool:
-    return story[0].was_quiet and story[0].alert.event in _OPENING and story[-1].alert.event == "recovered"
+    return story[0].was_quiet and story[0].alert.event in _OPENING and story[-1].alert.ends_incident

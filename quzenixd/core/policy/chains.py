@@ -28,6 +28,7 @@ def news_for_children(job: Job, decision: Decision) -> Iterator[ParentNews]:
             continue
         if run.behaviour.starts_children and not run.extra:
             news.chain, news.rerun, news.behind_rerun = run.chain, run.rerun, run.behind_rerun
+            news.forced = run.forced and run.forced + 1
             yield news
 
 

@@ -3,7 +3,7 @@
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model.job import ON_TIME_SECONDS
 from quzenixd.core.model.reasons import FellBehind
-from quzenixd.core.rules import slots
+from quzenixd.core.rules import ledger, overlap, slots
 from quzenixd.core.rules.draft import Draft
 
 
@@ -15,24 +15,22 @@ def claim(draft: Draft) -> None:
         if state.chain is None:
             state.backlog_until = None
         return
-    caught_up = state.backlog_until is None or (owed.first > state.backlog_until and not slots.counted(draft))
+    caught_up = state.backlog_until is None or (owed.first > state.backlog_until and not overlap.counted(draft))
     if caught_up and owed.slots == 1 and now - owed.first < ON_TIME_SECONDS:
         state.backlog_until = None
         slots.claim(draft, draft.job.catch_up_seconds)
         return
 
-    first_missed = None
     if state.backlog_until is None or _spoiled_by_downtime(draft, state.backlog_until):
-        first_missed = _begin(draft, fell_behind=False)
+        _begin(draft, fell_behind=False)
     elif owed.first > state.backlog_until:  # these came due meanwhile
-        first_missed = _begin(draft, fell_behind=True)
+        _begin(draft, fell_behind=True)
 
     slot = _next_outside_windows(draft)
     if slot is None:
-        state.owed_since = state.owed_since or first_missed
         if state.chain is None:
             state.backlog_until = None
-    elif not slots.counted(draft):
+    elif not overlap.counted(draft):
         _run_if_chain_has_ended(draft, slot)
 
 
@@ -43,11 +41,12 @@ def _spoiled_by_downtime(draft: Draft, backlog_until: float) -> bool:
     return slots.too_late(downtime.until - downtime.since, draft.job.catch_up_seconds)
 
 
-def _begin(draft: Draft, *, fell_behind: bool) -> float | None:
-    """A slot that is young enough now gets its run, however long its turn takes. Returns the first that is not."""
+def _begin(draft: Draft, *, fell_behind: bool) -> None:
+    """A slot that is young enough now gets its run, however long its turn takes."""
     draft.state.backlog_until = draft.now
     too_old = slots.take(draft, slots.oldest_to_run(draft.now, draft.job.catch_up_seconds) - INSTANT)
-    return too_old and slots.miss(draft, too_old, FellBehind() if fell_behind else None)
+    if too_old:
+        slots.miss(draft, too_old, FellBehind() if fell_behind else None)
 
 
 def _next_outside_windows(draft: Draft) -> float | None:
@@ -64,7 +63,7 @@ def _next_outside_windows(draft: Draft) -> float | None:
 def _run_if_chain_has_ended(draft: Draft, slot: float) -> None:
     state = draft.state
     if state.chain:
-        state.owed_since = state.owed_since or draft.now  # or a chain that is stuck would stop the job in silence
+        ledger.note_due(draft)  # or a chain that is stuck would stop the job in silence
         return
     state.cursor = slot
     run = draft.add_run("schedule", slot)

@@ -2,9 +2,9 @@
 
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model.events import Configured, Dropped
-from quzenixd.core.model.happenings import IncidentClosed, OneOffPassed
-from quzenixd.core.model.reasons import KindChanged, Removed
-from quzenixd.core.rules import holds, reruns, runs, slots, watched
+from quzenixd.core.model.happenings import OneOffPassed
+from quzenixd.core.model.reasons import KindChanged, ParentChanged, Removed
+from quzenixd.core.rules import holds, incidents, ledger, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
 
 
@@ -14,15 +14,15 @@ def is_scheduled_here(draft: Draft) -> bool:
 
 def on_configured(draft: Draft, _: Configured) -> None:
     if is_scheduled_here(draft):
-        adopt(draft)
+        sync(draft)
 
 
-def adopt(draft: Draft) -> None:
+def sync(draft: Draft) -> None:
     """Make the stored schedule this config's. A new or changed one counts from now."""
     state, job = draft.state, draft.job
     if state.awaited is not None and not job.watched:
         watched.give_up(draft)
-        state.owed_since = None
+        ledger.nothing_is_due(draft)
     schedule = (job.slots.text, job.timezone.key)
     if job.fault and not job.slots.text:  # it is out of reach, so the stored slots go on, and each fails aloud
         schedule = (state.schedule, state.timezone)
@@ -30,7 +30,10 @@ def adopt(draft: Draft) -> None:
         if state.active:
             _close_schedule(draft, run_if_on_time=not job.watched)
         known = state.slots.one_offs if state.active or state.records else []
+        parent = state.slots.parent
         state.schedule, state.timezone = schedule
+        if parent and parent != state.slots.parent:
+            _leave_parent(draft, parent)
         for instant in state.slots.one_offs:
             if instant <= draft.now and instant not in known:
                 draft.report(OneOffPassed(instant))
@@ -39,6 +42,7 @@ def adopt(draft: Draft) -> None:
     state.wrapped = 0
     state.digest = job.digest
     state.grace_seconds = job.grace_seconds
+    state.notify = ",".join(job.notify)
     for run in draft.live():
         now_runs_elsewhere = job.watched and run.state == "waiting"
         now_runs_here = not job.watched and run.behaviour.runs_elsewhere
@@ -59,16 +63,23 @@ def on_dropped(draft: Draft, _: Dropped) -> None:
     state = draft.state
     if state.active:
         _close_schedule(draft, run_if_on_time=False)
-    state.active = 0
     state.boots = state.chain = None
     reruns.end_series(draft, "cancelled")
     for run in draft.live():
         run.warned = 0  # the incident closes here, so if the job comes back it is judged anew
         if run.state == "waiting" or run.behaviour.runs_elsewhere:
             runs.end(draft, run, "cancelled", Removed())
-    if state.incident:
-        draft.report(IncidentClosed(state.incident.id, Removed()))
-        state.incident = None
+    state.active = 0
+    ledger.close(draft)
+    incidents.close_as_removed(draft)
+
+
+def _leave_parent(draft: Draft, parent: str) -> None:
+    """The jobs that are now above it have not vouched for the slots that wait."""
+    draft.state.former_parent = parent
+    for run in draft.live():
+        if run.trigger == "after" and not run.attempt:
+            slots.give_up_waiting(draft, run, "skipped", ParentChanged())
 
 
 def _close_schedule(draft: Draft, *, run_if_on_time: bool) -> None:
@@ -78,7 +89,8 @@ def _close_schedule(draft: Draft, *, run_if_on_time: bool) -> None:
         slots.claim(draft, catch_up_seconds=0)
     elif span := slots.take(draft, draft.now):
         slots.miss(draft, span)
-    draft.state.owed_since = draft.state.backlog_until = None
+    ledger.nothing_is_due(draft)
+    draft.state.backlog_until = None
 
 
 def _note_boot(draft: Draft) -> None:
@@ -96,8 +108,8 @@ def _note_boot(draft: Draft) -> None:
     if earlier := slots.take(draft, draft.now):
         slots.miss(draft, earlier)
     slot = slots.take_now(draft)
-    if hold := holds.pause(draft) or holds.window(draft):
-        slots.pass_over(draft, Span.of(slot), "skipped", hold.reason)
+    if excuse := holds.excuse(draft, windows=True):
+        slots.pass_over(draft, Span.of(slot), "skipped", excuse)
     else:
         run = draft.add_run("schedule", slot)
         run.node = run.pinned_to = process.node

@@ -1,50 +1,38 @@
-"""Until when a job is held, and why: by a pause, or by a window."""
-
-from typing import NamedTuple
+"""A job's pauses, and what pauses and windows do to a retry's budget."""
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.reasons import InWindow, Paused, Reason
+from quzenixd.core.model.reasons import EarlierStep, InWindow, Paused
 from quzenixd.core.model.records import Pause, Run
+from quzenixd.core.policy import gate
+from quzenixd.core.policy.gate import Hold
 from quzenixd.core.rules.draft import Draft
 
 _MOST_PAUSES = 20
 
 
-class Hold(NamedTuple):
-    since: float
-    until: float
-    reason: Reason
-
-
-def on_start(draft: Draft, run: Run) -> Hold | None:
-    """What keeps the run's next attempt from starting."""
-    if not run.behaviour.obeys_holds:
-        return None
-    return pause(draft) or (None if run.ignores_windows else window(draft))
+def on_start(draft: Draft, run: Run, *, by_hand: bool = False) -> Hold | None:
+    return gate.hold_on(run, draft.job, draft.state, draft.before.earlier, draft.now, by_hand=by_hand)
 
 
 def pause(draft: Draft) -> Hold | None:
-    in_force = draft.state.paused(draft.now)
-    return _as_hold(in_force) if in_force else None
+    return gate.paused(draft.state, draft.now)
 
 
 def window(draft: Draft) -> Hold | None:
-    windows = draft.job.windows
-    if windows and (name := windows.at(draft.now)):
-        return Hold(draft.now, windows.end(draft.now), InWindow(name))
-    return None
+    return gate.in_window(draft.job, draft.now)
+
+
+def excuse(draft: Draft, *, windows: bool = False) -> Paused | InWindow | None:
+    """For a slot that comes now."""
+    hold = pause(draft) or (window(draft) if windows else None)
+    return hold.reason if hold and not isinstance(hold.reason, EarlierStep) else None
 
 
 def seconds_in_windows(draft: Draft, run: Run) -> float:
     """Since its last attempt. Like paused time, that is not elapsed time."""
     windows = draft.job.windows
     return windows.seconds_inside(run.failure.at, draft.now) if windows and run.failure else 0
-
-
-def unsettled(draft: Draft) -> list[Hold]:
-    """Those whose slots may not be in the record yet. Each reaches back to the start of the first."""
-    return [_as_hold(pause) for pause in draft.state.pauses]
 
 
 def last_end(draft: Draft) -> float:
@@ -83,7 +71,3 @@ def end_pauses(draft: Draft, *, only_of_all: bool) -> None:
         ends = pause.until > draft.now and (pause.of_all or not only_of_all)
         pauses.append(replace(pause, until=draft.now) if ends else pause)
     draft.state.pauses = tuple(pauses)
-
-
-def _as_hold(pause: Pause) -> Hold:
-    return Hold(pause.since, pause.until, Paused(pause.by, pause.note))

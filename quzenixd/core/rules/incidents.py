@@ -6,28 +6,16 @@ from msgspec.structs import replace
 
 from quzenixd.core.model import troubles
 from quzenixd.core.model.decision import Ping
-from quzenixd.core.model.happenings import IncidentNews, OutputNews
+from quzenixd.core.model.happenings import IncidentClosed, IncidentNews, LastFailureNews, OutputNews
+from quzenixd.core.model.reasons import Removed
 from quzenixd.core.model.records import Attempt, Incident, Run
 from quzenixd.core.model.troubles import Trouble
 from quzenixd.core.policy import escalation
-from quzenixd.core.rules import deadlines, holds
+from quzenixd.core.rules import deadlines, holds, ledger
 from quzenixd.core.rules.draft import Draft
 
 _DURATIONS_KEPT = 10
-
-
-def count_result(draft: Draft, run: Run) -> None:
-    """Moves the failure counter, and notes what `retry` would be for."""
-    state = draft.state
-    if run.state == "succeeded":
-        state.failures = 0
-        state.failed_slot = state.failed_key = state.failed_pinned_to = None
-    elif run.state == "failed":
-        state.failures += 1
-        if run.behaviour.can_be_redone:
-            state.failed_slot = run.scheduled_at
-            state.failed_key = run.key or run.id
-            state.failed_pinned_to = run.pinned_to
+_NOT_RUNNING = (troubles.NotStarted, troubles.SlotsOwed, troubles.PingOverdue, troubles.Unattended)
 
 
 def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
@@ -48,18 +36,44 @@ def run_failed(draft: Draft, run: Run) -> None:
     if job.ping_fail_url:
         draft.afterwards(Ping(job.ping_fail_url))
     was_open = state.incident is not None
-    if not was_open and state.failures < job.notify_after_failures:
+    if state.active and not was_open and state.failures < job.notify_after_failures:
         return
     assert run.failure and run.reason
     failure = run.failure
     trouble = troubles.RunFailed(
         run.scheduled_at, run.reason, failure.cause, failure.attempts, run.id, failure.output_bytes
     )
+    if not state.active:  # no later run could reach its threshold, or close an incident
+        draft.report(LastFailureNews(draft.new_id(), run.id, trouble, failure.output))
+        return
     incident = _note_trouble(draft, trouble, failure.output, run.id)
+    if incident.only_overdue:
+        state.incident = replace(incident, only_overdue=False, told_at=draft.now)
+        draft.report(IncidentNews(draft.new_id(), "opened", state.incident, run.id))
+        return
     every = job.remind_every_failures
     silenced = incident.acked_until > draft.now or holds.pause(draft)
     if was_open and every and state.failures % every == 0 and not silenced:
         _remind(draft, incident, run.id)
+
+
+def close_as_mended(draft: Draft) -> None:
+    """A rerun has done the work, and an operator says that this counts."""
+    state = draft.state
+    state.failures = 0
+    state.recent = state.recent[:-1] + "s"
+    if draft.job.ping_url:
+        draft.afterwards(Ping(draft.job.ping_url))
+    if incident := state.incident:
+        state.incident, state.recovered_at = None, draft.now
+        draft.report(IncidentNews(draft.new_id(), "mended", incident))
+
+
+def close_as_removed(draft: Draft) -> None:
+    if incident := draft.state.incident:
+        draft.state.incident = None
+        draft.report(IncidentClosed(incident.id, Removed()))
+        draft.report(IncidentNews(draft.new_id(), "closed", incident))
 
 
 def kill_failed(draft: Draft, run: Run, pids: tuple[int, ...]) -> None:
@@ -86,9 +100,33 @@ def keep_deadlines(draft: Draft) -> float:
             coming = min(coming, deadline)
         else:
             _note_trouble(draft, _not_started(draft))
+    if state.debt and not state.debt.told:
+        coming = min(coming, _collect(draft, state.debt.owed))
     if state.incident:
         coming = min(coming, _follow_up(draft, state.incident))
     return coming
+
+
+def _collect(draft: Draft, owed: troubles.SlotsOwed) -> float:
+    """Tells a person of the slots that are owed, once their grace is over. Returns when that will be."""
+    state, deadline = draft.state, ledger.deadline(draft)
+    if draft.job.watched and state.owed_since is not None:
+        deadline = max(deadline, deadlines.to_start(draft))
+    is_known = state.incident and _in_trouble(draft) and isinstance(state.incident.trouble, _NOT_RUNNING)
+    if deadline > draft.now and not is_known:
+        return deadline
+    is_running_again = any(run.behaviour.counts and run.scheduled_at > owed.last for run in draft.live())
+    if not is_known and (is_running_again or state.incident):
+        ledger.tell_calmly(draft)
+    elif not is_known:
+        _note_trouble(draft, owed)
+    ledger.mark_told(draft)
+    return inf
+
+
+def escalate_wrapped(draft: Draft) -> float:
+    """A daemon keeps this deadline, since the next call of `wrap` may be a day away."""
+    return _escalate(draft, draft.state.incident) if draft.state.incident else inf
 
 
 def restate(draft: Draft) -> None:
@@ -99,8 +137,13 @@ def restate(draft: Draft) -> None:
     live = draft.live()
     if any(run.warned for run in live):
         return
+    if isinstance(incident.trouble, _NOT_RUNNING):
+        ledger.mark_told(draft)
     if deadlines.to_start(draft) <= draft.now:
         state.incident = _with_trouble(draft, incident, _not_started(draft))
+        return
+    if state.debt and state.debt.told and not live:
+        state.incident = _with_trouble(draft, incident, state.debt.owed)
         return
     cancelled = state.recent.endswith("c") and (state.last_run_at or 0) >= incident.since and not live
     state.incident = _with_trouble(draft, incident, troubles.NotYetWell(cancelled))
@@ -152,8 +195,9 @@ def _note_trouble(draft: Draft, trouble: Trouble, output: str = "", run_id: str 
         state.incident = replace(updated, output=output, troubled_at=now, healed=False)
         return state.incident
     flapping = state.recovered_at is not None and 0 <= now - state.recovered_at < draft.job.flap_seconds
-    incident = state.incident = Incident(
-        draft.new_id(), now, trouble, cause_since=now, told_at=now, troubled_at=now, output=output, flapping=flapping
+    incident = Incident(draft.new_id(), now, trouble, cause_since=now, told_at=now, troubled_at=now, output=output)
+    incident = state.incident = replace(
+        incident, flapping=flapping, only_overdue=troubles.kind_of(trouble) == "overdue"
     )
     draft.report(IncidentNews(incident.id, "opened", incident, run_id))
     return incident

@@ -7,7 +7,7 @@ from quzenixd.core.model import totals
 from quzenixd.core.model.events import ClockCorrected, DatabaseRestored, HeldAttempt
 from quzenixd.core.model.reasons import Interrupted, Restored
 from quzenixd.core.model.records import FOREVER, Attempt, Run
-from quzenixd.core.rules import reruns, runs, slots, watched
+from quzenixd.core.rules import ledger, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
 
 _CANCELLER = "the restore of the database"
@@ -26,7 +26,7 @@ def on_clock_corrected(draft: Draft, _: ClockCorrected) -> None:
 
     state.era += 1
     state.cursor = min(state.cursor, now)
-    state.owed_since = not_after_now(state.owed_since)
+    ledger.correct_clock(draft)
     state.awaited = not_after_now(state.awaited)
     state.backlog_until = state.lost_since = state.lost_at = None
     if today := totals.running_day(state):
@@ -75,7 +75,8 @@ def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
         state.boots = state.boots | {process.machine: process.boot_id}
         slots.pass_over(draft, Span.of(slots.take_now(draft)), "missed", Restored())
     reruns.end_series(draft, "cancelled")
-    state.owed_since = state.backlog_until = state.chain = None
+    ledger.forget(draft)
+    state.backlog_until = state.chain = None
     state.wake_at = 0
 
 

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import events, happenings
 from quzenixd.core.model.decision import Stop
-from quzenixd.core.model.reasons import AlreadyRerunning, Cancelled, Inapplicable, LockBusy, Refusal
+from quzenixd.core.model.reasons import AlreadyRerunning, Cancelled, EarlierStep, Inapplicable, LockBusy, Refusal
 from quzenixd.core.model.records import FOREVER, Attempt, Pause, Run, Series
-from quzenixd.core.rules import definitions, holds, locks, reruns, runs, slots
+from quzenixd.core.model.triggers import Trigger
+from quzenixd.core.rules import definitions, holds, incidents, ledger, locks, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
 
 _ACK_SECONDS = 7 * 86400
@@ -19,12 +20,26 @@ def on_run(draft: Draft, event: events.RunRequested) -> Refusal | None:
     queue = draft.before.lock_queue
     if draft.job.lock and queue and (queue.first or queue.taken):
         return LockBusy(draft.job.lock)
-    _accept(draft, draft.add_run("manual", draft.now), event.by)
-    return None
+    return _start_by_hand(draft, draft.add_run("manual", draft.now), event)
+
+
+def on_start(draft: Draft, event: events.StartRequested) -> Refusal | None:
+    """Do the work now, for a slot of its own."""
+    for run in (*draft.runs, *draft.before.ended_runs):
+        if event.request_key and run.request_key == event.request_key:
+            draft.report(happenings.StartRepeated(run.id))
+            return None
+    if refusal := _why_not_here(draft) or _why_not_scheduled(draft) or _why_busy(draft):
+        return refusal
+    if draft.job.after and not event.force:
+        return Inapplicable("follows")
+    run = draft.add_run("start", draft.now)
+    run.request_key = event.request_key
+    return _start_by_hand(draft, run, event)
 
 
 def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
-    """End a retry's wait, or start a run that counts like a scheduled one."""
+    """End a wait, or run the newest slot that was not done. It never starts new work, nor repeats finished work."""
     state = draft.state
     if refusal := _why_not_here(draft) or _why_not_scheduled(draft):
         return refusal
@@ -36,38 +51,39 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
     for run in draft.live():
         if run.state == "waiting" and (run.attempt or holds.on_start(draft, run)):
             run.due_at = draft.now if run.attempt else None
-            run.ignores_windows = 1
-            _accept(draft, run, event.by)
-            return None
+            return _start_by_hand(draft, run, event)
     if refusal := _why_busy(draft):
         return refusal
-
-    slot, key, pinned_to = state.failed_slot or draft.now, state.failed_key, state.failed_pinned_to
-    in_chain = None if state.failed_key else event.in_chain  # a failure of its own comes first
-    if isinstance(in_chain, events.UnfinishedSlot):
-        slot, key, pinned_to = in_chain.slot, in_chain.key, in_chain.pinned_to
-    elif in_chain:
-        return in_chain
     for run in draft.live():
-        if run.scheduled_at == slot and run.trigger != "manual":  # `overlap: allow` is for other slots
+        if run.scheduled_at == state.failed_slot and run.trigger != "manual":  # `overlap: allow` is for other slots
             return locks.busy_with(run)
-    run = draft.add_run("retry", slot)
-    run.key, run.pinned_to, run.ignores_windows = key, pinned_to, 1
-    _accept(draft, run, event.by)
+
+    if state.failed_slot is not None and state.failed_key:
+        run = draft.add_run("retry", state.failed_slot)
+        run.key, run.pinned_to = state.failed_key, state.failed_pinned_to
+        return _start_by_hand(draft, run, event)
+    if state.failed_slot is None or not (state.failures or state.incident):
+        return Inapplicable("nothing_to_retry_in_chain" if draft.job.after else "nothing_to_retry")
+    draft.report(happenings.AlreadyMended(state.failed_slot))
+    incidents.close_as_mended(draft)
     return None
 
 
 def on_rerun(draft: Draft, event: events.RerunRequested) -> Refusal | None:
+    """Each of its runs passes the gate again when its turn comes."""
     state = draft.state
     if refusal := _why_not_here(draft) or _why_not_scheduled(draft):
         return refusal
     if state.rerunning:
         return AlreadyRerunning(state.rerunning.by)
+    hold = holds.on_start(draft, Run.of_rerun(state.name, event.slots[0], forced=event.force), by_hand=True)
+    if hold and isinstance(hold.reason, EarlierStep):
+        return hold.reason
     if not state.backlog_until:
         state.chain = None  # of a series that was cancelled
 
-    total = len(event.slots)
-    state.series = Series(draft.new_id(), event.by, draft.now, total, event.even_if_done, event.ignores_windows)
+    series = Series(draft.new_id(), event.by, draft.now, len(event.slots), event.even_if_done, event.ignores_windows)
+    state.series = replace(series, forced=event.force)
     draft.report(happenings.SeriesBegun(state.series, event.slots))
     return None
 
@@ -81,12 +97,12 @@ def on_wrap(draft: Draft, _: events.WrapCalled) -> Refusal | None:
     state.schedule = ""
     state.timezone = draft.job.timezone.key
     slots.settle_holds(draft)
-    if hold := holds.pause(draft):
-        slots.pass_over(draft, Span.of(draft.now), "skipped", hold.reason)
+    if excuse := holds.excuse(draft, windows=True):
+        slots.pass_over(draft, Span.of(draft.now), "skipped", excuse)
     elif live := draft.live():
         slots.pass_over(draft, Span.of(draft.now), "skipped", locks.busy_with(live[0]))
     else:
-        _accept(draft, draft.add_run("wrap", draft.now), None)
+        _accept(draft, draft.add_run("wrap", draft.now), None, "wrap")
     return None
 
 
@@ -128,16 +144,21 @@ def on_ack(draft: Draft, event: events.AckRequested) -> Refusal | None:
 
 
 def on_pause(draft: Draft, event: events.PauseRequested) -> None:
+    """It covers the runs that wait to begin, and no slot that was missed before it."""
+    state = draft.state
     slots.settle_holds(draft)
+    if state.active and definitions.is_scheduled_here(draft) and not (draft.job.watched or state.backlog_until):
+        slots.claim(draft, catch_up_seconds=0)  # a slot of this very moment was not missed
     until = FOREVER if event.seconds is None else draft.now + event.seconds
     pause = Pause(draft.now, until, event.by, event.note, event.of_all)
     holds.add_pause(draft, pause)
-    draft.state.owed_since = None
-    hold = holds.pause(draft)
-    assert hold
+    ledger.nothing_is_due(draft)
+    hold, excuse = holds.pause(draft), holds.excuse(draft)
+    assert hold and excuse
+    watched.excuse(draft)
     for run in draft.live():
         if not run.attempt and run.behaviour.counts:
-            slots.give_up_waiting(draft, run, "skipped", hold.reason)
+            slots.give_up_waiting(draft, run, "skipped", excuse)
     draft.report(happenings.JobPaused(pause, hold.until))
 
 
@@ -173,7 +194,7 @@ def _why_not_here(draft: Draft) -> Refusal | None:
 
 def _why_not_scheduled(draft: Draft) -> Refusal | None:
     if draft.job.enabled and not draft.state.active:  # no daemon has seen the job yet
-        definitions.adopt(draft)
+        definitions.sync(draft)
     return None if draft.state.active else Inapplicable("not_scheduled")
 
 
@@ -182,8 +203,17 @@ def _why_busy(draft: Draft) -> Refusal | None:
     return locks.busy_with(live[0]) if len(live) >= draft.job.most_at_once else None
 
 
-def _accept(draft: Draft, run: Run, by: str | None) -> None:
+def _start_by_hand(draft: Draft, run: Run, event: events.StartByHand) -> Refusal | None:
+    run.ignores_windows = 1
+    run.forced = 1 if event.force else run.forced
+    if hold := holds.on_start(draft, run, by_hand=True):
+        return hold.reason if isinstance(hold.reason, EarlierStep) else Inapplicable("paused")
+    _accept(draft, run, event.by, "retry" if isinstance(event, events.RetryRequested) else run.trigger)
+    return None
+
+
+def _accept(draft: Draft, run: Run, by: str | None, asked_as: Trigger) -> None:
     """What is asked of a daemon, any daemon may start. A command starts its own."""
     process = draft.moment.process
     run.owner = None if process.daemon else process.owner
-    draft.report(happenings.RunAccepted(run.id, run.attempt + 1, run.behaviour.retries, by))
+    draft.report(happenings.RunAccepted(run.id, run.attempt + 1, asked_as, by))

@@ -62,6 +62,6 @@ def _begin_next(draft: Draft, series: Series) -> float | None:
         return draft.now
     run = draft.add_run("rerun", coming.slot)
     run.key, run.rerun, run.ignores_windows = coming.key, 1, int(series.ignores_windows)
-    run.pinned_to = coming.pinned_to
+    run.pinned_to, run.forced = coming.pinned_to, int(series.forced)
     run.chain = state.chain = run.id
     return draft.now + _CHAIN_LOOK_SECONDS

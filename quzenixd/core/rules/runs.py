@@ -1,11 +1,12 @@
 """A run's life: waiting, an attempt, perhaps a wait and another, and an end."""
 
 from copy import copy
+from math import inf
 from typing import Literal
 
 from msgspec.structs import replace
 
-from quzenixd.core.calendar.schedule import MANUAL
+from quzenixd.core.calendar.schedule import MANUAL, Span
 from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import PassLock, Ping, Start, WaitForPlace
 from quzenixd.core.model.events import Adopted, AttemptEnded, KillFailed, OwnerGone, ProcessStarted
@@ -14,8 +15,8 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.records import Attempt, Failure, Run
 from quzenixd.core.model.troubles import FailedAttempt
-from quzenixd.core.policy import retry
-from quzenixd.core.rules import counting, holds, incidents, locks, slots
+from quzenixd.core.policy import gate, retry
+from quzenixd.core.rules import counting, holds, incidents, ledger, locks, slots
 from quzenixd.core.rules.draft import Draft
 
 Result = Literal["succeeded", "failed", "cancelled"]
@@ -83,14 +84,21 @@ def review_retry(draft: Draft, run: Run) -> None:
 
 def try_to_start(draft: Draft, run: Run, *, has_place: bool) -> Literal["started", "ready", "waiting"]:
     """`ready`: it lacks only a place, or a process that may start it."""
+    hold = holds.on_start(draft, run)
+    behind = hold.reason if hold and isinstance(hold.reason, reasons.EarlierStep) else None
+    if hold and behind and hold.until == inf:
+        _hold_back(draft, run, behind)
+        return "waiting"
+    is_due = run.due_at is None or run.due_at <= draft.now
+    if is_due and run.behaviour.counts and (behind or not hold):  # only a pause or a window excuses the wait
+        ledger.note_due(draft)
     gives_way = run.rerun and not locks.holds_own_lock(draft, run)
-    if gives_way or holds.on_start(draft, run):
+    if gives_way or hold:
         locks.leave_shared_lock(draft, run)  # or holding one job would stop all that share its lock
         return "waiting"
-    if run.due_at is not None and run.due_at > draft.now:
+    if not is_due:
         return "waiting"
-    if run.behaviour.counts and draft.state.owed_since is None:
-        draft.state.owed_since = draft.now  # not the slot: a run that catches up gets the whole grace to start
+    run.pinned_to = gate.node_of_parent(run, draft.before.earlier) or run.pinned_to
     if not locks.holds_own_lock(draft, run):
         return "waiting"
     if not _may_start_here(draft, run):
@@ -106,6 +114,15 @@ def try_to_start(draft: Draft, run: Run, *, has_place: bool) -> Literal["started
     return "started"
 
 
+def _hold_back(draft: Draft, run: Run, earlier: reasons.EarlierStep) -> None:
+    results: dict[str, Literal["cancelled", "missed"]] = {"cancelled": "cancelled", "no_try": "missed"}
+    reason = reasons.HeldBack(earlier.job, results.get(earlier.problem, "failed"))
+    if run.attempt:
+        end(draft, run, "failed", reason)
+    else:
+        slots.give_up_waiting(draft, run, "skipped", reason)
+
+
 def begin_attempt(draft: Draft, run: Run) -> None:
     run.state = "running"
     run.attempt += 1
@@ -118,7 +135,7 @@ def begin_attempt(draft: Draft, run: Run) -> None:
     else:
         run.budget_from += holds.seconds_in_windows(draft, run)
     if run.behaviour.counts:
-        draft.state.owed_since = None
+        ledger.note_start(draft, run)
         if run.attempt == 1 and draft.job.ping_start_url:
             draft.afterwards(Ping(draft.job.ping_start_url))
 
@@ -173,12 +190,14 @@ def end(draft: Draft, run: Run, result: Result, reason: Reason | None, attempt: 
     locks.leave_shared_lock(draft, run)
     counting.count_run(draft, run, attempt)
     draft.report(RunFinished(run.id, result, run.attempt, reason))
+    if reason:
+        ledger.note_no_success(draft, run, Span.of(run.scheduled_at), reason)
+    else:
+        ledger.note_success(draft, run)
     if run.behaviour.counts:
         _count(draft, run, attempt)
     elif draft.job.slots.text == MANUAL:  # it has no other runs to show
         _note_as_latest(draft, run, attempt)
-    elif attempt and run.rerun and draft.state.failed_slot == run.scheduled_at:
-        draft.state.failed_key = None if result == "succeeded" else run.key or run.id
     run.failure = None
 
 
@@ -195,14 +214,17 @@ def _note_as_latest(draft: Draft, run: Run, attempt: Attempt | None) -> None:
 
 def _count(draft: Draft, run: Run, attempt: Attempt | None) -> None:
     state = draft.state
-    state.owed_since = None if state.awaited is None else draft.now
+    if state.awaited is None:
+        ledger.nothing_is_due(draft)
+    else:
+        ledger.note_due_anew(draft)
     _note_as_latest(draft, run, attempt)
-    incidents.count_result(draft, run)
-    if not state.active:
-        return
-    if run.state == "succeeded" and attempt:
-        incidents.run_succeeded(draft, run, attempt)
+    if run.state == "succeeded":
+        state.failures = 0
+        if attempt and state.active:
+            incidents.run_succeeded(draft, run, attempt)
     elif run.state == "failed":
+        state.failures += 1
         incidents.run_failed(draft, run)
 
 
@@ -249,5 +271,5 @@ def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> t
     if job.watched:
         return "cancelled", reasons.KindChanged(watched=True)
     if not draft.state.active:
-        return "cancelled", reasons.Removed()
+        return "failed", reasons.Removed()
     return None

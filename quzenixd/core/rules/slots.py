@@ -5,17 +5,16 @@ from typing import Literal
 
 from quzenixd.core.calendar.schedule import INSTANT, Span
 from quzenixd.core.model.happenings import SlotsPassed
-from quzenixd.core.model.job import ON_TIME_SECONDS, SIDE_BY_SIDE
-from quzenixd.core.model.reasons import InWindow, NotScheduled, Reason, Superseded
+from quzenixd.core.model.job import ON_TIME_SECONDS
+from quzenixd.core.model.reasons import InWindow, NotScheduled, Paused, Reason, Superseded
 from quzenixd.core.model.records import Run
 from quzenixd.core.model.triggers import Trigger
-from quzenixd.core.rules import counting, holds, locks
+from quzenixd.core.rules import counting, holds, ledger, locks, overlap
 from quzenixd.core.rules.draft import Draft
 
 Passed = Literal["skipped", "missed"]
 
 _MOST_PARTS = 200
-_MOST_BEHIND_A_RERUN = 100
 
 
 def claim(draft: Draft, catch_up_seconds: float) -> None:
@@ -26,8 +25,7 @@ def claim(draft: Draft, catch_up_seconds: float) -> None:
         return
     newest = newest_outside_windows(draft, span, oldest_to_run(draft.now, catch_up_seconds))
     if newest is None:
-        first_missed = miss(draft, span)
-        draft.state.owed_since = draft.state.owed_since or first_missed
+        miss(draft, span)
         return
 
     miss_between(draft, span.first, newest - INSTANT)
@@ -67,26 +65,22 @@ def settle_holds(draft: Draft) -> None:
     if not draft.state.pauses:
         return
     if draft.state.active:
-        unsettled = holds.unsettled(draft)
-        began = min(hold.since for hold in unsettled)
-        if before := take(draft, min(began, draft.now)):
+        pauses = draft.state.pauses  # each reaches back to the start of the first
+        if before := take(draft, min(draft.now, *(pause.since for pause in pauses))):
             miss(draft, before)
-        for hold in unsettled:
-            if during := take(draft, min(hold.until, draft.now)):
-                pass_over(draft, during, "skipped", hold.reason)
+        for pause in pauses:
+            if during := take(draft, min(pause.until, draft.now)):
+                pass_over(draft, during, "skipped", Paused(pause.by, pause.note))
     holds.drop_ended(draft)
 
 
-def miss(draft: Draft, span: Span, reason: Reason | None = None) -> float | None:
-    """For slots that passed while nobody was scheduling. Those in a window are skipped. Returns the first missed."""
-    first_missed = None
+def miss(draft: Draft, span: Span, reason: Reason | None = None) -> None:
+    """For slots that passed while nobody was scheduling. Those in a window are skipped."""
     for part, window in _by_window(draft, span):
         if window:
             pass_over(draft, part, "skipped", InWindow(window))
         else:
             pass_over(draft, part, "missed", reason or _not_scheduled(draft, part)).open = 0
-            first_missed = first_missed or part.first
-    return first_missed
 
 
 def miss_between(draft: Draft, first: float, last: float) -> None:
@@ -106,7 +100,9 @@ def miss_if_spoiled(draft: Draft, run: Run) -> None:
         give_up_waiting(draft, run, "missed", NotScheduled(downtime.cause))
 
 
-def pass_over(draft: Draft, span: Span, result: Passed, reason: Reason, trigger: Trigger = "schedule") -> Run:
+def pass_over(
+    draft: Draft, span: Span, result: Passed, reason: Reason, trigger: Trigger = "schedule", rerun: int = 0
+) -> Run:
     """Record slots that get no run. Consecutive ones with one reason share a record."""
     record = _series(draft, reason, span.first)
     if record:
@@ -116,11 +112,11 @@ def pass_over(draft: Draft, span: Span, result: Passed, reason: Reason, trigger:
         record.state = result
         record.reason = reason
         record.slots = span.slots
+        record.rerun = rerun
         record.node = draft.moment.process.node
     record.last_slot = span.last
     record.finished_at = draft.now
-    counting.count_slots(draft, record, span.slots, reason)
-    draft.report(SlotsPassed(record.id, result, span, reason))
+    _note_passed(draft, record, span, result, reason)
     return record
 
 
@@ -131,33 +127,25 @@ def give_up_waiting(draft: Draft, run: Run, result: Passed, reason: Reason) -> N
     run.finished_at = draft.now
     run.open = 0
     locks.leave_shared_lock(draft, run)
-    counting.count_slots(draft, run, 1, reason)
-    draft.report(SlotsPassed(run.id, result, Span.of(run.scheduled_at), reason))
+    _note_passed(draft, run, Span.of(run.scheduled_at), result, reason)
+    if not (overlap.counted(draft) or draft.job.watched):
+        ledger.nothing_is_due(draft)
 
 
-def take_place_of(draft: Draft, queued: Run, successor: Run, reason: Reason) -> None:
+def _note_passed(draft: Draft, record: Run, span: Span, result: Passed, reason: Reason) -> None:
+    has_passed_before = record.rerun or span.first == draft.state.failed_slot
+    if not has_passed_before:
+        counting.count_slots(draft, record, span.slots, reason)
+    draft.report(SlotsPassed(record.id, result, span, reason))
+    ledger.note_no_success(draft, record, span, reason)
+
+
+def take_place_of(draft: Draft, queued: Run, successor: Run) -> None:
     """The newer one inherits the older one's turn at a shared lock."""
     _note_progress(draft)
     successor.lock, successor.ticket, successor.node = queued.lock, queued.ticket, queued.node
     queued.lock = queued.ticket = None
-    give_up_waiting(draft, queued, "skipped", reason)
-
-
-def counted(draft: Draft) -> list[Run]:
-    return [run for run in draft.runs if run.live and run.behaviour.counts]
-
-
-def is_behind_rerun(draft: Draft, slot: float, *, so_was_parent: bool = False) -> bool:
-    """Then the slot waits, whatever `overlap` says. That lasts until the queue is gone, or the job itself is slow."""
-    others = counted(draft)
-    if len(others) >= _MOST_BEHIND_A_RERUN:
-        return False
-    if so_was_parent or any(run.rerun and run.state == "running" for run in draft.runs):
-        return True
-    if not others or not all(run.behind_rerun for run in others):
-        return False
-    busy_for = draft.now - (others[0].budget_from or draft.now)
-    return busy_for < slot - others[-1].scheduled_at
+    give_up_waiting(draft, queued, "skipped", Superseded())
 
 
 def too_late(seconds: float, catch_up_seconds: float) -> bool:
@@ -197,26 +185,22 @@ def _series(draft: Draft, reason: Reason, slot: float) -> Run | None:
 
 
 def _apply_overlap(draft: Draft, slot: float) -> None:
-    """A run that does not count, such as one by hand, never costs a slot: that waits for it."""
-    others = counted(draft)
-    behind_rerun = bool(draft.runs) and is_behind_rerun(draft, slot)
-    if not others or behind_rerun or _were_held_by_a_window(draft, others, slot):
+    behind_rerun = bool(draft.runs) and overlap.is_behind_rerun(draft, slot)
+    in_the_way = None if behind_rerun or _was_held_by_a_window(draft, slot) else overlap.in_the_way(draft, "schedule")
+    if in_the_way is None:
         draft.add_run("schedule", slot).behind_rerun = int(behind_rerun)
-        return
-    overlap = draft.job.overlap
-    queued = [run for run in others if not run.attempt and run.behaviour.claims_slot]
-    if overlap == "queue" and queued:
-        _supersede(draft, queued[-1], slot)
-    elif overlap == "skip" or len(others) >= SIDE_BY_SIDE:
-        pass_over(draft, Span.of(slot), "skipped", locks.busy_with(others[0]))
+    elif isinstance(in_the_way, Run):
+        _supersede(draft, in_the_way, slot)
     else:
-        draft.add_run("schedule", slot)
+        pass_over(draft, Span.of(slot), "skipped", in_the_way)
 
 
-def _were_held_by_a_window(draft: Draft, others: list[Run], slot: float) -> bool:
+def _was_held_by_a_window(draft: Draft, slot: float) -> bool:
     """What has waited for a window's end does not cost the slot of that very instant."""
     windows = draft.job.windows
-    return bool(windows and windows.at(slot - INSTANT) and len(others) == 1 and others[0].state == "waiting")
+    if not (windows and windows.at(slot - INSTANT)):
+        return False
+    return [run.state for run in overlap.counted(draft)] == ["waiting"]
 
 
 def _supersede(draft: Draft, queued: Run, slot: float) -> None:
@@ -225,11 +209,11 @@ def _supersede(draft: Draft, queued: Run, slot: float) -> None:
         pass_over(draft, Span.of(queued.scheduled_at), "skipped", Superseded())
         queued.scheduled_at = queued.last_slot = slot
     else:
-        take_place_of(draft, queued, draft.add_run("schedule", slot), Superseded())
+        take_place_of(draft, queued, draft.add_run("schedule", slot))
         queued.open = 1  # the next slot that is superseded joins this record
 
 
 def _note_progress(draft: Draft) -> None:
     """A slot in the queue is not overdue behind a running one, which has a deadline of its own."""
     if any(run.state == "running" and run.behaviour.counts for run in draft.runs):
-        draft.state.owed_since = draft.now
+        ledger.note_due_anew(draft)

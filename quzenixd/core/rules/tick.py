@@ -10,7 +10,7 @@ from quzenixd.core.rules.draft import Draft
 def on_tick(draft: Draft, event: Tick) -> None:
     before, state = draft.before, draft.state
     if (event.configured or not state.active) and definitions.is_scheduled_here(draft):  # a node may have dropped it
-        definitions.adopt(draft)
+        definitions.sync(draft)
     responsible = _is_responsible(draft)
     next_look = inf
     may_start_somewhere = False
@@ -18,6 +18,8 @@ def on_tick(draft: Draft, event: Tick) -> None:
         next_look, may_start_somewhere = _advance(draft, responsible)
     if before.unattended and state.active and not responsible and not draft.moment.stopping:
         next_look = min(next_look, incidents.watch_over(draft))
+    if state.wrapped and draft.moment.process.daemon and not draft.moment.stopping:
+        next_look = min(next_look, incidents.escalate_wrapped(draft))
     draft.decision.next_look = None if next_look == inf else next_look
 
     # Other processes go by the stored time. One in the past invites them to do what this one cannot.
@@ -64,6 +66,8 @@ def _advance(draft: Draft, responsible: bool) -> tuple[float, bool]:
             places -= 1
         elif progress == "ready":
             ready = True
+        elif not run.live:  # it was held back, which may free the job for a run before it in the list
+            next_look = draft.now
         elif run.due_at and run.due_at > draft.now:
             next_look = min(next_look, run.due_at)
         elif hold := holds.on_start(draft, run):

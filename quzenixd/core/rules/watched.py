@@ -7,7 +7,7 @@ from quzenixd.core.model.events import EndPinged, StartPinged
 from quzenixd.core.model.job import SIDE_BY_SIDE
 from quzenixd.core.model.reasons import Interrupted, NoPing
 from quzenixd.core.model.records import Attempt, JobState, Run
-from quzenixd.core.rules import deadlines, locks, runs, slots
+from quzenixd.core.rules import deadlines, holds, ledger, locks, runs, slots
 from quzenixd.core.rules.draft import Draft
 
 _EARLY_SECONDS = 60  # the other machine's clock may be ahead of ours
@@ -52,7 +52,7 @@ def on_end(draft: Draft, event: EndPinged) -> None:
 def expect(draft: Draft) -> None:
     """Await a ping for the newest slot, and record the slots that had none."""
     state = draft.state
-    _leave_out_downtime(draft)
+    ledger.leave_out_downtime(draft)
     if state.pauses:
         give_up(draft)
     slots.settle_holds(draft)
@@ -74,8 +74,7 @@ def expect(draft: Draft) -> None:
     slots.miss_between(draft, span.first, newest - INSTANT)
     slots.miss_between(draft, newest + 2 * INSTANT, span.last)
     state.awaited = newest
-    if state.owed_since is None:
-        state.owed_since = draft.now  # the grace counts from when a ping could have been heard
+    ledger.note_due(draft)  # the grace counts from when a ping could have been heard
 
 
 def give_up_at(draft: Draft) -> float:
@@ -88,21 +87,18 @@ def give_up_at(draft: Draft) -> float:
     return max(deadline, deadlines.to_start(draft))
 
 
+def excuse(draft: Draft) -> None:
+    """A pause that begins covers the ping that is awaited, as it does a run that waits."""
+    if draft.state.awaited is not None and (reason := holds.excuse(draft)):
+        slots.pass_over(draft, Span.of(draft.state.awaited), "skipped", reason)
+        draft.state.awaited = None
+
+
 def give_up(draft: Draft) -> None:
     """On the ping that is awaited, if one is."""
     if draft.state.awaited is not None:
         slots.pass_over(draft, Span.of(draft.state.awaited), "missed", NoPing())
         draft.state.awaited = None
-
-
-def _leave_out_downtime(draft: Draft) -> None:
-    """No ping could be heard then, so that time is not held against the job."""
-    state, downtime = draft.state, draft.moment.downtime
-    if downtime is None or state.owed_since is None:
-        return
-    first_look_since = state.updated_at < downtime.until <= draft.now
-    if first_look_since and state.owed_since < downtime.until:
-        state.owed_since = min(state.owed_since + downtime.until - downtime.since, downtime.until)
 
 
 def _is_repeated(draft: Draft, running: list[Run], rid: str | None) -> bool:

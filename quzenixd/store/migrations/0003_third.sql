@@ -4,3 +4,51 @@ CREATE TABLE sequences (name TEXT PRIMARY KEY, last INTEGER NOT NULL);
 INSERT INTO sequences SELECT 'runs', coalesce(max(seq), 0) FROM runs;
 INSERT INTO sequences SELECT 'alerts', coalesce(max(seq), 0) FROM alerts;
 INSERT INTO sequences SELECT 'parent_news', coalesce(max(seq), 0) FROM parent_news;
+
+-- The columns are explained in core/model/records.py.
+ALTER TABLE runs ADD COLUMN forced INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN request_key TEXT;
+CREATE INDEX runs_by_request ON runs (job, request_key) WHERE request_key IS NOT NULL;
+-- runs_once has the scheduled ones.
+CREATE INDEX runs_by_slot ON runs (job, scheduled_at) WHERE "trigger" <> 'schedule';
+ALTER TABLE parent_news ADD COLUMN forced INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN debt TEXT;
+ALTER TABLE jobs ADD COLUMN done_slot DOUBLE PRECISION;
+ALTER TABLE jobs ADD COLUMN notify TEXT;
+ALTER TABLE jobs ADD COLUMN former_parent TEXT;
+CREATE INDEX jobs_wrapped ON jobs (name) WHERE wrapped = 1;
+-- `retry` now also mends a slot that was missed, cancelled or held back.
+UPDATE jobs SET (failed_slot, failed_key) = (
+    SELECT last_slot, coalesce("key", id) FROM runs
+    WHERE job = jobs.name AND "trigger" IN ('schedule', 'after', 'retry') AND rerun = 0
+    AND (state IN ('missed', 'cancelled') OR (state = 'skipped' AND "trigger" = 'after'))
+    AND seq = (SELECT max(seq) FROM runs WHERE job = jobs.name) AND last_slot >= jobs.cursor
+) WHERE failed_slot IS NULL;
+
+CREATE TABLE lost_slots (
+    job TEXT NOT NULL,
+    slots INTEGER NOT NULL,
+    first DOUBLE PRECISION NOT NULL,
+    last DOUBLE PRECISION NOT NULL,
+    notify TEXT NOT NULL,
+    noted_at DOUBLE PRECISION NOT NULL,
+    due_at DOUBLE PRECISION NOT NULL,
+    reason TEXT
+);
+
+-- Channels, heartbeats and ping URLs whose latest try failed. The columns are explained in store/endpoints.py.
+CREATE TABLE failing_endpoints (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    place TEXT NOT NULL,
+    job TEXT,
+    keeper TEXT NOT NULL,
+    error TEXT NOT NULL,
+    since DOUBLE PRECISION NOT NULL,
+    last_at DOUBLE PRECISION NOT NULL,
+    told INTEGER NOT NULL
+);
+
+-- Each name that a job has had, in the order of the renames. The columns are explained in core/model/names.py.
+CREATE TABLE renames (number INTEGER PRIMARY KEY, former TEXT NOT NULL, job TEXT NOT NULL, seed TEXT NOT NULL);
+CREATE INDEX renames_of_former ON renames (former, number);

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from quzenixd.core.calendar.schedule import MANUAL
+from quzenixd.core.model.decision import Earlier
+from quzenixd.core.model.reasons import EarlierStep
 from quzenixd.core.model.records import Run
+from quzenixd.core.policy import gate
 from quzenixd.service.source import Source
 from quzenixd.service.status import Standing
 from quzenixd.text.formats import iso
@@ -15,25 +17,32 @@ class Buttons(NamedTuple):
     """None stands for one that does not apply now."""
 
     run: Parameters | None
+    start: Parameters | None
     retry: Parameters | None
     ack: Parameters | None
     pause: Parameters | None
     resume: Parameters | None
     rerun: bool
+    failing_above: str | None  # a job of its chain, which the page names before it forces a start
 
 
-def buttons(source: Source, standing: Standing, live: list[Run]) -> Buttons:
+def buttons(source: Source, standing: Standing, live: list[Run], earlier: Earlier) -> Buttons:
     job, state = standing.job, standing.state
     pause, incident = state.paused(source.now), state.incident
     runs_here = standing.name in source.config.jobs and not job.watched
     scheduled = standing.slots is not None
+    is_free = runs_here and len(live) < job.most_at_once
+    trial = Run("", job.name, "manual", source.now, source.now, 0)
+    hold = gate.hold_on(trial, job, state, earlier, source.now, by_hand=True)
     return Buttons(
-        run={} if runs_here and len(live) < job.most_at_once else None,
+        run={} if is_free else None,
+        start={} if is_free and scheduled and not (pause or job.after) else None,
         retry=_retry(standing, live) if runs_here and scheduled and not pause else None,
         ack={"incident": incident.id} if incident and incident.acked_until <= source.now else None,
         pause={} if scheduled else None,
         resume={"paused_until": iso(pause.until)} if pause else None,
         rerun=runs_here and scheduled,
+        failing_above=hold.reason.job if hold and isinstance(hold.reason, EarlierStep) else None,
     )
 
 
@@ -46,7 +55,4 @@ def _retry(standing: Standing, live: list[Run]) -> Parameters | None:
         return None
     if state.failed_key:
         return {"run": state.failed_key}
-    if state.incident:
-        return {"incident": state.incident.id}
-    starts_only_so = standing.job.slots.text == MANUAL  # Run now would start no child
-    return {} if standing.in_trouble or starts_only_so else None
+    return {"incident": state.incident.id} if state.incident else None

@@ -1,0 +1,170 @@
+"""What a job owes. A slot that was not done is owed, unless the operator has excused it.
+
+`state.debt` has the owed slots since the last start, and `state.owed_since` says since when a run that waits, or a
+ping, has been due. Only this module changes them. `incidents.keep_deadlines` tells a person when their grace is over.
+"""
+
+from math import inf
+from typing import Literal, assert_never
+
+from msgspec.structs import replace
+
+from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model import reasons
+from quzenixd.core.model.happenings import SlotsLost
+from quzenixd.core.model.records import Debt, Run
+from quzenixd.core.model.troubles import SlotsOwed
+from quzenixd.core.rules.draft import Draft
+
+Standing = Literal["excused", "owed", "told in its own way"]
+
+
+def standing(reason: reasons.Reason) -> Standing:
+    """Of a slot that has ended without success. mypy asks here about each new reason."""
+    match reason:
+        case reasons.Paused() | reasons.InWindow() | reasons.Disabled() | reasons.Cancelled():
+            return "excused"
+        case reasons.JobBusy() | reasons.Superseded():
+            return "excused"  # by `overlap`, behind a run that has its own deadlines
+        case reasons.HeldBack():
+            return "told in its own way"  # it ends as its parent's slot did
+        case reasons.Restored():
+            return "told in its own way"  # the alert about the restore names the job
+        case reasons.NotScheduled() | reasons.FellBehind() | reasons.NoPing() | reasons.ProcessGone():
+            return "owed"
+        case reasons.Removed() | reasons.KindChanged() | reasons.ParentChanged() | reasons.Worded():
+            return "owed"
+        case reasons.AttemptsUsed() | reasons.NotRetried() | reasons.OutOfTime() | reasons.SingleAttempt():
+            return "owed"
+        case reasons.NotIdempotent() | reasons.NotSentAgain():
+            return "owed"
+    assert_never(reason)
+
+
+# Slots that have ended.
+
+
+def note_success(draft: Draft, run: Run) -> None:
+    state, slot = draft.state, run.scheduled_at
+    if not run.behaviour.starts_children:
+        return
+    state.done_slot = max(state.done_slot or slot, slot)
+    if state.failed_slot is not None and state.failed_slot <= slot:
+        state.failed_key = state.failed_pinned_to = None
+        state.failed_slot = None if run.behaviour.counts else state.failed_slot
+    if not run.behaviour.counts:
+        _move_on(draft, slot)
+
+
+def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reason) -> None:
+    """For every slot that ends so, whether or not it had a run."""
+    _note_for_retry(draft, record, span.last)
+    # A failure is told at its threshold, by the counter.
+    if record.state == "failed" or not record.behaviour.counts or record.extra or standing(reason) != "owed":
+        return
+    debt, owed = draft.state.debt, SlotsOwed(span.slots, span.first, span.last, reason)
+    if debt:
+        earlier = debt.owed
+        owed = SlotsOwed(
+            earlier.slots + span.slots, min(earlier.first, span.first), max(earlier.last, span.last), reason
+        )
+    draft.state.debt = Debt(owed, told=bool(debt and debt.told))
+    if not draft.state.active:
+        close(draft)
+
+
+def _note_for_retry(draft: Draft, record: Run, slot: float) -> None:
+    """`retry` is for the newest slot that was not done, if no later one has succeeded."""
+    state = draft.state
+    if state.failed_slot == slot and record.attempt and record.behaviour.starts_children:
+        state.failed_key = record.key or record.id
+    was_passed_by_choice = record.state == "skipped" and record.trigger == "schedule"
+    if was_passed_by_choice or not record.behaviour.can_be_redone or draft.job.watched:
+        return
+    if slot > max(state.failed_slot or 0, state.done_slot or 0):
+        state.failed_slot, state.failed_key, state.failed_pinned_to = slot, record.key or record.id, record.pinned_to
+
+
+# The debt.
+
+
+def deadline(draft: Draft) -> float:
+    """By when a person must have been told of it."""
+    debt = draft.state.debt
+    return debt.owed.first + draft.job.grace_seconds if debt and not debt.told else inf
+
+
+def mark_told(draft: Draft) -> None:
+    if debt := draft.state.debt:
+        draft.state.debt = replace(debt, told=True)
+
+
+def tell_calmly(draft: Draft) -> None:
+    """For a job that needs no incident for it, since it is running again, has one already, or is gone."""
+    if (debt := draft.state.debt) and not debt.told:
+        draft.report(SlotsLost(debt.owed))
+        mark_told(draft)
+
+
+def close(draft: Draft) -> None:
+    """Nobody will look at the job again, so this cannot wait for its grace."""
+    tell_calmly(draft)
+    draft.state.debt = None
+
+
+def forget(draft: Draft) -> None:
+    """A restored copy does not know what has run, or who was told."""
+    draft.state.debt = draft.state.owed_since = None
+
+
+def _move_on(draft: Draft, slot: float) -> None:
+    debt = draft.state.debt
+    if debt and slot >= debt.owed.last:
+        if deadline(draft) <= draft.now:
+            tell_calmly(draft)
+        draft.state.debt = None
+
+
+# The start, or the ping, that is due.
+
+
+def note_due(draft: Draft) -> None:
+    """The grace counts from now and not from the slot, so that a run which catches up gets all of it."""
+    if draft.state.owed_since is None:
+        draft.state.owed_since = draft.now
+
+
+def note_start(draft: Draft, run: Run) -> None:
+    nothing_is_due(draft)
+    _move_on(draft, inf if run.behaviour.runs_elsewhere else run.scheduled_at)
+
+
+def nothing_is_due(draft: Draft) -> None:
+    draft.state.owed_since = None
+
+
+def note_due_anew(draft: Draft) -> None:
+    draft.state.owed_since = draft.now
+
+
+def leave_out_downtime(draft: Draft) -> None:
+    """No ping could be heard then, so that time is not held against a watched job."""
+    state, downtime = draft.state, draft.moment.downtime
+    if downtime is None or state.owed_since is None:
+        return
+    first_look_since = state.updated_at < downtime.until <= draft.now
+    if first_look_since and state.owed_since < downtime.until:
+        state.owed_since = min(state.owed_since + downtime.until - downtime.since, downtime.until)
+
+
+def correct_clock(draft: Draft) -> None:
+    """Nothing lies after now, or no later slot could ever take its place."""
+    state, now = draft.state, draft.now
+    state.owed_since = state.owed_since and min(state.owed_since, now)
+    if state.done_slot and state.done_slot > now:
+        state.done_slot = None
+    if state.failed_slot and state.failed_slot > now:
+        state.failed_slot = now
+    if debt := state.debt:
+        owed = replace(debt.owed, first=min(debt.owed.first, now), last=min(debt.owed.last, now))
+        state.debt = replace(debt, owed=owed)

@@ -1,0 +1,38 @@
+"""Reads what the gate needs to know about the jobs above a child."""
+
+from collections.abc import Iterable, Sequence
+
+from quzenixd.config.settings import Config
+from quzenixd.core.model.decision import Earlier, EarlierJob, JobSnapshot
+from quzenixd.core.model.events import Event, ParentEnded, RerunRequested, RetryRequested, StartByHand
+from quzenixd.core.model.job import Command
+from quzenixd.store import chains, history
+from quzenixd.store.database import Connection
+
+
+async def for_commit(tx: Connection, config: Config, before: JobSnapshot, events: Sequence[Event]) -> Earlier | None:
+    """None if nothing can start in this commit, which then costs no query."""
+    slots = {run.scheduled_at for run in before.runs if run.state == "waiting"}
+    if before.next_rerun:
+        slots.add(before.next_rerun.slot)
+    for event in events:
+        if isinstance(event, ParentEnded):
+            slots.add(event.news.last)
+        elif isinstance(event, RerunRequested):
+            slots.add(event.slots[0])
+    if any(isinstance(event, RetryRequested) for event in events):
+        slots.update(run.scheduled_at for run in before.runs)  # one of them may fail in this very commit
+        slots.add(before.state.failed_slot or 0)
+    by_hand = any(isinstance(event, StartByHand) for event in events)
+    return await read(tx, config, before.job.name, slots, by_hand=by_hand) if slots or by_hand else None
+
+
+async def read(tx: Connection, config: Config, job: str, slots: Iterable[float], *, by_hand: bool) -> Earlier:
+    above, wanted = config.above(job), frozenset(slots)
+    tries = await chains.newest_tries(tx, job, above, sorted(wanted))
+    states = await history.jobs(tx, above) if by_hand else {}
+    failing = {name for name, state in states.items() if state.is_failing}
+    jobs = [
+        EarlierJob(name, isinstance(config.jobs[name].action, Command), name in failing, tries[name]) for name in above
+    ]
+    return Earlier(wanted, jobs)

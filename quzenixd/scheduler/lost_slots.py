@@ -1,0 +1,95 @@
+"""One calm message for the slots that were lost together, as in a downtime."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from quzenixd.config.settings import Config, InForce
+from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.happenings import SlotsLost
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import Alert, LostSlots
+from quzenixd.errors import Unavailable
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import Bell
+from quzenixd.store import lost_slots, outbox
+from quzenixd.store.database import Connection, Database
+
+_GATHERING_SECONDS = 10  # many jobs take many commits
+_LOOK_SECONDS = 60  # another node may have died before it sent its own, and the clock may jump
+_LONGEST_QUIET_SECONDS = 7 * 86400
+
+Compose = Callable[[Sequence[LostSlots], tuple[str, ...]], Alert]
+
+
+def channels_of(config: Config, job: Job, stored: str | None) -> tuple[str, ...]:
+    """A job that no config has any more tells the channels that it had, if any of them is left."""
+    if job.name in config.jobs:
+        return config.jobs[job.name].notify
+    if stored is None:
+        return tuple(name for name in job.notify if name in config.channels)
+    left = tuple(name for name in stored.split(",") if name in config.channels)
+    return left or (config.template.notify if stored else ())
+
+
+class LostSlotsReporter:
+    def __init__(
+        self,
+        in_force: InForce,
+        database: Database,
+        clock: Clock,
+        compose: Compose,
+        announce: Callable[[Alert], None],
+        *,
+        waits: bool,
+    ) -> None:
+        """`waits` is false for a process that will be gone before more could come."""
+        self._in_force, self._database, self._clock = in_force, database, clock
+        self._compose, self._announce, self._waits = compose, announce, waits
+        self._bell = Bell()
+
+    async def note(self, tx: Connection, lost: Sequence[tuple[SlotsLost, Job, Decision]], now: float) -> list[Alert]:
+        """Returns the alerts that it has added at once."""
+        config, rows = self._in_force.config, []
+        for happening, job, decision in lost:
+            owed, channels = happening.owed, ",".join(channels_of(config, job, decision.state.notify))
+            due_at = min(job.quiet.end(now), now + _LONGEST_QUIET_SECONDS) if job.quiet else now
+            rows.append(LostSlots(job.name, owed.slots, owed.first, owed.last, channels, now, due_at, owed.reason))
+        await lost_slots.add(tx, rows)
+        self._bell.ring()
+        return [] if self._waits else await self._send(tx)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_GATHERING_SECONDS)
+            with suppress(Unavailable):
+                await self._send_if_due()
+            await self._bell.sleep(_LOOK_SECONDS)
+
+    async def _send_if_due(self) -> None:
+        async with self._database.reading() as tx:
+            due_at = await lost_slots.earliest_due(tx, self._clock.now())
+        if due_at is not None and due_at <= self._clock.now():
+            for alert in await self._database.persist(self._send):
+                self._announce(alert)
+
+    async def _send(self, tx: Connection) -> list[Alert]:
+        """Each channel hears of its own jobs. A pager hears only of those that have no other channel."""
+        config, now = self._in_force.config, self._clock.now()
+        lost = await lost_slots.take(tx, now)
+        by_channel: dict[str, list[int]] = defaultdict(list)
+        for index, each in enumerate(lost):
+            channels = channels_of(config, config.job_or_stand_in(each.job), each.notify)
+            calm = [name for name in channels if config.channels[name].audience != "pager"]
+            for name in calm or channels or [""]:
+                by_channel[name].append(index)
+
+        by_content: dict[tuple[int, ...], list[str]] = defaultdict(list)
+        for name, indexes in by_channel.items():
+            by_content[tuple(indexes)] += filter(None, [name])
+        alerts = [
+            self._compose([lost[index] for index in indexes], tuple(names)) for indexes, names in by_content.items()
+        ]
+        await outbox.add(tx, alerts, lambda alert, route: config.routes.quiet_until(alert, route, now))
+        return alerts

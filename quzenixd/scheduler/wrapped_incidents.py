@@ -1,0 +1,30 @@
+"""Lets a daemon escalate the incidents of wrapped commands, which other processes open."""
+
+import asyncio
+from contextlib import suppress
+
+from quzenixd.config.settings import InForce
+from quzenixd.errors import Unavailable
+from quzenixd.scheduler.inbox import Inbox
+from quzenixd.store import history
+from quzenixd.store.database import Database
+
+_LOOK_SECONDS = 10
+
+
+async def follow(in_force: InForce, database: Database, inbox: Inbox) -> None:
+    """A job is looked at when it has changed. Its decision then says when to look again."""
+    seen: set[tuple[str, float]] = set()
+    steps = in_force.config.template.escalate
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        if steps != in_force.config.template.escalate:
+            seen, steps = set(), in_force.config.template.escalate
+        if not steps:
+            continue
+        with suppress(Unavailable):
+            async with database.reading() as tx:
+                found = await history.wrapped_with_incident(tx)
+            for name, _ in sorted(found - seen):
+                inbox.submit(name)
+            seen = found
