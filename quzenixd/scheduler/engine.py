@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.heartbeat import Heartbeat
@@ -14,6 +15,7 @@ from quzenixd.core.model.ids import as_uuid
 from quzenixd.errors import Unavailable
 from quzenixd.execution.runner import Runner
 from quzenixd.host.tasks import Bell, Tasks, until
+from quzenixd.scheduler import wrapped_incidents
 from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.bursts import Bursts
 from quzenixd.scheduler.capacity import Capacity
@@ -206,6 +208,8 @@ class Engine:
             self.config_sync.reconfigured()
             loops += [self.config_sync.run, self._heartbeat.run, self._sweeper.run]
             loops += [self._reporter.run, self._reporter.prune_totals, self._holiday_watch.run]
+            loops += [self.notices.lost_slots.run]
+            loops += [partial(wrapped_incidents.follow, self._in_force, self.database, self.inbox)]
         for loop in loops:
             self.tasks.spawn(loop())
 
