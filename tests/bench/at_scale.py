@@ -131,7 +131,7 @@ def long_output():
 
         def floods():
             for count in range(1, 6):
-                site.cli("retry", "flood")
+                site.cli("start", "flood")
                 site.wait("run_finished", count, job="flood")
 
         late = _worst_lateness(probe, floods)
@@ -154,7 +154,7 @@ def output_page():
         rig.start_quzenixd(
             site.write(jobs={"flood": job, "ticker": {"schedule": EACH_SECOND, **probe.job(0)}}, web=WEB)
         )
-        site.cli("retry", "flood")
+        site.cli("start", "flood")
         address = f"{site.url}/jobs/flood/runs/{site.wait('run_finished', job='flood')['run_id']}/output"
         os.sync()
         figures = {}

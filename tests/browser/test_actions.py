@@ -29,7 +29,7 @@ def test_a_double_tap_does_one_thing_and_no_button_moves(site, configure, page):
     expect(page.locator("#output-state")).to_contain_text("exit code 1")
     assert states(site) == [("manual", "failed")]
 
-    site.cli("retry", "backup", "-f", code=1)
+    site.cli("start", "backup", "-f", code=1)
     hurry(page)
     double_tap(page, button(page, "Acknowledge"))
     expect(page.locator("#story")).to_contain_text("acknowledged it")
@@ -41,7 +41,7 @@ def test_a_double_tap_does_one_thing_and_no_button_moves(site, configure, page):
 
     double_tap(page, button(page, "Cancel…"))
     expect(page.get_by_role("alertdialog")).to_be_visible()
-    assert states(site)[1:] == [("retry", "failed"), ("retry", "running")]
+    assert states(site)[1:] == [("start", "failed"), ("retry", "running")]
     page.wait_for_function("() => performance.now() - toggledAt > STILL_MS")
     double_tap(page, button(page, "End the run"))
     expect(answer).to_have_text("backup: cancelled 1 run")
@@ -53,7 +53,7 @@ def test_a_double_tap_does_one_thing_and_no_button_moves(site, configure, page):
     assert places(page) == before and site.job("backup")["pause"]["note"] == "<b>new disk</b>"
     double_tap(page, button(page, "Resume"))
     expect(button(page, "Resume")).to_be_disabled()
-    assert states(site) == [("manual", "failed"), ("retry", "failed"), ("retry", "cancelled")]
+    assert states(site) == [("manual", "failed"), ("start", "failed"), ("retry", "cancelled")]
     assert [len(site.events(name)) for name in ("incident_acknowledged", "job_paused", "job_resumed")] == [1, 1, 1]
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
@@ -92,7 +92,7 @@ def test_a_cut_network_loses_no_output_and_doubles_no_run(site, configure, page)
 
 def test_a_stale_page_acts_only_on_what_it_shows(site, configure, page):
     configure({"backup": HELD | {"overlap": "allow"}})
-    site.cli("retry", "backup", "-f", code=1)
+    site.cli("start", "backup", "-f", code=1)
     (site.folder / "hold").touch()
     site.cli("retry", "backup")
     site.wait("attempt_started", 2)
@@ -110,7 +110,7 @@ def test_a_stale_page_acts_only_on_what_it_shows(site, configure, page):
     by_hand.communicate(timeout=40)
     for command, code in (("true", 0), ("false", 1)):  # it recovers, and fails anew
         configure({"backup": {"command": command}})
-        site.cli("retry", "backup", "-f", code=code)
+        site.cli("start", "backup", "-f", code=code)
     button(page, "Acknowledge").tap()
     expect(page.locator("#answer")).to_contain_text("a newer one is open")
     button(page, "Retry").tap()
@@ -146,7 +146,7 @@ def test_a_waiting_run_says_what_for_and_can_be_cancelled(site, configure, page)
     configure({"backup": HELD | {"lock": "disk"}, "prune": {"command": "true", "lock": "disk"}, "flaky": flaky})
     (site.folder / "hold").touch()
     for name in ("backup", "prune", "flaky"):
-        site.cli("retry", name)
+        site.cli("start", name)
     site.wait("attempt_finished", job="flaky")
     log_in(page, f"{site.url}/jobs/flaky")
     expect(page.locator("#next")).to_contain_text("in 8 min")
@@ -163,7 +163,7 @@ def test_without_the_script_a_question_is_still_asked_and_a_refusal_shown(site, 
     (site.folder / "hold").touch()
     page.route("**/app.js*", lambda route: route.abort())
     log_in(page, f"{site.url}/jobs/backup")
-    site.cli("retry", "backup")
+    site.cli("start", "backup")
     button(page, "Run now").tap()
     expect(page.locator("#answer")).to_contain_text("backup is busy")
     expect(page.locator("#answer")).to_be_in_viewport()

@@ -38,15 +38,15 @@ def test_the_headline_says_no_more_than_is_known(site, hook, configure, page):
 
     broken = {f"broken-{number}": {"command": "false"} for number in range(6)}
     configure(broken | {"flaky": {"command": "exit 75", "retry_delay_seconds": 600}, "long": {"command": "sleep 600"}})
-    site.cli("retry", "flaky")
+    site.cli("start", "flaky")
     site.wait("attempt_finished", job="flaky")
     says("1 job is retrying")
-    site.cli("retry", "broken-0", "-f", code=1)
+    site.cli("start", "broken-0", "-f", code=1)
     site.wait("alert_sent")
     says("1 job needs attention")
     hook.status = 503
     for name in list(broken)[1:]:
-        site.cli("retry", name)
+        site.cli("start", name)
     site.wait("alert_failed")
     site.wait("alert_raised", 6)
     says("Nobody can be alerted")
@@ -63,7 +63,7 @@ def test_the_headline_says_no_more_than_is_known(site, hook, configure, page):
 @pytest.mark.parametrize("ending", ["stopping", "frozen"])
 def test_all_is_not_well_without_a_daemon(site, configure, page, ending):
     configure({"long": {"command": "sleep 600"}}, shutdown_grace_seconds=600)
-    site.cli("retry", "long")
+    site.cli("start", "long")
     site.wait("attempt_started")
     log_in(page, site.url)
     headline = page.get_by_role("heading", level=1)
@@ -88,14 +88,14 @@ def test_all_is_not_well_without_a_daemon(site, configure, page, ending):
 
 def test_a_refresh_keeps_the_readers_place(site, configure, page):
     configure({"backup": {"command": "echo no space; exit 1"}})
-    site.cli("retry", "backup", "-f", code=1)
+    site.cli("start", "backup", "-f", code=1)
     log_in(page, f"{site.url}/jobs/backup")
     first_run = page.locator(f"#run-{site.history('backup')[0]['id']}")
     page.get_by_label("Note for the pause").fill("half a thou")
     first_run.locator("summary").press("Enter")
     first_run.locator("pre").select_text()
     first_run.locator("summary").focus()
-    site.cli("retry", "backup", "-f", code=1)
+    site.cli("start", "backup", "-f", code=1)
     hurry(page)
     expect(page.locator("#failures")).to_have_text("2")
     expect(page.locator(".run")).to_have_count(2)
@@ -107,7 +107,7 @@ def test_a_refresh_keeps_the_readers_place(site, configure, page):
 def test_live_output_stands_still_while_it_is_selected(site, configure, page):
     (site.folder / "hold").touch()
     configure({"backup": {"command": "echo first; while [ -e hold ]; do sleep 0.05; done; echo second", "cwd": "."}})
-    site.cli("retry", "backup")
+    site.cli("start", "backup")
     log_in(page, f"{site.url}/jobs/backup")
     excerpt = page.locator("#excerpt")
     expect(excerpt).to_contain_text("first")
@@ -123,13 +123,13 @@ def test_live_output_stands_still_while_it_is_selected(site, configure, page):
 def test_a_question_stays_open_when_its_run_leaves_the_page(site, configure, page):
     configure({"backup": {"command": "exit 1"}})
     for _ in range(20):
-        site.cli("retry", "backup", "-f", code=1)
+        site.cli("start", "backup", "-f", code=1)
     log_in(page, f"{site.url}/jobs/backup")
     run = page.locator(f"#run-{site.history('backup')[1]['id']}")
     run.locator("summary").tap()
     run.get_by_role("button", name="Run again…").tap()
     for _ in range(2):
-        site.cli("retry", "backup", "-f", code=1)
+        site.cli("start", "backup", "-f", code=1)
     hurry(page)
     expect(page.locator("#failures")).to_have_text("22")
     run.get_by_role("button", name="Leave it").tap()
@@ -144,7 +144,7 @@ def test_a_hidden_tab_asks_once_a_minute_and_keeps_its_title_true(site, configur
     log_in(page, site.url)
     title = page.title()
     page.clock.pause_at(page.evaluate("freshAt / 1000") + 55)
-    site.cli("retry", "backup", "-f", code=1)
+    site.cli("start", "backup", "-f", code=1)
     page.clock.run_for(2000)
     assert page.title() == title
     page.clock.resume()
@@ -153,7 +153,7 @@ def test_a_hidden_tab_asks_once_a_minute_and_keeps_its_title_true(site, configur
 
 def test_a_long_output_opens_at_its_end_and_can_be_had_whole(site, configure, page):
     configure({"dump": {"command": "seq 3000000"}})
-    site.cli("retry", "dump")
+    site.cli("start", "dump")
     site.wait("run_finished")
     log_in(page, f"{site.url}/jobs/dump")
     page.locator("#output").get_by_role("link", name="The whole output (23 MB)").tap()

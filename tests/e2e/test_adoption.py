@@ -34,7 +34,7 @@ def begin(site):
     """Starts the daemon and the command, and returns the command's pid."""
 
     def begin(job=(), **top):
-        site.serve(jobs={"a": JOB | dict(job)}, **top).cli("retry", "a")
+        site.serve(jobs={"a": JOB | dict(job)}, **top).cli("start", "a")
         site.wait("job_output")
         return site.lines("pids")[0]
 
@@ -171,7 +171,7 @@ def test_a_stop_that_follows_sigusr2_is_a_real_one_and_sigusr2_waits_for_a_reque
     jobs = {"a": JOB, "request": {"schedule": NEVER_SOON, "url": f"{target.url}/hang"}}
     site.serve(jobs=jobs, shutdown_grace_seconds=600)
     for name in jobs:
-        site.cli("retry", name)
+        site.cli("start", name)
     wait_for(lambda: target.requests and site.lines("pids"))
     site.process.send_signal(signal.SIGUSR2)
     assert site.wait("daemon_stopping")["leaving"] and site.cli("status").stdout.startswith("The daemon is stopping")
@@ -221,7 +221,7 @@ def test_as_the_first_process_of_a_container_sigusr2_is_a_real_stop(as_root, sit
     site.write(jobs={"a": JOB}, shutdown_grace_seconds=0).start(
         prefix=("unshare", "--pid", "--kill-child", "--mount-proc")
     )
-    site.cli("retry", "a")
+    site.cli("start", "a")
     site.wait("job_output")
     os.kill(int(subprocess.check_output(["pgrep", "-P", str(site.process.pid)])), signal.SIGUSR2)
     assert site.process.wait(40) == 0
@@ -297,7 +297,7 @@ def test_a_crash_of_the_daemons_loop_leaves_it_running(site, begin):
 
 def test_what_a_killed_daemon_of_1_0_0_left_running_is_ended_first(site):
     """That release had no holder, and marked a command only with QUZENIXD_RUN_ID."""
-    site.serve(jobs={"a": JOB}).cli("retry", "a")
+    site.serve(jobs={"a": JOB}).cli("start", "a")
     site.wait("job_output")
     site.kill(with_holders=True)
     with closing(sqlite3.connect(site.state / "state.db")) as database, database:

@@ -81,7 +81,7 @@ def test_reload_says_that_a_one_off_came_too_late(site):
 @pytest.mark.parametrize("disabled", [False, True])
 def test_reload_says_that_a_removed_or_disabled_job_is_still_running(site, disabled):
     job = {"schedule": "@manual", "command": "sleep 600"}
-    site.serve(jobs={"old": job, "idle": job}).cli("retry", "old")
+    site.serve(jobs={"old": job, "idle": job}).cli("start", "old")
     site.wait("attempt_started", job="old")
     said = site.write(jobs={"old": job | {"enabled": False}} if disabled else {"new": job}).cli("reload").stderr
     assert "old is no longer scheduled, but it is still running" in said and "idle" not in said
@@ -118,7 +118,7 @@ def test_a_response_and_a_command_that_ends_with_no_daemon_are_checked_too(site,
     target.answers["/"] = lambda _: web.Response(text="x" * 100_000 + "Fatal error")
     command = "touch began; until test -e go; do sleep 0.05; done; echo Fatal error"
     jobs = {"call": {"url": target.url}, "held": {"command": command, "cwd": "."}}
-    site.serve(jobs=jobs, defaults={"schedule": "@manual", "reject_output": "Fatal error"}).cli("retry", "held")
+    site.serve(jobs=jobs, defaults={"schedule": "@manual", "reject_output": "Fatal error"}).cli("start", "held")
     assert 'the output has "Fatal error"' in site.cli("run", "call", code=1).stderr
     wait_for((site.folder / "began").exists)
     site.kill()

@@ -105,7 +105,7 @@ def test_ntfy_gets_japanese_cut_to_its_limit_after_a_429(site, keep):
     ntfy = keep(Ntfy(token="tk_secret").start())
     ntfy.too_many = 2
     job = {"schedule": NEVER_SOON, "command": "cat", "stdin": '失敗"\\\n' * 1000 + "終わり", "notify_on_output": True}
-    site.serve(jobs={"バックアップ" * 16: job}, channels={"phone": ntfy.channel}).cli("retry", "バックアップ" * 16)
+    site.serve(jobs={"バックアップ" * 16: job}, channels={"phone": ntfy.channel}).cli("start", "バックアップ" * 16)
     site.wait("alert_sent")
     (message,) = ntfy.messages
     assert message["topic"] == "ops-alerts" and message["title"].startswith("バックアップ")
@@ -136,7 +136,7 @@ def test_slack_sendmail_and_apprise_get_output_as_mere_text(site, keep, target):
     }
     output = "<&>" * 3000 + "\n.\nBcc: x@example.org\n``` <!channel>"
     job = {"schedule": NEVER_SOON, "command": "cat; exit 1", "stdin": output}
-    site.serve(jobs={"a": job}, channels=channels).cli("retry", "a")
+    site.serve(jobs={"a": job}, channels=channels).cli("start", "a")
     site.wait("alert_sent", 3)
     text = target.at("/slack")[0].json["text"]
     assert len(text) < 4000 and "<" not in text and text.count("```") == 2 and "&lt;!channel&gt;" in text
@@ -200,7 +200,7 @@ def test_a_canary_secret_appears_nowhere(site, keep, target):
 
 def test_a_script_given_as_the_programs_name_makes_an_alert_that_slack_takes(site, target):
     job = {"schedule": NEVER_SOON, "command": ["echo '<a>' && echo b\n" * 170]}
-    site.serve(jobs={"a": job}, channels={"slack": {"type": "slack", "url": target.url}}).cli("retry", "a")
+    site.serve(jobs={"a": job}, channels={"slack": {"type": "slack", "url": target.url}}).cli("start", "a")
     site.wait("alert_sent")
     text = target.requests[0].json["text"]
     assert text.startswith("*a failed on here: could not start") and "quzenixd why a" in text and len(text) <= 4000

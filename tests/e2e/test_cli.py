@@ -66,7 +66,7 @@ def test_a_daemon_that_starts_during_a_run_in_place_waits_for_it(site):
 @both_ways
 def test_retry_ack_pause_and_resume(site, hook, daemon):
     prepare(site, daemon, jobs={"a": IDLE | {"command": "test -e mended"}, "b": GATED}, channels={"hook": hook.channel})
-    site.cli("retry", "a", "-f", code=1)
+    site.cli("start", "a", "-f", code=1)
     site.cli("ack", "a", env={"SUDO_USER": "ada"})
     assert site.job("a")["incident"]["acknowledged_by"] == "ada"
     site.cli("pause", "--all", "--for", "2h", "--note", "new disk")
@@ -82,7 +82,7 @@ def test_retry_ack_pause_and_resume(site, hook, daemon):
 
 def test_retry_in_place_makes_one_attempt_and_leaves_the_next_to_the_daemon(site):
     site.write(jobs={"a": IDLE | {"command": "exit $((QUZENIXD_ATTEMPT == 1 ? 75 : 0))", "retry_delay_seconds": 0}})
-    assert "exit code 75" in site.cli("retry", "a", code=1).stderr
+    assert "exit code 75" in site.cli("start", "a", code=1).stderr
     site.start().wait("run_finished", state="succeeded", attempts=2)
 
 
@@ -96,7 +96,7 @@ def test_root_does_not_run_from_a_copy_of_the_config_that_another_user_could_wri
 
 
 def test_output_live_followed_and_stored(site):
-    site.serve(jobs={"a": GATED}).cli("retry", "a")
+    site.serve(jobs={"a": GATED}).cli("start", "a")
     site.wait("job_output")
     assert site.cli("output", "a").stdout == "first\n"
     following = site.spawn("output", "a", "-f")

@@ -17,7 +17,7 @@ from tests.support.waiting import process_alive, wait_for
 @pytest.fixture
 def attempt(site):
     def attempt(**job):
-        site.serve(jobs={"a": {"schedule": NEVER_SOON, "cwd": ".", "max_retries": 0} | job}).cli("retry", "a")
+        site.serve(jobs={"a": {"schedule": NEVER_SOON, "cwd": ".", "max_retries": 0} | job}).cli("start", "a")
         site.wait("run_finished", seconds=90)
         return site.history("a")[0]["attempts"][0]
 
@@ -70,7 +70,7 @@ def test_an_end_reaches_other_groups_other_sessions_and_orphans(site, how):
     )
     job = {"command": " & ".join(escapes) + "; wait", "kill_grace_seconds": 0.3, "cwd": "."}
     job["timeout_seconds"] = 4 if how == "timeout" else 999
-    site.serve(jobs={"a": job | {"schedule": NEVER_SOON}}).cli("retry", "a")
+    site.serve(jobs={"a": job | {"schedule": NEVER_SOON}}).cli("start", "a")
     wait_for(lambda: len(site.lines("pids")) == 4)
     if how == "cancel":
         site.cli("cancel", "a")
@@ -134,8 +134,8 @@ def test_retry_has_the_failed_slot_and_key_and_a_crash_spares_what_the_failed_ru
     script = "echo $QUZENIXD_RUN_ID $QUZENIXD_SCHEDULED_AT >>seen; sleep 300 & echo $! >>pids; test -e hang && wait"
     jobs = {"a": {"command": script, "cwd": "."}, "b": {"url": f"{target.url}/status/500"}}
     site.serve(jobs=jobs, defaults={"schedule": NEVER_SOON, "max_retries": 0})
-    for name in "abb":
-        site.cli("retry", name, "-f", code=1)
+    for verb, name in (("start", "a"), ("start", "b"), ("retry", "b")):
+        site.cli(verb, name, "-f", code=1)
     (site.folder / "hang").touch()
     site.cli("retry", "a")
     first, second = wait_for(lambda: len(site.lines("pids")) == 2 and site.lines("pids"))

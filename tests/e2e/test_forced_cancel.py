@@ -14,7 +14,7 @@ def test_the_output_is_kept_whoever_holds_the_command(site):
     jobs = {name: {"schedule": NEVER_SOON, "command": COMMAND, "cwd": "."} for name in ("own", "adopted", "unwatched")}
     site.serve(jobs=jobs)
     for name in jobs:
-        site.cli("retry", name)
+        site.cli("start", name)
     force("own")
     site.kill()
     force("unwatched")

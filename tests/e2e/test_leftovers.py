@@ -18,7 +18,7 @@ def test_background_children_use_up_no_descriptors_and_can_still_write(site):
     jobs = {f"job-{number}": {"after": "gate", "command": leaves_a_child} for number in range(CHILDREN)}
     site.write(jobs=jobs | {"gate": DEFAULTS | {"command": "true"}}, defaults={"cwd": "."})
     with os.fdopen(os.open(site.folder / "go", os.O_RDWR), "wb", buffering=0) as go:
-        site.start(prefix=("prlimit", "--nofile=256")).cli("retry", "gate")
+        site.start(prefix=("prlimit", "--nofile=256")).cli("start", "gate")
         site.wait("run_finished", CHILDREN + 1)
         assert {event["state"] for event in site.events("run_finished")} == {"succeeded"}
         (holder,) = site.holders()
@@ -34,7 +34,7 @@ def test_a_holder_with_a_result_that_a_full_disk_cannot_take_ends_when_the_state
     mounted(disk, "-t", "tmpfs", "-o", "size=8m", "tmpfs")
     site.env = {"QUZENIXD_STATE_DIR": str(disk / "state")}
     job = {"command": "echo $PPID >holder; until [ -e go ]; do sleep 0.05; done; touch ended"}
-    site.serve(jobs={"a": job}, defaults=DEFAULTS).cli("retry", "a")
+    site.serve(jobs={"a": job}, defaults=DEFAULTS).cli("start", "a")
     holder = int(wait_for(lambda: site.lines("holder"))[0])
     subprocess.run(["cp", "/dev/zero", disk / "filler"], capture_output=True)
     site.kill()

@@ -122,7 +122,7 @@ def test_a_dead_nodes_run_is_taken_over_and_a_cut_off_node_ends_its_own_first(po
     job = GATED | {"command": command, "retry_on": "any", "retry_delay_seconds": 0}
     config = {"jobs": {"long": job}, "channels": {"hook": hook.channel}, "lock_timeout_seconds": LEASE}
     a = keep(Site(tmp_path / "a")).serve(node="a", database=postgres.url(name, proxy.port), **config)
-    a.cli("retry", "long")
+    a.cli("start", "long")
     a.wait("attempt_started")
     b = keep(Site(tmp_path / "b")).serve(node="b", database=postgres.url(name), **config)
     proxy.cut = True
@@ -161,7 +161,7 @@ def test_the_command_line_and_the_page_reach_the_node_concerned(fleet, database,
     assert a.cli("run", "quick").stdout == "hello\n" and a.history("quick")[0]["node"] == "b"
     assert "hello" in get(f"{a.url}/jobs/quick", token="a-long-token").text
     assert "Nodes" in get(f"{a.url}/", token="a-long-token").text
-    a.cli("retry", "pinned")
+    a.cli("start", "pinned")
     (pid,) = wait_for(lambda: a.lines("../pids"))
     a.cli("cancel", "pinned")
     b.wait("run_finished", job="pinned", state="cancelled")
@@ -187,9 +187,9 @@ def test_nodes_follow_the_stored_schedule_and_a_job_goes_only_when_a_config_says
 def test_a_job_pinned_to_a_node_that_is_gone_does_not_keep_a_shared_lock(fleet, database, tmp_path):
     jobs = {"holder": GATED | {"nodes": "a"}, "pinned": GATED | {"nodes": "b"}, "later": GATED | {"nodes": "a"}}
     a, b = fleet("ab", database=database, jobs=jobs, defaults={"lock": "disk"})
-    a.cli("retry", "holder")
-    b.cli("retry", "pinned")
-    a.cli("retry", "later")
+    a.cli("start", "holder")
+    b.cli("start", "pinned")
+    a.cli("start", "later")
     b.stop()
     (tmp_path / "go").touch()
     a.wait("run_finished", job="later")
@@ -203,7 +203,7 @@ def test_copy_state_moves_everything_once_and_leaves_the_source(site, database, 
         "boot": {"schedule": "@reboot", "command": "true"},
     }
     config = {"jobs": jobs, "channels": {"hook": hook.channel}}
-    site.serve(**config).cli("retry", "bad", "-f", code=1)
+    site.serve(**config).cli("start", "bad", "-f", code=1)
     site.cli("pause", "bad", "--forever")
     assert "stop the daemon first" in site.cli("copy-state", database, code=1).stderr
     site.stop()
@@ -233,7 +233,7 @@ def test_a_killed_or_frozen_daemons_command_is_gone_before_another_node_retries_
     command = "exec flock --nonblock ../lock env -i /bin/sh -c 'trap \"\" TERM; echo $$ >>../pids; until [ -e ../go ]; do sleep 0.05; done'"
     job = GATED | {"command": command, "retry_on": "interrupted", "retry_delay_seconds": 0}
     nodes = fleet("abc", database=database, jobs={"long": job}, lock_timeout_seconds=LEASE)
-    nodes[0].cli("retry", "long")
+    nodes[0].cli("start", "long")
     (pid,) = wait_for(lambda: nodes[0].lines("../pids"))
     (first,) = wait_for(lambda: [site for site in nodes if site.events("attempt_started")])
     other = next(site for site in nodes if site is not first)
@@ -252,7 +252,7 @@ def test_a_successor_keeps_the_lease_and_another_node_says_where_the_output_is(f
     a, b = fleet(
         "ab", database=database, jobs={"long": job}, channels={"hook": hook.channel}, lock_timeout_seconds=LEASE
     )
-    a.cli("retry", "long")
+    a.cli("start", "long")
     wait_for(lambda: a.lines("../pids"))
     past_the_old_lease = time.monotonic() + LEASE + 2
     a.process.send_signal(how)

@@ -28,7 +28,7 @@ def kept_bytes(site):
 
 def finish(site, name):
     before = len(site.events("run_finished"))
-    site.cli("retry", name)
+    site.cli("start", name)
     site.wait("run_finished", before + 1)
 
 
@@ -113,7 +113,7 @@ def test_a_file_goes_with_its_record_also_with_no_daemon(site):
 def test_output_leaves_the_end_of_the_disk_free_and_fails_no_job(site, mounted, adopted):
     mounted(site.state, "-t", "tmpfs", "-o", "size=40m,mode=700", "tmpfs")
     command = "until [ -e go ]; do sleep 0.05; done; seq 10000000"
-    site.serve(jobs={"a": {"command": command}, "b": {"command": "seq 100000"}}, defaults=DEFAULTS).cli("retry", "a")
+    site.serve(jobs={"a": {"command": command}, "b": {"command": "seq 100000"}}, defaults=DEFAULTS).cli("start", "a")
     if adopted:
         site.cli("restart")
     (site.folder / "go").touch()
@@ -127,7 +127,7 @@ def test_output_leaves_the_end_of_the_disk_free_and_fails_no_job(site, mounted, 
 def test_a_result_that_a_full_disk_cannot_take_is_kept_until_it_can(site, mounted):
     mounted(site.state, "-t", "tmpfs", "-o", "size=20m,mode=700", "tmpfs")
     job = {"command": "echo $$ >pid; until [ -e go ]; do sleep 0.05; done; seq 100000; touch ended; exit 3"}
-    site.serve(jobs={"a": job}, defaults=DEFAULTS).cli("retry", "a")
+    site.serve(jobs={"a": job}, defaults=DEFAULTS).cli("start", "a")
     wait_for(lambda: site.lines("pid"))
     subprocess.run(["cp", "/dev/zero", site.state / "filler"], capture_output=True)
     site.kill()

@@ -40,7 +40,7 @@ def test_forty_commands_print_more_than_the_disk_holds_and_then_another_program_
     jobs = {f"chatty-{number}": {"after": "gate", "command": prints(6)} for number in range(40)}
     jobs |= {"gate": {"command": "true"} | DEFAULTS, "tick": tick}
     jobs |= {"held": {"command": f"{prints(8)}; touch printed; {UNTIL_GO}"} | DEFAULTS}
-    site.serve(jobs=jobs, channels={"hook": hook.channel}, max_concurrent_commands=50).cli("retry", "gate")
+    site.serve(jobs=jobs, channels={"hook": hook.channel}, max_concurrent_commands=50).cli("start", "gate")
     for number in range(40):
         site.wait("run_finished", job=f"chatty-{number}", state="succeeded")
     outputs = [run["attempts"][0]["output"] for run in site.json("history", "-n", 1000) if "chatty" in run["job"]]
@@ -48,7 +48,7 @@ def test_forty_commands_print_more_than_the_disk_holds_and_then_another_program_
     assert shutil.disk_usage(site.state).free > 15_000_000 and kept_bytes(site) > 10_000_000
     assert not site.events("database_failed") and not hook.accepted
 
-    site.cli("retry", "held")
+    site.cli("start", "held")
     wait_for((site.folder / "printed").exists)
     fill(site.state / "filler")
     assert "nearly full" in wait_for(lambda: hook.accepted)[0]["title"]
@@ -80,10 +80,10 @@ def test_the_total_holds_for_the_running_commands_of_every_holder_and_spares_an_
 
     jobs = {name: {"command": running(name)} for name in ("old", "new")} | {"bad": {"command": f"{prints(1)}; exit 1"}}
     site.serve(jobs=jobs, defaults=DEFAULTS).cli("run", "bad", code=1)
-    site.cli("retry", "old")
+    site.cli("start", "old")
     wait_for((site.folder / "began-old").exists)
     site.write(jobs=jobs, defaults=DEFAULTS, max_output_total="5MB").cli("restart")
-    site.cli("retry", "new")
+    site.cli("start", "new")
     site.spawn("wrap", "wrapped", "--", "sh", "-c", running("wrapped"), stdout=subprocess.DEVNULL)
     wait_for(lambda: len(list(site.folder.glob("began-*"))) == 3)
     (site.folder / "print").touch()

@@ -46,7 +46,7 @@ def link(text, label):
 def test_each_word_of_a_search_matches_text_and_states_are_a_filter_of_their_own(site):
     names = ("failed-mail-sweeper", "webhook", "sync-1233", "sync-7")
     serve(site, {name: {"command": "false", "description": f"For {len(name)}"} for name in names})
-    site.cli("retry", "sync-7", "-f", code=1)
+    site.cli("start", "sync-7", "-f", code=1)
     site.cli("pause", "sync-*", "--forever")
     for query, found in {
         "q=failed": ["failed-mail-sweeper"],
@@ -113,7 +113,7 @@ def test_a_watched_job_has_its_own_story(site):
 def test_a_chain_shows_how_far_its_slot_got_and_the_report_its_findings(site):
     script = "echo one\necho two"
     jobs = {"dump": {"command": script}, "copy": {"after": "dump", "command": "false"}}
-    serve(site, jobs | {"prune": {"after": "copy", "command": "true"}}).cli("retry", "dump")
+    serve(site, jobs | {"prune": {"after": "copy", "command": "true"}}).cli("start", "dump")
     site.wait("slot_skipped", job="prune")
     text = page(site, "/jobs/dump")
     assert re.search("dump ✓ succeeded copy ✕ failed .* prune – skipped held back, because copy", words(text))
@@ -126,7 +126,7 @@ def test_a_chain_shows_how_far_its_slot_got_and_the_report_its_findings(site):
 def test_the_parts_of_an_output_add_up_to_the_download_and_a_gap_is_marked(site, line):
     program = f"print(*('{line}'.format(n) for n in range(200_000)), sep='', end='')"
     serve(site, {"a": {"command": [sys.executable, "-X", "utf8", "-c", program], "max_output": "600KB"}})
-    site.cli("retry", "a")
+    site.cli("start", "a")
     path = f"/jobs/a/runs/{site.wait('run_finished')['run_id']}/output"
     whole = get(f"{site.url}{path}.txt", token=TOKEN)
     assert whole.headers["Content-Type"] == "text/plain; charset=utf-8"

@@ -100,7 +100,7 @@ def test_what_a_job_prints_or_is_called_is_never_an_outage(site, postgres, hook,
     job = {"schedule": NEVER_SOON, "command": r"printf '✗\0\351'; false"}
     site.write(database=url, jobs={"é": job}, channels={"hook": hook.channel})
     site.cli("wrap", "b", "--", os.fsdecode(b"caf\xe9"), code=127, seconds=40)
-    site.start().cli("retry", "é")
+    site.start().cli("start", "é")
     site.wait("alert_sent")
     assert hook.events() == ["failed"] * 2 and "✗" in hook.accepted[1]["text"]
     assert site.history("é") and not site.events("database_failed")

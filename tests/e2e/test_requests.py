@@ -38,7 +38,7 @@ def once(site):
     def once(**jobs):
         site.serve(jobs=jobs, defaults={"schedule": NEVER_SOON, "max_retries": 0}, http_limits=FAST_HTTP)
         for name in jobs:
-            site.cli("retry", name)
+            site.cli("start", name)
         site.wait("run_finished", len(jobs))
         return {run["job"]: run["attempts"][0] for run in site.json("history", "-n", 99)}
 

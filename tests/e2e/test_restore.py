@@ -65,11 +65,11 @@ def test_commands_that_outlive_a_restore_get_their_grace_a_record_and_a_mention(
     command = f"trap '{clean_up}' TERM; touch $QUZENIXD_JOB; while :; do sleep 0.05; done 2>/dev/null"
     job = {"schedule": NEVER_SOON, "command": command, "cwd": ".", "kill_grace_seconds": 60}
     jobs = {"known": job, "beside": job | {"command": "true", "lock": "disk"}}
-    site.serve(jobs=jobs, channels={"hook": hook.channel}).cli("retry", "known")
+    site.serve(jobs=jobs, channels={"hook": hook.channel}).cli("start", "known")
     wait_for((site.folder / "known").exists)
     site.cli("backup", site.folder / "copy.db")
     site.reload(jobs=jobs | {"unknown": job | {"lock": "disk"}}, channels={"hook": hook.channel})
-    site.cli("retry", "unknown")
+    site.cli("start", "unknown")
     wait_for((site.folder / "unknown").exists)
     site.kill()
     for path in site.state.glob("state.db*"):

@@ -24,7 +24,7 @@ def test_the_figures_of_a_history_worked_out_by_hand_before_and_after_pruning(si
     (site.folder / "codes").write_text("0\n75\n0\n1\n0\n0\n")
     site.serve(jobs={"a": job, "b": {"after": "a", "command": "true"}}, **top)
     for count in range(1, 5):
-        site.cli("retry", "a")
+        site.cli("start", "a")
         site.wait("run_finished", count, job="a")
     site.wait("run_finished", 3, job="b")
     site.cli("run", "a")
@@ -125,7 +125,7 @@ def test_patterns_until_since_and_check(site):
         and "no job matches" in site.cli("pause", "x*", "--forever", code=1).stderr
     )
 
-    site.cli("retry", "cust-b", "-f", code=1)
+    site.cli("start", "cust-b", "-f", code=1)
     site.cli("status", "--check", code=1)
     site.cli("status", "other", "--check")
     assert [len(site.json("history", "--since", since)) for since in ("1h", "2999-01-01")] == [1, 0]

@@ -16,7 +16,7 @@ def test_long_output_fits_each_service_and_a_recovery_resolves_the_page_after_a_
     channels = {service: {"type": "apprise", "url": url} for service, url in URLS.items()}
     site.serve(jobs={name: job}, channels=channels, proxy=tunnel.url)
     for count in (4, 8):
-        site.cli("retry", name, "-f", code=1)
+        site.cli("start", name, "-f", code=1)
         site.wait("alert_sent", count, seconds=90)
     for service in URLS:
         assert services.texts[service][0].endswith("the end") and "<@123>" not in services.texts[service][0]
@@ -24,7 +24,7 @@ def test_long_output_fits_each_service_and_a_recovery_resolves_the_page_after_a_
 
     site.stop()
     (site.folder / "mended").touch()
-    site.start().cli("retry", name)
+    site.start().cli("start", name)
     site.wait("alert_sent", 12, seconds=90)
     assert len(services.pages) == 2 and not services.open and not site.events("alert_failed")
     assert "recovered" in services.texts["telegram"][-1]
@@ -41,7 +41,7 @@ def test_channels_pings_and_the_heartbeat_go_through_the_proxy(site, keep, targe
     job = {"schedule": NEVER_SOON, "command": "false", "ping_fail_url": closed + "/ping/{slug}"}
     top = {"proxy": target.url.replace("//", "//ada:hunter22@"), "heartbeat_url": f"{closed}/beat"}
     channels = {"hook": {"type": "webhook", "url": f"{closed}/hook"}}
-    site.serve(jobs={"Café.Backup": job}, channels=channels, heartbeat_seconds=1, **top).cli("retry", "Café.Backup")
+    site.serve(jobs={"Café.Backup": job}, channels=channels, heartbeat_seconds=1, **top).cli("start", "Café.Backup")
     wanted = {f"{closed}/{path}" for path in ("hook", "beat", "ping/cafe-backup")}
     wait_for(lambda: {seen.path for seen in target.requests} == wanted)
     assert {seen.headers["Proxy-Authorization"] for seen in target.requests} == {"Basic YWRhOmh1bnRlcjIy"}

@@ -72,7 +72,7 @@ def test_a_stop_leaves_the_fate_unknown_only_after_sending(site, target, keep):
     jobs = {"sent": {"url": f"{target.url}/hang"}, "unsent": {"url": f"https://127.0.0.1:{silent.port}/"}}
     site.serve(jobs=jobs, defaults=POST | {"schedule": NEVER_SOON}, http_limits=FAST_HTTP, shutdown_grace_seconds=0)
     for name in jobs:
-        site.cli("retry", name)
+        site.cli("start", name)
     wait_for(lambda: target.requests and silent.connections)
     site.stop()
     assert {run["job"]: run["state"] for run in site.json("history")} == {"sent": "failed", "unsent": "waiting"}

@@ -148,7 +148,11 @@ def paused():
         (started, events.RunRequested, reasons.JobBusy, "schedule running 1"),
         (retrying, events.RunRequested, reasons.JobBusy, "schedule waiting 1"),
         (paused, events.RunRequested, None, "manual running 1"),
-        (idle, events.RetryRequested, None, "retry running 1"),
+        (idle, events.StartRequested, None, "start running 1"),
+        (started, events.StartRequested, reasons.JobBusy, "schedule running 1"),
+        (paused, events.StartRequested, reasons.Inapplicable, ""),
+        (idle, events.RetryRequested, reasons.Inapplicable, ""),
+        (failed, events.RetryRequested, None, "schedule failed 1, retry running 1"),
         (started, events.RetryRequested, reasons.JobBusy, "schedule running 1"),
         (retrying, events.RetryRequested, None, "schedule running 2"),
         (paused, events.RetryRequested, reasons.Inapplicable, ""),
@@ -163,23 +167,6 @@ def test_an_operators_request(make, event, refusal, runs):
     refused = record.send(now, event, "ada")
     assert (refused and type(refused)) == refusal
     assert ", ".join(f"{run.trigger} {run.state} {run.attempt}" for run in record.runs) == runs
-
-
-@pytest.mark.parametrize(
-    ("make", "in_chain", "slot"),
-    [
-        (idle, reasons.EarlierStep("dump", can_be_retried=True), None),
-        (idle, events.UnfinishedSlot(1800, "key", None), 1800),
-        (retrying, reasons.EarlierStep("dump", can_be_retried=True), 3600),
-        (failed, reasons.EarlierStep("dump", can_be_retried=True), 3600),
-        (failed, events.UnfinishedSlot(1800, "key", None), 3600),
-    ],
-)
-def test_a_steps_own_failure_comes_before_the_state_of_its_chain(make, in_chain, slot):
-    record = make()
-    now = max([3500, *(run.started_at + 11 for run in record.runs)])
-    assert record.send(now, events.RetryRequested, "ada", None, in_chain) == (None if slot else in_chain)
-    assert [run.scheduled_at for run in record.runs if run.state == "running"] == ([slot] if slot else [])
 
 
 def test_a_running_attempt_is_cancelled_only_once_it_has_ended_and_however_it_fails():

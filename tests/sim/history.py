@@ -219,11 +219,11 @@ class History:
         self.stage.reload(self._listed(), node=self.stage.process.node, **self.top)
 
     def _operate(self):
-        verb, job = self.random.choice(["pause", "resume", "run", "retry", "cancel", "ack"]), self._any_job()
+        verb, job = self.random.choice(["pause", "resume", "run", "start", "retry", "cancel", "ack"]), self._any_job()
         given = {"for_": f"{self.random.choice([20, 150]) * self.pace}s"} if verb == "pause" else {}
         if verb == "cancel" and self.random.random() < 0.3 and self._runs_in_this_daemon(job):
             given = {"force": "true"}
-        if verb == "retry":
+        if verb in ("start", "retry"):
             self.hurried.add(job)
         with suppress(Refused, NotFound, Unavailable):
             self.stage.ask(verb, job, **given)

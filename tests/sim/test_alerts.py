@@ -79,7 +79,7 @@ def test_a_pause_holds_reminders_and_removal_closes_the_incident(stage):
     results(stage, "f").start({"a": HOURLY | {"remind_after_seconds": 100}}).run(5).ask("pause", "a", for_="500s")
     assert stage.run(490).hook.events() == ["failed"]
     assert stage.run(20).hook.events() == ["failed", "reminder"]
-    assert stage.reload({}).run(500).hook.events() == ["failed", "reminder"]
+    assert stage.reload({}).run(500).hook.events() == ["failed", "reminder", "closed"]
     assert stage.state("a")["incident"] is None
 
 
@@ -94,8 +94,9 @@ def test_a_hanging_attempt_is_overdue_once_and_its_failure_is_the_same_incident(
     stage.behaviour = lambda *_: (999 if not stage.starts else 0, 0)
     stage.start({"a": MINUTELY | {"grace_seconds": 100, "timeout_seconds": 290}})
     assert stage.run(95).hook.events() == []
-    assert stage.run(200).hook.events() == ["overdue"]
-    assert stage.run(10).hook.events() == ["overdue", "recovered"]
+    assert stage.run(190).hook.events() == ["overdue"]
+    assert stage.run(20).hook.events() == ["overdue", "failed", "recovered"]
+    assert len({alert.incident for alert in stage.hook.alerts}) == 1
 
 
 def test_a_job_that_is_usually_slow_gets_three_times_its_longest(stage):
@@ -274,7 +275,7 @@ def test_one_lost_end_ping_is_one_incident_where_runs_may_overlap(stage):
     stage.start({"w": job}, web={}).run(1).ping("w", "start")
     for _ in range(3):
         stage.run(3595).ping("w", "start").run(5).ping("w", 0)
-    assert stage.run(1).hook.events() == ["overdue", "recovered"]
+    assert stage.run(1).hook.events() == ["overdue", "failed", "recovered"]
 
 
 def test_a_job_can_change_between_watched_and_run_here_at_any_moment(watching):

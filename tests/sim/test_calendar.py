@@ -32,7 +32,7 @@ def test_a_retry_waits_for_the_end_without_its_shared_lock_or_its_budget(stage):
     assert (stage.times("a", NOON), stage.times("b", NOON)) == ([0, 600], [300])
 
 
-@pytest.mark.parametrize("verb", ["run", "retry"])
+@pytest.mark.parametrize("verb", ["run", "start"])
 def test_an_operator_is_not_held_by_a_window(stage, verb):
     stage.start({"a": MINUTELY}, windows=WINDOWS).run(310).ask(verb, "a")
     assert stage.run(5).times("a", NOON) == [0, 60, 310]
@@ -71,12 +71,12 @@ def test_a_one_off_that_falls_into_a_long_downtime_is_not_lost_in_silence(stage)
     assert stage.record("a") == [("missed", 1)] and stage.hook.events() == ["overdue"]
 
 
-def test_a_manual_job_shows_its_runs_by_hand_and_only_retry_counts(stage):
+def test_a_manual_job_shows_its_runs_by_hand_and_only_start_counts(stage):
     stage.behaviour = lambda job, attempt: (1, 1)
     stage.start({"a": {"schedule": "@manual"}}).ask("run", "a")
     status = stage.run(7200).status("a")
     assert (status["state"], status["last_result"], status["consecutive_failures"]) == ("failed", "failed", 0)
-    stage.ask("retry", "a")
+    stage.ask("start", "a")
     assert stage.run(5).hook.events() == ["failed"] and "runs only by hand" in stage.why("a")
 
 

@@ -111,11 +111,11 @@ def test_a_watched_parents_first_success_for_a_slot_starts_its_children_also_aft
 
 
 @pytest.mark.parametrize("overlap", ["queue", "skip"])
-def test_a_child_in_a_window_has_lost_no_slots(stage, overlap):
+def test_a_slot_that_gives_way_to_another_during_a_childs_window_is_lost(stage, overlap):
     jobs = {"dump": {"schedule": "@hourly"}, "copy": {"after": "dump", "skip_during": "day", "overlap": overlap}}
     stage.start(jobs, windows={"day": {"from": "12:30", "to": "16:30"}}).run(4.75 * 3600)
-    reasons = [run["reason"] for run in stage.ask("runs", "copy") if run["state"] == "skipped"]
-    assert set(reasons) == {"in the window day"} and stage.ask("report")["findings"] == []
+    assert [(each["job"], each["kind"]) for each in stage.ask("report")["findings"]] == [("copy", "losing_slots")]
+    assert len(stage.ask("rerun", "copy", from_="12:00", dry_run="true")["slots"]) == 3
 
 
 def test_a_retry_that_a_window_holds_is_due_at_its_end(stage):

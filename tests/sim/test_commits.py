@@ -30,7 +30,7 @@ def test_a_failure_counts_once_and_is_logged_pinged_and_told_once(stage, doubtfu
     assert len(stage.pings) == [event["event"] for event in stage.log].count("run_finished") == 1
 
 
-@pytest.mark.parametrize("verb", ["run", "retry"])
+@pytest.mark.parametrize("verb", ["run", "start"])
 def test_a_verb_starts_one_run_and_names_it(stage, doubtful, verb):
     stage.start({"a": HOURLY | {"overlap": "allow"}}).run(5)
     doubtful()

@@ -49,7 +49,9 @@ def test_retry_is_for_the_failed_slot_with_its_key_until_that_has_succeeded(stag
     stage.run(5).ask("cancel", "a")
     stage.run(5).ask("retry", "a")
     assert stage.run(5).hook.events() == ["failed", "recovered"]
-    stage.ask("retry", "a")
+    with pytest.raises(Refused, match=r"nothing to retry.*`quzenixd start a`"):
+        stage.ask("retry", "a")
+    stage.ask("start", "a")
     *mending, fresh = stage.run(5).starts
     assert {(seen.slot, seen.key) for seen in mending} == {(NOON, mending[0].run_id)}
     assert len({seen.run_id for seen in mending}) == 4
@@ -143,7 +145,7 @@ def test_a_second_retry_does_not_run_the_failed_slot_beside_the_first(stage):
         stage.run(1).ask("retry", "a")
 
 
-def test_a_run_that_ends_while_its_job_is_disabled_is_counted_without_an_alert(stage):
+def test_a_run_that_ends_while_its_job_is_disabled_is_counted_and_told(stage):
     def disable_meanwhile():
         stage.run(1).reload({"a": {"schedule": "@hourly", "enabled": False}}).run(60)
         return stage.reload({"a": {"schedule": "@hourly"}}).run(1).status("a")["consecutive_failures"]
@@ -154,4 +156,4 @@ def test_a_run_that_ends_while_its_job_is_disabled_is_counted_without_an_alert(s
     stage.ask("retry", "a")
     assert disable_meanwhile() == 0
     first, second = stage.starts
-    assert (first.slot, first.key) == (second.slot, second.key) and not stage.hook.alerts
+    assert (first.slot, first.key) == (second.slot, second.key) and stage.hook.events() == ["failed"]

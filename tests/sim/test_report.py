@@ -76,6 +76,8 @@ def test_one_of_several_nodes_sends_the_report_once_also_after_downtime(stage):
 
 def test_status_names_slots_that_were_lost_lately(stage):
     stage.start({"a": DAILY | {"catch_up_seconds": 0}}).stop().run(7200).start()
+    assert stage.status("a")["notes"] == ["it has lost the slot of 2027-01-04 13:00:00 UTC, and has not run since"]
+    stage.ask("start", "a")
     assert stage.status("a")["notes"] == ["it has lost 1 slot lately, the last now"]
     stage.ask("pause", "a", forever="true")
     stage.suspend(86400)

@@ -14,7 +14,7 @@ def test_a_survivor_that_cannot_be_ended_holds_only_starts_and_is_named(stage):
     assert stage.start().run(190).record("a") == [("running", 1), ("skipped", 3)]
     (alert,) = stage.hook.alerts
     assert alert.event == "overdue" and "process 7" in alert.text
-    assert stage.run(60).hook.events() == ["overdue", "recovered"]
+    assert stage.run(60).hook.events() == ["overdue", "failed", "recovered"]
 
 
 @pytest.mark.parametrize("overlap", ["queue", "skip"])
@@ -29,7 +29,7 @@ def test_slots_behind_a_hanging_run_by_hand_are_overdue(stage, overlap):
 def test_a_hanging_job_that_is_disabled_and_enabled_again_is_overdue_again(stage):
     stage.behaviour = lambda *_: (9999, 0)
     stage.start({"a": MINUTELY}).run(110).reload({"a": MINUTELY | {"enabled": False}}).reload({"a": MINUTELY})
-    assert stage.run(5).hook.events() == ["overdue", "overdue"]
+    assert stage.run(5).hook.events() == ["overdue", "closed", "overdue"]
 
 
 def interrupt(stage, how, seconds):
