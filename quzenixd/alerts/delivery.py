@@ -53,6 +53,8 @@ class Delivery:
                 self._start_worker(route)
 
     def wake_all(self) -> None:
+        for worker in self._workers.values():
+            worker.review_holds()
         self.wake(self._sending.routes.channels)
 
     def retry_now(self) -> None:
@@ -77,7 +79,6 @@ class Delivery:
             database=self._database,
             tasks=self._tasks,
             clock=self._clock,
-            log=self._log,
             wake=self.wake,
         )
         if self._closing:

@@ -3,7 +3,7 @@
 A route is a channel, or one recipient of a mail channel. A recipient gets its own only for what it has put off.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.core.calendar.windows import Windows
@@ -20,8 +20,10 @@ def channel_of(route: str) -> str:
 
 
 class Routes:
-    def __init__(self, channels: Mapping[str, Channel], quiet_of_job: Callable[[str], Windows | None]) -> None:
-        self._quiet_of_job = quiet_of_job
+    def __init__(
+        self, channels: Mapping[str, Channel], quiet_of_job: Callable[[str], Windows | None], jobs: Container[str] = ()
+    ) -> None:
+        self._quiet_of_job, self.jobs = quiet_of_job, jobs
         self.channels = dict(channels)
         for name, channel in channels.items():
             for recipient in channel.recipients:

@@ -63,6 +63,9 @@ class Sending:
             self._log.warning("alert_failed", channel=name, error=sent.caveat, for_good=not sent.put_off, **about)
         return sent
 
+    def note_dropped(self, route: str, count: int) -> None:
+        self._log.warning("alert_dropped", channel=route, count=count, reason="not accepted for 7 days")
+
     def _cleaned(self, text: str) -> str:
         return one_line(self._masker.text(text), _ERROR_CHARACTERS)
 

@@ -4,17 +4,17 @@ before: take what is due → keep quiet → drop the needless → batch and pace
 after:  settle, and pass on to recipients who put it off | or set aside, and give up what is a week old
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from quzenixd.alerts.channels.channel import Channel, Sent
+from quzenixd.alerts.holds import Holds
 from quzenixd.alerts.routes import Routes, route_name
 from quzenixd.core.model.records import Alert
 from quzenixd.core.policy import batching, pacing
 from quzenixd.core.policy.batching import Batch, Due, Pages
 from quzenixd.errors import Undelivered
-from quzenixd.store import dispatch, outbox
+from quzenixd.store import dispatch, endpoints, outbox
 from quzenixd.store.database import Connection
 from quzenixd.text.messages import DETAILED_IN_DIGEST
 
@@ -50,7 +50,7 @@ class Stages:
         if not due:
             return None
         pages = await self._pages(due)
-        if await self._keep_quiet(due, routes) or await self._drop_needless(due, pages):
+        if await Holds(self.tx, self.route, routes, self.now).apply(due) or await self._drop_needless(due, pages):
             return 0
         batch = batching.next_batch(due, self.channel.audience, pages, None if hurried else rested_at, self.now)
         if not isinstance(batch, Batch):
@@ -73,6 +73,7 @@ class Stages:
             return later
         await outbox.settle(self.tx, self.route, claimed.seqs, "sent", self.now, sent.caveat)
         await dispatch.note_error(self.tx, self.route, sent.refused)
+        await endpoints.note_route_working(self.tx, self.route)
         return later
 
     async def note_failure(self, claimed: Claimed, failure: Undelivered) -> int:
@@ -81,6 +82,7 @@ class Stages:
         if claimed.batch.paced:
             await dispatch.note_pace(self.tx, self.route, pacing.rested_after_failing(rested_at, claimed.at, self.now))
         await dispatch.note_error(self.tx, self.route, str(failure))
+        await endpoints.note_route_failing(self.tx, self.route, str(failure), self.now)
         wait = pacing.wait_after(claimed.batch.tries + 1, refused=failure.for_good)
         await dispatch.set_aside(
             self.tx, self.route, claimed.seqs, self.now + wait, str(failure), refused=failure.for_good
@@ -90,16 +92,6 @@ class Stages:
         if stale:
             await outbox.settle(self.tx, self.route, stale, "dropped", self.now, str(failure))
         return len(stale)
-
-    async def _keep_quiet(self, due: list[Due], routes: Routes) -> bool:
-        """A window may have begun, or come with a reload, since an alert was raised."""
-        by_end = defaultdict(list)
-        for each in due:
-            if until := routes.quiet_until(each.alert, self.route, self.now):
-                by_end[until].append(each.alert)
-        for until, alerts in by_end.items():
-            await dispatch.keep_quiet(self.tx, self.route, _seqs(alerts), _incidents(alerts), until)
-        return bool(by_end)
 
     async def _drop_needless(self, due: list[Due], pages: Pages) -> bool:
         needless = batching.needless(due, self.channel.audience, pages)

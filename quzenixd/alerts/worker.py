@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from math import inf
 
 from quzenixd.alerts.channels.channel import Channel, Sent
+from quzenixd.alerts.holds import Holds
 from quzenixd.alerts.sending import Sending
 from quzenixd.alerts.stages import Claimed, Stages
 from quzenixd.core.policy import pacing
 from quzenixd.errors import Unavailable, Undelivered
 from quzenixd.host.clock import Clock
-from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Bell, Tasks
 from quzenixd.store import dispatch
 from quzenixd.store.database import Connection, Database
@@ -40,11 +40,10 @@ class Worker:
         database: Database,
         tasks: Tasks,
         clock: Clock,
-        log: Log,
         wake: Callable[[Iterable[str]], None],
     ) -> None:
         self._route, self._owner, self._sending, self._database = route, owner, sending, database
-        self._tasks, self._clock, self._log, self._wake = tasks, clock, log, wake
+        self._tasks, self._clock, self._wake = tasks, clock, wake
         self._bell = Bell()
         self._rung = False
         self._in_flight: list[Claimed] = []
@@ -52,10 +51,16 @@ class Worker:
         self._backoffs = {True: _Backoff(), False: _Backoff()}  # by whether the message has been tried
         self._in_doubt = self._works_again = False
         self._closing = self._hurried = False
+        self._holds_are_stale = True
 
     def ring(self) -> None:
         self._rung = True
         self._bell.ring()
+
+    def review_holds(self) -> None:
+        """The config may have changed since they were worked out."""
+        self._holds_are_stale = True
+        self.ring()
 
     def retry_now(self) -> None:
         self._backoffs = {True: _Backoff(), False: _Backoff()}
@@ -87,7 +92,7 @@ class Worker:
             async with self._database.transaction() as tx:
                 found = await self._claim(tx, channel)
         except Unavailable:
-            self._in_doubt = True
+            self._in_doubt = self._holds_are_stale = True
             return None if self._closing else 1
         self._in_doubt = False
         if not isinstance(found, Claimed):
@@ -105,6 +110,10 @@ class Worker:
         if self._works_again:
             self._works_again = False
             await dispatch.bring_forward(tx, self._route)
+
+        if self._holds_are_stale:
+            self._holds_are_stale = False
+            await Holds(tx, self._route, self._sending.routes, stages.now).review()
 
         waits = []
         for tried, backoff in list(self._backoffs.items()):
@@ -157,4 +166,4 @@ class Worker:
             lambda tx: Stages(tx, self._route, channel, self._clock.now()).note_failure(claimed, failure)
         )
         if dropped:
-            self._log.warning("alert_dropped", channel=self._route, count=dropped, reason="not accepted for 7 days")
+            self._sending.note_dropped(self._route, dropped)

@@ -1,7 +1,7 @@
 """What the record knows of time: its latest instant, when a daemon was last scheduling, and when none was."""
 
 from quzenixd.core.model.records import Downtime
-from quzenixd.store import outbox
+from quzenixd.store import endpoints, holds, outbox
 from quzenixd.store.database import Connection
 
 
@@ -21,6 +21,8 @@ async def rewind(tx: Connection, now: float) -> None:
     await tx.fetch("UPDATE uptime SET seen_at = ?, down_since = NULL", now)
     await tx.fetch("UPDATE report SET cursor = ? WHERE cursor > ?", now, now)
     await outbox.recall(tx, now)
+    await holds.rewind(tx, now)
+    await endpoints.rewind(tx, now)
     await tx.fetch("UPDATE alerts SET raised_at = ? WHERE raised_at > ?", now, now)
     for column in ("started_at", "renewed_at", "ended_at"):
         await tx.fetch(f"UPDATE owners SET {column} = ? WHERE {column} > ?", now, now)

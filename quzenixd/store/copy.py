@@ -4,14 +4,17 @@ from collections.abc import Callable
 
 from quzenixd.errors import Refused
 from quzenixd.host.witness import Mark
-from quzenixd.store import clock, lineage
+from quzenixd.store import clock, endpoints, lineage
 from quzenixd.store.database import Database
-from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, OWNERS, PARENT_NEWS, RUNS
+from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, LOST_SLOTS, OWNERS, PARENT_NEWS, RUNS
 from quzenixd.store.totals import COLUMNS as TOTALS_COLUMNS
 
 _ROWS_AT_ONCE = 1000
-_COLUMNS = {table.name: table.columns for table in (JOBS, OWNERS, RUNS, ATTEMPTS, ALERTS, PARENT_NEWS)} | {
+_TABLES = (JOBS, OWNERS, RUNS, ATTEMPTS, ALERTS, PARENT_NEWS, LOST_SLOTS)
+_COLUMNS = {table.name: table.columns for table in _TABLES} | {
     "totals": TOTALS_COLUMNS,
+    "failing_endpoints": endpoints.COLUMNS,
+    "renames": "number, former, job, seed",
     "rerun_slots": "job, number, slot",
     "deliveries": "alert, channel, state, aside_until, settled_at, note, "
     "incident_id, tries, refusals, quiet_until, page",

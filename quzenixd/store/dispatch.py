@@ -6,12 +6,13 @@ Whoever has the channel's row in a transaction chooses its next message, which k
 from collections import defaultdict
 from collections.abc import Collection
 
+from quzenixd.core.model.records import INCIDENT_ENDS
 from quzenixd.core.policy.batching import Due, Pages
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import ALERTS
 
 _THESE = "channel = ? AND alert IN (?*)"
-_BRIEF_COLUMNS = ALERTS.columns.replace('"text"', "''").replace('"output"', "''")
+BRIEF_COLUMNS = ALERTS.columns.replace('"text"', "''").replace('"output"', "''")
 
 # A delivery waits behind an earlier one of its incident, unless the two can go in one message.
 _IS_DUE = """
@@ -47,7 +48,7 @@ async def due(tx: Connection, channel: str, now: float, most: int, *, tried: boo
     """Either those that have been tried, or the others, in their turn. They come without their text."""
     order = "tries > 0 ORDER BY aside_until, alert" if tried else "tries = 0 ORDER BY alert"
     rows = await tx.fetch(
-        f"SELECT tries, refusals, quiet_until, {_BRIEF_COLUMNS} FROM deliveries JOIN alerts ON seq = alert "
+        f"SELECT tries, refusals, quiet_until, {BRIEF_COLUMNS} FROM deliveries JOIN alerts ON seq = alert "
         f"WHERE {_IS_DUE} AND {order} LIMIT ?",
         *(channel, now, now, now, most),
     )
@@ -63,13 +64,6 @@ async def next_due_at(tx: Connection, channel: str, now: float) -> float | None:
     sql = "SELECT min({0}) FROM deliveries WHERE state = 'waiting' AND channel = ? AND {0} > ?"
     times = [(await tx.fetch(sql.format(column), channel, now))[0][0] for column in ("aside_until", "quiet_until")]
     return min(filter(None, times), default=None)
-
-
-async def keep_quiet(tx: Connection, channel: str, alerts: list[int], incidents: list[str], until: float) -> None:
-    """With what waits behind them."""
-    sql = "UPDATE deliveries SET quiet_until = ? WHERE state = 'waiting' AND channel = ? AND {} IN (?*)"
-    await tx.fetch(sql.format("alert"), until, channel, alerts)
-    await tx.fetch(sql.format("incident_id"), until, channel, incidents)
 
 
 async def claim(tx: Connection, channel: str, alerts: list[int], owner: str, page: str | None) -> None:
@@ -127,7 +121,7 @@ async def pages(tx: Connection, channel: str, incidents: list[str]) -> Pages:
         f"WHERE page IN (?*) AND {sent} AND incident IS NOT NULL ORDER BY alert",
         *(sorted(set(key_of.values())), channel),
     ):
-        if event == "recovered":
+        if event in INCIDENT_ENDS:
             unresolved[page].discard(incident)
         else:
             unresolved[page].add(incident)

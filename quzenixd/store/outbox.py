@@ -30,6 +30,7 @@ class Stranded(NamedTuple):
     job: str | None
     incident: str | None
     event: str
+    quiet_until: float | None
 
 
 async def add(tx: Connection, alerts: Sequence[Alert], quiet_until: QuietUntil = lambda *_: None) -> None:
@@ -80,21 +81,22 @@ async def stale(tx: Connection, channel: str, now: float) -> list[int]:
 
 
 async def recall(tx: Connection, now: float) -> None:
-    """After a start or a reload, all that waits is looked at again at once."""
+    """After a start or a reload, all that waits for another try gets it at once."""
     await tx.fetch("UPDATE deliveries SET aside_until = 0 WHERE state = 'waiting' AND tries > 0")
-    await tx.fetch("UPDATE deliveries SET quiet_until = ? WHERE state = 'waiting' AND quiet_until > ?", now, now)
 
 
 async def stranded(tx: Connection, channels: Collection[str]) -> list[Stranded]:
     """The deliveries that wait for a channel other than these."""
-    sql = f"SELECT alert, channel, job, incident, event {_WAITING} AND NOT channel IN (?*) ORDER BY alert"
+    sql = f"SELECT alert, channel, job, incident, event, quiet_until {_WAITING} AND NOT channel IN (?*) ORDER BY alert"
     return [Stranded(*row) for row in await tx.fetch(sql, list(channels))]
 
 
 async def readdress(tx: Connection, moved: list[Stranded]) -> None:
     """A channel that was removed and has come back gets its dropped deliveries back."""
     revive = "(alert, channel) DO UPDATE SET state = 'waiting', note = NULL WHERE deliveries.state = 'dropped'"
-    await tx.write_rows(f"{_ADD} {revive}", [(each.alert, each.channel, each.incident, None) for each in moved])
+    held_until = {each.alert: each.quiet_until for each in moved}  # rows that have the same key must be equal
+    rows = [(each.alert, each.channel, each.incident, held_until[each.alert]) for each in moved]
+    await tx.write_rows(f"{_ADD} {revive}", rows)
     await tx.fetch(
         "UPDATE deliveries SET state = 'dropped', note = 'a later alert of its incident had been sent' "
         "WHERE state = 'waiting' AND alert IN (?*) AND EXISTS (SELECT 1 FROM deliveries later "

@@ -21,6 +21,11 @@ async def daemons(tx: Connection) -> list[Owner]:
     return [OWNERS.read(row) for row in await tx.fetch(f"{OWNERS.select} WHERE role = 'daemon' ORDER BY started_at")]
 
 
+async def only_commands(tx: Connection) -> bool:
+    """Whether the processes that are alive are all calls of `wrap` or of a verb."""
+    return {row[0] for row in await tx.fetch("SELECT role FROM owners WHERE ended_at IS NULL")} == {"command"}
+
+
 async def pull_back(tx: Connection, owner: Owner, now: float) -> None:
     """After the clock was set back, a lease must not last longer by that much."""
     await tx.fetch("UPDATE owners SET renewed_at = ? WHERE id = ? AND renewed_at = ?", now, owner.id, owner.renewed_at)

@@ -37,7 +37,7 @@ class Apprise(Channel):
             raise ValueError("Apprise does not know this url: see its list of services for the form")
 
     async def send(self, message: Message) -> None:
-        if message.page and not message.resolves and all(alert.event == "recovered" for alert in message.alerts):
+        if message.page and not message.resolves and all(alert.ends_incident for alert in message.alerts):
             return  # another incident of the page is still open
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", f"{__package__}.apprise_process"),

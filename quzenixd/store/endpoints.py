@@ -1,0 +1,89 @@
+"""Endpoints whose latest try failed. An endpoint is a channel, a node's heartbeat URL or one ping URL of a job."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from quzenixd.store.database import Connection
+
+Kind = Literal["channel", "heartbeat", "ping"]
+
+_KEEPS_FAILING_SECONDS = 15 * 60
+_FORGOTTEN_SECONDS = 40 * 86400  # even a monthly job has had another try by then
+
+
+class FailingEndpoint(NamedTuple):
+    id: str
+    kind: Kind
+    place: str  # what endpoints that fail together have in common: a route's name, or a hash of a URL's host
+    job: str | None
+    keeper: str  # the node whose config has the URL, or nothing where the database is not shared
+    error: str
+    since: float  # when it first failed, with no success after that
+    last_at: float
+    told: int = 0
+
+
+COLUMNS = ", ".join(FailingEndpoint._fields)
+_SELECT = f"SELECT {COLUMNS} FROM failing_endpoints"
+_KEEPS_FAILING = f"last_at - since >= {_KEEPS_FAILING_SECONDS}"
+
+
+async def note_failing(tx: Connection, failures: Sequence[FailingEndpoint]) -> None:
+    changes = "keeper = excluded.keeper, error = excluded.error, last_at = excluded.last_at"
+    sql = f"INSERT INTO failing_endpoints ({COLUMNS}) VALUES ?* ON CONFLICT (id) DO UPDATE SET {changes}"
+    if failures:
+        await tx.write_rows(sql, failures)
+
+
+async def remove(tx: Connection, ids: list[str]) -> None:
+    if ids:
+        await tx.fetch("DELETE FROM failing_endpoints WHERE id IN (?*)", ids)
+
+
+def id_of_route(route: str) -> str:
+    return f"channel {route}"
+
+
+async def note_route_failing(tx: Connection, route: str, error: str, now: float) -> None:
+    await note_failing(tx, [FailingEndpoint(id_of_route(route), "channel", route, None, "", error, now, now)])
+
+
+async def note_route_working(tx: Connection, route: str) -> None:
+    """It has not recovered while it still fails on some message, or that one would be news again and again."""
+    await tx.fetch(
+        "DELETE FROM failing_endpoints WHERE id = ? "
+        "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE state = 'waiting' AND tries > 0 AND channel = ?)",
+        *(id_of_route(route), route),
+    )
+
+
+async def failing(tx: Connection, failed_after: float = 0) -> list[FailingEndpoint]:
+    rows = await tx.fetch(f"{_SELECT} WHERE last_at > ? ORDER BY kind, job, id", failed_after)
+    return [FailingEndpoint(*row) for row in rows]
+
+
+async def any_failing(tx: Connection) -> bool:
+    return bool(await tx.fetch("SELECT 1 FROM failing_endpoints LIMIT 1"))
+
+
+async def untold(tx: Connection) -> list[FailingEndpoint]:
+    """Returns those that keep failing, and of which nobody has heard."""
+    return [FailingEndpoint(*row) for row in await tx.fetch(f"{_SELECT} WHERE told = 0 AND {_KEEPS_FAILING}")]
+
+
+async def note_told(tx: Connection, ids: list[str]) -> None:
+    await tx.fetch("UPDATE failing_endpoints SET told = 1 WHERE id IN (?*)", ids)
+
+
+async def kept_by(tx: Connection, keeper: str) -> list[tuple[str, str | None, bool]]:
+    """Returns the id and the job of each, and whether that job is wrapped."""
+    sql = "SELECT id, job, wrapped FROM failing_endpoints LEFT JOIN jobs ON name = job WHERE keeper = ?"
+    return [(row[0], row[1], bool(row[2])) for row in await tx.fetch(sql, keeper)]
+
+
+async def prune(tx: Connection, now: float) -> None:
+    await tx.fetch("DELETE FROM failing_endpoints WHERE last_at < ?", now - _FORGOTTEN_SECONDS)
+
+
+async def rewind(tx: Connection, now: float) -> None:
+    await tx.fetch("UPDATE failing_endpoints SET since = ?, last_at = ? WHERE last_at > ?", now, now, now)
