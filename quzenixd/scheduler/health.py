@@ -22,6 +22,7 @@ class Health:
         self._clock, self._log, self._alarm = clock, log, alarm
         self.stopping = False
         self._oldest_unheard: float | None = None
+        self._unheard_incident: tuple[float, str] | None = None
         self._turned_at = -math.inf
         self._failing: dict[Part, tuple[float, str]] = {}  # since when, and why
         self._alarmed_until = -math.inf
@@ -41,6 +42,10 @@ class Health:
             waited = self._clock.now() - self._oldest_unheard
             if waited >= _UNHEARD_SECONDS:
                 return concerns.alert_unheard(waited)
+        if self._unheard_incident:
+            since, job = self._unheard_incident
+            if self._clock.now() - since >= _UNHEARD_SECONDS:
+                return concerns.incident_unheard(job)
         return None
 
     def begin_stopping(self) -> None:
@@ -49,9 +54,12 @@ class Health:
     def turned(self) -> None:
         self._turned_at = self._clock.steady()
 
-    def note_unheard(self, raised_at: float | None) -> None:
-        """Of the oldest alert that no channel has accepted."""
-        self._oldest_unheard = raised_at
+    def note_unheard(self, alert: float | None, incident: tuple[float, str] | None = None) -> None:
+        """Takes the oldest alert that no channel has accepted, and the oldest incident that has no channel.
+
+        Each is given as the time since when it has been due, and the incident also has its job.
+        """
+        self._oldest_unheard, self._unheard_incident = alert, incident
 
     def failed(self, part: Part, error: str, began: float) -> None:
         if not self._failing:

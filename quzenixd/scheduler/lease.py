@@ -42,6 +42,11 @@ class Lease:
         """By the steady clock."""
         return self._until
 
+    @property
+    def seconds(self) -> float:
+        """How long the others wait for a renewal."""
+        return self._in_force.config.lock_timeout_seconds
+
     def seconds_left(self) -> float:
         return self._until - self._clock.steady()
 
@@ -107,7 +112,7 @@ class Lease:
             pid=self._pid,
             version=__version__,
             digest=config.digest,
-            lease_seconds=config.lock_timeout_seconds,
+            lease_seconds=self.seconds,
             started_at=self._started_at,
             renewed_at=now,
         )

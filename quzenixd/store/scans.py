@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.records import Incident, Run
+from quzenixd.store import documents
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import RUNS
 
@@ -45,6 +46,12 @@ async def owned_runs(tx: Connection) -> list[Run]:
 async def waiting_for_a_daemon(tx: Connection) -> set[str]:
     rows = await tx.fetch("SELECT job FROM runs WHERE open = 1 AND state = 'waiting' AND owner IS NULL")
     return {row[0] for row in rows}
+
+
+async def open_incidents(tx: Connection) -> list[tuple[str, bool, Incident]]:
+    """Each comes with its job's name, and with whether that job is wrapped."""
+    rows = await tx.fetch("SELECT name, wrapped, incident FROM jobs WHERE incident IS NOT NULL")
+    return [(name, bool(wrapped), documents.incident(incident)) for name, wrapped, incident in rows]
 
 
 async def has_daemon_alert(tx: Connection, alert_id: str) -> bool:

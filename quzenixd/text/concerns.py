@@ -1,6 +1,6 @@
 """What is wrong besides the jobs, in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from quzenixd.core.model.records import Owner
 from quzenixd.text.formats import duration, listed, plural
@@ -14,6 +14,7 @@ NEEDS_RESTART = (
 )
 STOPPING = "the daemon is stopping, so nothing is scheduled"
 STALLED = "the scheduler is not working"
+_JOBS_NAMED = 5
 
 
 def no_database(error: str) -> str:
@@ -22,6 +23,10 @@ def no_database(error: str) -> str:
 
 def alert_unheard(seconds: float) -> str:
     return f"an alert has waited {duration(seconds)} and no channel has accepted it"
+
+
+def incident_unheard(job: str) -> str:
+    return f"{job} has an incident, and there is no channel to tell: add one, or set `notify: []` if the log is enough"
 
 
 def alerts_waiting(count: int) -> str:
@@ -46,6 +51,20 @@ def changed_env_file(path: str) -> str:
 
 def failing_channel(channel: str, error: str) -> str:
     return f"The channel {channel} is failing: {error}"
+
+
+def failing_heartbeat(node: str, error: str) -> str:
+    return f"The heartbeat{f' of {node}' if node else ''} is failing: {error}"
+
+
+def failing_pings(jobs: Sequence[str], error: str) -> str:
+    return f"The pings of {listed(jobs, _JOBS_NAMED)} are failing: {error}"
+
+
+def losing_slots(shares: Mapping[str, float]) -> str:
+    """`shares` has the part of its slots that each job has skipped."""
+    named = listed([f"{job} ({share:.0%})" for job, share in shares.items()], _JOBS_NAMED)
+    return f"Over half of the last day's slots were skipped, because the job was still busy: {named}."
 
 
 def silent_node(node: Owner) -> str:

@@ -1,0 +1,19 @@
+"""Finds the runs and the commands that dead processes have left behind."""
+
+from functools import partial
+
+from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.monitoring.duty import AfterCommit, Look
+from quzenixd.scheduler.recovery import Recovery
+from quzenixd.store.database import Connection
+
+
+class OrphanFinder:
+    def __init__(self, role: Role, recovery: Recovery) -> None:
+        self._role, self._recovery = role, recovery
+
+    async def check(self, tx: Connection, look: Look) -> AfterCommit:
+        orphans = await self._recovery.find_orphans(tx, look.inventory, look.renewal.gone_from_here)
+        if self._role.daemon:
+            await self._recovery.clear_strays(tx, look.inventory)
+        return partial(self._recovery.reconcile, look.inventory.owned, orphans)
