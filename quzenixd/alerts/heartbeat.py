@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from quzenixd.alerts.pings import SendPing
+from quzenixd.alerts.pings import NoteResult, SendPing
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Bell
@@ -11,8 +11,15 @@ _FIRST_BEAT_SECONDS = 5
 
 
 class Heartbeat:
-    def __init__(self, send: SendPing, problem: Callable[[], str | None], clock: Clock, log: Log) -> None:
-        self._send, self._problem, self._clock, self._log = send, problem, clock, log
+    def __init__(
+        self,
+        send: SendPing,
+        problem: Callable[[], str | None],
+        clock: Clock,
+        log: Log,
+        note: NoteResult = lambda *_: None,
+    ) -> None:
+        self._send, self._problem, self._clock, self._log, self._note = send, problem, clock, log, note
         self._url: str | None = None
         self._seconds = 0.0
         self._bell = Bell()
@@ -21,6 +28,14 @@ class Heartbeat:
         if self._seconds:
             self._bell.ring()
         self._url, self._seconds = url, seconds
+
+    async def beat(self, url: str) -> str | None:
+        """Returns what went wrong."""
+        error = await self._send(url)
+        self._note(None, url, error)
+        if error:
+            self._log.warning("ping_failed", url="heartbeat_url", error=error)
+        return error
 
     async def run(self) -> None:
         # Not at once, or a daemon that crashes after each start would look well.
@@ -34,6 +49,6 @@ class Heartbeat:
             if problem and not withheld:
                 self._log.error("heartbeat_withheld", reason=problem)
             withheld = problem is not None
-            if not withheld and (error := await self._send(self._url)):
-                self._log.warning("ping_failed", url="heartbeat_url", error=error)
+            if not withheld:
+                await self.beat(self._url)
             await self._bell.sleep(began + self._seconds - self._clock.steady())

@@ -12,6 +12,7 @@ from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Bell, Tasks, until
 
 SendPing = Callable[[str], Awaitable[str | None]]  # returns what went wrong
+NoteResult = Callable[[str | None, str, str | None], None]  # gets the job, if any, the URL, and what went wrong
 
 _WAITS = (1, 2, 4)
 _STALE_SECONDS = 60
@@ -19,8 +20,16 @@ _AT_ONCE_FOR_A_HOST = 32
 
 
 class Pinger:
-    def __init__(self, send: SendPing, tasks: Tasks, clock: Clock, log: Log, most_at_once: int) -> None:
-        self._send, self._tasks, self._clock, self._log = send, tasks, clock, log
+    def __init__(
+        self,
+        send: SendPing,
+        tasks: Tasks,
+        clock: Clock,
+        log: Log,
+        most_at_once: int,
+        note: NoteResult = lambda *_: None,
+    ) -> None:
+        self._send, self._tasks, self._clock, self._log, self._note = send, tasks, clock, log, note
         self._queues: dict[str, tuple[deque[tuple[str, float]], Bell]] = {}
         for_a_host = min(_AT_ONCE_FOR_A_HOST, max(most_at_once // 2, 1))
         self._hosts: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(for_a_host))
@@ -47,6 +56,7 @@ class Pinger:
                     await newer.sleep(wait)
                 if not error or queue:  # a retry would arrive after newer news
                     break
+            self._note(job, url, error)
             if error:
                 self._log.warning("ping_failed", job=job, url=shown(url), error=error)
         del self._queues[job]

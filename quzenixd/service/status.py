@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from zoneinfo import ZoneInfo
@@ -16,9 +16,11 @@ from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident, JobSu
 from quzenixd.core.model.troubles import kind_of
 from quzenixd.service import answers
 from quzenixd.service.request import Request
+from quzenixd.service.skipping import skipping_jobs
 from quzenixd.service.source import Source
 from quzenixd.service.verdict import verdict
-from quzenixd.store import history, outbox, owners
+from quzenixd.store import endpoints, history, outbox, owners
+from quzenixd.store.endpoints import FailingEndpoint
 from quzenixd.store.history import LiveRun
 from quzenixd.text import concerns as words
 from quzenixd.text import timing, troubles
@@ -41,6 +43,7 @@ CONDITIONS = (
 )
 _RANKS = {condition: rank for rank, condition in enumerate(CONDITIONS)}
 _SILENT_SECONDS = 15
+_CONCERN_SECONDS = 8 * 86400  # for so long a ping that failed, and was not sent again, is worth a word
 
 
 class Standing(Struct, frozen=True, gc=False):
@@ -76,6 +79,8 @@ class Overview:
     jobs: list[Standing]  # trouble first
     alerts_waiting: int
     channel_errors: dict[str, str]
+    failing_endpoints: list[FailingEndpoint]
+    skipping: dict[str, float]  # the share of its slots that a job skips behind itself, if that is over half
     nodes: list[Owner]
     file_differs: bool
     outdated: list[str]  # sentences about secrets that have changed
@@ -103,13 +108,16 @@ async def overview(source: Source, name: str | None = None) -> Overview:
         waiting = await outbox.waiting_count(tx, source.now)
         errors = await outbox.channel_errors(tx)
         daemons = await owners.daemons(tx) if source.database.shared else []
+        failing = await endpoints.failing(tx, source.now - _CONCERN_SECONDS)
+        skipping = await skipping_jobs(tx, name, live, source.now)
     jobs = await asyncio.to_thread(_standings, source, states, live, name)
     errors = {channel: error for channel, error in errors.items() if channel in source.config.routes.channels}
     latest = {daemon.node: daemon for daemon in daemons}
     on_disk = source.on_disk
     differs = on_disk is not None and await asyncio.to_thread(on_disk.files_differ)
     outdated = await asyncio.to_thread(on_disk.outdated_secrets) if on_disk else []
-    return Overview(source, jobs, waiting, errors, [latest[node] for node in sorted(latest)], differs, outdated)
+    nodes = [latest[node] for node in sorted(latest)]
+    return Overview(source, jobs, waiting, errors, failing, skipping, nodes, differs, outdated)
 
 
 def node_condition(daemon: Owner, now: float) -> str:
@@ -130,12 +138,27 @@ def concerns(view: Overview) -> list[str]:
     found += [sentence for sentence in view.outdated if sentence.rstrip(".") not in (daemon.config_error or "")]
     found += [words.failing_channel(channel, error) for channel, error in view.channel_errors.items()]
     up = [node for node in view.nodes if not node.ending]
+    found += _endpoint_concerns(view.failing_endpoints, {"", *(node.node for node in up)})
+    if view.skipping:
+        found.append(words.losing_slots(view.skipping))
     found += [words.silent_node(node) for node in up if node_condition(node, view.source.now) == "silent"]
     if len({node.digest for node in up}) > 1:
         found.append(words.configs_differ(up))
     if not view.source.config.channels:
         found.append(words.NO_CHANNELS)
     return found
+
+
+def _endpoint_concerns(failing: list[FailingEndpoint], nodes_up: set[str]) -> Iterator[str]:
+    """The pings to one host are one concern."""
+    pings = defaultdict(list)
+    for each in failing:
+        if each.kind == "heartbeat" and each.keeper in nodes_up:
+            yield words.failing_heartbeat(each.keeper, each.error)
+        elif each.kind == "ping":
+            pings[each.place].append(each)
+    for of_host in pings.values():
+        yield words.failing_pings(sorted({each.job for each in of_host if each.job}), of_host[0].error)
 
 
 def _standings(source: Source, stored: Iterable[JobSummary], live: list[LiveRun], only: str | None) -> list[Standing]:
@@ -179,7 +202,7 @@ def _standing(source: Source, states: Mapping[str, JobSummary], name: str, live:
 
     notes: Sequence[str] = ()
     has_notes = job.after or job.windows or state.series or state.backlog_until or state.lost_at or state.owed_since
-    if has_notes or condition == "done":
+    if has_notes or state.debt or condition == "done":
         notes = list(timing.notes(job, state, source.above(name, states), source.now))
     rank, paused = _RANKS[condition], pause is not None
     return Standing(rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, notes)

@@ -43,6 +43,6 @@ def verdict(view: "Overview", concerns: Sequence[str]) -> Verdict:
         return Verdict("unsure", words.ALL_PAUSED)
     if not channels:
         return Verdict("unsure", words.NO_CHANNELS)
-    if concerns or view.alerts_waiting:
+    if concerns or view.alerts_waiting or any(job.state.debt for job in view.jobs):
         return Verdict("unsure", words.NONE_FAILING)
     return Verdict("good", words.ALL_IS_WELL)

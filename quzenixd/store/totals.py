@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.totals import DAYS_KEPT, Totals
+from quzenixd.core.model.totals import DAYS_KEPT, Totals, from_text
 from quzenixd.core.policy.findings import BASELINE_DAYS
 from quzenixd.store.database import Connection, Row
 
@@ -39,6 +39,17 @@ async def prune(tx: Connection, today: int) -> None:
 async def by_job(tx: Connection, first_day: int, end_day: int) -> dict[str, Totals]:
     sql = f"SELECT job, {_SUMS} FROM totals WHERE day >= ? AND day < ? GROUP BY job"
     return {row[0]: Totals(*row[1:]) for row in await tx.fetch(sql, first_day, end_day)}
+
+
+async def of_day(tx: Connection, jobs: list[str], day: int) -> dict[str, Totals]:
+    sql = f"SELECT job, {_SUMS} FROM totals WHERE day = ? AND job IN (?*) GROUP BY job"
+    return {row[0]: Totals(*row[1:]) for row in await tx.fetch(sql, day, jobs)}
+
+
+async def running_days(tx: Connection, lost_after: float) -> dict[str, Totals]:
+    """Returns the latest day of each active job that has lost a slot since then."""
+    rows = await tx.fetch("SELECT name, today FROM jobs WHERE lost_at > ? AND active = 1 AND today <> ''", lost_after)
+    return {name: from_text(today) for name, today in rows}
 
 
 async def from_records(tx: Connection, first_day: int) -> FromRecords | None:

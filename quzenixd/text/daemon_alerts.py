@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from quzenixd.core.model.records import Alert, Owner
 from quzenixd.text.alerts import Sender
-from quzenixd.text.formats import duration, local, plural, size
+from quzenixd.text.formats import duration, listed, local, plural, size
 from quzenixd.text.safety import printable
 
 _NO_DATABASE = "the database is not available"
+_UNWATCHED = "Check the URL. A monitor that has never heard from this machine may raise no alarm when it stops."
 
 
 class Notice(NamedTuple):
@@ -66,6 +67,24 @@ def node_gone(owner: Owner, zone: tzinfo) -> Notice:
     since = local(owner.renewed_at, zone)
     text = f"The node {owner.node} has not renewed its lease since {since}. The other nodes take over its runs."
     return Notice(f"the node {owner.node} is gone", text)
+
+
+def channel_failing(route: str, error: str, since: str) -> Notice:
+    text = f"The channel {route} has been failing since {since}: {error}\nIts alerts wait, and are tried again."
+    return Notice(f"the channel {route} keeps failing", text)
+
+
+def heartbeat_failing(node: str, error: str, since: str) -> Notice:
+    """`node` is empty unless there can be several."""
+    origin = f" from {node}" if node else ""
+    text = f"Each request{origin} to heartbeat_url has failed since {since}: {error}\n{_UNWATCHED}"
+    return Notice("the heartbeat keeps failing", text)
+
+
+def pings_failing(jobs: Sequence[str], error: str, since: str) -> Notice:
+    text = f"Pings of {listed(jobs, 20)} have been failing since {since}: {error}\n{_UNWATCHED}"
+    whose = jobs[0] if len(jobs) == 1 else plural(len(jobs), "job")
+    return Notice(f"the pings of {whose} keep failing", text)
 
 
 def clock_set_back(seconds: float) -> Notice:

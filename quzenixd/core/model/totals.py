@@ -43,7 +43,7 @@ class Totals(msgspec.Struct, array_like=True, gc=False):
             self.peak_memory_bytes = max(self.peak_memory_bytes or 0, peak_memory_bytes)
 
 
-_decode = msgspec.json.Decoder(Totals).decode
+from_text = msgspec.json.Decoder(Totals).decode
 
 
 def day_of(instant: float) -> int:
@@ -55,7 +55,7 @@ def larger(one: float | None, other: float | None) -> float | None:
 
 
 def running_day(state: JobState) -> Totals | None:
-    return _decode(state.today) if state.today else None
+    return from_text(state.today) if state.today else None
 
 
 def as_text(totals: Totals) -> str:

@@ -1,0 +1,149 @@
+"""Tells a person, once, that a channel, the heartbeat or a ping URL keeps failing."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from quzenixd.config.settings import InForce
+from quzenixd.core.model.records import Alert
+from quzenixd.errors import Unavailable
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import Bell
+from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.notices import Notices
+from quzenixd.store import endpoints
+from quzenixd.store.database import Connection, Database
+from quzenixd.store.endpoints import FailingEndpoint
+from quzenixd.text import daemon_alerts
+from quzenixd.text.formats import local
+
+_LOOK_EVERY_SECONDS = 60
+_GATHER_SECONDS = 1  # so that a burst of pings is one commit
+
+
+class _Result(NamedTuple):
+    error: str | None
+    at: float
+
+
+class EndpointWatch:
+    def __init__(self, role: Role, in_force: InForce, database: Database, notices: Notices, clock: Clock) -> None:
+        self._role, self._in_force, self._database = role, in_force, database
+        self._notices, self._clock = notices, clock
+        self._keeper = in_force.config.node if database.shared else ""
+        self._unstored: dict[tuple[str | None, str], _Result] = {}  # by job and URL
+        self._any_may_fail = True
+        self.bell = Bell()
+
+    def note(self, job: str | None, url: str, error: str | None) -> None:
+        """Takes the result of a job's ping or, with no job, of the heartbeat. The outbox notes those of channels."""
+        if error or self._any_may_fail or self._unstored:
+            self._unstored[job, url] = _Result(error, self._clock.now())
+        if error or (job is None and self._any_may_fail):
+            self.bell.ring()
+
+    async def run(self) -> None:
+        while True:
+            await self.look()
+            await asyncio.sleep(_GATHER_SECONDS)
+            await self.bell.sleep(_LOOK_EVERY_SECONDS)
+
+    async def look(self) -> bool:
+        """Returns whether it has raised an alert. While the database is away, the results wait for the next look."""
+        results, alerts = dict(self._unstored), []
+        with suppress(Unavailable):
+            async with self._database.reading() as tx:
+                any_failing = await endpoints.any_failing(tx)
+            self._any_may_fail = any_failing or any(result.error for result in results.values())
+            if self._any_may_fail:
+                async with self._database.transaction() as tx:
+                    raised = await self._update(tx, results)
+                alerts = raised
+            self._unstored = {key: result for key, result in self._unstored.items() if result != results.get(key)}
+        for alert in alerts:
+            self._notices.announce(alert)
+        return bool(alerts)
+
+    async def _update(self, tx: Connection, results: dict[tuple[str | None, str], _Result]) -> list[Alert]:
+        await tx.serialize(["failing_endpoints"])
+        working, failing = [], []
+        for (job, url), (error, at) in results.items():
+            if error:
+                host = _hash(urlsplit(url).netloc.rpartition("@")[2].lower())
+                kind: endpoints.Kind = "ping" if job else "heartbeat"
+                failing.append(FailingEndpoint(self._id(job, url), kind, host, job, self._keeper, error, at, at))
+            else:
+                working.append(self._id(job, url))
+        await endpoints.remove(tx, working)
+        await endpoints.note_failing(tx, failing)
+        if not self._role.sends_backlog:  # a verb may lack the secrets that the URLs are made of
+            return []
+        await self._remove_unconfigured(tx)
+        return await self._raise_alerts(tx)
+
+    async def _remove_unconfigured(self, tx: Connection) -> None:
+        """The daemon judges all but wrapped jobs, whose URLs only their own calls know."""
+        await endpoints.prune(tx, self._clock.now())
+        gone = []
+        for endpoint, job, is_wrapped in await endpoints.kept_by(tx, self._keeper):
+            is_ours = not is_wrapped if self._role.daemon else job in self._role.recovers
+            if is_ours and endpoint not in self._configured(job):
+                gone.append(endpoint)
+        await endpoints.remove(tx, gone)
+
+    def _configured(self, name: str | None) -> Iterator[str]:
+        """Yields the ids of a job's endpoints or, with no job, of all the others."""
+        config, urls = self._in_force.config, []
+        if name is None:
+            yield from map(endpoints.id_of_route, config.routes.channels)
+            urls = [config.heartbeat_url]
+        elif job := config.jobs.get(name):
+            urls = [job.ping_url, job.ping_start_url, job.ping_fail_url] if job.enabled else []
+        yield from (self._id(name, url) for url in urls if url)
+
+    async def _raise_alerts(self, tx: Connection) -> list[Alert]:
+        """Endpoints that fail in one place at one time are one alert."""
+        untold = {(each.kind, each.place): each for each in await endpoints.untold(tx)}
+        if not untold:
+            return []
+        by_place = defaultdict(list)
+        for each in await endpoints.failing(tx):
+            by_place[each.kind, each.place].append(each)
+
+        config, alerts = self._in_force.config, []
+        working = [name for name in config.channels if ("channel", name) not in by_place]
+        channels = tuple(name for name in config.daemon_notify if name in working)
+        if config.daemon_notify and not channels:
+            channels = tuple(working)
+        for place, endpoint in untold.items():
+            if endpoint.kind == "channel" and not (working and endpoint.place in config.routes.channels):
+                continue  # health says so meanwhile, and it is told once another channel works
+            together = [each for each in by_place[place] if each.last_at >= endpoint.since]
+            if not any(each.told for each in together):
+                alert = self._notices.alert(self._notice(endpoint, together))
+                alert.channels = channels or alert.channels
+                await self._notices.store(alert, tx)
+                alerts.append(alert)
+            await endpoints.note_told(tx, [each.id for each in together])
+        return alerts
+
+    def _notice(self, endpoint: FailingEndpoint, together: list[FailingEndpoint]) -> daemon_alerts.Notice:
+        since = local(endpoint.since, self._in_force.config.timezone)
+        if endpoint.kind == "channel":
+            return daemon_alerts.channel_failing(endpoint.place, endpoint.error, since)
+        if endpoint.kind == "heartbeat":
+            return daemon_alerts.heartbeat_failing(endpoint.keeper, endpoint.error, since)
+        return daemon_alerts.pings_failing(sorted({each.job for each in together if each.job}), endpoint.error, since)
+
+    def _id(self, job: str | None, url: str) -> str:
+        """Any node may send a job's ping, but each has a heartbeat of its own."""
+        return _hash(f"ping {job} {url}" if job else f"heartbeat {self._keeper} {url}")
+
+
+def _hash(text: str) -> str:
+    """Any part of a URL may be a secret."""
+    return sha256(text.encode(errors="replace")).hexdigest()[:24]

@@ -1,0 +1,44 @@
+"""The verb `test-alert`. It goes past the outbox, so that each answer is the receiver's own."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from quzenixd.core.calendar.parsing import suggestion
+from quzenixd.core.policy.batching import Batch
+from quzenixd.errors import NotFound, Refused, Undelivered
+from quzenixd.service.answers import ChannelAnswer, ChannelAnswers
+from quzenixd.service.request import Request
+from quzenixd.service.source import Source
+from quzenixd.text import daemon_alerts
+
+if TYPE_CHECKING:
+    from quzenixd.scheduler.engine import Engine
+
+_TEST_SECONDS = 100
+
+
+async def test_alert(request: Request, source: Source, engine: "Engine") -> ChannelAnswers:
+    """Unless one channel is named, it tries the heartbeat too."""
+    channels, only = source.config.channels, request.text("channel")
+    heartbeat_url = None if only else source.config.heartbeat_url
+    if only and only not in channels:
+        raise NotFound(f"there is no channel {only}{suggestion(only, channels)}")
+    if not (channels or heartbeat_url):
+        raise Refused("there are no channels, so alerts are only logged: add one under `channels`")
+    alert = engine.notices.alert(daemon_alerts.test_alert(request.by))
+
+    async def try_channel(name: str) -> ChannelAnswer:
+        try:
+            error = (await engine.sending.try_channel(channels[name], Batch([alert]), _TEST_SECONDS)).caveat
+        except Undelivered as refusal:
+            error = str(refusal)
+        return ChannelAnswer(name, not error, error)
+
+    async def try_heartbeat(url: str) -> ChannelAnswer:
+        error = await engine.heartbeat.beat(url)
+        return ChannelAnswer("heartbeat_url", not error, error)
+
+    tries = [try_channel(name) for name in ([only] if only else channels)]
+    if heartbeat_url:
+        tries.append(try_heartbeat(heartbeat_url))
+    return ChannelAnswers(await asyncio.gather(*tries))
