@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
 
+from quzenixd.core.calendar.gaps import longest_span
 from quzenixd.core.calendar.windows import slots_outside
 from quzenixd.core.model.job import ON_TIME_SECONDS, SIDE_BY_SIDE, Command, Job, Request
 from quzenixd.core.policy import retry
@@ -24,9 +25,17 @@ _OVERLAP = {
 
 
 def describe(
-    job: Job, now: float, masker: Masker, children: Sequence[str] = (), quiet: Mapping[str, Sequence[str]] = {}
+    job: Job,
+    now: float,
+    masker: Masker,
+    children: Sequence[str] = (),
+    quiet: Mapping[str, Sequence[str]] = {},
+    head: Job | None = None,
 ) -> dict[str, str]:
-    """Heading → sentences, masked for any reader. `quiet` has each channel's quiet windows."""
+    """Heading → sentences, masked for any reader.
+
+    `quiet` has each channel's quiet windows. `head` is the first job of its chain, whose slots it has.
+    """
     lines = {
         "About": job.description,
         "Does": action(job, masker),
@@ -40,7 +49,8 @@ def describe(
     }
     if not job.watched:
         lines |= {"Retries": _retries(job), "Worst case": _worst_case(job, now), "Overlap": _overlap(job)}
-    lines |= {"Alerts": _alerts(job), "Escalates": _escalation(job), "Quiet": _quiet(job, quiet)}
+    lines |= {"Alerts": _alerts(job), "Silence": _silence(job, head or job, now)}
+    lines |= {"Escalates": _escalation(job), "Quiet": _quiet(job, quiet)}
     lines |= {"Overdue": _overdue(job), "Pings": _pings(job), "Runbook": job.runbook}
     return {heading: masker.text(text) for heading, text in lines.items() if text}
 
@@ -211,7 +221,8 @@ def _alerts(job: Job) -> str:
     count = job.notify_after_failures
     when = "the first failed run" if count == 1 else f"{count} failed runs in a row"
     if not job.notify:
-        return f"Nobody is told: the job has no channels. An alert is logged after {when}."
+        unhealthy = "" if job.log_is_enough else " If the incident lasts 15 min, the daemon is not healthy."
+        return f"Nobody is told: the job has no channels. An alert is logged after {when}.{unhealthy}"
     reminders = []
     if job.remind_after_seconds:
         reminders.append(f"every {duration(job.remind_after_seconds)}")
@@ -222,6 +233,16 @@ def _alerts(job: Job) -> str:
     if job.notify_on_output:
         text += " What a successful run prints is sent too."
     return text
+
+
+def _silence(job: Job, head: Job, now: float) -> str | None:
+    untold = job.notify_after_failures - 1
+    if not untold:
+        return None
+    text = f"Up to {plural(untold, 'failed run')} in a row {'is' if untold == 1 else 'are'} told to nobody."
+    if seconds := longest_span(head.slots, head.windows, untold, now):
+        return f"{text} So the job can fail for {duration(seconds)} before the first alert."
+    return f"{text} Its next run has no time, so that silence has no limit."
 
 
 def _escalation(job: Job) -> str | None:
