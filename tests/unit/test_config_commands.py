@@ -57,7 +57,7 @@ def test_without_bash_a_script_is_out_of_reach_and_check_says_what_a_line_hides(
 
 def with_commands(commands, **keys):
     jobs = {name: {"command": command, **keys} for name, command in commands.items()}
-    return json.dumps({"defaults": {"schedule": "@daily"}, "jobs": jobs})
+    return json.dumps({"defaults": {"schedule": "@daily", "notify": []}, "jobs": jobs})
 
 
 @pytest.mark.parametrize("line", ["a", "a || b", "grep 'a|b' f", "a >| f", "a # b | c", "a && b", "a; b"])
