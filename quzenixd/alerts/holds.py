@@ -6,6 +6,7 @@ from math import inf
 
 from quzenixd.alerts.routes import Routes
 from quzenixd.core.policy.batching import Due
+from quzenixd.core.policy.routing import LONGEST_HOLD_SECONDS
 from quzenixd.store import dispatch, holds, owners
 from quzenixd.store.database import Connection
 
@@ -38,8 +39,10 @@ class Holds:
         for alert, until, is_wrapped in await holds.held(self.tx, self.route, self.now):
             if alert.job is None or is_wrapped or alert.job in self.routes.jobs:
                 new_end = self.routes.quiet_until(alert, self.route, self.now) or self.now
-                if new_end != until:
-                    changed[new_end].append(alert.seq)
+            else:
+                new_end = min(until, max(alert.raised_at + LONGEST_HOLD_SECONDS, self.now))  # 2.0.0 knew no limit
+            if new_end != until:
+                changed[new_end].append(alert.seq)
         if changed:
             await dispatch.lock(self.tx, self.route)
         for until, seqs in changed.items():

@@ -37,6 +37,7 @@ class EndpointWatch:
         self._keeper = in_force.config.node if database.shared else ""
         self._unstored: dict[tuple[str | None, str], _Result] = {}  # by job and URL
         self._any_may_fail = True
+        self._tidied_for: tuple[object, ...] = ()
         self.bell = Bell()
 
     def note(self, job: str | None, url: str, error: str | None) -> None:
@@ -54,7 +55,7 @@ class EndpointWatch:
 
     async def look(self) -> bool:
         """Returns whether it has raised an alert. While the database is away, the results wait for the next look."""
-        results, alerts = dict(self._unstored), []
+        results, occasion, alerts = dict(self._unstored), self._occasion(), []
         with suppress(Unavailable):
             async with self._database.reading() as tx:
                 any_failing = await endpoints.any_failing(tx)
@@ -62,7 +63,7 @@ class EndpointWatch:
             if self._any_may_fail:
                 async with self._database.transaction() as tx:
                     raised = await self._update(tx, results)
-                alerts = raised
+                alerts, self._tidied_for = raised, occasion
             self._unstored = {key: result for key, result in self._unstored.items() if result != results.get(key)}
         for alert in alerts:
             self._notices.announce(alert)
@@ -82,8 +83,14 @@ class EndpointWatch:
         await endpoints.note_failing(tx, failing)
         if not self._role.sends_backlog:  # a verb may lack the secrets that the URLs are made of
             return []
-        await self._remove_unconfigured(tx)
+        if self._tidied_for != self._occasion():
+            await self._remove_unconfigured(tx)
         return await self._raise_alerts(tx)
+
+    def _occasion(self) -> tuple[object, ...]:
+        """Thousands of pings may fail each second, so all rows are gone through only when this changes."""
+        config = self._in_force.config
+        return config.digest, config.heartbeat_url, self._clock.now() // _LOOK_EVERY_SECONDS
 
     async def _remove_unconfigured(self, tx: Connection) -> None:
         """The daemon judges all but wrapped jobs, whose URLs only their own calls know."""
