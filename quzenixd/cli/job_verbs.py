@@ -211,7 +211,7 @@ def forget(location: Location, job: str) -> None:
 @click.argument("channel", required=False)
 @with_location
 def test_alert(location: Location, channel: str | None) -> None:
-    """Send a real message, and report each channel's answer.
+    """Send a real message to each channel, and try the heartbeat.
 
     \b
     Examples:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from quzenixd.core.calendar.parsing import is_pattern, parse_until, suggestion
+from quzenixd.core.calendar.parsing import is_pattern, parse_until
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import events
 from quzenixd.core.model.decision import Decision
@@ -13,21 +13,19 @@ from quzenixd.core.model.happenings import JobResumed, RunAccepted, StartRepeate
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import EarlierStep, Inapplicable, Paused
 from quzenixd.core.model.records import FOREVER
-from quzenixd.core.policy.batching import Batch
-from quzenixd.errors import Busy, NotFound, Refused, Undelivered, UsageError, reading_input
+from quzenixd.errors import Busy, Refused, UsageError, reading_input
 from quzenixd.service import progress, status
-from quzenixd.service.answers import AllResumed, ChannelAnswer, ChannelAnswers, Done, Started
+from quzenixd.service.answers import AllResumed, Done, Started
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
 from quzenixd.store import history
-from quzenixd.text import daemon_alerts, happenings, reasons
+from quzenixd.text import happenings, reasons
 
 if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
 
 _PAUSE_SECONDS = 3600
 _LONGEST_WAIT_SECONDS = 86400
-_TEST_SECONDS = 100
 _JOBS_AT_ONCE = 256
 _MOST_RECORDS = 200_000
 
@@ -127,25 +125,6 @@ async def forget(request: Request, source: Source, engine: "Engine") -> Done:
     await engine.repairs.forget_job(name)
     engine.log.info("job_forgotten", job=name, by=request.by)
     return Done(f"{name}: forgotten, with its history and its incident")
-
-
-async def test_alert(request: Request, source: Source, engine: "Engine") -> ChannelAnswers:
-    """Past the outbox, so that the answer is the channel's own."""
-    channels, only = source.config.channels, request.text("channel")
-    if only and only not in channels:
-        raise NotFound(f"there is no channel {only}{suggestion(only, channels)}")
-    if not channels:
-        raise Refused("there are no channels, so alerts are only logged: add one under `channels`")
-    alert = engine.notices.alert(daemon_alerts.test_alert(request.by))
-
-    async def ask(name: str) -> ChannelAnswer:
-        try:
-            error = (await engine.sending.try_channel(channels[name], Batch([alert]), _TEST_SECONDS)).caveat
-        except Undelivered as refusal:
-            error = str(refusal)
-        return ChannelAnswer(name, not error, error)
-
-    return ChannelAnswers(await asyncio.gather(*map(ask, [only] if only else channels)))
 
 
 async def ask(engine: "Engine", name: str, event: events.Event, seconds: float = 10) -> Decision:

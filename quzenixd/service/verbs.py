@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from quzenixd.errors import NotFound, UsageError
-from quzenixd.service import actions, output, progress, report, rerun, runs, status, why
+from quzenixd.service import actions, channel_trial, output, progress, report, rerun, runs, status_answer, why
 from quzenixd.service.repeats import Repeats
 from quzenixd.service.request import Request
 from quzenixd.service.source import Source
@@ -26,7 +26,7 @@ class Verb(NamedTuple):
 
 
 VERBS = {
-    "status": Verb(status.status, without_a_job=True),
+    "status": Verb(status_answer.status, without_a_job=True),
     "runs": Verb(runs.history, ("n", "failed", "since"), without_a_job=True),
     "output": Verb(output.output, ("run", "attempt", "offset", "tail", "raw", "keep_up")),
     "why": Verb(why.why, ("at",)),
@@ -42,7 +42,7 @@ VERBS = {
     "resume": Verb(actions.resume, ("paused_until",), acts=True, without_a_job=True),
     "forget": Verb(actions.forget, acts=True, on_the_web=False),
     "test-alert": Verb(
-        actions.test_alert, ("channel",), acts=True, on_a_job=False, without_a_job=True, on_the_web=False
+        channel_trial.test_alert, ("channel",), acts=True, on_a_job=False, without_a_job=True, on_the_web=False
     ),
 }
 

@@ -56,11 +56,19 @@ def _no_post_is_sent_again_after_work_that_may_be_done(history):
 def _each_slot_of_the_parent_gives_one_record(history, name, parent):
     stage = history.stage
     ended = [run for run in stage.runs_of_slots(parent) if run["state"] not in ("waiting", "running")]
-    records = [run for run in stage.runs(name) if run["trigger"] == "after"]
+    records = [run for run in stage.runs(name) if run["trigger"] in ("after", "retry", "rerun")]
     successes = Counter(run["scheduled_at"] for run in ended if run["state"] == "succeeded")
-    given = Counter(run["scheduled_at"] for run in records if "held back" not in (run["reason"] or ""))
-    assert given == successes, f"{name} has not one record for each success of {parent}"
-    assert sum(run["slots"] for run in records) == sum(run["slots"] for run in ended), f"{name} lost a slot of {parent}"
+    given = Counter(run["scheduled_at"] for run in records if run["trigger"] == "after" and run["attempt"])
+    assert given <= successes, f"{name} has more runs than {parent} has successes"
+    # A run that is still waiting when its parent tries the slot again stands for both tries.
+    for run in ended:
+        spans = [each for each in records if each["scheduled_at"] <= run["last_slot"] <= each["last_slot"]]
+        assert spans, f"{name} lost a slot of {parent}"
+    once = Counter(run["scheduled_at"] for run in ended)
+    followed = Counter(run["scheduled_at"] for run in records if run["trigger"] == "after")
+    assert all(followed[slot] == 1 for slot in successes if once[slot] == 1), (
+        f"{name} has not one record for each success of {parent}"
+    )
     assert all(run["state"] != "missed" for run in records), f"{name} missed a slot"
     assert not any(run["trigger"] == "schedule" for run in stage.runs(name)), f"{name} ran by the clock"
     assert any(seen.job == name for seen in stage.starts[history.calm_from :]), f"{name} is stuck"
@@ -169,12 +177,15 @@ def _incidents_are_announced_and_recovered(history, name, job):
     stage = history.stage
     story = stage.query("SELECT * FROM alerts WHERE job = ? ORDER BY seq", name)
     story = [SimpleNamespace(**alert) for alert in story if alert["event"] != "rerun_failed"]
-    incident = None
+    incident, told_of_failure = None, False
     for alert in story:
-        opens = alert.event in ("failed", "overdue")
+        is_first_failure = alert.event == "failed" and not told_of_failure
+        opens = alert.id == alert.incident
         assert (incident is None) if opens else (alert.incident == incident), f"{name}: {alert.event} out of turn"
+        assert opens or is_first_failure or alert.event not in ("failed", "overdue"), f"{name} was told twice"
         assert alert.event != "reminder" or job["remind_after_seconds"]
         incident = None if alert.event == "recovered" else alert.incident
+        told_of_failure = incident is not None and (told_of_failure or is_first_failure)
     assert incident is None, f"{name} never recovered"
     if job.get("overlap") == "allow" or name == WATCHED:
         return  # its runs do not end in the order of the record
@@ -186,7 +197,7 @@ def _incidents_are_announced_and_recovered(history, name, job):
     outages = sum(
         state == "failed" and len(list(streak)) >= job["notify_after_failures"] for state, streak in groupby(results)
     )
-    events = Counter(alert.event for alert in story)
+    events = Counter(alert.event for alert in story if alert.id == alert.incident)
     assert events["failed"] <= outages, f"{name} was noisy"
     assert events["failed"] + events["overdue"] >= (min(outages, 1) if job["flap_seconds"] else outages), (
         f"{name} was silent"

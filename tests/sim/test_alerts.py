@@ -250,7 +250,7 @@ def test_a_retry_that_is_due_and_cannot_start_is_overdue(stage):
 def test_a_run_that_ends_after_a_long_suspend_is_one_incident(stage):
     stage.behaviour = lambda *_: (60, 0)
     stage.start({"a": {"schedule": "0 12 * * *"}}).run(10).suspend(26 * 3600)
-    assert stage.run(100).hook.events() == ["overdue", "recovered"]
+    assert stage.run(100).hook.events("a") == ["overdue", "recovered"]
 
 
 def test_the_alert_about_the_database_does_not_wait_for_a_sender_that_does(stage):

@@ -22,7 +22,7 @@ def test_downtime_tells_missed_slots_from_those_in_a_window_and_the_catch_up_wai
     stage.start({"a": MINUTELY}, windows=WINDOWS).stop().run(400).start().run(300)
     assert stage.order(NOON) == [("a", 60), ("a", 600)]
     assert stage.record("a")[:3] == [("missed", 2), ("succeeded", 1), ("skipped", 8)]
-    assert stage.times("a", NOON) == [600, 600] and not stage.hook.alerts
+    assert stage.times("a", NOON) == [600, 600] and stage.hook.events() == ["missed"]
 
 
 def test_a_retry_waits_for_the_end_without_its_shared_lock_or_its_budget(stage):

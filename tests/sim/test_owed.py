@@ -16,6 +16,17 @@ NIGHTLY = {"schedule": "30 2 * * *"}
 HOURLY = {"schedule": "@hourly"}
 
 
+def begin(stage, config, role):
+    """A process that is no daemon."""
+
+    async def started():
+        process = stage.new_process(config, role)
+        await process.engine.start()
+        return process
+
+    return stage.wait(started())
+
+
 def stop_until(stage, time):
     stage.stop()
     stage.suspend(at(time) - stage.now)
@@ -48,9 +59,7 @@ def test_slots_that_a_later_start_makes_up_for_within_the_grace_are_no_news(stag
 
 def test_a_short_pause_during_a_downtime_excuses_only_its_own_slots(stage):
     stop_until(stage.start({"a": NIGHTLY}).run(5), "2027-01-05T09:00:00")
-    local = stage.new_process(stage.config, Role())
-    stage.wait(local.engine.start())
-    stage.process = local
+    stage.process = begin(stage, stage.config, Role())
     stage.ask("pause", "a", for_="5m")
     assert stage.stop().run(600).start().run(60).hook.events() == ["overdue"]
 
@@ -110,8 +119,7 @@ def test_the_incident_of_a_removed_job_gets_an_end_that_resolves_the_page(stage)
 def call_wrap(stage, name):
     job = replace(stage.config.template, name=name, enabled=True)
     call, config = Call(job), replace(stage.config, jobs={name: job})
-    process = stage.new_process(config, Role(recovers=frozenset([name]), sends_backlog=True, on_commit=call.observe))
-    stage.wait(process.engine.start())
+    process = begin(stage, config, Role(recovers=frozenset([name]), sends_backlog=True, on_commit=call.observe))
     code = stage.wait(call.run(process.engine, readdress=False))
     stage.stop(process=process)
     return code

@@ -37,7 +37,7 @@ def _heard_all_in_order_and_the_end(history, listener, heard):
     sent -= {row[0] for row in stage.query(sql, listener)}
     assert sent <= {alert.id for alert in heard}, f"{listener} misheard: it lacks an alert"
 
-    recovered = {row[0] for row in stage.query("SELECT incident FROM alerts WHERE event = 'recovered'")}
+    recovered = {row[0] for row in stage.query("SELECT incident FROM alerts WHERE event IN ('recovered', 'closed')")}
     stories = defaultdict(dict)
     for alert in heard:
         if alert.incident:
@@ -45,9 +45,7 @@ def _heard_all_in_order_and_the_end(history, listener, heard):
     for story in stories.values():
         last = story[max(story)]
         assert list(story) == sorted(story), f"{listener} misheard {last.job}: out of turn"
-        assert last.event == "recovered" or last.incident not in recovered, (
-            f"{listener} misheard: no end for {last.job}"
-        )
+        assert last.ends_incident or last.incident not in recovered, f"{listener} misheard: no end for {last.job}"
 
 
 def _quiet_windows_are_kept(history):

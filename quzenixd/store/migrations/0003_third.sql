@@ -33,7 +33,8 @@ CREATE TABLE lost_slots (
     notify TEXT NOT NULL,
     noted_at DOUBLE PRECISION NOT NULL,
     due_at DOUBLE PRECISION NOT NULL,
-    reason TEXT
+    reason TEXT,
+    PRIMARY KEY (job, first, noted_at)
 );
 
 -- Channels, heartbeats and ping URLs whose latest try failed. The columns are explained in store/endpoints.py.
