@@ -14,10 +14,12 @@ from quzenixd import __version__
 from quzenixd.config import accepting, last_good
 from quzenixd.config.load import Loaded
 from quzenixd.config.on_disk import OnDisk
+from quzenixd.config.renames import refusals
 from quzenixd.config.settings import Config
 from quzenixd.config.sources import Sources
 from quzenixd.config.unit_variables import UnitVariables
-from quzenixd.errors import BadConfig, Misconfigured, Refused, Unavailable, UsageError
+from quzenixd.core.policy.renaming import Outlook
+from quzenixd.errors import BadConfig, Misconfigured, Problem, Refused, Unavailable, UsageError
 from quzenixd.host import logs, own_process
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.systemd import ServiceManager
@@ -25,12 +27,14 @@ from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.databases import open_database
 from quzenixd.scheduler.engine import WIND_DOWN_SECONDS, Engine
 from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role, this_machine
+from quzenixd.service import reloading
 from quzenixd.service.answers import DaemonStatus, Reloaded, Restarting, Surroundings, Tried
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
 from quzenixd.store import history
-from quzenixd.text import daemon_alerts, timing
+from quzenixd.text import daemon_alerts
 from quzenixd.text.formats import plural
+from quzenixd.text.renames import nothing_to_carry
 from quzenixd.web.servers import Servers
 
 Ending = Literal["exit", "restart"]
@@ -123,7 +127,8 @@ class Daemon:
                 raise Refused("the daemon is stopping")
             self._systemd.reloading()
             try:
-                loaded, changes = await asyncio.to_thread(accepting.at_reload, self._path, self._loaded, self._unit)
+                loaded = await asyncio.to_thread(accepting.at_reload, self._path, self._loaded, self._unit)
+                outlook = await self._foresee(loaded.config)
                 await self._servers.serve_web(loaded.config)
             except BadConfig as error:
                 self._reject(error)
@@ -132,17 +137,14 @@ class Daemon:
                 self._systemd.ready("Running")
                 self._status_bell.ring()
             loaded = loaded.masking_token(self._folder)
-            too_late = accepting.one_offs_that_never_run(engine.config, loaded.config, engine.clock.now())
-            left_running = self._left_running(loaded.config)
+            answer = reloading.answer(engine, loaded, outlook)
             engine.reconfigure(loaded.config)
             await self._accept(loaded)
             with suppress(TimeoutError):  # with the database away, the stored schedules follow later
                 await asyncio.wait_for(engine.config_sync.in_line.wait(), 2 if engine.health.problem() else 60)
-            count = len(loaded.config.jobs)
-            self._log.info(
-                "config_reloaded", jobs=count, **{how: names[:_NAMES_LOGGED] for how, names in changes.items()}
-            )
-            return Reloaded(count, loaded.warnings + too_late + left_running, **changes)
+            changes = {how: getattr(answer, how)[:_NAMES_LOGGED] for how in ("added", "changed", "removed")}
+            self._log.info("config_reloaded", jobs=answer.jobs, **changes)
+            return answer
 
     async def try_config(self, dumped: bytes) -> Tried:
         """Changes nothing. Raises BadConfig."""
@@ -151,7 +153,9 @@ class Daemon:
         except last_good.DAMAGE:
             raise UsageError("these are not the files of a config") from None
         async with self._reloading:
-            return Tried(await asyncio.to_thread(accepting.on_trial, sources, self._unit))
+            config, warnings = await asyncio.to_thread(accepting.on_trial, sources, self._unit)
+            outlook = await self._foresee(config, accepting.WOULD_REJECT)
+            return Tried(warnings + [nothing_to_carry(job) for job in outlook.unknown])
 
     async def surroundings(self) -> Surroundings:
         outdated = await asyncio.to_thread(OnDisk(self._loaded, self._unit).outdated_secrets)
@@ -164,14 +168,12 @@ class Daemon:
         self._end()
         return Restarting(self._engine.process.owner, os.getpid())
 
-    def _left_running(self, new: Config) -> list[str]:
-        """Warnings about the jobs that this config removes or disables in the middle of an attempt."""
-        old = self._engine.config
-        running = sorted({each.job.name for each in self._engine.runner.on_record()})
-        dropped = [
-            name for name in running if old.job_or_stand_in(name).enabled and not new.job_or_stand_in(name).enabled
-        ]
-        return [timing.dropped_but_running(name) for name in dropped]
+    async def _foresee(self, config: Config, *lead: Problem) -> Outlook:
+        """Raises BadConfig for a rename that is refused. With the database away, that shows only later."""
+        outlook = await reloading.foresee(self._engine, config)
+        if problems := refusals(outlook):
+            raise BadConfig(*lead, *problems)
+        return outlook
 
     async def _start(self) -> None:
         engine, rejected = self._engine, self._rejected_at_start
@@ -180,7 +182,7 @@ class Daemon:
         async with self._reloading:
             await self._take_state_folder()
             self._loaded = self._loaded.masking_token(self._folder)
-            if self._loaded.config is not engine.config:
+            if self._loaded.config is not engine.renames.written:
                 engine.reconfigure(self._loaded.config)
             if rejected:
                 self._reject(rejected)

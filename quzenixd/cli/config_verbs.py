@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -17,7 +17,7 @@ from quzenixd.cli.location import Location, job_argument, json_option, with_loca
 from quzenixd.cli.remote import caller
 from quzenixd.core.calendar.parsing import parse_name, parse_time, suggestion
 from quzenixd.core.model.keys import bears_on
-from quzenixd.errors import BadConfig, Misconfigured, NotFound, Refused, Unavailable, UsageError, reading_input
+from quzenixd.errors import BadConfig, Error, Misconfigured, NotFound, Refused, Unavailable, UsageError, reading_input
 from quzenixd.text.formats import iso, local, plural, relative
 from quzenixd.text.safety import one_line, printable
 
@@ -92,6 +92,8 @@ def check(
     tried = daemon_view.try_config(location, sources) if daemon and daemon.version == __version__ else None
     if database:
         _check_database(location, config)
+    if as_json or not quiet:
+        config = _with_recorded_times(location, config)
     jobs, masker = config.jobs, config.masker
     chosen = [_configured(job, jobs)] if job else list(jobs.values())
     if as_json:
@@ -152,6 +154,19 @@ def _print_changes(loaded: "Loaded", job: str | None, *, everywhere: bool) -> No
         click.echo(printable(line), err=True)
 
 
+def _with_recorded_times(location: Location, config: "Config") -> "Config":
+    """A job that was renamed keeps the `H` times of its first name, and only the record is sure to know that."""
+    from quzenixd.config.renames import has_hashed_times
+
+    if not any(map(has_hashed_times, config.jobs.values())):
+        return config
+    from quzenixd.cli.record import Record
+
+    with suppress(Error, OSError), closing(Record(location, config)) as record:
+        return record.with_recorded_times()
+    return config
+
+
 def _check_database(location: Location, config: "Config") -> None:
     """One that is only down may well be usable."""
     from quzenixd.cli.record import Record
@@ -196,7 +211,7 @@ def next_slots(
             raise UsageError(f"{one_line(what, 60)!r} will not do: {error}") from None
     else:
         daemon_view.take_zone(location)
-        config = location.load(optional=False).config
+        config = _with_recorded_times(location, location.load(optional=False).config)
         job = _configured(what, config.jobs)
         head = config.head(job)
         schedule, windows = head.slots, head.windows

@@ -7,9 +7,12 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 
 from quzenixd.cli.location import Location
+from quzenixd.config.renames import has_hashed_times, with_recorded_times
 from quzenixd.config.settings import Config
+from quzenixd.core.model.names import Names
 from quzenixd.errors import Refused
 from quzenixd.host.kept_output import OutputFolder
+from quzenixd.scheduler import renames
 from quzenixd.scheduler.databases import open_database
 from quzenixd.service.answers import DaemonStatus
 from quzenixd.service.plan import Known, read_record
@@ -28,7 +31,10 @@ class Record:
         self._loop = asyncio.Runner()
 
     def read(self, daemon: DaemonStatus, verb: str, job: str | None, given: Mapping[str, str]) -> object:
-        source = Source(self._config, self._database, self._outputs, time.time(), daemon)
+        config = self._config
+        if any(map(has_hashed_times, config.jobs.values())):
+            config = with_recorded_times(config, self._foresee())
+        source = Source(config, self._database, self._outputs, time.time(), daemon)
         return self._loop.run(Service(lambda: source).call(verb, Request(job, given)))
 
     def for_plan(self) -> Known:
@@ -44,9 +50,18 @@ class Record:
             finally:
                 self._loop.run(copy.close())
 
+    def with_recorded_times(self) -> Config:
+        """It migrates nothing. An earlier release has renamed no job, so the config's own times then hold."""
+        if self.stored_format() < len(MIGRATIONS):
+            return self._config
+        return with_recorded_times(self._config, self._foresee())
+
     def stored_format(self) -> int:
         return self._loop.run(self._database.stored_format())
 
     def close(self) -> None:
         with self._loop:
             self._loop.run(self._database.close())
+
+    def _foresee(self) -> Names:
+        return self._loop.run(renames.foresee(self._database, self._config, {}, time.time())).names

@@ -75,6 +75,10 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
     config = _config(location)
     if name in config.jobs:
         raise click.UsageError(f"{name} is a job in the config: give the wrapped command another name")
+    if renamed := next((job.name for job in config.jobs.values() if job.renamed_from == name), None):
+        raise click.UsageError(
+            f"{name} is now the job {renamed} in the config: remove this call, or give it another name"
+        )
     given = {key: value for key, value in options.items() if value is not None}
     sys.exit(run_wrapped(location, config, name, command, given))
 

@@ -1,7 +1,7 @@
 """What a daemon takes as its config. Unlike `check`, it needs every secret, and root needs files that are root's."""
 
 import gc
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from quzenixd.config import last_good
@@ -9,9 +9,12 @@ from quzenixd.config.load import Loaded, load
 from quzenixd.config.settings import Config
 from quzenixd.config.sources import RULES, Sources
 from quzenixd.config.unit_variables import UnitVariables
+from quzenixd.core.model.job import Job
 from quzenixd.errors import BadConfig, Problem
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.text import concerns, timing
+
+WOULD_REJECT = Problem("", 0, "", "The running daemon would reject this config:")
 
 
 def _strictly(sources: Sources, before: Sources | None) -> Loaded:
@@ -39,23 +42,23 @@ def at_start(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]
         raise
 
 
-def one_offs_that_never_run(old: Config, new: Config, now: float) -> list[str]:
+def one_offs_that_never_run(old: Mapping[str, Job], new: Config, now: float) -> list[str]:
     warnings = []
     for name, job in new.jobs.items():
         if "@at" in job.slots.text and job.enabled:
-            known = old.jobs[name].slots.one_offs if name in old.jobs else []
+            known = old[name].slots.one_offs if name in old else []
             passed = [instant for instant in job.slots.one_offs if instant <= now and instant not in known]
             warnings += [f"{name}: {timing.one_off_passed(job, instant)}" for instant in passed]
     return warnings
 
 
-def on_trial(sources: Sources, unit: UnitVariables) -> list[str]:
+def on_trial(sources: Sources, unit: UnitVariables) -> tuple[Config, list[str]]:
     """Raises BadConfig if a reload would, but for what a restart mends. That is returned as warnings."""
     try:
         loaded = _with_unit(sources, None, unit)
     except BadConfig as error:
-        raise BadConfig(Problem("", 0, "", "The running daemon would reject this config:"), *error.problems) from None
-    return [str(problem) for problem in _outdated(loaded.variables, unit)]
+        raise BadConfig(WOULD_REJECT, *error.problems) from None
+    return loaded.config, [str(problem) for problem in _outdated(loaded.variables, unit)]
 
 
 def _with_unit(sources: Sources, before: Sources | None, unit: UnitVariables) -> Loaded:
@@ -69,16 +72,11 @@ def _outdated(used: Collection[str], unit: UnitVariables) -> list[Problem]:
     return [Problem(str(path), 0, "", concerns.NEEDS_RESTART) for path in unit.outdated_by(used)]
 
 
-def at_reload(path: Path, in_force: Loaded, unit: UnitVariables) -> tuple[Loaded, dict[str, list[str]]]:
-    """The file, and the jobs that it adds, changes and removes."""
+def at_reload(path: Path, in_force: Loaded, unit: UnitVariables) -> Loaded:
     loaded = _with_unit(Sources(path), in_force.sources, unit)
     if problems := _outdated(loaded.variables, unit):
         raise BadConfig(*problems)
     old, new = in_force.config, loaded.config
     if fixed := [key for key in ("database", "node") if getattr(new, key) != getattr(old, key)]:
         raise BadConfig(*(Problem(str(path), 0, key, "a change here needs a restart of the daemon") for key in fixed))
-    return loaded, {
-        "added": [name for name in new.jobs if name not in old.jobs],
-        "changed": [name for name, job in new.jobs.items() if old.jobs.get(name, job) != job],
-        "removed": [name for name in old.jobs if name not in new.jobs],
-    }
+    return loaded

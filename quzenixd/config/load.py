@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.config import chains, host_zone, tree
+from quzenixd.config import chains, host_zone, renames, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults, unknown_channel
 from quzenixd.config.reader import Findings, Reader, settle
 from quzenixd.config.settings import Config, HttpLimits, Report, Web
@@ -227,6 +227,7 @@ class _Loading:
         places: dict[str, tuple[str, int]] = {}
         ping_keys: dict[str, str] = {}
         followers: dict[str, tuple[Reader, int]] = {}  # with the line of their `after`
+        renamed: dict[str, tuple[Reader, int]] = {}  # with the line of their `renamed_from`
         for reader, entries, layers in listed:
             for typed, node in entries.items():
                 name = self._name(reader, typed, node, "jobs")
@@ -235,6 +236,9 @@ class _Loading:
                 places[name] = reader.file, node.line
                 if job := builder.read(reader, name, node, layers):
                     jobs[name] = job
+                    if job.renamed_from and (key := reader.entries(node, "").get("renamed_from")):
+                        jobs[name] = renames.seeded(job, job.renamed_from)  # unless the record knows better
+                        renamed[name] = reader, key.line
                     if job.after:
                         followers[name] = reader, reader.entries(node, "")["after"].line
                     ping_key = job.action.ping_key if isinstance(job.action, Watch) else ""
@@ -243,6 +247,9 @@ class _Loading:
         for name, message in chains.problems({name: jobs[name].after or "" for name in followers}, places):
             reader, line = followers[name]
             reader.error(line, f"jobs.{name}.after", message)
+        for name, message in renames.problems({name: jobs[name] for name in renamed}, places):
+            reader, line = renamed[name]
+            reader.error(line, f"jobs.{name}.renamed_from", message)
         return jobs
 
     def _job_entries(self, reader: Reader, top: dict[str, Node]) -> Mapping[str, Node]:

@@ -1,7 +1,7 @@
 """A whole configuration, validated and frozen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from zlib import crc32
 from zoneinfo import ZoneInfo
@@ -67,16 +67,23 @@ class Config:
 
     template: Job  # a command job with only the defaults
     masker: Masker
+    # These two come from the record. Each leads from a former name to the present one.
+    former_names: Mapping[str, str] = field(default_factory=dict)
+    outdated_names: Mapping[str, str] = field(default_factory=dict)  # those that the files still use
 
     def job_or_stand_in(self, name: str) -> Job:
         """The record also knows wrapped and removed jobs, and those of other nodes."""
+        name = self.former_names.get(name, name)
         return self.jobs.get(name) or replace(self.template, name=name, enabled=False, digest=0)
 
     def describe(self, job: Job, now: float) -> dict[str, str]:
         from quzenixd.text import policy
 
         quiet = {name: channel.quiet_during for name, channel in self.channels.items()}
-        return policy.describe(job, now, self.masker, self.children.get(job.name, ()), quiet)
+        lines = policy.describe(job, now, self.masker, self.children.get(job.name, ()), quiet)
+        if job.renamed_from:
+            lines["Renamed"] = f"From {job.renamed_from}, whose history it keeps."
+        return lines
 
     @cached_property
     def routes(self) -> Routes:

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from quzenixd.core.model import reasons
@@ -108,6 +108,12 @@ class Runner:
             if not (spare_held and running.action.held):
                 self.interrupt(running, by, grace)
 
+    def rename(self, names: Mapping[str, str]) -> None:
+        """`names` leads from former names to new ones. An attempt keeps the rest of its definition."""
+        for running in self.attempts.values():
+            if name := names.get(running.job.name):
+                running.job = replace(running.job, name=name)
+
     def forget(self, ended: AttemptEnded) -> None:
         """Call this once the event is committed."""
         key = ended.claim.run_id, ended.claim.attempt
@@ -130,7 +136,7 @@ class Runner:
         running.task = self._tasks.spawn(self._attend(running))
 
     async def _attend(self, running: Running) -> None:
-        job, run, clock = running.job, running.run, self._clock
+        run, clock = running.run, self._clock
         started_at, began = clock.now(), clock.steady()
         if running.adopted:
             attempt = await self._perform(running)
@@ -142,6 +148,7 @@ class Runner:
         attempt.duration = clock.steady() - began
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
         running.action.complete(attempt)
+        job = running.job  # only now, since it may have been renamed
         self._report(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
         if not running.given_up:
             self._release_place(job.host)

@@ -7,6 +7,7 @@ It is not for a shared database. There the other nodes would take the job for bu
 """
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -76,6 +77,9 @@ class Bursts:
         self._postponed.update(plan.to_postpone)
         if starts >= _MANY_STARTS:
             self._until = self._clock.steady() + QUIET_SECONDS
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        self._postponed = OrderedDict((names.get(name, name), event) for name, event in self._postponed.items())
 
     async def wait_for_quiet(self) -> None:
         """For work that can wait for one burst. It does not wait for one after another, or it would never be done."""

@@ -16,6 +16,7 @@ from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.inbox import Inbox
+from quzenixd.scheduler.renames import Renames
 from quzenixd.store import listings, outbox, scans
 from quzenixd.store.database import Connection, Database
 
@@ -37,7 +38,9 @@ class ConfigSync:
         clock: Clock,
         log: Log,
         draw_id: Callable[[], int],
+        renames: Renames,
     ) -> None:
+        self._renames = renames
         self._process, self._in_force, self._database = process, in_force, database
         self._inbox, self._agenda, self._delivery = inbox, agenda, delivery
         self._clock, self._log, self._draw_id = clock, log, draw_id
@@ -50,6 +53,11 @@ class ConfigSync:
         self.unsynced = _enabled(self._in_force.config)
         self.review()
 
+    def renamed(self, names: dict[str, str]) -> None:
+        """Another process has done it, so this config is no newer than what is stored."""
+        self.unsynced = {names.get(name, name) for name in self.unsynced}
+        self.review()
+
     def review(self) -> None:
         """Also when another node comes, goes or reloads."""
         self.in_line.clear()
@@ -58,6 +66,7 @@ class ConfigSync:
     async def run(self) -> None:
         while True:
             await self._bell.sleep(None)
+            await self._renames.wait_until_settled()
             config = self._in_force.config
             await self._sync(config, self.unsynced)
             if config is self._in_force.config:
@@ -70,7 +79,7 @@ class ConfigSync:
     async def _sync(self, config: Config, unsynced: set[str]) -> None:
         enabled = _enabled(config)
         others = await self._database.persist(partial(self._exchange_listings, config, enabled))
-        self.unattended = others.jobs - others.jobs_on_live_nodes - enabled
+        self.unattended = others.jobs - others.jobs_on_live_nodes - enabled - config.former_names.keys()
         for name in sorted(self.unattended):
             self._agenda.wake(name)
         await self.readdress_alerts(others.channels_on_live_nodes)
@@ -80,6 +89,10 @@ class ConfigSync:
         # A job that was disabled before it was removed may still have a run by hand waiting.
         waiting = await self._database.persist(scans.waiting_for_a_daemon)
         dropped = ((scheduled - enabled) | (waiting - config.jobs.keys())) - others.jobs
+        if dropped and self._database.shared:  # another node may have renamed a job meanwhile
+            dropped -= (await self._database.persist(partial(self._exchange_listings, config, enabled))).jobs
+        if config is not self._in_force.config:
+            return  # the next round sees to it
         await self._commit(sorted(dropped), Dropped)
         await self._commit([name for name in config.jobs if name in unsynced], None)  # each commit syncs these
 
@@ -107,7 +120,9 @@ class ConfigSync:
     async def _exchange_listings(self, config: Config, enabled: set[str], tx: Connection) -> listings.Others:
         if not self._database.shared:
             return listings.Others(set(), set(), set())
-        ours = listings.Listing(enabled, config.jobs.keys() - enabled, set(config.routes.channels))
+        ours = listings.Listing(
+            enabled | config.outdated_names.keys(), config.jobs.keys() - enabled, set(config.routes.channels)
+        )
         return await listings.exchange(tx, self._process.owner, self._process.node, ours)
 
     async def _readdress(self, channels_elsewhere: Collection[str], tx: Connection) -> None:

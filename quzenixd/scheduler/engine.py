@@ -38,6 +38,8 @@ from quzenixd.scheduler.notices import Notices
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.scheduler.recovery import Recovery
+from quzenixd.scheduler.rename_effects import RenameReporter, WorkInHand
+from quzenixd.scheduler.renames import Renames
 from quzenixd.scheduler.repairs import Repairs
 from quzenixd.scheduler.reviews import Reporter
 from quzenixd.store.database import Database
@@ -74,7 +76,7 @@ class Engine:
         bell = Bell()
         lease = self._lease = Lease(process, machine.pid, in_force, machine.presence, clock, shared=database.shared)
         capacity = self.capacity = Capacity(in_force, machine.shares.attempts)
-        inbox = self.inbox = Inbox(bell, health.problem)
+        inbox = self.inbox = Inbox(in_force, bell, health.problem)
         agenda = Agenda(in_force, lease, capacity, bell)
         late_output = self._late_output = LateOutput(machine.outputs, database, tasks)
         runner = self.runner = Runner(
@@ -96,6 +98,9 @@ class Engine:
         repairs = self.repairs = Repairs(
             process, in_force, database, store, chains, notices, delivery, clock, draw_id, machine.held_attempts
         )
+        renames = self.renames = Renames(process, in_force, database, store, machine.presence, clock, bell)
+        self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
+        self._rename_reporter = RenameReporter(log, notices, tasks)
         config_sync = self.config_sync = ConfigSync(
             process,
             in_force,
@@ -106,6 +111,7 @@ class Engine:
             clock=clock,
             log=log,
             draw_id=draw_id,
+            renames=renames,
         )
         committer = Committer(
             process,
@@ -151,8 +157,7 @@ class Engine:
             effects=effects,
             lease=lease,
             health=health,
-            repairs=repairs,
-            config_sync=config_sync,
+            prepare=self._prepare_turn,
         )
 
         # The other processes.
@@ -219,7 +224,7 @@ class Engine:
 
     def reconfigure(self, config: Config) -> None:
         """Takes effect at once. The stored schedules follow as soon as the database allows."""
-        self._in_force.config = config
+        self.renames.put_in_force(config)
         self._configure_channels()
         self.config_sync.reconfigured()
         self._sweeper.reconfigured()
@@ -264,6 +269,28 @@ class Engine:
         await self.tasks.cancel_all()
         await self._machine.close()
         await self.database.close()
+
+    async def _prepare_joining(self) -> None:
+        await self.repairs.check_for_restore()
+        await self._settle_names()
+
+    async def _prepare_turn(self) -> None:
+        if await self.repairs.check_clock(self.clock.now()):
+            self.health.worked("loop")
+            self.config_sync.review()
+        await self._settle_names()
+
+    async def _settle_names(self) -> None:
+        while self.renames.pending:
+            settled = await self.renames.settle()
+            self.health.worked("loop")
+            self._work_in_hand.rename(settled.renamed)
+            self._rename_reporter.report(settled)
+            self._configure_channels()
+            if settled.config_is_new and self.role.daemon:
+                self.config_sync.reconfigured()
+            else:
+                self.config_sync.renamed(settled.renamed)
 
     async def _send_ping(self, url: str) -> str | None:
         return await self._machine.send_ping(url, self.config.proxy)

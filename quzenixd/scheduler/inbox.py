@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.events import Event
 from quzenixd.errors import Unavailable
@@ -20,10 +21,11 @@ class Batch(NamedTuple):
 
 
 class Inbox:
-    def __init__(self, bell: Bell, problem: Callable[[], str | None]) -> None:
+    def __init__(self, in_force: InForce, bell: Bell, problem: Callable[[], str | None]) -> None:
         """`bell` wakes the loop. `problem` says why no answer may have come."""
-        self._bell, self._problem = bell, problem
+        self._in_force, self._bell, self._problem = in_force, bell, problem
         self.held: Counter[str] = Counter()  # jobs that must not be decided about yet
+        self._holds: dict[str, str] = {}  # from a run's id to its job
         self._pending: dict[str, list[Event]] = {}
         self._answers: dict[int, asyncio.Future[Decision]] = {}
         self._flushes: list[asyncio.Future[None]] = []
@@ -33,8 +35,8 @@ class Inbox:
         return not self._pending
 
     def submit(self, name: str, event: Event | None = None) -> None:
-        """The event is kept for as long as the database cannot take it."""
-        events = self._pending.setdefault(name, [])
+        """The event is kept for as long as the database cannot take it. A former name will do."""
+        events = self._pending.setdefault(self._in_force.config.former_names.get(name, name), [])
         if event:
             events.append(event)
         self._bell.ring()
@@ -58,14 +60,25 @@ class Inbox:
         self._bell.ring()
         await flushed
 
-    def hold(self, name: str) -> None:
+    def hold(self, name: str, run_id: str) -> None:
+        """Nothing is decided about the job until each of its runs that is held has been released."""
+        name = self._holds[run_id] = self._in_force.config.former_names.get(name, name)
         self.held[name] += 1
 
-    def release(self, name: str) -> None:
+    def release(self, run_id: str) -> None:
+        name = self._holds.pop(run_id)
         self.held[name] -= 1
         if not self.held[name]:
             del self.held[name]
         self.submit(name)
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """`names` leads from former names to new ones. What came under the former name came first."""
+        for former, name in names.items():
+            if former in self._pending:
+                self._pending[name] = self._pending.pop(former) + self._pending.get(name, [])
+        self._holds = {run_id: names.get(name, name) for run_id, name in self._holds.items()}
+        self.held = Counter(self._holds.values())
 
     def take(self, first: list[str], most: int) -> Batch:
         """The jobs `first`, and up to `most` others."""

@@ -1,6 +1,7 @@
 """The main loop: gather what is due or has happened, commit it as one batch, and only then act."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from math import inf
 
 from quzenixd.config.settings import InForce
@@ -11,14 +12,13 @@ from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.commit import Commit, Committer
-from quzenixd.scheduler.config_sync import ConfigSync
 from quzenixd.scheduler.effects import Effects
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
 from quzenixd.scheduler.inbox import Batch, Inbox
 from quzenixd.scheduler.lease import Lease
-from quzenixd.scheduler.repairs import Repairs
 from quzenixd.store.database import RETRY_SECONDS
+from quzenixd.store.job_store import NamesOutdated
 
 _STARTS_AT_ONCE = 256
 _FIRST_STARTS = 32  # a small batch gets work going while the next is decided
@@ -47,13 +47,12 @@ class Loop:
         effects: Effects,
         lease: Lease,
         health: Health,
-        repairs: Repairs,
-        config_sync: ConfigSync,
+        prepare: Callable[[], Awaitable[None]],
     ) -> None:
         self._role, self._in_force, self._clock, self._bell = role, in_force, clock, bell
         self._inbox, self._agenda, self._capacity = inbox, agenda, capacity
         self._committer, self._effects = committer, effects
-        self._lease, self._health, self._repairs, self._config_sync = lease, health, repairs, config_sync
+        self._lease, self._health, self._prepare = lease, health, prepare
         self._batch: Batch | None = None  # from when it is taken until its commit's fate is known
 
     @property
@@ -68,6 +67,8 @@ class Loop:
             self._role.on_turn()
             try:
                 worked = await self._turn()
+            except NamesOutdated:
+                continue
             except Unavailable as error:
                 self._health.failed("loop", str(error), began)
                 await asyncio.sleep(RETRY_SECONDS)
@@ -78,11 +79,8 @@ class Loop:
     async def _turn(self) -> bool:
         if self._batch:
             await self._settle_failed_commit(self._batch)
-        now = self._clock.now()
-        if await self._repairs.check_clock(now):
-            self._health.worked("loop")
-            self._config_sync.review()
-        batch = self._gather(now)
+        await self._prepare()
+        batch = self._gather(self._clock.now())
         if not batch.events and self._committer.wants_turn_within != 0:
             self._inbox.done(batch)
             return False

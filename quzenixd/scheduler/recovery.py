@@ -120,7 +120,7 @@ class Recovery:
         for run in orphans:
             if run.id not in self._under_way:
                 self._under_way.add(run.id)
-                self._inbox.hold(run.job)  # or a slot would be skipped behind a run that is about to end
+                self._inbox.hold(run.job, run.id)  # or a slot would be skipped behind a run that is about to end
                 self._capacity.leave(run.job)
                 self._tasks.spawn(self._take_over(run))
 
@@ -158,7 +158,7 @@ class Recovery:
         try:
             # The hold is short: the run's row keeps back starts by itself, and slots and deadlines must go on.
             await asyncio.wait([finding], timeout=_LONGEST_HOLD_SECONDS)
-            self._inbox.release(run.job)
+            self._inbox.release(run.id)
             action, attempt = await finding
         finally:
             finding.cancel()
@@ -207,6 +207,6 @@ class Recovery:
             return
         if action := await self._reported(ours):
             self._capacity.take(None)
-            self._runner.resume(self._in_force.config.job_or_stand_in(run.job), ours, action)
+            self._runner.resume(self._in_force.config.job_or_stand_in(ours.job), ours, action)
         else:  # its report was removed this instant
             await self._inbox.ask(run.job, OwnerGone(self._draw_id(), ours.claim), seconds=None)

@@ -14,7 +14,7 @@ from quzenixd.core.model.records import JobState, JobSummary
 from quzenixd.errors import NotFound
 from quzenixd.host.kept_output import OutputFolder
 from quzenixd.service.answers import DaemonStatus
-from quzenixd.store import history
+from quzenixd.store import history, renames
 from quzenixd.store.database import Connection, Database
 from quzenixd.text.safety import one_line
 
@@ -49,6 +49,9 @@ class Source:
             return state
         if name in self.config.jobs:
             return JobState(name)
+        # Alerts that were sent before a rename have commands and links with the former name.
+        if present := (await renames.names(tx)).present.get(name):
+            return await history.job(tx, present) or JobState(present)
         known = sorted({*self.config.jobs, *await history.job_names(tx)})
         if len(known) > _MOST_COMPARED:  # comparing with every name of a huge config would hold up the scheduler
             known = [job for job in known if job[:2] == name[:2]][:_MOST_COMPARED]

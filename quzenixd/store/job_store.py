@@ -7,11 +7,20 @@ from msgspec.structs import astuple
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.happenings import AttemptFinished, DayEnded
 from quzenixd.core.model.records import Attempt, JobState, Run
-from quzenixd.store import totals
+from quzenixd.store import renames, totals
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ATTEMPTS, JOBS, RUNS
 
 Stored = tuple[JobState, list[Run]]  # with its open runs, oldest first
+
+# The last rename comes with the open runs, so that it costs no query of its own. With no such run, the rest is null.
+_OPEN_RUNS = (
+    f"SELECT {RUNS.columns}, last_rename FROM ({renames.LAST}) names LEFT JOIN runs ON open = 1 AND job IN (?*)"
+)
+
+
+class NamesOutdated(Exception):
+    """Nothing can be decided until this process's names for the jobs agree with the record's."""
 
 
 class JobStore:
@@ -19,6 +28,8 @@ class JobStore:
 
     def __init__(self) -> None:
         self.others_wrote = True  # before the latest load
+        self.awaits_names = False
+        self.last_rename: int | None = None  # that this process goes by. None: any will do
         self._jobs: dict[str, Stored] = {}
 
     def forget(self) -> None:
@@ -31,6 +42,8 @@ class JobStore:
             self.forget()
         if unknown := [name for name in names if name not in self._jobs]:
             await self._read(tx, unknown)
+        if self.awaits_names:
+            raise NamesOutdated
         return [self._jobs[name] for name in names]
 
     async def save(self, tx: Connection, decided: Sequence[Sequence[Decision]], now: float) -> None:
@@ -69,10 +82,13 @@ class JobStore:
             new = sorted(set(names) - {row[0] for row in rows})
             await tx.write_rows(JOBS.insert, [JOBS.row(JobState(name)) for name in new])
             rows = [*rows, *await tx.fetch(lock_rows, new)]
-        open_rows = await tx.fetch(f"{RUNS.select} WHERE open = 1 AND job IN (?*)", names)
+        open_rows = await tx.fetch(_OPEN_RUNS, names)
+        if self.last_rename not in (None, open_rows[0][-1]):
+            self.awaits_names = True
         for state in map(JOBS.read, rows):
             self._jobs[state.name] = state, []
-        for run in sorted(map(RUNS.read, open_rows), key=lambda run: run.seq):
+        open_runs = [RUNS.read(row) for row in open_rows if row[0] is not None]
+        for run in sorted(open_runs, key=lambda run: run.seq):
             self._jobs[run.job][1].append(run)
 
 

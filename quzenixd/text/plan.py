@@ -28,6 +28,7 @@ class JobChange(NamedTuple):
     after: Outcome | None
     part: Part
     assumed: bool
+    former: str | None = None  # its name, if this config renames it
 
     def gained_and_lost(self) -> tuple[int, int]:
         if self.before is self.after:
@@ -47,6 +48,7 @@ class Story:
     now: float
     until: float
     asked_seconds: float
+    notes: Sequence[str] = ()  # about jobs that are renamed or removed
 
     def sentences(self) -> Iterator[str]:
         seconds = self.until - self.now
@@ -54,6 +56,7 @@ class Story:
         if seconds < self.asked_seconds - 1:
             yield f"That is less than {duration(self.asked_seconds)}, because there are so many slots."
         yield from self._differences()
+        yield from self.notes
         yield from _capped(self._skips(), "with skipped slots")
         yield from _capped(self._waits(), "with a long wait")
         yield self._quiet()
@@ -110,11 +113,16 @@ class Story:
 
 def _difference(change: JobChange) -> str | None:
     gained, lost = change.gained_and_lost()
+    if change.before is None and change.former:
+        return f"{change.former} is renamed to {change.name}, with {plural(gained, 'run')}."
     if change.before is None:
         return f"{change.name} is added, with {plural(gained, 'run')}."
     if change.after is None:
         return f"{change.name} is removed, and loses {plural(lost, 'run')}."
     effect = f"gains {plural(gained, 'slot')} and loses {lost:,}" if gained or lost else "keeps its slots"
+    if change.former:
+        also = f", changes ({', '.join(change.keys)})" if change.keys else ""
+        return f"{change.former} is renamed to {change.name}{also}, and {effect}."
     if change.keys:
         return f"{change.name} changes ({', '.join(change.keys)}), and {effect}."
     return f"{change.name} is unchanged, but through other jobs it {effect}." if gained or lost else None

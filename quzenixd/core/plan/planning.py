@@ -47,7 +47,7 @@ def changed_keys(old: Job, new: Job) -> list[str]:
         return found | {"skip_during": job.windows, "quiet_during": job.quiet}
 
     before, after = values(old), values(new)
-    return [name for name in after | before if before.get(name) != after.get(name)]
+    return [name for name in after | before if name != "renamed_from" and before.get(name) != after.get(name)]
 
 
 def compare(

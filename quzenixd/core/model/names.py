@@ -1,0 +1,44 @@
+"""The names that jobs have had."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Rename(NamedTuple):
+    """A row of the table `renames`. No row is ever deleted, so the last number tells a process that it is behind."""
+
+    number: int
+    former: str
+    job: str  # the name that the job has now. Empty if `former` has become free for another job
+    seed: str  # the job's first name, from which `H` picks its times
+
+
+class Names:
+    def __init__(self, renames: Sequence[Rename] = ()) -> None:
+        """`renames` are in the order of their numbers."""
+        self.renames = renames
+        self.last = renames[-1].number if renames else 0
+        latest = {each.former: each.job for each in renames}
+        self.present = {former: job for former, job in latest.items() if job not in ("", former)}
+        self.seeds = {each.job: each.seed for each in renames if each.job}
+        self._pairs = {(each.former, each.job) for each in renames}
+
+    def has_had(self, job: str, former: str) -> bool:
+        return (former, job) in self._pairs
+
+    def since(self, number: int) -> dict[str, str]:
+        """Returns the present name for each that was given up after that rename."""
+        formers = (each.former for each in self.renames if each.number > number)
+        return {former: self.present[former] for former in formers if former in self.present}
+
+    def after(self, moves: dict[str, str], freed: Sequence[str]) -> "Names":
+        """`moves` leads from a job's name to its next one."""
+        seeds = {job: self.seeds.get(former, former) for former, job in moves.items()}
+        renames = []
+        for each in self.renames:
+            job = moves.get(each.job, each.job)
+            renames.append(each._replace(job=job, seed=seeds.get(job, each.seed)))
+        added = [(former, "") for former in freed] + list(moves.items())
+        for number, (former, job) in enumerate(added, self.last + 1):
+            renames.append(Rename(number, former, job, seeds.get(job, "")))
+        return Names(renames)
