@@ -140,7 +140,8 @@ class _Loading:
         report = self._report(top.get("report"), settings["timezone"], channels)
         web_on = "web" in top and not top["web"].null and str(top["web"].value).lower() not in ("off", "false", "no")
         web = self._web(top["web"]) if web_on else None
-        builder = JobBuilder(settings["timezone"], tuple(channels), limits, web_on, calendars)
+        quiet = {name: channel.quiet_during for name, channel in channels.items() if channel}
+        builder = JobBuilder(settings["timezone"], tuple(channels), limits, web_on, calendars, quiet)
         defaults = read_defaults(self._main, top.get("defaults"))
         blank = Layer(self._main, "defaults", 0, {}, {"command": ("true",), "schedule": None})
         template = builder.build("", Command, [defaults, blank])

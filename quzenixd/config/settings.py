@@ -80,7 +80,7 @@ class Config:
         from quzenixd.text import policy
 
         quiet = {name: channel.quiet_during for name, channel in self.channels.items()}
-        lines = policy.describe(job, now, self.masker, self.children.get(job.name, ()), quiet)
+        lines = policy.describe(job, now, self.masker, self.children.get(job.name, ()), quiet, self.head(job))
         if job.renamed_from:
             lines["Renamed"] = f"From {job.renamed_from}, whose history it keeps."
         return lines
@@ -88,7 +88,7 @@ class Config:
     @cached_property
     def routes(self) -> Routes:
         jobs, template = self.jobs, self.template  # with `self` it would be a cycle, which outlasts a reload
-        return Routes(self.channels, lambda name: jobs.get(name, template).quiet)
+        return Routes(self.channels, lambda name: jobs.get(name, template).quiet, jobs)
 
     @cached_property
     def children(self) -> Mapping[str, list[str]]:

@@ -26,6 +26,7 @@ from quzenixd.scheduler.counters import Counters
 from quzenixd.scheduler.disk_alarm import DiskAlarm
 from quzenixd.scheduler.downtime import Downtimes
 from quzenixd.scheduler.effects import Effects
+from quzenixd.scheduler.endpoint_watch import EndpointWatch
 from quzenixd.scheduler.environment import Machine, Role
 from quzenixd.scheduler.health import Health
 from quzenixd.scheduler.holiday_watch import HolidayWatch
@@ -33,7 +34,14 @@ from quzenixd.scheduler.inbox import Inbox
 from quzenixd.scheduler.late_output import LateOutput
 from quzenixd.scheduler.lease import Lease
 from quzenixd.scheduler.loop import Loop
-from quzenixd.scheduler.monitor import Monitor
+from quzenixd.scheduler.monitoring.backlog import BacklogWatch
+from quzenixd.scheduler.monitoring.duty import Duty
+from quzenixd.scheduler.monitoring.lease_guard import LeaseGuard
+from quzenixd.scheduler.monitoring.monitor import Monitor
+from quzenixd.scheduler.monitoring.nodes import NodeFollower
+from quzenixd.scheduler.monitoring.orphans import OrphanFinder
+from quzenixd.scheduler.monitoring.uptime import UptimeRecorder
+from quzenixd.scheduler.monitoring.waking import JobWaker
 from quzenixd.scheduler.notices import Notices
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
@@ -69,8 +77,9 @@ class Engine:
         delivery = self.delivery = Delivery(self.sending, database, tasks, clock, log, process.owner)
         notices = self.notices = Notices(role, in_force, database, delivery, clock, draw_id)
         health = self.health = Health(clock, log, notices.report_outage)
-        self._pinger = Pinger(self._send_ping, tasks, clock, log, machine.shares.pings)
-        self._heartbeat = Heartbeat(self._send_ping, health.problem, clock, log)
+        endpoints = self._endpoints = EndpointWatch(role, in_force, database, notices, clock)
+        self._pinger = Pinger(self._send_ping, tasks, clock, log, machine.shares.pings, endpoints.note)
+        self.heartbeat = Heartbeat(self._send_ping, health.problem, clock, log, endpoints.note)
 
         # What waits, and what runs.
         bell = Bell()
@@ -175,24 +184,18 @@ class Engine:
             log=log,
             draw_id=draw_id,
         )
-        self._monitor = Monitor(
-            role,
-            in_force,
-            database,
-            clock,
-            draw_id,
-            lease=lease,
-            health=health,
-            downtimes=downtimes,
-            repairs=repairs,
-            recovery=recovery,
-            config_sync=config_sync,
-            chains=chains,
-            inbox=inbox,
-            agenda=agenda,
-            notices=notices,
-            delivery=delivery,
-        )
+        self._lease_guard = LeaseGuard(lease, recovery)
+        duties: list[Duty] = [self._lease_guard] if database.shared else []
+        if role.daemon:
+            duties.append(UptimeRecorder(downtimes))
+        duties += [
+            OrphanFinder(role, recovery),
+            JobWaker(role, in_force, agenda, inbox, chains, shared=database.shared),
+            BacklogWatch(role, in_force, delivery, health),
+        ]
+        if database.shared:
+            duties.append(NodeFollower(in_force, config_sync, chains, inbox, notices, draw_id))
+        self._monitor = Monitor(role, database, clock, health, lease, recovery, duties)
         self._reporter = Reporter(in_force, database, notices, clock)
         self._holiday_watch = HolidayWatch(in_force, database, notices, clock)
         self._joined = False
@@ -206,12 +209,12 @@ class Engine:
         """Waits for the database. Dead owners' runs are found before any slot is claimed."""
         await self.make_room()
         self.tasks.spawn(self._sweeper.watch_disk(self.role.longest_sleep))
-        await self._monitor.join()
+        await self._monitor.join(self._prepare_joining)
         self._joined = True
-        loops = [self._loop.run, self._monitor.run, self._monitor.guard_lease, self._pruner.run]
+        loops = [self._loop.run, self._monitor.run, self._lease_guard.run, self._pruner.run]
         if self.role.daemon:
             self.config_sync.reconfigured()
-            loops += [self.config_sync.run, self._heartbeat.run, self._sweeper.run]
+            loops += [self.config_sync.run, self.heartbeat.run, self._endpoints.run, self._sweeper.run]
             loops += [self._reporter.run, self._reporter.prune_totals, self._holiday_watch.run]
             loops += [self.notices.lost_slots.run]
             loops += [partial(wrapped_incidents.follow, self._in_force, self.database, self.inbox)]
@@ -231,6 +234,7 @@ class Engine:
         self.delivery.retry_now()
         self._monitor.bell.ring()
         self._reporter.bell.ring()
+        self._endpoints.bell.ring()
 
     async def stop(
         self, grace: float, impatient: Callable[[], bool] = lambda: False, leaving: Callable[[], bool] = lambda: False
@@ -253,6 +257,8 @@ class Engine:
                 await self._sweeper.sweep()
             last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
         await asyncio.gather(*last_words)
+        if self._joined and not self.health.database_is_away and await self._endpoints.look():
+            await until(lambda: not self.delivery.busy, 5)
         work_is_left = bool(self.runner.on_record()) or self._recovery.busy
         keep_lease = self.database.shared and self.role.daemon and work_is_left
         await self._machine.actions.part()
@@ -299,7 +305,7 @@ class Engine:
         config = self.config
         if self.role.reaches_out:
             self.sending.configure(config.routes, config.masker)
-        self._heartbeat.configure(config.heartbeat_url, config.heartbeat_seconds)
+        self.heartbeat.configure(config.heartbeat_url, config.heartbeat_seconds)
 
     async def _end_attempts(self, grace: float, impatient: Callable[[], bool], leaving: Callable[[], bool]) -> None:
         crashed, loop, runner = self.tasks.crash.done, self._loop, self.runner
