@@ -116,7 +116,7 @@ def test_delivery_backs_off_to_five_minutes_keeps_the_order_and_delays_no_other_
     stage.hook.state = "down"
     results(stage, "fs").start({"a": MINUTELY}).run(1200)
     assert [round(b - a) for a, b in pairwise(stage.hook.tries)] == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
-    assert stage.mail.events() == ["failed", "recovered"]
+    assert stage.mail.events() == ["failed", "recovered", "daemon"]  # the last says that the hook keeps failing
     assert "is still waiting for hook: down" in stage.why("a", "12:00")
     stage.hook.state = "up"
     assert stage.reload({"a": MINUTELY}).run(1).hook.events() == ["failed", "recovered"]
