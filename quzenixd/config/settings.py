@@ -91,6 +91,10 @@ class Config:
         return Routes(self.channels, lambda name: jobs.get(name, template).quiet, jobs)
 
     @cached_property
+    def enabled_jobs(self) -> frozenset[str]:
+        return frozenset(name for name, job in self.jobs.items() if job.enabled)
+
+    @cached_property
     def children(self) -> Mapping[str, list[str]]:
         """Of each job that has any."""
         found: dict[str, list[str]] = {}

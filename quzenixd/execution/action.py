@@ -14,6 +14,7 @@ class Listener(NamedTuple):
 
     on_process: Callable[[Run, str], None]
     on_stuck: Callable[[Run, tuple[int, ...]], None]  # processes that have outlasted a KILL
+    line_logger: Callable[[Run], Callable[..., object]]  # returns what logs a line of that attempt's output
 
 
 class Action(Protocol):

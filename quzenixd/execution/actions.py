@@ -2,32 +2,30 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from math import inf
 from typing import Literal
 
-from quzenixd.core.model.job import Command, Job, Request
+from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.records import Attempt, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import reports
 from quzenixd.execution.action import Action, Listener
-from quzenixd.execution.adopted import AdoptedAttempt
+from quzenixd.execution.adopted import AdoptedAttempt, HolderContact
 from quzenixd.execution.command import CommandAttempt
-from quzenixd.execution.output import LineLog
 from quzenixd.execution.own_holder import OwnHolder
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host import processes
 from quzenixd.host.clock import Clock
 from quzenixd.host.holders import Holders, Survey, name_of
 from quzenixd.host.kept_output import KeptOutput, OutputFolder
-from quzenixd.host.logs import Log
 from quzenixd.host.network import Network
 from quzenixd.host.state_folder import StateFolder
 
 
 class Actions:
-    def __init__(self, state: StateFolder, network: Network, clock: Clock, log: Log) -> None:
-        self._network, self._clock, self._log = network, clock, log
+    def __init__(self, state: StateFolder, network: Network, clock: Clock) -> None:
+        self._network, self._clock = network, clock
         self._holders, self._outputs = Holders(state), OutputFolder(state)
         self._holder = OwnHolder(state, self._holders)
         self._lease = (inf, inf)
@@ -40,18 +38,7 @@ class Actions:
     def prepare(self, job: Job, run: Run, masker: Masker, listener: Listener) -> Action:
         if isinstance(job.action, Request):
             return _request_attempt()(job.action, job, run, self._network, self._clock, masker)
-        assert isinstance(job.action, Command)
-        return CommandAttempt(
-            job.action,
-            job,
-            run,
-            masker,
-            holder=self._holder,
-            outputs=self._outputs,
-            lines=LineLog(self._line_logger(run)),
-            listener=listener,
-            clock=self._clock,
-        )
+        return CommandAttempt(job, run, masker, self._holder, self._outputs, listener, self._clock)
 
     def extend_lease(self, until: float, grace: float) -> None:
         """Commands are ended then, with that grace, unless this is called again."""
@@ -72,17 +59,8 @@ class Actions:
         report = self._holders.report(holder, name_of(run)) if holder else None
         if not (holder and report):
             return None
-        return AdoptedAttempt(
-            holder,
-            report,
-            run,
-            holders=self._holders,
-            outputs=self._outputs,
-            lease=lambda: self._lease,
-            log_line=self._line_logger(run),
-            listener=listener,
-            clock=self._clock,
-        )
+        contact = HolderContact(self._holders, holder, name_of(run), lambda: self._lease)
+        return AdoptedAttempt(contact, report, run, self._outputs, listener, self._clock)
 
     def standing(self, survey: Survey, name: str) -> Attempt | Literal["running", "stuck", "lost"]:
         """Of one of the survey's attempts. `lost`: its holder died before it ended."""
@@ -116,9 +94,6 @@ class Actions:
         if (kept := KeptOutput(self._outputs, name_of(run))).end:
             reports.add_output_so_far(remains, kept)
         return remains
-
-    def _line_logger(self, run: Run) -> Callable[..., object]:
-        return partial(self._log.info, "job_output", job=run.job, run_id=run.id, attempt=run.attempt)
 
 
 @cache

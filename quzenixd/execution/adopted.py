@@ -24,27 +24,40 @@ from quzenixd.host.kept_output import KeptOutput, OutputFolder, Piece
 _LOOK_SECONDS = 0.1
 
 
+class HolderContact:
+    """Reads what another daemon's holder reports about one attempt, and gives it orders."""
+
+    def __init__(self, holders: Holders, holder: str, name: str, lease: Callable[[], tuple[float, float]]) -> None:
+        self._holders, self._holder, self._name, self._lease = holders, holder, name, lease
+        self._lease_sent = (inf, inf)
+
+    def is_alive(self) -> bool:
+        return self._holders.is_alive(self._holder)
+
+    def report(self) -> Report | None:
+        return self._holders.report(self._holder, self._name)
+
+    def remove_report(self) -> None:
+        self._holders.remove_report(self._holder, self._name)
+
+    def order_end(self, by: EndedBy, grace: float) -> None:
+        self._holders.order(self._holder, "end", self._name, by, grace)
+
+    def pass_lease_on(self) -> None:
+        if self._lease() != self._lease_sent:
+            self._lease_sent = self._lease()
+            self._holders.order(self._holder, "lease", self._name, *self._lease_sent)
+
+
 class AdoptedAttempt:
     def __init__(
-        self,
-        holder: str,
-        report: Report,
-        run: Run,
-        *,
-        holders: Holders,
-        outputs: OutputFolder,
-        lease: Callable[[], tuple[float, float]],
-        log_line: Callable[..., object],
-        listener: Listener,
-        clock: Clock,
+        self, holder: HolderContact, report: Report, run: Run, outputs: OutputFolder, listener: Listener, clock: Clock
     ) -> None:
         self._holder, self._report, self._run = holder, report, run
-        self._holders, self._outputs, self._lease = holders, outputs, lease
-        self._log_line, self._listener, self._clock = log_line, listener, clock
+        self._outputs, self._listener, self._clock = outputs, listener, clock
         self._name = name_of(run)
-        self._lease_sent = (inf, inf)
         self._told_stuck = False
-        self.held = not report.ended and holders.is_alive(holder)
+        self.held = not report.ended and holder.is_alive()
 
     @property
     def timeout(self) -> float:
@@ -58,7 +71,7 @@ class AdoptedAttempt:
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
         waited = 0.0
         while self._goes_on() and (self._report.stuck or waited < self._report.kill_grace + FROZEN_SECONDS):
-            self._holders.order(self._holder, "end", self._name, by, grace())
+            self._holder.order_end(by, grace())
             await asyncio.sleep(_LOOK_SECONDS)
             waited += _LOOK_SECONDS
         return await self._result(grace())
@@ -80,7 +93,7 @@ class AdoptedAttempt:
         return Piece(0, b"")  # it is all in the files
 
     def release(self) -> None:
-        self._holders.remove_report(self._holder, self._name)
+        self._holder.remove_report()
         if self._report.ended and self._report.output_bytes <= TAIL_BYTES:
             self._outputs.remove(self._name)
 
@@ -88,11 +101,9 @@ class AdoptedAttempt:
         """Reads the report again, and passes the lease on."""
         alive = True
         with suppress(OSError):  # such as for want of a descriptor: the next look will tell
-            alive = self._holders.is_alive(self._holder)  # first, since a dead holder's report is final
-            self._report = self._holders.report(self._holder, self._name) or self._report
-        if self._lease() != self._lease_sent:
-            self._lease_sent = self._lease()
-            self._holders.order(self._holder, "lease", self._name, *self._lease_sent)
+            alive = self._holder.is_alive()  # first, since a dead holder's report is final
+            self._report = self._holder.report() or self._report
+        self._holder.pass_lease_on()
         if self._report.stuck and not self._report.ended and not self._told_stuck:
             self._told_stuck = True
             self._listener.on_stuck(self._run, tuple(self._report.stuck))
@@ -109,7 +120,8 @@ class AdoptedAttempt:
 
     def _log_the_rest(self, kept: KeptOutput) -> None:
         """Only now, so that no line is logged twice however many daemons come and go meanwhile."""
-        lines, offset = LineLog(self._log_line, self._report.sent_lines), self._report.sent_bytes
+        lines = LineLog(self._listener.line_logger(self._run), self._report.sent_lines)
+        offset = self._report.sent_bytes
         while offset < LOGGED_BYTES and (piece := kept.read(offset, 1 << 18)).data and piece.offset == offset:
             lines.write(piece.data)
             offset = piece.end

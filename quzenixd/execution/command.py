@@ -28,20 +28,19 @@ FROZEN_SECONDS = ending.STUCK_SECONDS + 20  # past the grace, a holder that work
 class CommandAttempt:
     def __init__(
         self,
-        command: Command,
         job: Job,
         run: Run,
         masker: Masker,
-        *,
         holder: OwnHolder,
         outputs: OutputFolder,
-        lines: LineLog,
         listener: Listener,
         clock: Clock,
     ) -> None:
+        assert isinstance(job.action, Command)
         self.timeout = job.timeout_seconds + HOLDERS_LEAD_SECONDS
-        self._command, self._job, self._run, self._masker = command, job, run, masker
-        self._holder, self._outputs, self._lines, self._listener, self._clock = holder, outputs, lines, listener, clock
+        self._command, self._job, self._run, self._masker = job.action, job, run, masker
+        self._holder, self._outputs, self._listener, self._clock = holder, outputs, listener, clock
+        self._lines = LineLog(listener.line_logger(run))
         self._name = name_of(run)
         self._recent = RecentOutput(awaited=run.behaviour.has_audience)
         self._over = asyncio.Event()

@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from quzenixd.core.model import reasons
-from quzenixd.core.model.events import AttemptEnded, Event, KillFailed, ProcessStarted
+from quzenixd.core.model.events import AttemptEnded
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Attempt, Run
 from quzenixd.core.secrets import Masker
-from quzenixd.execution.action import Action, Listener, ended_early
+from quzenixd.execution.action import Action, ended_early
 from quzenixd.execution.actions import Actions
+from quzenixd.execution.attempt_reporter import AttemptReporter
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host.clock import Clock
 from quzenixd.host.holders import name_of
 from quzenixd.host.kept_output import Piece
-from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Tasks
 from quzenixd.text import holidays
 
@@ -43,18 +43,14 @@ class Runner:
         actions: Actions,
         tasks: Tasks,
         clock: Clock,
-        log: Log,
+        reporter: AttemptReporter,
         *,
-        draw_id: Callable[[], int],
         may_start: Callable[[], bool],
-        report: Callable[[str, Event], None],
         release_place: Callable[[str | None], None],
         keep_output: Callable[[Run, Piece], None],
     ) -> None:
-        self._actions, self._tasks, self._clock, self._log = actions, tasks, clock, log
-        self._draw_id, self._may_start = draw_id, may_start
-        self._report, self._release_place, self._keep_output = report, release_place, keep_output
-        self.listener = Listener(self._report_process, self._report_stuck)
+        self._actions, self._tasks, self._clock, self._reporter = actions, tasks, clock, reporter
+        self._may_start, self._release_place, self._keep_output = may_start, release_place, keep_output
         self.attempts: dict[tuple[str, int], Running] = {}  # by run and number, until the result is on disk
         self._followed: dict[tuple[str, int], Action] = {}
 
@@ -69,12 +65,12 @@ class Runner:
 
     def launch(self, job: Job, run: Run, masker: Masker) -> None:
         """It has taken a place."""
-        action = self._actions.prepare(job, run, masker, self.listener)
+        action = self._actions.prepare(job, run, masker, self._reporter.listener)
         self._attend_to(Running(job, run, action, followed=run.behaviour.has_audience))
 
     def resume(self, job: Job, run: Run, action: Action) -> None:
         """An adopted attempt. It has taken a place among the commands, whatever its job has become."""
-        self._log.info("attempt_adopted", job=run.job, run_id=run.id, attempt=run.attempt)
+        self._reporter.adopted(run)
         self._attend_to(Running(replace(job, host=None), run, action, adopted=True))
         if run.cancelled_by:
             self.cancel(run)
@@ -141,7 +137,7 @@ class Runner:
         if running.adopted:
             attempt = await self._perform(running)
         else:
-            self._log_start(run, started_at)
+            self._reporter.started(run, started_at)
             attempt = self._why_not_start(running) or await self._perform(running)
         attempt.started_at = started_at
         attempt.finished_at = clock.now()
@@ -149,7 +145,7 @@ class Runner:
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
         running.action.complete(attempt)
         job = running.job  # only now, since it may have been renamed
-        self._report(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
+        self._reporter.ended(job, run, attempt)
         if not running.given_up:
             self._release_place(job.host)
         running.task = None
@@ -184,14 +180,3 @@ class Runner:
             running.cancellable = False
         own_result = await action.end(running.ended_by, lambda: running.grace)
         return own_result or ended_early(running.ended_by, running.job.timeout_seconds)
-
-    def _log_start(self, run: Run, started_at: float) -> None:
-        late = round(run.lateness(started_at), 3) if run.attempt == 1 else 0
-        fields = {"job": run.job, "run_id": run.id, "attempt": run.attempt, "trigger": run.trigger, "late": late}
-        self._log.add("info", "attempt_started", fields)
-
-    def _report_process(self, run: Run, process: str) -> None:
-        self._report(run.job, ProcessStarted(self._draw_id(), run.claim, process))
-
-    def _report_stuck(self, run: Run, pids: tuple[int, ...]) -> None:
-        self._report(run.job, KillFailed(self._draw_id(), run.claim, pids))

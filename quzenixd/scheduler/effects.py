@@ -18,25 +18,52 @@ from quzenixd.scheduler.pruner import Pruner
 from quzenixd.text.happenings import log_event
 
 
+class Housekeeping:
+    """Tells those who keep the record and the output bounded what a commit has added."""
+
+    def __init__(self, pruner: Pruner, sweeper: OutputSweeper, late_output: LateOutput) -> None:
+        self._pruner, self._sweeper, self._late_output = pruner, sweeper, late_output
+
+    def note(self, commit: Commit) -> None:
+        for change in commit.changes:
+            self._pruner.note(change.before, change.decisions)
+        for alert in commit.alerts:
+            self._pruner.note_alert(alert)
+
+    def note_end(self, event: AttemptEnded, decision: Decision) -> None:
+        if event.attempt.output_offset:
+            self._sweeper.note_long_output(event)
+        if decision.happenings and isinstance(decision.happenings[0], LateResult):
+            self._late_output.keep(event.attempt)
+
+
+class Journal:
+    """Puts what has happened into the log and the metrics."""
+
+    def __init__(self, counters: Counters, log: Log) -> None:
+        self._counters, self._log = counters, log
+
+    def note(self, job: Job, decision: Decision) -> None:
+        for happening in decision.happenings:
+            self._counters.note(job.name, happening)
+            if event := log_event(happening, job):
+                self._log.add(*event)
+
+
 class Effects:
     def __init__(
         self,
         role: Role,
         in_force: InForce,
-        *,
         runner: Runner,
         pinger: Pinger,
         delivery: Delivery,
-        pruner: Pruner,
-        sweeper: OutputSweeper,
-        late_output: LateOutput,
-        counters: Counters,
-        log: Log,
+        housekeeping: Housekeeping,
+        journal: Journal,
     ) -> None:
         self._role, self._in_force = role, in_force
         self._runner, self._pinger, self._delivery = runner, pinger, delivery
-        self._pruner, self._sweeper, self._counters, self._log = pruner, sweeper, counters, log
-        self._late_output = late_output
+        self._housekeeping, self._journal = housekeeping, journal
 
     def carry_out(self, commit: Commit) -> None:
         masker = self._in_force.config.masker
@@ -45,28 +72,19 @@ class Effects:
         for change in commit.changes:
             for event, decision in zip(change.events, change.decisions, strict=True):
                 if isinstance(event, AttemptEnded):
-                    self._note_end(event, decision)
+                    self._runner.forget(event)
+                    self._housekeeping.note_end(event, decision)
             for decision in change.decisions:
                 self._carry_out(change.before.job, decision)
-            self._pruner.note(change.before, change.decisions)
             if self._role.on_commit:
                 self._role.on_commit(change.decisions)
         for alert in commit.alerts:
             self._delivery.announce(alert)
-            self._pruner.note_alert(alert)
-
-    def _note_end(self, event: AttemptEnded, decision: Decision) -> None:
-        self._runner.forget(event)
-        if event.attempt.output_offset:
-            self._sweeper.note_long_output(event)
-        if decision.happenings and isinstance(decision.happenings[0], LateResult):
-            self._late_output.keep(event.attempt)
+        self._housekeeping.note(commit)
 
     def _carry_out(self, job: Job, decision: Decision) -> None:
-        for happening in decision.happenings:
-            self._counters.note(job.name, happening)
-            if event := log_event(happening, job):
-                self._log.add(*event)
+        if decision.happenings:
+            self._journal.note(job, decision)
         for effect in decision.effects:
             if isinstance(effect, Stop):
                 self._runner.cancel(effect.run, at_once=effect.at_once)

@@ -13,6 +13,7 @@ from quzenixd.config.settings import Config, InForce
 from quzenixd.core.model.decision import Process
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.errors import Unavailable
+from quzenixd.execution.attempt_reporter import AttemptReporter
 from quzenixd.execution.runner import Runner
 from quzenixd.host.tasks import Bell, Tasks, until
 from quzenixd.scheduler import wrapped_incidents
@@ -20,12 +21,13 @@ from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.bursts import Bursts
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.chains import Chains
+from quzenixd.scheduler.clock_check import ClockCheck
 from quzenixd.scheduler.commit import Committer
 from quzenixd.scheduler.config_sync import ConfigSync
 from quzenixd.scheduler.counters import Counters
 from quzenixd.scheduler.disk_alarm import DiskAlarm
 from quzenixd.scheduler.downtime import Downtimes
-from quzenixd.scheduler.effects import Effects
+from quzenixd.scheduler.effects import Effects, Housekeeping, Journal
 from quzenixd.scheduler.endpoint_watch import EndpointWatch
 from quzenixd.scheduler.environment import Machine, Role
 from quzenixd.scheduler.health import Health
@@ -45,11 +47,16 @@ from quzenixd.scheduler.monitoring.waking import JobWaker
 from quzenixd.scheduler.notices import Notices
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
+from quzenixd.scheduler.readdressing import Readdresser
 from quzenixd.scheduler.recovery import Recovery
+from quzenixd.scheduler.removals import Removals
 from quzenixd.scheduler.rename_effects import RenameReporter, WorkInHand
 from quzenixd.scheduler.renames import Renames
 from quzenixd.scheduler.repairs import Repairs
+from quzenixd.scheduler.restore_check import RestoreCheck
 from quzenixd.scheduler.reviews import Reporter
+from quzenixd.scheduler.takeover import AttemptFinder, Takeovers
+from quzenixd.scheduler.work_queue import WorkQueue
 from quzenixd.store.database import Database
 from quzenixd.store.job_store import JobStore
 from quzenixd.text import daemon_alerts
@@ -88,14 +95,13 @@ class Engine:
         inbox = self.inbox = Inbox(in_force, bell, health.problem)
         agenda = Agenda(in_force, lease, capacity, bell)
         late_output = self._late_output = LateOutput(machine.outputs, database, tasks)
+        reporter = AttemptReporter(log, draw_id, inbox.submit)
         runner = self.runner = Runner(
             machine.actions,
             tasks,
             clock,
-            log,
-            draw_id=draw_id,
+            reporter,
             may_start=lease.is_held,
-            report=inbox.submit,
             release_place=capacity.release,
             keep_output=late_output.keep_so_far,
         )
@@ -104,24 +110,15 @@ class Engine:
         store, bursts = JobStore(), Bursts(capacity, clock, shared=database.shared)
         downtimes = Downtimes(database, health, clock, process)
         chains = Chains(in_force, draw_id)
-        repairs = self.repairs = Repairs(
-            process, in_force, database, store, chains, notices, delivery, clock, draw_id, machine.held_attempts
-        )
+        repairs = self.repairs = Repairs(process, in_force, database, store, chains, notices)
+        self._clock_check = ClockCheck(database, repairs, notices, clock, draw_id)
+        self._restore_check = RestoreCheck(database, repairs, notices, clock, draw_id, machine.held_attempts)
         renames = self.renames = Renames(process, in_force, database, store, machine.presence, clock, bell)
         self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
         self._rename_reporter = RenameReporter(log, notices, tasks)
-        config_sync = self.config_sync = ConfigSync(
-            process,
-            in_force,
-            database,
-            inbox=inbox,
-            agenda=agenda,
-            delivery=delivery,
-            clock=clock,
-            log=log,
-            draw_id=draw_id,
-            renames=renames,
-        )
+        removals = Removals(process, in_force, database, inbox, draw_id)
+        readdresser = Readdresser(in_force, database, delivery, clock, log)
+        config_sync = self.config_sync = ConfigSync(in_force, database, inbox, agenda, renames, removals, readdresser)
         committer = Committer(
             process,
             in_force,
@@ -142,48 +139,15 @@ class Engine:
         disk_alarm = DiskAlarm(machine.disk_marker, notices)
         self._sweeper = OutputSweeper(machine.output_room, in_force, database, disk_alarm, clock)
         self._pruner = Pruner(database, clock, bursts.wait_for_quiet, self._sweeper)
-        effects = Effects(
-            role,
-            in_force,
-            runner=runner,
-            pinger=self._pinger,
-            delivery=delivery,
-            pruner=self._pruner,
-            sweeper=self._sweeper,
-            late_output=late_output,
-            counters=self.counters,
-            log=log,
-        )
-        self._loop = Loop(
-            role,
-            in_force,
-            clock,
-            bell,
-            inbox=inbox,
-            agenda=agenda,
-            capacity=capacity,
-            committer=committer,
-            effects=effects,
-            lease=lease,
-            health=health,
-            prepare=self._prepare_turn,
-        )
+        housekeeping, journal = Housekeeping(self._pruner, self._sweeper, late_output), Journal(self.counters, log)
+        effects = Effects(role, in_force, runner, self._pinger, delivery, housekeeping, journal)
+        queue = WorkQueue(in_force, inbox, agenda, capacity, lease, clock, bell)
+        self._loop = Loop(role, clock, health, queue, committer, effects, self._prepare_turn)
 
         # The other processes.
-        recovery = self._recovery = Recovery(
-            role,
-            process.owner,
-            in_force,
-            shared=database.shared,
-            actions=machine.actions,
-            runner=runner,
-            inbox=inbox,
-            capacity=capacity,
-            tasks=tasks,
-            clock=clock,
-            log=log,
-            draw_id=draw_id,
-        )
+        finder = AttemptFinder(in_force, machine.actions, reporter.listener, clock)
+        self._takeovers = Takeovers(process.owner, finder, runner, inbox, capacity, tasks, draw_id)
+        recovery = self._recovery = Recovery(role, process, in_force, machine.actions, runner, self._takeovers, log)
         self._lease_guard = LeaseGuard(lease, recovery)
         duties: list[Duty] = [self._lease_guard] if database.shared else []
         if role.daemon:
@@ -259,7 +223,7 @@ class Engine:
         await asyncio.gather(*last_words)
         if self._joined and not self.health.database_is_away and await self._endpoints.look():
             await until(lambda: not self.delivery.busy, 5)
-        work_is_left = bool(self.runner.on_record()) or self._recovery.busy
+        work_is_left = bool(self.runner.on_record()) or self._takeovers.busy
         keep_lease = self.database.shared and self.role.daemon and work_is_left
         await self._machine.actions.part()
         await self.tasks.cancel_all()
@@ -277,11 +241,11 @@ class Engine:
         await self.database.close()
 
     async def _prepare_joining(self) -> None:
-        await self.repairs.check_for_restore()
+        await self._restore_check.run()
         await self._settle_names()
 
     async def _prepare_turn(self) -> None:
-        if await self.repairs.check_clock(self.clock.now()):
+        if await self._clock_check.run(self.clock.now()):
             self.health.worked("loop")
             self.config_sync.review()
         await self._settle_names()
@@ -331,7 +295,7 @@ class Engine:
         if self._joined and not crashed():
             # Results that the database cannot take yet are worth the grace too.
             await until(lambda: all_on_disk() or impatient() or crashed(), give_up_at - self.clock.steady())
-            await until(lambda: not self._recovery.busy or crashed(), 1)
+            await until(lambda: not self._takeovers.busy or crashed(), 1)
             await until(lambda: loop.settled or crashed(), 12)
             await until(lambda: not self._late_output.unstored or crashed(), 1)
 

@@ -52,7 +52,7 @@ def this_machine(folder: StateFolder, log: Log) -> Machine:
         clock=clock,
         log=log,
         presence=Presence(folder),
-        actions=Actions(folder, network, clock, log),
+        actions=Actions(folder, network, clock),
         held_attempts=Holders(folder).held_attempts,
         outputs=OutputFolder(folder),
         output_room=OutputRoom(folder),

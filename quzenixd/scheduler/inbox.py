@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from quzenixd.errors import Unavailable
 from quzenixd.host.tasks import Bell
 
 _ANSWER_SECONDS = 10
+_SUBMITTED_AT_ONCE = 512
 
 
 class Batch(NamedTuple):
@@ -40,6 +41,13 @@ class Inbox:
         if event:
             events.append(event)
         self._bell.ring()
+
+    async def submit_in_turns(self, events: Sequence[tuple[str, Event | None]]) -> None:
+        """Returns when all are on disk. A job that comes due meanwhile is not kept waiting."""
+        for start in range(0, len(events), _SUBMITTED_AT_ONCE):
+            for name, event in events[start : start + _SUBMITTED_AT_ONCE]:
+                self.submit(name, event)
+            await self.flush()
 
     async def ask(self, name: str, event: Event, seconds: float | None = _ANSWER_SECONDS) -> Decision:
         """The event's decision, once that is on disk. An event that nobody waits for any more is dropped."""

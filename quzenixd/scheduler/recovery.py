@@ -1,33 +1,22 @@
 """Makes the record and the attempts on this machine agree again, after a restart, a crash or a freeze."""
 
-import asyncio
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.model.events import Adopted, AttemptEnded, OwnerGone
-from quzenixd.core.model.job import Command
+from quzenixd.core.model.decision import Process
 from quzenixd.core.model.records import Attempt, Run
-from quzenixd.execution.action import Action
 from quzenixd.execution.actions import Actions
 from quzenixd.execution.runner import Runner
 from quzenixd.holder.handover import parse_attempt_name
-from quzenixd.host.clock import Clock
 from quzenixd.host.holders import Survey, name_of
 from quzenixd.host.logs import Log
-from quzenixd.host.tasks import Tasks
-from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.environment import Role
-from quzenixd.scheduler.inbox import Inbox
+from quzenixd.scheduler.takeover import Takeovers
 from quzenixd.store import history, job_store, owners, scans
 from quzenixd.store.database import Connection
-
-_LONGEST_HOLD_SECONDS = 3
-_LOOK_SECONDS = 0.05
 
 
 class Inventory(NamedTuple):
@@ -43,27 +32,16 @@ class Recovery:
     def __init__(
         self,
         role: Role,
-        owner: str,
+        process: Process,
         in_force: InForce,
-        *,
-        shared: bool,
         actions: Actions,
         runner: Runner,
-        inbox: Inbox,
-        capacity: Capacity,
-        tasks: Tasks,
-        clock: Clock,
+        takeovers: Takeovers,
         log: Log,
-        draw_id: Callable[[], int],
     ) -> None:
-        self._role, self._owner, self._in_force, self._shared = role, owner, in_force, shared
-        self._actions, self._runner, self._inbox, self._capacity = actions, runner, inbox, capacity
-        self._tasks, self._clock, self._log, self._draw_id = tasks, clock, log, draw_id
-        self._under_way: set[str] = set()
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._under_way)
+        self._role, self._owner, self._in_force = role, process.owner, in_force
+        self._shared = bool(process.machine)
+        self._actions, self._runner, self._takeovers, self._log = actions, runner, takeovers, log
 
     async def take_inventory(self, tx: Connection) -> Inventory:
         """Raises OSError too."""
@@ -118,11 +96,7 @@ class Recovery:
             elif mine[key].cancelled_by:
                 self._runner.cancel(mine[key])
         for run in orphans:
-            if run.id not in self._under_way:
-                self._under_way.add(run.id)
-                self._inbox.hold(run.job, run.id)  # or a slot would be skipped behind a run that is about to end
-                self._capacity.leave(run.job)
-                self._tasks.spawn(self._take_over(run))
+            self._takeovers.begin(run)
 
     def lease_renewed(self, until: float) -> None:
         self._actions.extend_lease(until, self._grace_without_lease())
@@ -152,61 +126,3 @@ class Recovery:
         if run.owner in survey.silent_owners:
             return True
         return self._actions.standing(survey, name_of(run)) in ("running", "stuck")
-
-    async def _take_over(self, run: Run) -> None:
-        finding = asyncio.ensure_future(self._find(run))
-        try:
-            # The hold is short: the run's row keeps back starts by itself, and slots and deadlines must go on.
-            await asyncio.wait([finding], timeout=_LONGEST_HOLD_SECONDS)
-            self._inbox.release(run.id)
-            action, attempt = await finding
-        finally:
-            finding.cancel()
-        if action is None:
-            await self._inbox.ask(run.job, OwnerGone(self._draw_id(), run.claim, attempt), seconds=None)
-        elif attempt is None:
-            await self._adopt(run)
-        else:
-            job = self._in_force.config.job_or_stand_in(run.job)
-            await self._inbox.ask(run.job, AttemptEnded(self._draw_id(), run.claim, attempt, job), seconds=None)
-            action.release()
-        self._under_way.discard(run.id)
-
-    async def _find(self, run: Run) -> tuple[Action | None, Attempt | None]:
-        """The action, if a holder has reported the attempt. The result, unless the attempt goes on."""
-        if run.state != "running":
-            return None, None
-        action = await self._reported(run)
-        if action is None:
-            kind = self._in_force.config.job_or_stand_in(run.job).action
-            grace = kind.kill_grace_seconds if isinstance(kind, Command) else 0
-            return None, await self._actions.end_leftovers(run, grace, partial(self._runner.listener.on_stuck, run))
-        if action.held:
-            return action, None
-        attempt = await action.run()
-        attempt.finished_at = self._clock.now()
-        action.complete(attempt)
-        return action, attempt
-
-    async def _reported(self, run: Run) -> Action | None:
-        """Waits for a holder that has not listed its attempts yet, or a retry could start beside one."""
-        while True:
-            try:
-                survey = self._actions.survey()
-                if run.owner not in survey.silent_owners:
-                    return self._actions.adopt(survey, run, self._runner.listener)
-            except OSError:
-                pass
-            await asyncio.sleep(_LOOK_SECONDS)
-
-    async def _adopt(self, run: Run) -> None:
-        decision = await self._inbox.ask(run.job, Adopted(self._draw_id(), run.claim), seconds=None)
-        our_claim = replace(run.claim, owner=self._owner)
-        ours = next((each for each in decision.runs if each.claim == our_claim), None)
-        if ours is None:
-            return
-        if action := await self._reported(ours):
-            self._capacity.take(None)
-            self._runner.resume(self._in_force.config.job_or_stand_in(ours.job), ours, action)
-        else:  # its report was removed this instant
-            await self._inbox.ask(run.job, OwnerGone(self._draw_id(), ours.claim), seconds=None)

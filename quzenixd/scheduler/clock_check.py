@@ -1,0 +1,42 @@
+"""Notices that the clock has been set far back, and repairs the record."""
+
+import math
+from collections.abc import Callable
+
+from quzenixd.core.model.events import ClockCorrected
+from quzenixd.host.clock import Clock
+from quzenixd.scheduler.notices import Notices
+from quzenixd.scheduler.repairs import Repairs
+from quzenixd.store import clock as stored_clock
+from quzenixd.store.database import Database
+from quzenixd.text import daemon_alerts
+
+WRONG_CLOCK_SECONDS = 3 * 3600
+
+
+class ClockCheck:
+    def __init__(
+        self, database: Database, repairs: Repairs, notices: Notices, clock: Clock, draw_id: Callable[[], int]
+    ) -> None:
+        self._database, self._repairs, self._notices = database, repairs, notices
+        self._clock, self._draw_id = clock, draw_id
+        self._high_water = math.inf  # so the first check asks the database
+
+    async def run(self, now: float) -> bool:
+        """If the record lies far in the future, the clock was wrong. Returns whether the database was asked."""
+        if self._high_water - now <= WRONG_CLOCK_SECONDS:
+            self._high_water = max(self._high_water, now)
+            return False
+        alert = None
+        async with self._database.transaction() as tx:
+            await tx.serialize(["clock"])
+            high_water, now = await stored_clock.high_water(tx), self._clock.now()
+            if high_water - now > WRONG_CLOCK_SECONDS:
+                await self._repairs.decide_for_all(tx, lambda _: ClockCorrected(self._draw_id()), now)
+                await stored_clock.rewind(tx, now)
+                alert = await self._repairs.add_alert(tx, daemon_alerts.clock_set_back(high_water - now))
+                high_water = now
+        self._high_water = high_water
+        if alert:
+            self._notices.announce(alert)
+        return True

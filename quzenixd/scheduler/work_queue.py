@@ -1,0 +1,93 @@
+"""Says which jobs the next commit decides about, and waits until there are any."""
+
+from math import inf
+
+from quzenixd.config.settings import InForce
+from quzenixd.core.model.decision import WaitForPlace
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import Bell
+from quzenixd.scheduler.agenda import Agenda
+from quzenixd.scheduler.capacity import Capacity
+from quzenixd.scheduler.commit import Commit
+from quzenixd.scheduler.inbox import Batch, Inbox
+from quzenixd.scheduler.lease import Lease
+
+_STARTS_AT_ONCE = 256
+_FIRST_STARTS = 32  # a small batch gets work going while the next is decided
+_OTHERS_AT_ONCE = 512
+_DUE_AT_ONCE = 5000
+# A job waits this long, for each job ahead of it, before its slot is recorded as waiting. A queue that moves
+# is faster, so the claim and the first attempt share one commit.
+_PATIENCE_SECONDS = 0.002
+_PATIENT_TOGETHER = 16
+_LAST_INSTANT_SECONDS = 0.002
+_WAIT_FOR_PLACE = WaitForPlace()
+
+
+class WorkQueue:
+    def __init__(
+        self,
+        in_force: InForce,
+        inbox: Inbox,
+        agenda: Agenda,
+        capacity: Capacity,
+        lease: Lease,
+        clock: Clock,
+        bell: Bell,
+    ) -> None:
+        self._in_force, self._inbox, self._agenda, self._capacity = in_force, inbox, agenda, capacity
+        self._lease, self._clock, self._bell = lease, clock, bell
+
+    @property
+    def has_events(self) -> bool:
+        return not self._inbox.empty
+
+    def take(self, *, stopping: bool) -> Batch:
+        """Jobs that have waited for a place come first, so that nobody takes it from them."""
+        if stopping:
+            return self._inbox.take([], _OTHERS_AT_ONCE)
+        now, capacity, jobs = self._clock.now(), self._capacity, self._in_force.config.jobs
+        for name in self._agenda.take_due(now, _DUE_AT_ONCE):
+            job = jobs.get(name)
+            if job is None or name in self._inbox.held or capacity.queued(name):
+                self._inbox.submit(name)
+            else:
+                groups_ahead = capacity.enqueue(name, job.host) // _PATIENT_TOGETHER
+                self._agenda.set(name, now + _PATIENCE_SECONDS * (1 + groups_ahead * _PATIENT_TOGETHER))
+        most = _STARTS_AT_ONCE if capacity.in_use >= _FIRST_STARTS else _FIRST_STARTS
+        admitted = capacity.admit(most) if self._lease.is_held() else []
+        return self._inbox.take(admitted, _OTHERS_AT_ONCE)
+
+    def put_back(self, batch: Batch) -> None:
+        self._inbox.put_back(batch)
+
+    def done(self, batch: Batch) -> None:
+        self._inbox.done(batch)
+
+    def follow_up(self, commit: Commit) -> None:
+        """Answers those who asked, and notes when each job needs its next look."""
+        for change in commit.changes:
+            job, tick = change.before.job, change.decisions[-1]
+            self._agenda.plan(job.name, tick.next_look)
+            if _WAIT_FOR_PLACE in tick.effects and job.name not in self._inbox.held:
+                self._capacity.enqueue(job.name, job.host)
+            else:
+                self._capacity.leave(job.name)
+            for event, decision in zip(change.events[:-1], change.decisions, strict=False):
+                self._inbox.answer(event, decision)
+        for name in commit.to_wake:
+            self._agenda.wake(name)
+        for name in commit.got_news:
+            self._inbox.submit(name)
+
+    async def sleep(self, longest: float, *, stopping: bool) -> None:
+        due_at = None if stopping else self._agenda.earliest()
+        left = inf if due_at is None else max(due_at - self._clock.now(), 0.0001)
+        if left > 0.05:
+            left -= 0.01  # a long sleep overshoots, so the last stretch is one of its own
+        elif not self._capacity.in_use and left > _LAST_INSTANT_SECONDS:
+            left -= _LAST_INSTANT_SECONDS * 0.75
+        elif not self._capacity.in_use:
+            self._clock.block(left)
+            left = 0
+        await self._bell.sleep(min(left, longest))
