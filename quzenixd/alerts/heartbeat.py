@@ -12,12 +12,7 @@ _FIRST_BEAT_SECONDS = 5
 
 class Heartbeat:
     def __init__(
-        self,
-        send: SendPing,
-        problem: Callable[[], str | None],
-        clock: Clock,
-        log: Log,
-        note: NoteResult = lambda *_: None,
+        self, send: SendPing, problem: Callable[[], str | None], clock: Clock, log: Log, note: NoteResult
     ) -> None:
         self._send, self._problem, self._clock, self._log, self._note = send, problem, clock, log, note
         self._url: str | None = None

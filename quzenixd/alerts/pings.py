@@ -21,13 +21,7 @@ _AT_ONCE_FOR_A_HOST = 32
 
 class Pinger:
     def __init__(
-        self,
-        send: SendPing,
-        tasks: Tasks,
-        clock: Clock,
-        log: Log,
-        most_at_once: int,
-        note: NoteResult = lambda *_: None,
+        self, send: SendPing, tasks: Tasks, clock: Clock, log: Log, most_at_once: int, note: NoteResult
     ) -> None:
         self._send, self._tasks, self._clock, self._log, self._note = send, tasks, clock, log, note
         self._queues: dict[str, tuple[deque[tuple[str, float]], Bell]] = {}

@@ -21,7 +21,7 @@ def channel_of(route: str) -> str:
 
 class Routes:
     def __init__(
-        self, channels: Mapping[str, Channel], quiet_of_job: Callable[[str], Windows | None], jobs: Container[str] = ()
+        self, channels: Mapping[str, Channel], quiet_of_job: Callable[[str], Windows | None], jobs: Container[str]
     ) -> None:
         self._quiet_of_job, self.jobs = quiet_of_job, jobs
         self.channels = dict(channels)

@@ -20,7 +20,7 @@ class Sending:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._masker = Masker()
-        self.routes = Routes({}, lambda _: None)
+        self.routes = Routes({}, lambda _: None, ())
         self.failures: dict[str, str] = {}  # channel → its latest error
         self.sent_any = False
 

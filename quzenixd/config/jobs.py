@@ -52,7 +52,7 @@ class JobBuilder:
     limits: HttpLimits
     web: bool
     calendars: Calendars
-    quiet_of_channels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    quiet_of_channels: Mapping[str, tuple[str, ...]]
     _told_of_no_channel: bool = False
     _commands: Commands = field(default_factory=Commands)
     _request_changes: RequestChanges = field(default_factory=RequestChanges)

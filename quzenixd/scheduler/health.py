@@ -54,7 +54,7 @@ class Health:
     def turned(self) -> None:
         self._turned_at = self._clock.steady()
 
-    def note_unheard(self, alert: float | None, incident: tuple[float, str] | None = None) -> None:
+    def note_unheard(self, alert: float | None, incident: tuple[float, str] | None) -> None:
         """Takes the oldest alert that no channel has accepted, and the oldest incident that has no channel.
 
         Each is given as the time since when it has been due, and the incident also has its job.

@@ -5,26 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from quzenixd.core.calendar.parsing import is_pattern
 from quzenixd.core.calendar.schedule import Schedule
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident, JobSummary, Owner, Pause
+from quzenixd.core.model.records import FOREVER, Incident, JobSummary, Owner, Pause
 from quzenixd.core.model.troubles import kind_of
-from quzenixd.service import answers
-from quzenixd.service.request import Request
 from quzenixd.service.skipping import skipping_jobs
 from quzenixd.service.source import Source
-from quzenixd.service.verdict import verdict
 from quzenixd.store import endpoints, history, outbox, owners
 from quzenixd.store.endpoints import FailingEndpoint
 from quzenixd.store.history import LiveRun
 from quzenixd.text import concerns as words
-from quzenixd.text import timing, troubles
-from quzenixd.text.formats import iso
+from quzenixd.text import timing
 
 # Worst first.
 CONDITIONS = (
@@ -84,15 +78,6 @@ class Overview:
     nodes: list[Owner]
     file_differs: bool
     outdated: list[str]  # sentences about secrets that have changed
-
-
-async def status(request: Request, source: Source, _: object) -> answers.Status:
-    if request.job and is_pattern(request.job):
-        names, view = set(await source.names(request.job)), await overview(source)
-        view.jobs = [standing for standing in view.jobs if standing.name in names]
-    else:
-        view = await overview(source, request.job)
-    return await asyncio.to_thread(_answer, view)
 
 
 async def overview(source: Source, name: str | None = None) -> Overview:
@@ -231,75 +216,3 @@ def _at_rest(state: JobSummary, slots: Schedule | None, pause: Pause | None, now
     if "@at" in slots.text and slots.is_over(state.cursor if state.active else now):
         return "done"
     return "new" if state.last_success_at is None else "ok"
-
-
-def _answer(view: Overview) -> answers.Status:
-    now, found = view.source.now, concerns(view)
-    return answers.Status(
-        headline=verdict(view, found).headline,
-        now=iso(now),
-        daemon=view.source.daemon,
-        alerts_waiting=view.alerts_waiting,
-        channels=list(view.source.config.channels),
-        concerns=found,
-        nodes=[
-            answers.NodeStatus(
-                node.node, node_condition(node, now), node.version, f"{node.digest:08x}", iso(node.renewed_at)
-            )
-            for node in view.nodes
-        ],
-        jobs=[_job_status(standing, now) for standing in view.jobs],
-    )
-
-
-def _job_status(standing: Standing, now: float) -> answers.JobStatus:
-    state, pause = standing.state, standing.state.paused(now)
-    zone = standing.slots.zone if standing.slots else standing.job.timezone
-
-    def at(instant: float | None) -> str | None:
-        return None if instant is None else iso(instant, zone)
-
-    job, series, rerun = standing.job, state.series, None
-    if series:
-        rerun = answers.RerunStatus(
-            series.id, series.by, series.ending or "running", series.total, series.begun, at(series.slot)
-        )
-    return answers.JobStatus(
-        after=job.after,
-        window=job.windows.at(now) if job.windows else None,
-        rerun=rerun,
-        notes=list(standing.notes),
-        name=state.name,
-        state=standing.condition,
-        timezone=zone.key,
-        next_at=at(standing.next_at),
-        retry_at=at(standing.retry_at),
-        running_since=at(standing.running_since),
-        consecutive_failures=state.failures,
-        last_run_at=at(state.last_run_at),
-        last_result=RECENT_RESULTS.get(state.recent[-1:]),
-        last_success_at=at(state.last_success_at),
-        retried_successes=state.recent.count("r"),
-        incident=_incident_status(state.incident, job, zone, now) if state.incident else None,
-        paused_until=at(pause.until) if pause else None,
-        pause=answers.PauseSummary(pause.by, pause.note, pause.until == FOREVER) if pause else None,
-        pauses=[
-            answers.PauseStatus(each.by, each.note, each.until == FOREVER, iso(each.until, zone), each.of_all)
-            for each in state.pauses
-            if each.until > now
-        ],
-    )
-
-
-def _incident_status(incident: Incident, job: Job, zone: ZoneInfo, now: float) -> answers.IncidentStatus:
-    return answers.IncidentStatus(
-        id=incident.id,
-        kind=kind_of(incident.trouble),
-        since=iso(incident.since, zone),
-        cause=troubles.cause(incident.trouble),
-        flapping=incident.flapping,
-        acknowledged_by=incident.acked_by if incident.acked_until > now else None,
-        cause_since=iso(incident.cause_since, zone),
-        note=incident.ack_note,
-        escalated_to=[name for step in job.escalate[: incident.escalations] for name in step.notify],
-    )

@@ -1,12 +1,10 @@
 """How things stand, in one line that says no more than is known."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from quzenixd.service.status import Overview
 from quzenixd.text import verdicts as words
-
-if TYPE_CHECKING:
-    from quzenixd.service.status import Overview
 
 
 class Verdict(NamedTuple):
@@ -14,7 +12,7 @@ class Verdict(NamedTuple):
     headline: str
 
 
-def verdict(view: "Overview", concerns: Sequence[str]) -> Verdict:
+def verdict(view: Overview, concerns: Sequence[str]) -> Verdict:
     """The worst that holds."""
     daemon, channels = view.source.daemon, view.source.config.channels
     if not daemon.running:
