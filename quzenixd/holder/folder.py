@@ -1,10 +1,11 @@
-"""A folder inside the state folder. No link is followed, since root may be working in another user's folder."""
+"""The state folder, or one inside it. No link is followed, since root may be working in another user's folder."""
 
 import errno
 import os
 from contextlib import suppress
 from typing import Self
 
+_Path = str | os.PathLike[str]
 _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
@@ -15,7 +16,7 @@ class Folder:
         self.descriptor = descriptor
 
     @classmethod
-    def at(cls, path: "str | os.PathLike[str]") -> Self:
+    def at(cls, path: _Path) -> Self:
         return cls(os.open(path, _AS_FOLDER))
 
     def __enter__(self) -> Self:
@@ -44,24 +45,23 @@ class Folder:
     def open(self, name: str, flags: int = os.O_RDONLY, *, only_link: bool = False) -> int:
         """`only_link` refuses a file that has another name too, which root must not be led to write to."""
         descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self.descriptor)
-        if only_link and self._is_anothers() and os.fstat(descriptor).st_nlink > 1:
+        try:
+            if only_link and self._is_anothers() and os.fstat(descriptor).st_nlink > 1:
+                raise OSError(errno.EMLINK, "it has another name too")
+            if flags & os.O_CREAT and self._is_anothers():
+                self._give_file_to_owner(descriptor)
+        except OSError:
             os.close(descriptor)
-            raise OSError(errno.EMLINK, "it has another name too")
+            raise
         return descriptor
 
     def open_or_create(self, name: str) -> int:
         """To read and write."""
-        with suppress(FileNotFoundError):
-            return self.open(name, os.O_RDWR, only_link=True)
-        descriptor = self.open(name, os.O_RDWR | os.O_CREAT, only_link=True)
-        self._give_to_owner(name)
-        return descriptor
+        return self.open(name, os.O_RDWR | os.O_CREAT, only_link=True)
 
     def create(self, name: str) -> int:
         self.remove(name)
-        descriptor = self.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-        self._give_to_owner(name)
-        return descriptor
+        return self.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
 
     def make_fifo(self, name: str) -> None:
         os.mkfifo(name, 0o600, dir_fd=self.descriptor)
@@ -76,14 +76,17 @@ class Folder:
 
     def write(self, name: str, data: bytes, *, durable: bool = False) -> None:
         """A reader sees all of it or none. If `durable`, that holds through a power cut too."""
-        with os.fdopen(self.create("draft"), "wb") as file:
-            file.write(data)
-            file.flush()
+        draft = f"{name}.{os.getpid()}"  # wrapped commands can start together
+        try:
+            with os.fdopen(self.create(draft), "wb") as file:
+                file.write(data)
             if durable:
-                os.fsync(file.fileno())
-        os.rename("draft", name, src_dir_fd=self.descriptor, dst_dir_fd=self.descriptor)
-        if durable:
-            os.fsync(self.descriptor)
+                replace_durably(draft, name, self.descriptor)
+            else:
+                os.rename(draft, name, src_dir_fd=self.descriptor, dst_dir_fd=self.descriptor)
+        except OSError:
+            self.remove(draft)
+            raise
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -125,11 +128,30 @@ class Folder:
         """What root creates belongs to the folder's owner."""
         if not self._is_anothers():
             return
-        folder = os.fstat(self.descriptor)
-        descriptor = self.open(name)  # by descriptor, so that nobody can swap in a link to another file meanwhile
+        descriptor = self.open(name)
         try:
-            status = os.fstat(descriptor)
-            if status.st_nlink == 1 or os.path.isdir(f"/proc/self/fd/{descriptor}"):
-                os.fchown(descriptor, folder.st_uid, folder.st_gid)
+            self._give_file_to_owner(descriptor)
         finally:
             os.close(descriptor)
+
+    def _give_file_to_owner(self, descriptor: int) -> None:
+        """It goes by descriptor, so that nobody can swap in a link to another file meanwhile."""
+        if os.fstat(descriptor).st_nlink == 1 or os.path.isdir(f"/proc/self/fd/{descriptor}"):
+            folder = os.fstat(self.descriptor)
+            os.fchown(descriptor, folder.st_uid, folder.st_gid)
+
+
+def replace_durably(draft: _Path, target: _Path, folder: int | None = None) -> None:
+    """A power cut leaves the one or the other, whole. Relative paths start at the descriptor `folder`."""
+    _flush(draft, folder)
+    os.rename(draft, target, src_dir_fd=folder, dst_dir_fd=folder)
+    with suppress(PermissionError):  # a folder that takes files, and may not be read
+        _flush(os.path.dirname(target) or ".", folder)
+
+
+def _flush(path: _Path, folder: int | None) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -31,7 +31,7 @@ class Presence:
     def silence(self, owner: str) -> float | None:
         """Seconds since the owner renewed: infinite if it is dead, None if it left no trace here."""
         try:
-            descriptor = os.open(self._folder.path / f"owner-{owner}", os.O_RDONLY | os.O_NOFOLLOW)
+            descriptor = self._folder.open(f"owner-{owner}", os.O_RDONLY)
         except FileNotFoundError:
             return None
         try:

@@ -5,8 +5,11 @@ import os
 import pwd
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+
+from quzenixd.holder.folder import Folder
+from quzenixd.holder.folder import replace_durably as replace_durably
 
 DEFAULT_CONFIG = Path("/etc/quzenixd/config.yaml")
 DEFAULT_FOLDER = Path("/var/lib/quzenixd")
@@ -55,17 +58,13 @@ class StateFolder:
         except KeyError:
             return f"#{owner}"  # as sudo takes a number
 
-    def open(self, name: str, flags: int = os.O_RDWR) -> int:
-        """Creates the file if need be. What root creates belongs to the folder's owner."""
-        descriptor = os.open(self.path / name, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-        if os.geteuid() == 0 and os.fstat(descriptor).st_nlink == 1:
-            folder = self.path.stat()
-            os.fchown(descriptor, folder.st_uid, folder.st_gid)
-        return descriptor
+    def open(self, name: str, flags: int = os.O_RDWR | os.O_CREAT) -> int:
+        with self._for_file(name) as folder:
+            return folder.open(name, flags)
 
     def read(self, name: str) -> bytes | None:
         try:
-            descriptor = os.open(self.path / name, os.O_RDONLY | os.O_NOFOLLOW)
+            descriptor = self.open(name, os.O_RDONLY)
         except (FileNotFoundError, NotADirectoryError):
             return None
         with os.fdopen(descriptor, "rb") as file:
@@ -73,13 +72,8 @@ class StateFolder:
 
     def write(self, name: str, data: bytes) -> None:
         """All or nothing, even through a power cut."""
-        draft = self.path / f"{name}.{os.getpid()}"  # wrapped commands can start together
-        try:
-            with os.fdopen(self.open(draft.name, os.O_WRONLY | os.O_TRUNC), "wb") as file:
-                file.write(data)
-            replace_durably(draft, self.path / name)
-        finally:
-            draft.unlink(missing_ok=True)
+        with self._for_file(name) as folder:
+            folder.write(name, data, durable=True)
 
     def token(self) -> str:
         """The web page's token, for a config that sets none. Made on first use."""
@@ -113,7 +107,7 @@ class StateFolder:
 
     def daemon_running(self) -> bool:
         try:
-            descriptor = os.open(self.path / "daemon.lock", os.O_RDONLY | os.O_NOFOLLOW)
+            descriptor = self.open("daemon.lock", os.O_RDONLY)
         except (FileNotFoundError, NotADirectoryError):
             return False
         try:
@@ -121,21 +115,15 @@ class StateFolder:
         finally:
             os.close(descriptor)
 
-
-def replace_durably(draft: Path, target: Path) -> None:
-    """A power cut leaves the one or the other, whole."""
-    _flush(draft)
-    draft.replace(target)
-    with suppress(PermissionError):  # a folder that takes files, and may not be read
-        _flush(target.parent)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    @contextmanager
+    def _for_file(self, name: str) -> Iterator[Folder]:
+        """An error names the file by its whole path."""
+        try:
+            with Folder.at(self.path) as folder:
+                yield folder
+        except OSError as error:
+            error.filename = error.filename and str(self.path / name)
+            raise
 
 
 def try_lock(descriptor: int, kind: int) -> bool:

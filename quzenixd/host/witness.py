@@ -35,7 +35,7 @@ class Witness:
         """In place and unflushed: it always has one length, and an old count does no harm."""
         with suppress(OSError):
             if self._descriptor is None:
-                self._descriptor = os.open(self._folder.path / _FILE_NAME, os.O_WRONLY | os.O_NOFOLLOW)
+                self._descriptor = self._folder.open(_FILE_NAME, os.O_WRONLY)
             os.pwrite(self._descriptor, _encoded(mark), 0)
 
 
