@@ -20,7 +20,7 @@ async def rewind(tx: Connection, now: float) -> None:
     await tx.fetch("UPDATE clock SET high_water = ?", now)
     await tx.fetch("UPDATE uptime SET seen_at = ?, down_since = NULL", now)
     await tx.fetch("UPDATE report SET cursor = ? WHERE cursor > ?", now, now)
-    await outbox.recall(tx, now)
+    await outbox.retry_at_once(tx)
     await holds.rewind(tx, now)
     await endpoints.rewind(tx, now)
     await tx.fetch("UPDATE alerts SET raised_at = ? WHERE raised_at > ?", now, now)

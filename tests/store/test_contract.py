@@ -5,22 +5,26 @@ import functools
 import random
 from functools import partial
 from unittest.mock import ANY
+from zoneinfo import ZoneInfo
 
 import pytest
 from msgspec.structs import replace
 
 from quzenixd.alerts.channels.webhook import Webhook
+from quzenixd.alerts.holds import Holds
 from quzenixd.alerts.routes import Routes
 from quzenixd.alerts.stages import Stages
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
+from quzenixd.core.calendar.windows import Period, Windows
 from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import JobSnapshot, Moment, Process, Start
 from quzenixd.core.model.events import AttemptEnded, PauseRequested, Tick
 from quzenixd.core.model.happenings import IncidentNews
 from quzenixd.core.model.records import Attempt, Owner
 from quzenixd.errors import Misconfigured, Unavailable
-from quzenixd.store import clock, commits, dispatch, history, job_store, locks, outbox, owners, pruning, scans
+from quzenixd.service.skipping import skipping_jobs
+from quzenixd.store import clock, commits, dispatch, history, holds, job_store, locks, outbox, owners, pruning, scans
 from quzenixd.store import database as migrations
 from quzenixd.store.postgres import postgres_database
 from quzenixd.store.sqlite import sqlite_database
@@ -290,6 +294,42 @@ async def test_the_outbox_keeps_order_and_pruning_spares_what_waits(clients):
     assert await client.read(outbox.backlog) == (["mail"], 60)
     assert (await client.read(lambda tx: tx.fetch("SELECT count(*) FROM alerts")))[0][0] == 101
     assert len(await client.read(lambda tx: history.runs(tx, "a", 999))) == 52 + 1
+
+
+@with_clients
+async def test_a_hold_covers_what_follows_and_ends_with_all_of_the_incident(clients):
+    client, week = clients[0], 7 * 86400
+    always = Windows({"always": [Period(zone=ZoneInfo("UTC"))]})
+
+    def step(now, method, *arguments):
+        routes = Routes({}, lambda _: always, ["a"])
+        return client.write(lambda tx: method(Holds(tx, "mail", routes, now), *arguments))
+
+    async def due(now):
+        return await client.read(lambda tx: dispatch.due(tx, "mail", now, 9, tried=False))
+
+    await client.step("a", 0)
+    await client.run("a", 60, Attempt("exit_code", 1))
+    await client.run("a", 120, Attempt("success"))
+    assert await step(130, Holds.apply, (await due(130))[:1])
+    assert await client.read(lambda tx: outbox.waiting_count(tx, 130)) == 0
+    await step(140, Holds.review)
+    assert [each.until for each in await client.read(lambda tx: holds.held(tx, "mail", 140))] == [week + 60, week + 120]
+
+    assert await step(week + 61, Holds.apply, await due(week + 61))
+    both = await due(week + 61)
+    assert [each.alert.event for each in both] == ["failed", "recovered"]
+    assert not await step(week + 61, Holds.apply, both)
+
+
+@with_clients
+async def test_slots_that_were_skipped_behind_a_run_are_counted_across_midnight(clients):
+    client, midnight = clients[0], 86400
+    for now in range(midnight - 300, midnight + 121, 60):
+        await client.step("a", now)
+    live = await client.read(lambda tx: history.live_runs(tx, None))
+    shares = await client.read(lambda tx: skipping_jobs(tx, None, live, midnight + 121))
+    assert shares == {"a": pytest.approx(6 / 7, abs=0.001)}
 
 
 @with_clients
