@@ -10,7 +10,7 @@ from quzenixd.core.model.records import Alert
 from quzenixd.errors import Busy, Refused
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.notices import Notices
-from quzenixd.store import outbox, pruning, scans
+from quzenixd.store import outbox, pruning, renames, scans
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.job_store import JobStore
 from quzenixd.text import daemon_alerts
@@ -34,6 +34,7 @@ class Repairs:
             if any(run.live for run in runs):
                 raise Busy(f"{name} has a run that has not ended: wait for it, or cancel it")
             self._store.forget()
+            await renames.note_forgotten(tx, name)
             await pruning.forget(tx, name)
 
     async def decide_for_all(self, tx: Connection, event: Callable[[str], Event], now: float) -> list[str]:

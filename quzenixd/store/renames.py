@@ -72,6 +72,13 @@ async def write(tx: Connection, before: Facts, outlook: Outlook) -> None:
         await tx.write_rows(JOBS.upsert, [JOBS.row(replace(heir, pauses=_pauses_of_both(heir, removed)))])
 
 
+async def note_forgotten(tx: Connection, job: str) -> None:
+    """Call this before the job's rows go. One more row makes each process see that its former names are free."""
+    if await tx.fetch("SELECT 1 FROM renames WHERE job = ? LIMIT 1", job):
+        blank = Rename(await last(tx) + 1, "", "", "")
+        await tx.write_rows(f"INSERT INTO renames ({_COLUMNS}) VALUES ?* ON CONFLICT DO NOTHING", [blank])
+
+
 async def _move(tx: Connection, moves: dict[str, str], before: Facts) -> None:
     """Each statement serves all the jobs, since some of them read a whole table."""
     formers = list(moves)

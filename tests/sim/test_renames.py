@@ -219,6 +219,12 @@ def test_the_former_name_still_works_in_a_command(stage):
     assert stage.state("new")["pause"] and stage.status("old")["name"] == "new"
 
 
+def test_a_job_that_is_forgotten_frees_its_former_name(stage):
+    stage.start(OLD | {"other": MINUTELY}).run(5).reload(NEW | {"other": MINUTELY}).reload({"other": MINUTELY})
+    stage.ask("forget", "new")
+    assert stage.run(60).engine.config.job_or_stand_in("old").name == "old"
+
+
 @pytest.mark.parametrize(
     ("jobs", "error"),
     [
