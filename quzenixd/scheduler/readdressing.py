@@ -11,10 +11,6 @@ from quzenixd.host.logs import Log
 from quzenixd.store import outbox
 from quzenixd.store.database import Connection, Database
 
-# Small enough that a job which comes due meanwhile is not kept waiting.
-_READ_AT_ONCE = 2000
-_WRITTEN_AT_ONCE = 512
-
 
 class Readdresser:
     def __init__(self, in_force: InForce, database: Database, delivery: Delivery, clock: Clock, log: Log) -> None:
@@ -42,4 +38,4 @@ class Readdresser:
             await outbox.settle(tx, channel, alerts, "dropped", self._clock.now(), reason)
             self._log.warning("alert_dropped", channel=channel, count=len(alerts), reason=reason)
         await outbox.readdress(tx, moved)
-        await outbox.recall(tx, self._clock.now())
+        await outbox.retry_at_once(tx)

@@ -10,10 +10,6 @@ from quzenixd.scheduler.inbox import Inbox
 from quzenixd.store import listings, scans
 from quzenixd.store.database import Database
 
-# Small enough that a job which comes due meanwhile is not kept waiting.
-_READ_AT_ONCE = 2000
-_WRITTEN_AT_ONCE = 512
-
 
 class Removals:
     def __init__(

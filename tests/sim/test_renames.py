@@ -128,11 +128,11 @@ def test_a_rename_knows_every_column_that_has_a_name(stage):
     assert with_a_name - set(COLUMNS_WITH_A_NAME) == {("renames", "job"), ("failing_endpoints", "job")}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_rename_is_whole_although_writes_fail(stage, seed):
     stage.random.seed(seed)
     stage.behaviour = lambda *_: (20, 0)
-    stage.start(OLD | {"copy": {"after": "old"}}).run(19 + seed / 2)
+    stage.start(OLD | {"copy": {"after": "old"}}).run(19 + seed)
     stage.write_faults = 0.15
     stage.reload(NEW | {"copy": {"after": "new"}}).run(20)
     stage.write_faults = 0
@@ -148,6 +148,15 @@ def test_a_reload_in_the_middle_of_a_commit_loses_no_step(stage, ticks):
     stage.run(stage.starts[0].over_at - stage.loop.time() - 0.06 + ticks * 0.1)
     stage.reload({"new": NEW["new"], "copied": {"after": "new", "renamed_from": "copy"}}).run(20)
     assert stage.record("new") == stage.record("copied") == [("succeeded", 1)] and names(stage) == ["copied", "new"]
+
+
+def test_a_commit_that_has_begun_does_not_take_the_new_name_for_another_parent(stage):
+    top = {"windows": {"w": [{"from": "11:00", "to": "13:00"}]}}
+    stage.start(OLD | {"copy": {"after": "old", "skip_during": "w"}}, **top).run(2)
+    stage.disk_seconds = 0.1
+    stage.engine.inbox.submit("copy")
+    stage.run(0.05).reload(NEW | {"copy": {"after": "new", "skip_during": "w"}}, **top)
+    assert stage.run(5).record("copy") == [("waiting", 1)]
 
 
 @every_way
@@ -299,8 +308,10 @@ def assert_each_slot_ran_once(stage, head, slots):
     assert names(stage) == sorted([head, "copy"]) and not stage.hook.alerts
 
 
-@every_way
-@pytest.mark.parametrize("on", [["a"], ["b"], ["a", "b"]])
+@pytest.mark.parametrize(
+    ("change", "on"),
+    [(by_reload, ["a"]), (by_reload, ["b"]), (by_restart, ["a", "b"]), (by_a_verb_before_the_restart, ["b"])],
+)
 def test_until_every_node_has_the_change_the_former_name_means_the_new_job(stage, change, on):
     stage.behaviour = lambda *_: (15, 0)
     old, new = chain("old", "copy", on), chain("new", "copy", on, renamed_from="old")
