@@ -17,10 +17,11 @@ class Heartbeat:
         self._send, self._problem, self._clock, self._log, self._note = send, problem, clock, log, note
         self._url: str | None = None
         self._seconds = 0.0
+        self._is_running = False
         self._bell = Bell()
 
     def configure(self, url: str | None, seconds: float) -> None:
-        if self._seconds:
+        if self._is_running:
             self._bell.ring()
         self._url, self._seconds = url, seconds
 
@@ -33,6 +34,7 @@ class Heartbeat:
         return error
 
     async def run(self) -> None:
+        self._is_running = True
         # Not at once, or a daemon that crashes after each start would look well.
         await self._bell.sleep(min(self._seconds, _FIRST_BEAT_SECONDS))
         withheld = False

@@ -14,9 +14,9 @@ from quzenixd.cli import printing
 from quzenixd.cli.location import Location, with_location
 from quzenixd.cli.remote import Remote
 from quzenixd.errors import NoAnswer, Refused
+from quzenixd.holder.folder import replace_durably
 from quzenixd.host import init
 from quzenixd.host.own_process import DAEMON_SIGNALS
-from quzenixd.host.state_folder import replace_durably
 from quzenixd.service.answers import DaemonStatus, Done, Reloaded, Restarting
 from quzenixd.text.formats import listed, plural, size
 

@@ -80,10 +80,6 @@ async def stale(tx: Connection, channel: str, now: float) -> list[int]:
     return [row[0] for row in await tx.fetch(f"{sql} AND {_ACCEPTED}", channel, now - GIVE_UP_SECONDS)]
 
 
-async def recall(tx: Connection, now: float) -> None:
-    await retry_at_once(tx)
-
-
 async def retry_at_once(tx: Connection) -> None:
     """After a start or a reload, all that waits for another try gets it at once."""
     await tx.fetch("UPDATE deliveries SET aside_until = 0 WHERE state = 'waiting' AND tries > 0")
