@@ -96,7 +96,7 @@ def test_the_readme_from_a_first_job_to_its_recovery(site, keep):
     *setting_up, why, retry = [line.split()[1:] for line in commands("README.md") if line.startswith("quzenixd")]
     for words in setting_up:
         site.cli(*words)
-    site.cli("retry", "backup")
+    site.cli("start", "backup")
     mail = wait_for(lambda: box.mails[1:])[0]
 
     def shape(text):

@@ -45,13 +45,24 @@ def test_a_job_that_is_failing_already_has_its_lost_slots_told_calmly_and_once()
     assert record.alerts == [(1001, "opened")] and lost(record) == [SlotsOwed(1, 2000, 2000, MISSED)]
 
 
-def test_a_pause_leaves_the_debt_and_excuses_a_slot_of_its_own_moment():
+def test_a_pause_leaves_the_debt():
     record = back_at(1100)
     record.send(1110, events.PauseRequested, "ada", None)
     assert record.follow_until(9000).alerts == [(1300, "opened")]
-    on_the_dot = back_at(900)
-    on_the_dot.send(1000, events.PauseRequested, "ada", None)
-    assert on_the_dot.follow_until(9000).alerts == [] and on_the_dot.runs[0].reason == reasons.Paused("ada")
+
+
+@pytest.mark.parametrize(("seconds", "first"), [(500, "running"), (1500, "skipped")])
+def test_a_slot_that_waits_runs_after_a_pause_unless_that_takes_the_next_one_too(seconds, first):
+    record = back_at(900)
+    record.send(1000, events.PauseRequested, "ada", seconds)
+    assert record.follow_until(1001 + seconds).runs[0].state == first and not record.alerts
+
+
+@pytest.mark.parametrize(("seconds", "alerts"), [(100, [(1500, "opened")]), (1000, [])])
+def test_a_ping_is_awaited_through_a_pause_unless_that_takes_the_next_slot_too(seconds, alerts):
+    record = back_at(1000, ping_key="k" * 24)
+    record.send(1100, events.PauseRequested, "ada", seconds)
+    assert record.follow_until(2999).alerts == alerts
 
 
 @pytest.mark.parametrize(

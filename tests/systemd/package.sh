@@ -28,7 +28,7 @@ printf '#!/bin/sh\ncat >>/tmp/mail\n' >/usr/sbin/sendmail
 chmod 755 /usr/sbin/sendmail
 config=$(cksum </etc/quzenixd/config.yaml)
 systemctl enable --now quzenixd
-never quzenixd start broken -f
+never quzenixd retry broken -f
 quzenixd run settle
 begin_slow_run
 pid=$(property MainPID) release=$(readlink /opt/quzenixd/current)

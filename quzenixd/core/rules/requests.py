@@ -8,7 +8,7 @@ from quzenixd.core.model.decision import Stop
 from quzenixd.core.model.reasons import AlreadyRerunning, Cancelled, EarlierStep, Inapplicable, LockBusy, Refusal
 from quzenixd.core.model.records import FOREVER, Attempt, Pause, Run, Series
 from quzenixd.core.model.triggers import Trigger
-from quzenixd.core.rules import definitions, holds, incidents, ledger, locks, reruns, runs, slots, watched
+from quzenixd.core.rules import definitions, holds, incidents, ledger, locks, reruns, runs, slots
 from quzenixd.core.rules.draft import Draft
 
 _ACK_SECONDS = 7 * 86400
@@ -144,7 +144,7 @@ def on_ack(draft: Draft, event: events.AckRequested) -> Refusal | None:
 
 
 def on_pause(draft: Draft, event: events.PauseRequested) -> None:
-    """It covers the runs that wait to begin, and no slot that was missed before it."""
+    """It holds what waits, and excuses no slot that came before it."""
     state = draft.state
     slots.settle_holds(draft)
     if state.active and definitions.is_scheduled_here(draft) and not (draft.job.watched or state.backlog_until):
@@ -153,12 +153,8 @@ def on_pause(draft: Draft, event: events.PauseRequested) -> None:
     pause = Pause(draft.now, until, event.by, event.note, event.of_all)
     holds.add_pause(draft, pause)
     ledger.nothing_is_due(draft)
-    hold, excuse = holds.pause(draft), holds.excuse(draft)
-    assert hold and excuse
-    watched.excuse(draft)
-    for run in draft.live():
-        if not run.attempt and run.behaviour.counts:
-            slots.give_up_waiting(draft, run, "skipped", excuse)
+    hold = holds.pause(draft)
+    assert hold
     draft.report(happenings.JobPaused(pause, hold.until))
 
 

@@ -104,6 +104,8 @@ def pass_over(
     draft: Draft, span: Span, result: Passed, reason: Reason, trigger: Trigger = "schedule", rerun: int = 0
 ) -> Run:
     """Record slots that get no run. Consecutive ones with one reason share a record."""
+    if isinstance(reason, Paused) and not rerun:
+        _skip_what_the_pause_has_outlasted(draft, reason)
     record = _series(draft, reason, span.first)
     if record:
         record.slots += span.slots
@@ -118,6 +120,16 @@ def pass_over(
     record.finished_at = draft.now
     _note_passed(draft, record, span, result, reason)
     return record
+
+
+def _skip_what_the_pause_has_outlasted(draft: Draft, reason: Paused) -> None:
+    """A slot waits out a pause, unless that lasts until the next one. Then the pause covers all of its time."""
+    for run in overlap.counted(draft):
+        if not (run.attempt or run.behaviour.tied_to_process):
+            give_up_waiting(draft, run, "skipped", reason)
+    awaited, draft.state.awaited = draft.state.awaited, None
+    if awaited is not None:
+        pass_over(draft, Span.of(awaited), "skipped", reason)
 
 
 def give_up_waiting(draft: Draft, run: Run, result: Passed, reason: Reason) -> None:

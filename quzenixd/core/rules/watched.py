@@ -7,7 +7,7 @@ from quzenixd.core.model.events import EndPinged, StartPinged
 from quzenixd.core.model.job import SIDE_BY_SIDE
 from quzenixd.core.model.reasons import Interrupted, NoPing
 from quzenixd.core.model.records import Attempt, JobState, Run
-from quzenixd.core.rules import deadlines, holds, ledger, locks, runs, slots
+from quzenixd.core.rules import deadlines, ledger, locks, runs, slots
 from quzenixd.core.rules.draft import Draft
 
 _EARLY_SECONDS = 60  # the other machine's clock may be ahead of ours
@@ -53,9 +53,9 @@ def expect(draft: Draft) -> None:
     """Await a ping for the newest slot, and record the slots that had none."""
     state = draft.state
     ledger.leave_out_downtime(draft)
-    if state.pauses:
-        give_up(draft)
     slots.settle_holds(draft)
+    if state.awaited is not None and not state.pauses:
+        ledger.note_due(draft)  # after a pause, its grace begins again
     span = slots.take(draft, draft.now)
     newest = span and slots.newest_outside_windows(draft, span, span.last - _LONGEST_LOOK_BACK_SECONDS)
     if newest or give_up_at(draft) <= draft.now:
@@ -79,19 +79,12 @@ def expect(draft: Draft) -> None:
 
 def give_up_at(draft: Draft) -> float:
     state = draft.state
-    if state.awaited is None:
+    if state.awaited is None or state.pauses:
         return inf
     deadline = state.awaited + draft.job.grace_seconds
     if state.owed_since is None:
         return deadline
     return max(deadline, deadlines.to_start(draft))
-
-
-def excuse(draft: Draft) -> None:
-    """A pause that begins covers the ping that is awaited, as it does a run that waits."""
-    if draft.state.awaited is not None and (reason := holds.excuse(draft)):
-        slots.pass_over(draft, Span.of(draft.state.awaited), "skipped", reason)
-        draft.state.awaited = None
 
 
 def give_up(draft: Draft) -> None:
