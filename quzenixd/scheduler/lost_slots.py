@@ -10,6 +10,7 @@ from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.happenings import SlotsLost
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
+from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Bell
@@ -18,7 +19,6 @@ from quzenixd.store.database import Connection, Database
 
 _GATHERING_SECONDS = 10  # many jobs take many commits
 _LOOK_SECONDS = 60  # another node may have died before it sent its own, and the clock may jump
-_LONGEST_QUIET_SECONDS = 7 * 86400
 
 Compose = Callable[[Sequence[LostSlots], tuple[str, ...]], Alert]
 
@@ -54,7 +54,7 @@ class LostSlotsReporter:
         config, rows = self._in_force.config, []
         for happening, job, decision in lost:
             owed, channels = happening.owed, ",".join(channels_of(config, job, decision.state.notify))
-            due_at = min(job.quiet.end(now), now + _LONGEST_QUIET_SECONDS) if job.quiet else now
+            due_at = hold_end(now, [job.quiet], now) if job.quiet else now
             rows.append(LostSlots(job.name, owed.slots, owed.first, owed.last, channels, now, due_at, owed.reason))
         await lost_slots.add(tx, rows)
         self._bell.ring()

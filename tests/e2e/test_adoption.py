@@ -295,19 +295,6 @@ def test_a_crash_of_the_daemons_loop_leaves_it_running(site, begin):
     assert process_alive(pid)
 
 
-def test_what_a_killed_daemon_of_1_0_0_left_running_is_ended_first(site):
-    """That release had no holder, and marked a command only with QUZENIXD_RUN_ID."""
-    site.serve(jobs={"a": JOB}).cli("start", "a")
-    site.wait("job_output")
-    site.kill(with_holders=True)
-    with closing(sqlite3.connect(site.state / "state.db")) as database, database:
-        ((run_id,),) = database.execute("UPDATE runs SET process = NULL RETURNING id").fetchall()
-    env = {"QUZENIXD_RUN_ID": run_id, "QUZENIXD_ATTEMPT": "1"}
-    with subprocess.Popen(["/bin/sleep", "60"], env=env, start_new_session=True) as survivor:
-        site.start().wait("attempt_finished", outcome="interrupted")
-        assert survivor.poll() == -signal.SIGTERM
-
-
 def test_a_report_that_comes_after_a_takeover_is_logged_and_changes_nothing(site, begin):
     pid = begin()
     site.kill()

@@ -13,8 +13,9 @@ from quzenixd.core.policy import gate
 from quzenixd.core.rules import deadlines, slots
 from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import Unavailable
-from quzenixd.scheduler import bursts, downtime, monitor, notices
+from quzenixd.scheduler import bursts, downtime, notices
 from quzenixd.scheduler.effects import Effects
+from quzenixd.scheduler.monitoring import lease_guard, monitor, waking
 from quzenixd.store import commits, dispatch, outbox, pruning
 from tests.sim import promises
 from tests.sim.history import History
@@ -51,8 +52,10 @@ def test_the_promises_hold(tmp_path, seed):
 def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     # Idle polling is stretched like everything else, or it would be nearly all of the work.
     pace = 1200
-    monkeypatch.setattr(monitor, "_ALONE_SECONDS", 10 * pace)
-    monkeypatch.setattr(monitor, "_IN_COMPANY_SECONDS", pace)
+    for module in (monitor, lease_guard):
+        monkeypatch.setattr(module, "ALONE_SECONDS", 10 * pace)
+    for module in (monitor, waking):
+        monkeypatch.setattr(module, "IN_COMPANY_SECONDS", pace)
     monkeypatch.setattr("quzenixd.cli.wrapped_run._LOOK_SECONDS", pace / 2)
     monkeypatch.setattr("quzenixd.scheduler.output_sweeper._WATCH_SECONDS", 10 * pace)
     monkeypatch.setattr("quzenixd.core.policy.pacing._WAITS", (pace, 300 * pace))
@@ -119,7 +122,7 @@ def with_news_that_a_crash_can_lose(monkeypatch):
         await tx.fetch("DELETE FROM parent_news")
         return []
 
-    monkeypatch.setattr(monitor, "jobs_with_news", forget)
+    monkeypatch.setattr(waking, "jobs_with_news", forget)
 
 
 def with_messages_that_overtake(monkeypatch):
