@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.folder import replace_durably as replace_durably
 
 DEFAULT_CONFIG = Path("/etc/quzenixd/config.yaml")
 DEFAULT_FOLDER = Path("/var/lib/quzenixd")
