@@ -31,6 +31,12 @@ class VirtualLoop(asyncio.BaseEventLoop):
         assert timeout is not None, "nothing is left to happen"
         self._now += timeout + 1e-6  # no turn of a loop is free, or one that spins would stop time
 
+    def ring_bells(self):
+        """Ends each sleep that a `Bell` could end. It stands in for the frequent looks of loops that are stretched."""
+        for timer in self._scheduled:
+            if isinstance(event := getattr(timer._callback, "__self__", None), asyncio.Event):
+                event.set()
+
     def run_in_executor(self, _, work, *arguments):
         """At once, or virtual time would pass for as long as a real thread happens to take."""
         done = self.create_future()
@@ -176,6 +182,7 @@ class Process:
 
     async def ping(self, url, proxy):
         self.stage.pings.append((self.stage.now, url))
+        self.stage.ping_log.append((self.stage.loop.time(), url, self.stage.ping_error))
         return self.stage.ping_error
 
     async def close(self):

@@ -1,0 +1,139 @@
+"""Draws a config from the keys themselves, and the edits that an operator makes to it."""
+
+from copy import deepcopy
+from itertools import count
+
+from quzenixd.alerts.channels import TYPES, channel_class
+from quzenixd.config.settings import Config
+from quzenixd.config.windows import PeriodKeys
+from quzenixd.core.model.job import KINDS, Job
+from quzenixd.core.model.keys import keys_of
+from tests.oracle.generators import BRINGS_ALONG, GENERATORS, WINDOWS
+
+_NOT_IN_DEFAULTS = ("schedule", "after", "renamed_from", "enabled")
+
+
+class Drawing:
+    """`file` is the path of any file that can be read. With no `nodes` there is no daemon, and so no jobs."""
+
+    def __init__(self, random, nodes, file):
+        self.random, self.nodes, self.file = random, nodes, str(file)
+        self.serial = count(1).__next__
+        self.zone = random.choice(["UTC", "UTC", "Europe/Berlin"])
+        self.channels, self._jobs, self._removed = {}, {}, {}
+
+    def config(self):
+        self.channels, self._jobs = {}, {}
+        return self.section(Config)
+
+    def section(self, section, scale=1, leave_out=()):
+        keys, drawn = keys_of(section), {}
+        for name, generator in GENERATORS[section].items():
+            if name not in keys or name in leave_out:
+                continue
+            brought = any(BRINGS_ALONG.get(other) == name for other in drawn)
+            if keys[name].required or brought or self.random.random() < generator.chance * scale:
+                drawn[name] = generator.draw(self)
+        return {name: value for name, value in drawn.items() if value is not None}
+
+    def draw_channels(self):
+        for name in ("first", "second", "third")[: self.random.choice([1, 2, 2, 3])]:
+            kind = self.random.choice([*TYPES, "webhook"])
+            self.channels[name] = {"type": kind} | self.section(channel_class(kind))
+        return self.channels
+
+    def draw_windows(self):
+        windows = {name: [self._period() for _ in range(self.random.choice([1, 1, 2]))] for name in WINDOWS}
+        first = windows[WINDOWS[0]][0]
+        if first.keys() == {"from", "to"} and self.random.random() < 0.1:
+            windows[WINDOWS[1]] = [{"from": first["to"], "to": first["from"]}]
+        return windows
+
+    def draw_defaults(self):
+        """They are all that a wrapped command has."""
+        return self.section(Job, 0.25 if self.nodes else 1, _NOT_IN_DEFAULTS)
+
+    def draw_jobs(self):
+        for _ in range(self.random.choice([2, 3, 3, 4]) if self.nodes else 0):
+            self._add_job()
+        return self._jobs
+
+    def earlier_job(self):
+        names = list(self._jobs)
+        return self.random.choice(names + names[-1:] * 2) if names else None
+
+    def edited(self, document, favourite=None):
+        """Returns a changed copy, and what was changed. `favourite` is the job that it is likeliest to be about."""
+        document = deepcopy(document)
+        self._jobs = document["jobs"]
+        if not self._jobs or self.random.random() < 0.1:
+            return document, self._redraw(document["defaults"], _NOT_IN_DEFAULTS, "defaults")
+        name = favourite if favourite in self._jobs else self.random.choice(list(self._jobs))
+        edits = [self.rename] * 4 + [self._change_key] * 3 + [self._reschedule, self._switch, self._remove] * 2
+        return document, self.random.choice([*edits, self._add])(name)
+
+    def rename(self, old):
+        new, job = f"job{self.serial()}", self._jobs.pop(old)
+        job.pop("renamed_from", None)
+        if "renamed_from" in keys_of(Job) and self.random.random() < 0.6:
+            job["renamed_from"] = old
+        self._jobs[new] = job
+        for other in self._jobs.values():
+            if other.get("after") == old:
+                other["after"] = new
+        return f"{old} is renamed to {new}, {'with' if 'renamed_from' in job else 'without'} renamed_from"
+
+    def _period(self):
+        period = self.section(PeriodKeys)
+        opens, closes = (period.get(end, "") for end in ("from", "to"))
+        if opens and closes and self.random.random() < 0.85:  # most windows are the short way round the clock
+            period["from"], period["to"] = sorted((opens, closes), key=lambda edge: (edge < "12", edge))
+        return period
+
+    def _add_job(self):
+        kind = self.random.choices(list(KINDS), [3, 6, 1])[0]
+        job = self.section(Job, leave_out=["after"] if kind == "ping_key" else ()) | self.section(KINDS[kind])
+        if "after" in job:
+            del job["schedule"]
+        name = f"job{self.serial()}"
+        self._jobs[name] = job
+        return f"{name} is added: {job}"
+
+    def _add(self, _):
+        if not self._removed:
+            return self._add_job()
+        name, job = self._removed.popitem()
+        self._jobs[name] = job
+        return f"{name} is put back"
+
+    def _remove(self, name):
+        gone = [name]
+        for each in gone:
+            gone += [other for other, job in self._jobs.items() if job.get("after") == each]
+        self._removed[name] = self._jobs[name]
+        for each in gone:
+            del self._jobs[each]
+        return f"removed: {', '.join(gone)}"
+
+    def _switch(self, name):
+        job = self._jobs[name]
+        job["enabled"] = not job.get("enabled", True)
+        return f"{name} gets enabled: {job['enabled']}"
+
+    def _reschedule(self, name):
+        job = self._jobs[name]
+        job.pop("after", None)
+        job["schedule"] = GENERATORS[Job]["schedule"].draw(self)
+        return f"{name} gets schedule: {job['schedule']}"
+
+    def _change_key(self, name):
+        return self._redraw(self._jobs[name], _NOT_IN_DEFAULTS, name)
+
+    def _redraw(self, settings, leave_out, whose):
+        key = self.random.choice([name for name in GENERATORS[Job] if name not in leave_out])
+        value = GENERATORS[Job][key].draw(self)
+        if value is None:
+            settings.pop(key, None)
+        else:
+            settings[key] = value
+        return f"{whose} gets {key}: {value}"

@@ -1,0 +1,165 @@
+"""Each message has a cause, and is sent once, in its turn and outside quiet hours."""
+
+from collections import defaultdict
+from itertools import pairwise
+from math import inf
+
+from tests.oracle import telling
+from tests.oracle.diary import clock
+from tests.oracle.telling import ENDINGS, SLACK_SECONDS
+from tests.oracle.times import listed
+
+_OPERATORS_EXCUSES = ("a window", "enabled: false")
+
+
+def check(jobs, diary):
+    yield from _nothing_is_repeated(diary)
+    for job in jobs:
+        once = {each.id: each for each in reversed(job.messages)}
+        alerts = sorted(once.values(), key=lambda each: each.raised)
+        for alert in alerts:
+            if alert.event in _CAUSES and not _CAUSES[alert.event](alert, job, jobs):
+                yield f"{alert.event} with no cause", f"{job} at {clock(alert.raised)}"
+        yield from _one_incident_at_a_time(job, alerts)
+        yield from _stories_keep_their_order(job)
+        yield from _quiet_hours_are_kept(job, jobs)
+        yield from _losses_are_told_once(job, diary)
+
+
+def _nothing_is_repeated(diary):
+    """But for a process that died just as a channel took the message."""
+    first = {}
+    for message in diary.messages:
+        earlier = first.setdefault((message.id, message.channel), message)
+        if earlier is not message and not any(abs(cut - earlier.at) < 6 for cut in diary.cuts):
+            yield "a message came twice", f"{message.channel} at {clock(message.at)}"
+
+
+def _has_failed(alert, job, jobs):
+    successes = [
+        each for each in job.tries if each.surely_counts and each.surely_succeeded and each.known < alert.raised - 1
+    ]
+    since = max((each.last.ended for each in successes), default=-inf)
+    failures = [each for each in job.tries if each.counts and not each.surely_succeeded and each.over >= since]
+    failures = [each for each in failures if each.began <= alert.raised + 1 and each.last.outcome != "cancelled"]
+    was_open = any(each.incident == alert.incident and each.raised < alert.raised for each in job.messages)
+    was_open |= alert.id != alert.incident
+    return len(failures) >= (1 if was_open else min(job.values("notify_after_failures", -inf, alert.raised + 1)))
+
+
+def _is_overdue(alert, job, jobs):
+    now, grace = alert.raised + 2, min(job.values("grace_seconds", -inf, alert.raised + 1))
+    recently = alert.raised - SLACK_SECONDS
+    for slot in job.slots:
+        if slot.excuse in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
+            continue
+        has_moved_on = any(
+            slot.due < each.began < recently and each.slot > slot.time and each.counts for each in job.tries
+        )
+        if slot.since + grace <= now and not has_moved_on:
+            return True
+    allowed = min(each or grace for each in job.values("warn_after_seconds", -inf, now))
+    for each in job.tries:
+        if each.counts and each.over >= recently:
+            asked = jobs.diary.true_time(each.processes[0].wall)
+            if min(asked, each.asked) + min(allowed, grace) <= now:
+                return True
+    waiting = [*job.typed("retry", until=now - grace), *job.typed("start", until=now - grace)]
+    return any(not any(each.command is command and each.began < recently for each in job.tries) for command in waiting)
+
+
+def _has_recovered(alert, job, jobs):
+    since = min(each.raised for each in job.messages if each.incident == alert.incident)
+    if alert.id == min(job.messages, key=lambda each: (each.incident != alert.incident, each.raised)).id:
+        since = -inf  # its opening went to a channel that never took it
+    mended = job.typed("retry", since, alert.raised + 1)
+    successes = [each for each in job.tries if each.succeeded and (each.counts or mended)]
+    return any(each.last.ended <= alert.raised + 1 and (mended or each.known >= since - 1) for each in successes)
+
+
+def _is_dropped(alert, job, jobs):
+    return not job.enabled().covers(alert.raised - 2 * SLACK_SECONDS, alert.raised + 1)
+
+
+def _is_wanted_again(alert, job, jobs):
+    """Nobody has acknowledged it, and a reminder has waited for its time."""
+    earlier = [each for each in job.messages if each.incident == alert.incident and each.raised < alert.raised]
+    if earlier and job.typed("ack", min(each.raised for each in earlier), alert.raised - 1):
+        return False
+    settings = job.between(-inf, alert.raised + 1)
+    if alert.event == "escalated" or any(each["remind_every_failures"] for each in settings):
+        return alert.event != "escalated" or any(each["escalate"] for each in settings)
+    last = max((each.raised for each in earlier if each.event == "reminder" or each.id == each.incident), default=-inf)
+    return any(0 < each["remind_after_seconds"] <= alert.raised - last + 1 for each in settings)
+
+
+def _rerun_has_failed(alert, job, jobs):
+    reruns = [each for other in jobs for each in other.tries if not (each.surely_counts or each.surely_succeeded)]
+    return bool(job.typed("rerun", until=alert.raised) and reruns)
+
+
+_CAUSES = {
+    "failed": _has_failed,
+    "overdue": _is_overdue,
+    "recovered": _has_recovered,
+    "closed": _is_dropped,
+    "reminder": _is_wanted_again,
+    "escalated": _is_wanted_again,
+    "rerun_failed": _rerun_has_failed,
+    "output": lambda alert, job, jobs: any(job.values("notify_on_output", -inf, alert.raised + 1)),
+}
+
+
+def _one_incident_at_a_time(job, alerts):
+    openings = [each for each in alerts if each.id == each.incident]
+    for first, second in pairwise(openings):
+        has_succeeded = any(
+            each.succeeded and first.raised - 1 <= each.known <= second.raised + 1 for each in job.tries
+        )
+        was_closed = not job.enabled().covers(first.raised, second.raised)
+        if not (has_succeeded or was_closed or telling.end_of(first.incident, job) <= second.raised):
+            yield "one outage was two incidents", f"{job} at {clock(second.raised)}"
+
+
+def _stories_keep_their_order(job):
+    stories = defaultdict(dict)
+    for message in job.messages:
+        if message.incident:
+            stories[message.incident, message.channel].setdefault(message.id, message.event)
+    for (_, channel), story in stories.items():
+        events = list(story.values())
+        told_twice = events.count("failed") > 1 or "overdue" in events[1:]
+        if told_twice or any(event in ENDINGS for event in events[:-1]):
+            yield "a story is out of order", f"{job} on {channel}: {', '.join(events)}"
+
+
+def _quiet_hours_are_kept(job, jobs):
+    for message in job.messages:
+        channel = jobs.documents[0][1]["channels"][message.channel]
+        own = [listed(each) for each in job.values("quiet_during", message.raised - 1, message.at)]
+        quiet = [jobs.on_the_wall(names + listed(channel.get("quiet_during"))) for names in own]
+        if not all(each.covers(message.wall - 1, message.wall) for each in quiet):
+            continue
+        # A call of `wrap` sends what has already waited through one quiet window, since the next may be quiet too.
+        raised = message.wall - (message.at - message.raised)
+        if jobs.diary.nodes or all(each.covers(raised, message.wall) for each in quiet):
+            removed = "" if message.at in job.enabled() else " of a removed job"
+            yield f"an alert{removed} came in quiet hours", f"{job} on {message.channel} at {clock(message.at)}"
+
+
+def _losses_are_told_once(job, diary):
+    by_channel = defaultdict(dict)
+    for message in diary.messages:
+        if message.event == "missed" and telling.names(message, job):
+            by_channel[message.channel][message.id] = message
+    for messages in by_channel.values():
+        for count, message in enumerate(sorted(messages.values(), key=lambda each: each.raised), 1):
+            lost = [slot for slot in job.slots if slot.due <= message.raised and _may_be_lost(slot, message.raised)]
+            if len(lost) < count:
+                yield "missed with no cause", f"{job} at {clock(message.raised)}"
+
+
+def _may_be_lost(slot, by):
+    if slot.excuse == "a window" or slot.due in slot.job.paused:
+        return False
+    return not any(each.surely_succeeded and each.known < by - SLACK_SECONDS for each in slot.tries)

@@ -1,0 +1,157 @@
+"""Every slot that came due, and what excuses it. Only a choice of the operator's does."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from tests.oracle import times
+from tests.oracle.diary import ELSEWHERE, WRAPPED, clock
+from tests.oracle.spans import Spans
+from tests.oracle.tries import same
+
+_ALWAYS_ON_TIME_SECONDS = 60
+
+
+@dataclass(eq=False)
+class Slot:
+    """A step that is held back has none: it ends as its parent's slot did."""
+
+    job: object
+    time: float
+    due: float  # for a step, when its parent succeeded
+    taken: float  # when a daemon could put it in line, or never if it was too old by then
+    parent: object = None  # the try that it follows
+    tries: list = field(default_factory=list)
+    excuse: str | None = None
+
+    def __str__(self):
+        return f"the slot {clock(self.time)} of {self.job}"
+
+    @property
+    def started(self):
+        """By itself, or by `retry`."""
+        return min((each.began for each in self.tries if each.counts and each.began >= self.since), default=inf)
+
+    @property
+    def since(self):
+        return self.parent.last.ended if self.parent else self.due - 1
+
+
+def find(jobs, diary):
+    """Fills each job's `slots`, in the order in which they came due."""
+    for job in jobs:
+        job.slots = [*_calls(job, diary), *_scheduled(job, jobs, diary), *_handed_on(job, jobs)]
+        job.slots.sort(key=lambda slot: slot.due)
+        for slot in job.slots:
+            slot.tries = [each for each in job.tries if abs(each.slot - slot.time) < 1 and each.kind != "run"]
+        for slot in job.slots:
+            slot.excuse = _excuse(slot, jobs, diary)
+
+
+def in_line(slot):
+    """The time in which the slot may have been waiting for its first attempt."""
+    job = slot.job
+    if slot.taken == inf or slot.excuse in ("a pause", "a window", "enabled: false") or job.names == [WRAPPED]:
+        return Spans()
+    ends = [slot.started, (~job.enabled()).after(slot.taken)]
+    if slot.started == inf:
+        ends += [each.at for each in job.typed("cancel", slot.taken)]
+        ends += [other.started for other in job.slots if other.due > slot.due]
+    return Spans([(slot.taken, min(ends))])
+
+
+def at_work(job):
+    """With a run that is watched over, and so not with one by hand or a rerun."""
+    return Spans((each.asked, each.over + 1) for each in job.tries if each.counts)
+
+
+def _calls(job, diary):
+    if job.names == [WRAPPED]:
+        for call in diary.calls:
+            yield Slot(job, diary.true_time(call.wall), call.at, call.at)
+
+
+def _scheduled(job, jobs, diary):
+    up = diary.any_up()
+    for since, until, settings in job.periods():
+        if not settings or not settings["enabled"]:
+            continue
+        until, corrected, ahead = min(until, diary.ended), diary.corrected, diary.ahead
+        what = settings["schedule"], settings["timezone"]
+        found = [each - ahead for each in times.slots(*what, since + ahead, max(min(until, corrected), since) + ahead)]
+        found += times.slots(*what, min(max(since, corrected), until), until)
+        for time in found:
+            back = up.after(time)
+            oldest = back - max(settings["catch_up_seconds"], _ALWAYS_ON_TIME_SECONDS)
+            is_newest = not any(time < other <= back and other not in _closed(settings, jobs) for other in found)
+            catches_up = time >= oldest and (is_newest or settings["catch_up"] == "all")
+            yield Slot(job, time, time, back if catches_up else inf)
+
+
+def _closed(settings, jobs):
+    return jobs.windows(settings["skip_during"])
+
+
+def _handed_on(job, jobs):
+    """An attempt ends under the definition that it began with, so its parent is the one of that time."""
+    for parent in jobs:
+        for each in parent.tries:
+            follows = jobs.parent(job.at(each.last.began)) is parent
+            if not (follows and each.surely_counts and each.succeeded and each.known < inf):
+                continue
+            if each.last.node == ELSEWHERE and not _was_awaited(each, jobs):
+                continue
+            if each.surely_succeeded or any(same(own.slot, each.slot) for own in job.tries):
+                yield Slot(job, each.slot, each.known, each.known, each)
+
+
+def _was_awaited(ping, jobs):
+    """A ping that no slot asked for starts no step."""
+    job, asked = ping.job, ping.job.enabled() - ping.job.paused
+    return asked.covers(ping.slot, ping.known) and ping.slot not in jobs.in_windows(job, "skip_during")
+
+
+def _window(slot, jobs, diary):
+    """Nobody knows when in a downtime the config was edited, so the windows of either side may cover its slots."""
+    back = diary.any_up().after(slot.due) if diary.nodes else slot.due
+    covered = [slot.due in _closed(slot.job.known_at(at), jobs) for at in (slot.due, back)]
+    if all(covered):
+        return "a window"
+    return "an edited window" if any(covered) else None
+
+
+def _is_held_back(slot, jobs):
+    """While it waited, an earlier job began the slot again. It then ends as that try does."""
+    again = [each for job in jobs.above(slot.job, slot.due) for each in job.tries if same(each.slot, slot.time)]
+    return any(slot.since < each.began < slot.started for each in again)
+
+
+def _excuse(slot, jobs, diary):
+    job = slot.job
+    settings = job.known_at(slot.due)
+    if job.paused.touches(slot.since + (not slot.parent), slot.due):
+        return "a pause"
+    if not slot.parent and (window := _window(slot, jobs, diary)):
+        return window
+    if slot.parent and _is_held_back(slot, jobs):
+        return "an earlier job"
+    if slot.parent and not job.enabled().covers(slot.since, slot.due):
+        return "enabled: false"
+    if slot.started < inf or slot.taken == inf:
+        return None
+    following = next((other for other in job.slots if other.due > slot.due), None)
+    if following and following.due in job.paused and following.due in in_line(slot):
+        return "a pause"  # it held the slot for all of its time, until the next one came
+    if settings["ping_key"]:
+        return None
+
+    waiting = in_line(slot)
+    if any(each.at in waiting.lengthened(1) for each in job.typed("cancel")):
+        return "a cancel"
+    if job.names == [WRAPPED] or "skip" in job.values("overlap", slot.due, slot.taken):
+        ahead = [other for other in job.slots if other.due < slot.due and other.excuse != "overlap"]
+        if at_work(job).touches(slot.since, slot.taken) or any(slot.taken in in_line(other) for other in ahead):
+            return "overlap"
+    in_front = [each for each in job.tries if each.counts and (each.command or each.slot < slot.time)]
+    if following and any(each.asked < following.since <= each.over + 1 for each in in_front):
+        return "overlap"
+    return None

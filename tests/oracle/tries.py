@@ -1,0 +1,174 @@
+"""Groups the processes into tries: the attempts that one start of a job for one slot has led to."""
+
+from dataclasses import dataclass
+from math import inf
+
+from tests.oracle.diary import ELSEWHERE, WRAPPED
+from tests.oracle.times import listed
+
+_TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
+_LONGEST_WAIT_SECONDS = 3600
+_COMMIT_SECONDS = 0.01
+
+
+@dataclass(eq=False)
+class Try:
+    job: object
+    processes: list
+    slot: float
+    kind: str = "slot"  # or the verb that it comes from. A step that follows a rerun is a rerun
+    command: object = None
+    parent: "Try | None" = None  # whose success it follows
+    may_be_a_rerun: bool = False  # its parent succeeded both by itself and in a rerun, so nobody outside can say
+    known: float = inf  # when the last result could reach a daemon
+    over: float = inf  # when the job was no longer busy with it, at the latest
+
+    @property
+    def began(self):
+        return self.processes[0].began
+
+    @property
+    def asked(self):
+        return min(self.began, self.command.at) if self.command else self.began
+
+    @property
+    def last(self):
+        return self.processes[-1]
+
+    @property
+    def counts(self):
+        return self.kind not in ("run", "rerun")
+
+    @property
+    def surely_counts(self):
+        return self.counts and not self.may_be_a_rerun
+
+    @property
+    def succeeded(self):
+        return self.is_success(self.last)
+
+    @property
+    def surely_succeeded(self):
+        return self.succeeded and not self.last.unwatched
+
+    @property
+    def cancelled(self):
+        return not self.succeeded and bool(self.job.typed("cancel", self.began, self.over))
+
+    def is_success(self, process):
+        least = self.job.known_at(process.began)["min_duration_seconds"] or 0
+        return process.outcome == "success" and (process.node == ELSEWHERE or process.seconds >= least)
+
+    def may_be_retried(self, process):
+        """By any definition that the job has had since."""
+        if self.kind == "run" or process.node == ELSEWHERE or process.outcome == "cancelled":
+            return False
+        failures = {"interrupted"} if process.unwatched else set()
+        if not self.is_success(process):
+            failures |= {process.code, "too_fast" if process.outcome == "success" else process.outcome}
+        return any(_allows_a_retry(each, process, failures) for each in self.job.between(process.began))
+
+    def longest_wait(self, process):
+        def wait(settings):
+            growth = {"linear": process.attempt, "exponential": 2 ** (process.attempt - 1)}.get(settings["backoff"], 1)
+            seconds = settings["retry_delay_seconds"] * growth * (1 + (settings["jitter"] or 0))
+            return min(seconds, settings["max_retry_delay_seconds"] or _LONGEST_WAIT_SECONDS)
+
+        return max(map(wait, self.job.between(process.began)))
+
+
+def find(jobs, diary):
+    """Fills each job's `tries`, in the order in which they began."""
+    by_run = {}
+    for process in diary.processes:
+        if process.run in by_run:
+            by_run[process.run].processes.append(process)
+            continue
+        job = jobs[process.job]
+        each = by_run[process.run] = Try(job, [process], _slot(process, diary))
+        _explain(each, jobs)
+        job.tries.append(each)
+    for each in by_run.values():
+        each.known = known(each.last, each.job, diary)
+        each.over = _over(each)
+
+
+def known(process, job, diary):
+    """A result waits for its own node. With several, the others give up on that node after the lease."""
+    if process.job == WRAPPED:
+        later_calls = [call.at for call in diary.calls if call.at > process.ended]
+        by_a_daemon = diary.up["a"].after(process.ended)
+        return min([by_a_daemon, *later_calls]) if process.unwatched else process.ended
+    if process.node == ELSEWHERE:
+        return process.ended
+    at_home = diary.up[process.node].after(process.ended, _COMMIT_SECONDS)
+    if len(diary.nodes) == 1:
+        return at_home
+    lease = job.known_at(process.began).document.get("lock_timeout_seconds", 900)
+    return min(at_home, *(diary.up[node].after(process.ended, lease) for node in diary.nodes))
+
+
+def _allows_a_retry(settings, process, failures):
+    if settings["idempotent"] is False or process.attempt > settings["max_retries"] or not failures:
+        return False
+    fate_is_unknown = process.outcome in ("timeout", "interrupted") or process.code == 504
+    if fate_is_unknown and settings["method"] in ("POST", "PATCH") and not settings["idempotent"]:
+        return False
+    wanted = set(listed(settings["retry_on"]))
+    return "any" in wanted or bool(failures & (wanted | set(_TRANSIENT if "transient" in wanted else ())))
+
+
+def _slot(process, diary):
+    """A slot can go by another time: that of a ping which came late, or that at which a wrong clock was corrected."""
+    if abs(process.slot - diary.corrected) < 1:
+        return next(each.slot for each in diary.processes if each.key == process.key)
+    for ping in diary.processes:
+        if ping.node == ELSEWHERE and abs(diary.true_time(ping.wall) - process.slot) < 1:
+            return ping.slot
+    return process.slot
+
+
+def _explain(new, jobs):
+    """The latest cause is the one."""
+    job, process = new.job, new.last
+    for settings in reversed(job.between(new.slot, process.began)):
+        if parent := jobs.parent(settings):
+            handed = [each for each in parent.tries if same(each.slot, new.slot) and each.kind != "run"]
+            new.parent = new.parent or next((each for each in reversed(handed) if each.succeeded), None)
+    for command in job.commands:
+        if command.answer.get("run_id") == process.run and command.at <= process.began:
+            new.kind, new.command = command.verb, command
+            return
+    used = [each.command for each in job.tries if same(each.slot, new.slot)]
+    since = new.parent.last.ended if new.parent else -inf
+    reruns = [each for each in job.typed("rerun", since, process.began) if each not in used and lists(each, new, jobs)]
+    if reruns:
+        new.kind, new.command = "rerun", reruns[-1]
+    elif new.parent and not new.parent.surely_counts:
+        counted = [
+            each for each in new.parent.job.tries if same(each.slot, new.slot) and each.counts and each.succeeded
+        ]
+        followed = [each.began for each in job.tries if same(each.slot, new.slot)]
+        new.may_be_a_rerun = any(each.last.ended > max(followed, default=-inf) for each in counted)
+        new.kind = "slot" if new.may_be_a_rerun else "rerun"
+
+
+def lists(command, which, jobs):
+    """Whether the answer of a `rerun` has the slot of that try."""
+    return any(abs(slot - which.last.slot) < 1 for slot in jobs.diary.slots_in(command))
+
+
+def same(slot, other):
+    return abs(slot - other) < 0.01
+
+
+def _over(each):
+    """A retry that may be waiting keeps the job busy until something shows that it is not."""
+    job, ended = each.job, each.last.ended
+    if not each.may_be_retried(each.last):
+        return each.known
+    signs = [command.at for command in job.typed("cancel", ended)]
+    signs.append((~job.enabled()).after(ended))
+    if "allow" not in job.values("overlap", each.began):
+        signs += [other.began for other in job.tries if other.began > ended and other.kind != "run"]
+    return max(each.known, min(signs))
