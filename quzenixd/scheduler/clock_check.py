@@ -31,10 +31,11 @@ class ClockCheck:
         async with self._database.transaction() as tx:
             await tx.serialize(["clock"])
             high_water, now = await stored_clock.high_water(tx), self._clock.now()
-            if high_water - now > WRONG_CLOCK_SECONDS:
-                await self._repairs.decide_for_all(tx, lambda _: ClockCorrected(self._draw_id()), now)
+            set_back_by = high_water - now
+            if set_back_by > WRONG_CLOCK_SECONDS:
+                await self._repairs.decide_for_all(tx, lambda _: ClockCorrected(self._draw_id(), set_back_by), now)
                 await stored_clock.rewind(tx, now)
-                alert = await self._repairs.add_alert(tx, daemon_alerts.clock_set_back(high_water - now))
+                alert = await self._repairs.add_alert(tx, daemon_alerts.clock_set_back(set_back_by))
                 high_water = now
         self._high_water = high_water
         if alert:

@@ -188,3 +188,13 @@ def test_retry_does_not_double_a_step_whose_parent_has_only_just_succeeded(stage
         with pytest.raises(Refused, match="still at work"):
             stage.run(5).ask("retry", "copy")
     assert stage.run(60).order(NOON)[2:] == [("copy", 0), ("prune", 0)]
+
+
+@pytest.mark.parametrize("overlap", ["allow", "queue", "skip"])
+@pytest.mark.parametrize("exit_code", [0, 1])
+def test_a_rerun_of_a_slot_waits_for_its_live_run_and_keeps_the_key_only_if_that_fails(stage, overlap, exit_code):
+    stage.behaviour = lambda job, _: (600, exit_code) if job == "copy" else (1, 0)
+    stage.start({"dump": CHAIN["dump"], "copy": CHAIN["copy"] | {"overlap": overlap}}).run(60)
+    stage.ask("rerun", "dump", at="12:00")
+    assert stage.run(1500).times("copy", NOON) == [1, 601]
+    assert len({run["key"] or run["id"] for run in stage.runs("copy")}) == (1 if exit_code else 2)

@@ -87,6 +87,16 @@ def test_after_a_wrong_clock_schedules_and_retries_go_on_from_the_new_time(stage
     assert stage.hook.events() == ["daemon"]
 
 
+def test_a_corrected_clock_lengthens_no_pause_and_no_wait_for_a_warning(stage):
+    stage.behaviour = lambda job, _: (9000 if job == "slow" else 0, 0)
+    slow = {"schedule": "0 12 * * *", "warn_after_seconds": "30m", "timeout_seconds": "1d"}
+    stage.start({"slow": slow, "held": {"schedule": "@manual"}}).run(1).ask("pause", "held", for_="1h")
+    stage.run(1200).offset -= 86400 + 7200
+    assert not stage.run(570).hook.events("slow") and stage.run(60).hook.events("slow")
+    assert stage.run(1740).ask("status", "held")["jobs"][0]["state"] == "paused"
+    assert stage.run(60).ask("status", "held")["jobs"][0]["state"] != "paused"
+
+
 def test_a_changed_schedule_counts_from_the_reload(stage):
     stage.set_clock("2027-01-04T05:34:59")
     stage.start({"a": {"schedule": "35 5 * * *"}}).run(5).set_clock("2027-01-04T07:00:00")

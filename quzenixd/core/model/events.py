@@ -142,7 +142,7 @@ class EndPinged(Event, frozen=True):
 
 
 class ClockCorrected(Event, frozen=True):
-    pass
+    set_back_by: float
 
 
 class HeldAttempt(Struct, frozen=True):

@@ -49,6 +49,9 @@ def note_success(draft: Draft, run: Run) -> None:
     if not run.behaviour.starts_children:
         return
     state.done_slot = max(state.done_slot or slot, slot)
+    for other in draft.live():
+        if other.rerun and not other.attempt and other.key == (run.key or run.id):
+            other.key = None  # a slot keeps its key only until it succeeds
     if state.failed_slot is not None and state.failed_slot <= slot:
         state.failed_key = state.failed_pinned_to = None
         state.failed_slot = None if run.behaviour.counts else state.failed_slot
@@ -160,7 +163,6 @@ def leave_out_downtime(draft: Draft) -> None:
 def correct_clock(draft: Draft) -> None:
     """Nothing lies after now, or no later slot could ever take its place."""
     state, now = draft.state, draft.now
-    state.owed_since = state.owed_since and min(state.owed_since, now)
     if state.done_slot and state.done_slot > now:
         state.done_slot = None
     if state.failed_slot and state.failed_slot > now:

@@ -12,10 +12,18 @@ def holds_own_lock(draft: Draft, run: Run) -> bool:
     """It belongs to the job's oldest live run. A rerun lets the others go first, and so does a run for another node."""
     if len(draft.runs) == 1:
         return True
-    if draft.job.overlap == "allow":  # more can be waiting, if they piled up behind a rerun
-        return sum(other.state == "running" for other in draft.runs) < SIDE_BY_SIDE
-    live = sorted(draft.live(), key=lambda other: (other.rerun, _awaits_another_node(draft, other)))
-    return live[0] is run and not any(other.state == "running" for other in live)
+    rivals = draft.live()
+    if draft.job.overlap == "allow":
+        # More can be waiting, if they piled up behind a rerun.
+        if sum(other.state == "running" for other in rivals) >= SIDE_BY_SIDE:
+            return False
+        rivals = [other for other in rivals if other is run or _are_of_one_slot(run, other)]
+    rivals.sort(key=lambda other: (other.rerun, _awaits_another_node(draft, other)))
+    return rivals[0] is run and not any(other.state == "running" for other in rivals)
+
+
+def _are_of_one_slot(run: Run, other: Run) -> bool:
+    return run.scheduled_at == other.scheduled_at and run.behaviour.starts_children and other.behaviour.starts_children
 
 
 def _awaits_another_node(draft: Draft, run: Run) -> bool:

@@ -13,13 +13,13 @@ from quzenixd.core.rules.draft import Draft
 _CANCELLER = "the restore of the database"
 
 
-def on_clock_corrected(draft: Draft, _: ClockCorrected) -> None:
-    """What was still to come keeps its distance, and nothing has happened after now."""
+def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
+    """Each instant that was written by the wrong clock keeps its distance from now."""
     state, now = draft.state, draft.now
-    shift = max(state.updated_at - now, 0)
+    shift = event.set_back_by if state.updated_at > now else 0
 
     def not_after_now(instant: float | None) -> float | None:
-        return None if instant is None else min(instant, now)
+        return instant if instant is None or instant <= now else min(instant - shift, now)
 
     def shifted(instant: float) -> float:
         return instant if instant == FOREVER else instant - shift
@@ -28,6 +28,7 @@ def on_clock_corrected(draft: Draft, _: ClockCorrected) -> None:
     state.cursor = min(state.cursor, now)
     ledger.correct_clock(draft)
     state.awaited = not_after_now(state.awaited)
+    state.owed_since = not_after_now(state.owed_since)
     state.backlog_until = state.lost_since = state.lost_at = None
     if today := totals.running_day(state):
         state.today = totals.as_text(replace(today, day=min(today.day, totals.day_of(now))))
