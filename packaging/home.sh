@@ -36,6 +36,6 @@ home_of() { getent passwd "$1" | cut -d: -f6; }
 
 # set_home USER HOME. usermod would need the daemon and its commands stopped. vipw edits the file under the same lock.
 set_home() {
-    VISUAL="sed -i -E '/^$1:/ s|:[^:]*(:[^:]*)\$|:$2\\1|'" vipw --quiet </dev/null || true
+    VISUAL="sed -i -E '/^$1:/ s|:[^:]*(:[^:]*)\$|:$2\\1|'" vipw --quiet </dev/null >/dev/null || true
     [ "$(home_of "$1")" = "$2" ]
 }
