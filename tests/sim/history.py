@@ -21,7 +21,9 @@ _BURST_JOBS = 8
 class History:
     """`pace` stretches every time, so that a year has about as much in it as some days."""
 
-    def __init__(self, stage, pace=1, nodes=1):
+    def __init__(self, stage, pace=1, nodes=1, loses_answers=False):
+        """With `loses_answers`, some jobs are POSTs, requests fail in several ways, and pings are sent again."""
+        self.loses_answers = loses_answers
         self.stage, self.random, self.pace = stage, stage.random, pace
         self.jobs = {f"job-{number}": self._job() for number in range(5)}
         burst = {"schedule": f"@every {BURST_SECONDS * pace}s", "url": "http://burst/", "lock": None}
@@ -126,8 +128,9 @@ class History:
             "catch_up_seconds": pick([0, 3600]) * pace,
         }
         request = {"url": "http://localhost/"}
-        post = request | {"method": "POST", "idempotent": pick([None, None, job["idempotent"]])}
-        return job | self._alerting() | pick([{}, {}, request, post])
+        if self.loses_answers and self.random.random() < 0.6:
+            request |= {"method": "POST", "idempotent": pick([None, None, job["idempotent"]])}
+        return job | self._alerting() | pick([{}, request])
 
     def _alerting(self):
         pick, pace = self.random.choice, self.pace
@@ -155,7 +158,7 @@ class History:
         )
         fails = self.random.random() < (0.95 if job in self.broken else 0.1)
         result = int(fails)
-        if fails and job in self.stage.config.jobs and self.stage.config.jobs[job].host:
+        if fails and self.loses_answers and job in self.stage.config.jobs and self.stage.config.jobs[job].host:
             status = self.random.choice([None, 500, 503, 504])
             result = Attempt("http_status", status=status) if status else Attempt("connection")
         return longest * self.random.random(), result

@@ -33,7 +33,7 @@ class Elsewhere:
             if not stage.process.dead:
                 self.ends_sent += 1
                 answered = await self._ping(int(broken), rid)
-                if rid and random.random() < 0.3:  # the answer was lost
+                if rid and history.loses_answers and random.random() < 0.3:
                     await asyncio.sleep(random.random() * 5)
                     answered |= not stage.process.dead and await self._ping(int(broken), rid)
                 self.ends_answered += answered

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from quzenixd.core import deadlines, holds, rerun_choice, slots
+from quzenixd.core import deadlines, holds, rerun_choice, retry, slots, watched
 from quzenixd.core.draft import Draft
 from quzenixd.core.records import JobState
 from quzenixd.errors import Unavailable
@@ -29,11 +29,11 @@ def small_bursts_and_a_long_memory(monkeypatch):
     monkeypatch.setattr(pruning, "ALERTS_KEPT", 10**6)
 
 
-def play(folder, seed, seconds=1800, pace=1):
+def play(folder, seed, seconds=1800, pace=1, loses_answers=False):
     """Every fourth history has three nodes."""
     with closing(Stage(folder, seed)) as stage:
         stage.longest_sleep *= pace
-        history = History(stage, pace, nodes=3 if seed % 4 == 3 else 1)
+        history = History(stage, pace, nodes=3 if seed % 4 == 3 else 1, loses_answers=loses_answers)
         try:
             history.play(seconds)
             promises.check(history)
@@ -44,7 +44,7 @@ def play(folder, seed, seconds=1800, pace=1):
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_the_promises_hold(tmp_path, seed):
-    play(tmp_path, seed)
+    play(tmp_path, seed, loses_answers=True)
 
 
 @pytest.mark.soak
@@ -168,3 +168,14 @@ def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, s
         for seed in range(40):
             if seed % 4 != 3:  # three nodes only take longer
                 play(tmp_path_factory.mktemp("history"), seed)
+
+
+@pytest.mark.parametrize(
+    ("module", "rule", "symptom"),
+    [(retry, "why_not_sent_again", "sent a POST again"), (watched, "_lately_ended", "a ping was miscounted")],
+)
+def test_the_simulation_catches_work_that_a_lost_answer_repeats(tmp_path_factory, monkeypatch, module, rule, symptom):
+    monkeypatch.setattr(module, rule, lambda *_: ())
+    with pytest.raises(AssertionError, match=symptom):
+        for seed in (0, 1, 2, 4, 5, 6):
+            play(tmp_path_factory.mktemp("history"), seed, seconds=600, loses_answers=True)
