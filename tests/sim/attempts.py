@@ -74,7 +74,7 @@ class FakeAttempt:
         where = (job.name, run.id, run.attempt, run.trigger, run.scheduled_at, run.era, run.key or run.id, job.lock)
         began = stage.loop.time()
         seen = Started(*where, stage.now, began, began + seconds, self._actions.process, job.host is None, result, run)
-        shares_its_folder = self._actions.process.frozen and not stage.shared  # see History._freeze
+        shares_its_folder = self._actions.is_replaced  # see History._freeze
         if seen.is_command and self._actions.hands_over and not shares_its_folder:
             seen.held = True
             stage.reports[name_of(run)] = seen
@@ -106,6 +106,7 @@ class FakeActions:
         self.process, self.stage = process, process.stage
         self.hands_over, self.lease_until = False, inf
         self.attempts = []
+        self.is_replaced = False  # by a second daemon on its state folder
 
     def hand_over_as(self, owner):
         self.hands_over = True

@@ -300,6 +300,7 @@ class History:
             seen.held &= stage.shared
         self.upsets.append(stage.loop.time())
         if not stage.shared:
+            frozen.engine.runner._actions.is_replaced = True  # also for the seconds after it wakes
             self._start(frozen.node)
         stage.run(self.random.uniform(60, 80) * self.pace)
         frozen.frozen = False

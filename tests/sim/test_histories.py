@@ -159,7 +159,7 @@ def with_a_rerun_that_ignores_the_chain(monkeypatch):
         (without_the_fence, "overlap|in another's place"),
         (with_alerts_in_a_later_transaction, "out of turn|never recovered|was silent|misheard|not escalated"),
         (with_no_deadline_for_a_start, "stopped in silence"),
-        (with_a_cursor_that_jumps_to_now, "a gap or a double"),
+        (with_a_cursor_that_jumps_to_now, "a gap or a double|stopped in silence"),
     ],
 )
 def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, sabotage, symptom):
