@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
+from quzenixd.core import secret_names
 from quzenixd.core.secrets import MASK, Secret
 
 MOST_CHARACTERS = 8 << 20  # of all values together, since a few lines can double a value again and again
@@ -108,8 +109,9 @@ def assign(
 def _check_required(assignment: Assignment, visible: Container[str]) -> None:
     for mention in assignment.mentions:
         if mention.is_required and mention.name not in visible:
-            mend = f"set it earlier, or write ${mention.typed} for the plain text"
-            raise BadLine(assignment.line, f"{mention.typed} is not set: {mend}")
+            is_secret = secret_names.meaning(assignment.name) in ("password", "secret")
+            typed = "${…}" if is_secret else mention.typed  # it may be a part of the password
+            raise BadLine(assignment.line, f"{typed} is not set: set it earlier, or write ${typed} for the plain text")
 
 
 def _replaced(mention: Mention, visible: Mapping[str, str]) -> str:

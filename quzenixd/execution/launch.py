@@ -44,9 +44,8 @@ async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: flo
         cwd = command.cwd or (account.pw_dir if os.access(account.pw_dir, os.X_OK) else "/")
         umask, stdin = 0o022, command.stdin.encode(errors="surrogateescape")
     env |= _encoded(marks)
-    words, helpers = _words(command)
-    if helpers:
-        env[b"QUZENIXD_HELPERS"] = helpers.encode()
+    words, carried, logs_steps = _words(command)
+    env |= _encoded(carried)
     return Launch(
         name=name_of(run),
         arguments=[_as_bytes(word) for word in words],
@@ -61,18 +60,18 @@ async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: flo
         secrets=[str(secret) for secret in secrets],
         sought=[text.encode(errors="surrogateescape") for text in reports.sought(command)],
         awaited=run.behaviour.has_audience,
-        note=reports.note(job, command, now, words[0], cwd or "", masker) | {"logs_steps": helpers is not None},
-        logs_steps=helpers is not None,
+        note=reports.note(job, command, now, words[0], cwd or "", masker) | {"logs_steps": logs_steps},
+        logs_steps=logs_steps,
     )
 
 
-def _words(command: Command) -> tuple[Sequence[str], str | None]:
-    """The program and its arguments, and the helpers that a script needs."""
+def _words(command: Command) -> tuple[Sequence[str], Mapping[str, str], bool]:
+    """The program and its arguments, the variables that carry a script, and whether it keeps a step log."""
     text = command.command
     if not isinstance(text, str):
-        return text, None
+        return text, {}, False
     if command.own_shell or is_plain_line(text):
-        return (*(command.own_shell or [SH]), "-c", text), None
+        return (*(command.own_shell or [SH]), "-c", text), {}, False
     from quzenixd.shell.invocation import invocation
 
     return invocation(text, command.bash, has_success_codes=command.has_success_codes)

@@ -56,7 +56,7 @@ def _failed_step(report: Report, status: int) -> Attempt | None:
     if failure is None:
         return None
     line = failure.line if report.note["form"] == "script" else None
-    cause = StepFailed(failure.code, line, failure.program, failure.code in success_codes)
+    cause = StepFailed(failure.code, line, failure.program, failure.has_started and failure.code in success_codes)
     return Attempt("exit_code", failure.code, detail=None if cause == StepFailed(failure.code) else cause)
 
 

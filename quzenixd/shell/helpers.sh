@@ -1,8 +1,7 @@
 # What a changed script calls. Each call has its trace thrown away, so `set -x` shows only the script's own steps.
 # A helper that stands between two steps returns the status that it found, so that $? is kept.
 
-unset QUZENIXD_HELPERS QUZENIXD_STEP_LOG
-_qz_stages=0 _qz_between= _qz_flags= _qz_depth= _qz_jobs=()
+_qz_stages=0 _qz_between= _qz_flags= _qz_depth= _qz_failed_stage= _qz_jobs=()
 
 _qz_log() {
   builtin printf '%s %s %s %s %s\n' "$1" "${2-0}" "${3-0}" "$BASH_SUBSHELL" "${4-}" >&59 || :
@@ -25,10 +24,10 @@ _qz_leave() {
   return "$status"
 }
 
-# It stands in place of &&, where bash would not stop at a failure.
+# The rest of a list with && is left out.
 _qz_and() {
   local status=$?
-  ((status == 0)) || _qz_log skipped "$1" "$status" "${2-}"
+  _qz_log skipped "$1" "$status" "${2-}"
   return "$status"
 }
 
@@ -36,7 +35,8 @@ _qz_and() {
 _qz_failed() {
   local status=$?
   [[ $_qz_between ]] || ((_qz_stages && status == 141)) && return 0
-  [[ $- != *e* ]] || _qz_log failed "$1" "$status" "$2"
+  [[ $- != *e* ]] || _qz_log failed "$1" "$status" "${_qz_failed_stage:-$2}"
+  _qz_failed_stage=
   # Without `set -E` of its own, the script's trap is not for functions and subshells.
   [[ $_qz_depth ]] && ((${#FUNCNAME[@]} + BASH_SUBSHELL > _qz_depth)) && return 0
   return "$status"
@@ -80,6 +80,17 @@ _qz_after_stage() {
   ((status == 0 || status == 141 || status == ${3-0})) && return 0
   _qz_log stage "$1" "$status" "$2"
   return "$status"
+}
+
+# The last stage was a question, and the others were not.
+_qz_check_stages() {
+  while (($# > 1)); do
+    if (($1)) && [[ -o pipefail ]]; then
+      _qz_failed_stage=2
+      return "$1"
+    fi
+    shift
+  done
 }
 
 # A plain `wait` succeeds whatever became of the jobs.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,43 +11,76 @@ from quzenixd.shell.forms import SH, Form, form_of, without_env
 from quzenixd.shell.reading import read
 
 _CHANGES_THE_GRAMMAR = re.compile(r"\b(?:extglob|expand_aliases)\b")
-_ARGUMENT_CHARACTERS = 30_000  # Linux takes 128 KiB in one argument
+_NAMES_ITS_FILE = re.compile(r"\$\{?0|BASH_SOURCE")
+_PART_CHARACTERS = 30_000  # Linux takes 128 KiB in one variable
+_NO_TRACE = "{ _qz_trace=${-//[^x]}; set +x; } 2>/dev/null"
+_TRACE = "[[ -z $_qz_trace ]] || set -x"
 # bash keeps a descriptor that a redirection has replaced, just above the new one, and closes it in each program.
-# So the step log is 59 to the shell alone, and lvm does not warn of a leak.
-_DRIVER = (
-    'exec 57>&"$QUZENIXD_STEP_LOG" 58>&57 {QUZENIXD_STEP_LOG}>&-; eval "$QUZENIXD_HELPERS"; '
-    'printf -v _qz_script %s "$@"; set --; { exec 57>&- 58>&-; eval "$_qz_script"; } 57>&58'
+# So the step log is 59 to the shell alone, and lvm does not warn of a leak. A script that starts itself again has none.
+_OPEN_LOG = (
+    'if [[ ${QUZENIXD_STEP_LOG-} ]]; then exec 57>&"$QUZENIXD_STEP_LOG" {QUZENIXD_STEP_LOG}>&-; '
+    "else exec 57>/dev/null; fi; exec 58>&57; unset QUZENIXD_STEP_LOG"
 )
+_RUN = '{ exec 57>&- 58>&-; eval "$_qz_script"; } 57>&58'
 _END = "\n{ _qz_mark end; } 2>/dev/null || builtin exit"
 # Many interpreters need a real file. Python also imports from that file's folder, so the folder is a private one.
-_FROM_A_FILE = (
+_MAKE_FILE = (
     "folder=$(command -p mktemp -d) || exit 126; trap 'command -p rm -rf \"$folder\"' EXIT; trap : HUP INT TERM; "
-    'printf %s "$1" >"$folder/script" || exit 126; shift; "$@" "$folder/script"'
+    'file=$folder/${QUZENIXD_JOB:-script}; printf %s "$_qz_text" >"$file" && command -p chmod u+x "$file" || exit 126'
 )
 
 
 class Invocation(NamedTuple):
     arguments: tuple[str, ...]
-    helpers: str | None = None  # for the variable QUZENIXD_HELPERS. With them, the shell keeps a step log
+    variables: Mapping[str, str] = {}  # they carry the text, which `pgrep -f` in it must not find
+    logs_steps: bool = False
 
 
 @lru_cache(maxsize=1024)
 def invocation(text: str, bash: str | None, *, has_success_codes: bool) -> Invocation:
     form = form_of(text)
     if form.kind == "program":
-        return Invocation((SH, "-c", _FROM_A_FILE, SH, text, *form.interpreter))
+        return _from_a_file(text, form.interpreter)
     reading = read(text, has_success_codes=has_success_codes)
     if bash is None or not reading.needs_bash:
         return Invocation((SH, "-c", text))
 
-    script = reading.text
-    if not _CHANGES_THE_GRAMMAR.search(text):
-        # In one group, a script with a syntax error runs no step, and an error in arithmetic ends it.
-        script = f"{{ :; {script}\n\n}}"
-    script += _END
-    parts = [script[at : at + _ARGUMENT_CHARACTERS] for at in range(0, len(script), _ARGUMENT_CHARACTERS)]
     words = _bash_words(form, bash)
-    return Invocation((*words, "-c", _DRIVER, SH if form.is_for_sh else bash, *parts), _helpers(form))
+    if not (form.interpreter and _NAMES_ITS_FILE.search(text)):
+        take, variables = _carried(_enclosed(reading.text))
+        driver = f'{_NO_TRACE}; {take}; _qz_script=$_qz_text; {_OPEN_LOG}; eval "$QUZENIXD_HELPERS"; '
+        driver += f"unset QUZENIXD_HELPERS; {_RUN}"
+        arguments = (*words, "-c", driver, SH if form.is_for_sh else bash)
+        return Invocation(arguments, variables | {"QUZENIXD_HELPERS": _helpers(form)}, logs_steps=True)
+
+    # All of it stands on the file's second line, so that each line of the script keeps its number.
+    script = _on_one_line(_enclosed(reading.text.partition("\n")[2]))
+    driver = f"{_NO_TRACE}; {_OPEN_LOG}; eval {_on_one_line(_helpers(form))}; _qz_script={script}; {_RUN}"
+    first_line = bash if form.is_for_sh else " ".join(form.interpreter)
+    return _from_a_file(f"#!{first_line}\n{driver}\n", words)._replace(logs_steps=True)
+
+
+def _enclosed(script: str) -> str:
+    """In one group, a script with a syntax error runs no step, and an error in arithmetic ends it."""
+    if _CHANGES_THE_GRAMMAR.search(script):
+        return f"{_TRACE}; {script}{_END}"
+    return f"{{ {_TRACE}; {script}\n\n}}{_END}"
+
+
+def _from_a_file(text: str, interpreter: tuple[str, ...]) -> Invocation:
+    take, variables = _carried(text)
+    return Invocation((SH, "-c", f'{take}; {_MAKE_FILE}; "$@" "$file"', SH, *interpreter), variables)
+
+
+def _carried(text: str) -> tuple[str, dict[str, str]]:
+    """The steps that put the text into `_qz_text`, and the variables that they take it from."""
+    starts = range(0, len(text), _PART_CHARACTERS)
+    parts = {f"QUZENIXD_TEXT_{number}": text[at : at + _PART_CHARACTERS] for number, at in enumerate(starts)}
+    return f"_qz_text={''.join(f'${name}' for name in parts)}; unset {' '.join(parts)}", parts
+
+
+def _on_one_line(text: str) -> str:
+    return "$'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
 
 
 def _bash_words(form: Form, bash: str) -> tuple[str, ...]:

@@ -9,8 +9,10 @@ from quzenixd.shell.syntax import Body, Command, Pipeline, Word
 GREPS = {"grep", "egrep", "fgrep", "zgrep", "bzgrep", "xzgrep", "zstdgrep", "rg"}
 WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "chronic", "cronic", "time", "setsid"}
 _FIND_PROCESSES = {"pgrep", "pidof"}
-_ONLY_ANSWER = {"test", "[", "let", "cmp", "which", "type", "hash", *_FIND_PROCESSES}
-_ANSWER_WITH = {"command": "-v", "kill": "-0"}
+_ONLY_ANSWER = {"test", "[", "let", "cmp", "which", "type", "hash", "id", "getent", "tty", *_FIND_PROCESSES}
+_ANSWER_WITH = {"command": {"-v"}, "kill": {"-0"}, "diff": {"-q"}, "systemctl": {"is-active", "is-enabled"}}
+# These do not die of SIGPIPE, and exit with a code of their own.
+_CODE_AT_A_CLOSED_PIPE = {"curl": 23, "wget": 3, "xargs": 125}
 PREPARATIONS = {"", "cd", ".", "source", "export", "local", "umask", "ulimit", "set", "sleep"}
 _LEAVE = {"exit", "return", "continue", "break"}
 _WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*")
@@ -39,6 +41,12 @@ def searches(command: Command) -> bool:
     return real_program(command) in GREPS or real_program(command) in _FIND_PROCESSES
 
 
+def code_at_a_closed_pipe(command: Command, later: list[Command]) -> int:
+    """0 unless one of the later stages stops reading when it has had enough."""
+    stops_early = any(real_program(each) == "head" or (searches(each) and is_quiet(each)) for each in later)
+    return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if stops_early else 0
+
+
 def is_quiet(command: Command) -> bool:
     return any(_QUIET.fullmatch(word.text) for word in command.words)
 
@@ -54,7 +62,7 @@ def answers(pipeline: Pipeline, functions: Container[str] = ()) -> bool:
     if program in GREPS:
         return is_quiet(command) or _output_is_dropped(command)
     if program in _ANSWER_WITH:
-        return [word.text for word in unwrapped(command.words)[1:2]] == [_ANSWER_WITH[program]]
+        return any(word.text in _ANSWER_WITH[program] for word in unwrapped(command.words)[1:3])
     return program in _ONLY_ANSWER or program in functions
 
 

@@ -29,7 +29,9 @@ def read(text: str, *, has_success_codes: bool) -> Reading:
     strict = make_strict(text, body, is_script=kind == "script")
     changes = strict.changes
     if kind == "line":
-        changes = [change for change in changes if change.kind != "and" or has_success_codes]
+        changes = [
+            change for change in changes if change.kind == "stage" or (change.kind == "and" and has_success_codes)
+        ]
         changes += [Change(1, "redirection")] * is_misread_by_dash(body)
         if not changes:
             return Reading(False, text, [])

@@ -11,6 +11,7 @@ class Failure(NamedTuple):
     code: int
     line: int | None = None
     program: str | None = None
+    has_started: bool = True  # false if one of its redirections failed
 
 
 class _Record(NamedTuple):
@@ -40,6 +41,9 @@ def failure(log: str, status: int, success_codes: Container[int]) -> Failure | N
     got_to_the_end = any(record.kind in ("last", "end") for record in step)
     if end and stopped and status == 0:
         status = end.code  # a trap has hidden it
+    kinds = {record.kind for record in step}
+    if "opening" in kinds and "last" not in kinds:
+        return Failure(status, end.line if end and stopped else None, has_started=False)
     if status in success_codes and got_to_the_end and not earlier:
         return None
 

@@ -6,6 +6,7 @@ The helpers that it calls are in `helpers.sh`, and `step_log.py` reads what they
 import re
 from bisect import bisect
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from quzenixd.shell import programs
@@ -14,9 +15,11 @@ from quzenixd.shell.survey import Survey
 from quzenixd.shell.syntax import Body, Chain, Command, Pipeline, Substitution, Word
 
 _DECLARATIONS = ("local", "export", "declare", "readonly", "typeset")
+_STAGES_LOOKED_AT = 10
 _LONE_VARIABLE = re.compile(r'"?\$(?:\w+|\{\w+(?::?-\w*)?\})"?')
 _ERRTRACE = re.compile(r"\bset\s+(?:-\w+\s+)*-\w*E|errtrace")
 _SEES_THE_LAST_COMMAND = re.compile(r"PIPESTATUS|\$\{?_\b")
+_SEES_THE_STATUS = re.compile(r"PIPESTATUS|\$\?")
 _PLAIN_NAME = re.compile(r"\w[\w.+-]{0,59}", re.ASCII)
 
 
@@ -24,7 +27,7 @@ class Change(NamedTuple):
     """A place where a script can end in another way than it does under `bash -e -o pipefail`, or a line under sh."""
 
     line: int
-    kind: str  # stage, and, guard, assignment, wait or redirection
+    kind: str  # stage, search, and, guard, assignment, wait or redirection
 
 
 class Strict(NamedTuple):
@@ -34,7 +37,8 @@ class Strict(NamedTuple):
 
 class _Context(NamedTuple):
     is_asked: bool = False  # its status is the answer to a question
-    status_is_seen: bool = False  # it is in a function that is asked somewhere
+    status_is_seen: bool = False  # the next step reads it, or it is in a function that is asked somewhere
+    in_function: bool = False
     in_last_stage: bool = False
 
 
@@ -78,12 +82,18 @@ class _Writer:
 
     def body(self, body: Body, context: _Context) -> list[_Edit]:
         edits = []
-        for chain in body:
-            edits.append(_Edit(chain.start, chain.end, self._chain(chain, context, is_last=chain is body[-1])))
-            if chain.ampersand is not None and self._is_script and self._survey.waits_for_work:
+        for chain, following in zip_longest(body, body[1:]):
+            inner = context._replace(status_is_seen=True) if following and self._sees_the_status(following) else context
+            edits.append(_Edit(chain.start, chain.end, self._chain(chain, inner, is_last=following is None)))
+            is_work = not self._may_find_nothing(chain.pipelines[-1])
+            if chain.ampersand is not None and self._is_script and self._survey.waits_for_work and is_work:
                 started = _quietly(f"_qz_started {self._line(chain.start)}")
                 edits.append(_Edit(chain.ampersand, chain.ampersand + 1, f"& {started}; "))
         return edits
+
+    def _sees_the_status(self, chain: Chain) -> bool:
+        first_line = self._text[chain.start : min(chain.end, chain.start + 200)].partition("\n")[0]
+        return bool(_SEES_THE_STATUS.search(first_line))
 
     def _line(self, at: int) -> int:
         return bisect(self._line_ends, at) + 1
@@ -98,12 +108,13 @@ class _Writer:
         first_step = len(pipelines) if context.is_asked else self._survey.first_step(chain)
         texts = []
         for index, pipeline in enumerate(pipelines):
-            is_asked = index < first_step or (index < len(pipelines) - 1 and self._answers(pipeline))
+            is_guard = index < len(pipelines) - 1 and self._answers(pipeline)
+            is_asked = index < first_step or (is_guard and not self._has_steps_as_stages(pipeline))
             texts.append(self._pipeline(pipeline, context._replace(is_asked=is_asked or pipeline.negated)))
 
         # A false guard would be the status of what the list ends, and so fail that.
-        guards_are_ifs = is_last and self._is_script and not context.status_is_seen and not context.is_asked
-        guards_are_ifs = guards_are_ifs and not self._answers(pipelines[-1])
+        is_seen = context.is_asked or context.status_is_seen or (context.in_function and self._survey.has_errexit_off)
+        guards_are_ifs = is_last and self._is_script and not (is_seen or self._answers(pipelines[-1]))
         rest_is_asked = first_step > chain.after_last_or
         if rest_is_asked and not (guards_are_ifs and all(map(self._answers, pipelines[:-1]))):
             return self._joined(chain, texts, 0, len(pipelines))
@@ -114,6 +125,8 @@ class _Writer:
             pipeline = pipelines[index]
             if not (self._answers(pipeline) or programs.prepares(pipeline)):
                 guards_are_ifs = guards_are_ifs and self._is_a_switch(pipeline)  # a test after work checks that work
+            if "BASH_SOURCE" in self._text[pipeline.start : pipeline.end]:
+                guards_are_ifs = False  # where the script has no file, this would skip all of its work
             links = self._links(pipeline, as_if=guards_are_ifs, is_alone=index > first or first == 0)
             operator = chain.operators[index].start
             before, after = self._text[pipeline.end : operator], self._text[operator + 2 : pipelines[index + 1].start]
@@ -129,19 +142,27 @@ class _Writer:
 
     def _links(self, pipeline: Pipeline, *, as_if: bool, is_alone: bool) -> tuple[str, str, str]:
         """What stands before this pipeline, in place of the && after it, and at the end of its list."""
+        line = self._line(pipeline.start)
         if self._answers(pipeline):
             if as_if:
                 self._note(pipeline.start, "guard")
-            return ("if ", "; then", "; fi") if as_if else ("", "&& {", "; }")
+            if not self._has_steps_as_stages(pipeline):
+                return ("if ", "; then", "; fi") if as_if else ("", "&& {", "; }")
+            self._note(pipeline.start, "and")
+            answer_is_no = "" if as_if else f"{_aside('false')}; "
+            return "if ", "; then", f"; else {_quietly('_qz_check_stages ${PIPESTATUS[@]}')}; {answer_is_no}fi"
 
         self._note(pipeline.start, "and")
-        proceed = _quietly(f"_qz_and {self._line(pipeline.start)} {_name(pipeline.commands[-1])}")
+        # `case` runs no command, so the rest of the list still sees $_ and PIPESTATUS.
+        middle, end = "; case $? in (0)", f";; (*) {_aside(f'_qz_and {line} {_name(pipeline.commands[-1])}')};; esac"
         if is_alone and self._is_a_switch(pipeline):
             is_on = f"[[ {pipeline.commands[0].words[0].text} != false ]]"
-            if as_if:
-                return f"if {is_on}; then ", f"; {proceed} && {{", "; }; fi"
-            return f"{is_on} && {{ ", f"; {proceed} && {{", "; }; }"
-        return "{ ", f"; {proceed} && {{", "; }; }"
+            return (f"if {is_on}; then ", middle, f"{end}; fi") if as_if else (f"{is_on} && {{ ", middle, f"{end}; }}")
+        return "{ ", middle, f"{end}; }}"
+
+    def _has_steps_as_stages(self, pipeline: Pipeline) -> bool:
+        """In `dump | grep -q x && …` only the grep is a question."""
+        return self._is_script and len(pipeline.commands) > 1 and not pipeline.negated
 
     def _answers(self, pipeline: Pipeline) -> bool:
         is_lock = not self._is_script and programs.has_a_code_for_a_busy_lock(pipeline.commands[-1])
@@ -160,19 +181,31 @@ class _Writer:
             return self._text[pipeline.start : last.start] + self._command(last, context)
 
         self._note(pipeline.start, "stage")
-        edits = [_Edit(stage.start, stage.end, self._stage(stage, context)) for stage in stages]
+        edits = [
+            _Edit(stage.start, stage.end, self._stage(index, pipeline, context)) for index, stage in enumerate(stages)
+        ]
         edits.append(_Edit(last.start, last.end, self._command(last, context._replace(in_last_stage=True))))
         text = self.spliced(pipeline.start, pipeline.end, edits)
-        if context.is_asked or context.in_last_stage or _SEES_THE_LAST_COMMAND.search(text):
+        if context.is_asked or context.in_last_stage or pipeline.negated or _SEES_THE_LAST_COMMAND.search(text):
             return text
         return f"{{ {_aside('_qz_mark step')}; {text}; }}"
 
-    def _stage(self, command: Command, context: _Context) -> str:
+    def _stage(self, index: int, pipeline: Pipeline, context: _Context) -> str:
+        command = pipeline.commands[index]
         text = self._command(command, context._replace(in_last_stage=True))
-        judge = f"_qz_after_stage {self._line(command.start)} {_name(command)}"
-        if programs.searches(command):
-            return f"{{ ( {text} ) || {_aside(f'{judge} 1')}; }}"
-        return f"{{ {_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; {text} ); {_aside(judge)}; }}"
+        if context.is_asked and not self._is_script and programs.answers(pipeline._replace(negated=False)):
+            return f"{{ ( {text} ) || :; }}"  # on one line the last stage alone gives the answer, as under sh
+
+        excused = programs.code_at_a_closed_pipe(command, pipeline.commands[index + 1 : index + _STAGES_LOOKED_AT])
+        # A script that looks at the status, or sets pipefail itself, wants to know that nothing was found.
+        wants_the_answer = context.is_asked or context.status_is_seen or self._survey.has_own_pipefail
+        if programs.searches(command) and not (self._is_script and wants_the_answer):
+            self._note(command.start, "search")
+            excused = 1
+        judge = _aside(f"_qz_after_stage {self._line(command.start)} {_name(command)} {excused}")
+        if excused or _SEES_THE_LAST_COMMAND.search(self._text, command.start, command.end):
+            return f"{{ ( {text} ) || {judge}; }}"
+        return f"{{ {_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; {text} ); {judge}; }}"
 
     # Commands.
 
@@ -181,7 +214,9 @@ class _Writer:
             name = command.operands[0].text
             if name in self._survey.exported:
                 return self._text[command.start : command.end]
-            context = _Context(status_is_seen=name in self._survey.asked)
+            context = _Context(
+                name in self._survey.handlers, status_is_seen=name in self._survey.asked, in_function=True
+            )
 
         edits = [edit for body in command.conditions for edit in self.body(body, context._replace(is_asked=True))]
         edits += [edit for body in command.bodies for edit in self.body(body, context)]
@@ -192,15 +227,25 @@ class _Writer:
         if name == "wait" and self._is_script and self._survey.waits_for_work:
             self._note(command.start, "wait")
             edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_wait"))
-        text = self.spliced(command.start, command.end, edits)
-
         if name == "exec" and len(command.words) > 1:
             before.append(_aside(f"_qz_leave {self._line(command.start)}"))
-        if command in self._survey.last_steps and not _SEES_THE_LAST_COMMAND.search(text):
+        elif command in self._survey.last_steps and not _SEES_THE_LAST_COMMAND.search(
+            self._text, command.start, command.end
+        ):
             before += [] if context.in_last_stage else [_aside("_qz_mark step")]
-            before.append(_aside("_qz_mark last"))
+            before += self._mark_as_last(command, edits)
+        text = self.spliced(command.start, command.end, edits)
         steps = [*before, text, *self._after(command)]
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
+
+    def _mark_as_last(self, command: Command, edits: list[_Edit]) -> list[str]:
+        """Behind its redirections, so that the failure of one is not taken for the program's own code."""
+        mark, words = _aside("_qz_mark last"), command.words
+        ends_in_redirections = words and command.redirections and command.redirections[0].target.start > words[-1].end
+        if not ends_in_redirections or command.program == "exec":
+            return [mark]
+        edits += [_Edit(command.start, command.start, f"{{ {mark}; "), _Edit(words[-1].end, words[-1].end, "; }")]
+        return [_aside("_qz_mark opening")]
 
     def _after(self, command: Command) -> list[str]:
         sets_trap = command.program == "trap" and any(word.text.upper() == "ERR" for word in command.words)
@@ -217,12 +262,19 @@ class _Writer:
         dependent = _dependent(command, self._text)
         assigned = [each for word in assignments for each in word.substitutions if each.opener in ("$(", "`")]
         hidden = {each.start for each in (assigned if command.words else assigned[:-1]) if each.always_runs} - dependent
-        strict = {each.start for each in assigned if _runs_something(each)}
+        strict = {
+            each.start
+            for each in assigned
+            if _runs_something(each) and not any(map(self._sees_the_status, each.body[1:]))
+        }
         steps: list[str] = []
         for each in (each for word in command.all_words for each in word.substitutions):
             if command.words and each.start in dependent:
                 continue  # only its first command would see the earlier assignment
-            inner = self.body(each.body, _Context(is_asked=context.is_asked, in_last_stage=True))
+            is_never_judged = each.opener in ("<(", ">(")
+            inner = self.body(
+                each.body, context._replace(is_asked=context.is_asked or is_never_judged, in_last_stage=True)
+            )
             if each.start in strict:
                 inside = each.start + len(each.opener)
                 inner.append(_Edit(inside, inside, f"{_aside('_qz_restore')}; "))

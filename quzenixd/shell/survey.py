@@ -9,7 +9,8 @@ from quzenixd.shell.syntax import Body, Chain, Command, chains_in, commands_in
 
 _LOOPS = ("for", "select", "while", "until")
 _PRINT_FUNCTIONS = ("export", "declare", "typeset")
-_END_JOBS = re.compile(r"\b(?:p?kill|killall|disown)\b")
+_END_JOBS = ("kill", "pkill", "killall", "disown")
+_OWN_PIPEFAIL = re.compile(r"\bset\s[-\w ]*\bpipefail\b")
 _ERREXIT_OFF = re.compile(r"\bset\s+(?:\+\w*e|\+o\s+errexit)")
 
 
@@ -24,14 +25,20 @@ class Survey:
             if programs.only_answers(function, self.answering):
                 self.answering.add(name)
         # Somebody may look at the status of these.
-        self.asked = set(self._functions) if _ERREXIT_OFF.search(text) else self._asked_functions(body)
+        self.asked = self._asked_functions(body)
+        self.has_errexit_off = bool(_ERREXIT_OFF.search(text))
+        self.has_own_pipefail = bool(_OWN_PIPEFAIL.search(text))
+        # A clean-up should get as far as it can.
+        traps = " ".join(word.text for command in commands if command.program == "trap" for word in command.words[1:2])
+        self.handlers = self._functions.keys() & set(re.findall(r"[\w:.-]+", traps))
         # These run in another shell, which does not have the helpers.
         self.exported = {name for command in commands for name in self._exported_by(command)}
         self.last_steps = set(self._last_steps(body))
 
         waits = [command for command in commands if command.program == "wait"]
         has_plain_waits = bool(waits) and all(len(command.words) == 1 for command in waits)
-        self.waits_for_work = has_plain_waits and not _END_JOBS.search(text)
+        in_handlers = {command for name in self.handlers for command in commands_in(self._functions[name])}
+        self.waits_for_work = has_plain_waits and not any(map(_ends_jobs, set(commands) - in_handlers))
 
     def first_step(self, chain: Chain) -> int:
         """The index of the first pipeline that is not asked as a question by what follows it."""
@@ -76,3 +83,7 @@ class Survey:
                 yield command
             elif command.keyword not in (*_LOOPS, "function"):
                 bodies += command.bodies
+
+
+def _ends_jobs(command: Command) -> bool:
+    return programs.real_program(command) in _END_JOBS and not any(word.text == "-0" for word in command.words)

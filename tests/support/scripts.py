@@ -33,6 +33,25 @@ HEALTHY = {
     "line-guard-code": Script("test -f absent && prune", "", {"success_codes": [0, 1]}),
     "line-imported-lock": Script("exec 9>l; flock 9; flock -E 199 -n l dump && prune", "", {"success_codes": [0, 199]}),
     "own-shell": Script("broken | cat\necho next", "half\nnext\n", {"shell": "/bin/sh"}),
+    "line-question-is-the-last-stages": Script("{ echo OK; code 23; } | grep -q OK || prune", ""),
+    "closed-pipe-in-other-words": Script(
+        "seq 100000 | xargs -n 9 echo 2>/dev/null | head -1\n:", "1 2 3 4 5 6 7 8 9\n"
+    ),
+    "search-keeps-its-answer": Script(
+        "if dump | grep ERROR | cat; then prune; fi\npgrep -x no-such | cat || echo down", "down\n"
+    ),
+    "search-keeps-its-status": Script("set +e\ndump | grep no | cat\necho ${PIPESTATUS[*]}", "0 1 0\n"),
+    "search-in-background": Script("grep no /dev/null &\nwait\necho next", "next\n"),
+    "last-argument": Script(
+        'mkdir -p out && cd "$_" && basename "$PWD"\ndump | cat && echo ${PIPESTATUS[*]}', "out\ndata\n0 0\n"
+    ),
+    "status-in-substitution": Script("x=$(code 3; echo $?)\nexport T=$(tty)\necho $x", "3\n"),
+    "process-substitution": Script("cat <(false && prune; echo next)\n:", "next\n"),
+    "clean-up-goes-on": Script("tidy() {\n  false && prune\n  echo tidy\n}\ntrap tidy EXIT", "tidy\n"),
+    "own-text-is-no-process": Script("if pgrep -f no-such-daemon-7; then prune; fi\n:", ""),
+    "own-file": Script('#!/bin/bash\nmain() { basename "$0"; }\n[[ ${BASH_SOURCE[0]} == "$0" ]] && main', "own-file\n"),
+    "own-file-again": Script('#!/bin/bash\n[ -z "$NICED" ] && NICED=1 exec nice "$0"\nyes | head -1', "y\n"),
+    "trace-by-name": Script("#!/bin/bash -x\n: a", "++ : a\n"),
     "sigpipe": Script("seq 1000000 | sort -n | head -1\necho next", "1\nnext\n"),
     "sigpipe-last": Script("echo first\nyes | head -1", "first\ny\n"),
     "sigpipe-strict-mode": Script("set -euo pipefail\nIFS=$'\\n\\t'\nx=$(yes | head -1)\necho $x", "y\n"),
@@ -91,9 +110,9 @@ HEALTHY = {
         "f() { dump | cat && echo $1; }\nexport -f f\necho x | xargs bash -c 'f $0'", "data\nx\n"
     ),
     "extglob": Script("shopt -s extglob\ncase ab in @(ab|cd)) echo yes;; esac", "yes\n"),
-    "trace": Script("set -x\ntrue && : next", "++ true\n++ : next\n"),
+    "trace": Script("set -x\ntrue | true\n: next", "++ true\n++ true\n++ : next\n"),
     "no-descriptor-leaks": Script(
-        "exec 10>/dev/null\nls /proc/self/fd | cat; env | grep -c '^QUZENIXD_[HS][ET]\\|^_qz' || :",
+        "exec 10>/dev/null\nls /proc/self/fd | cat; env | grep -c '^QUZENIXD_[HST][ET]\\|^_qz' || :",
         "0\n1\n10\n2\n3\n0\n",
     ),
     "stdin": Script("cat | tr a-z A-Z\necho $#", "IN\n0\n", {"stdin": "in\n"}),
@@ -124,10 +143,23 @@ FAILING = {
     "line-guard": Script("test -f absent && prune", "exit code 1"),
     "line-code-in-stage": Script("code 24 | cat", "exit code 24 from code" + TOO_EARLY, RSYNC),
     "line-code-before-and": Script("code 24 && prune", "exit code 24 from code" + TOO_EARLY, RSYNC),
-    "line-code-hides-stage": Script("broken | code 24", "exit code 1 from broken", RSYNC),
+    "line-code-hides-stage": Script("code 1 | code 24", "exit code 1 from code", RSYNC),
     "step": Script("dump\nbroken\nprune", "exit code 1 on line 2"),
     "same-line": Script("dump\nbroken; prune", "exit code 1 on line 2"),
     "after-a-question": Script("f() { broken | cat; }\nf || :\nbroken\nprune", "exit code 1 on line 3"),
+    "search-with-a-way-out": Script("x=$(dump | grep no | cat) || exit 3\nprune", "exit code 3 on line 1"),
+    "search-under-own-pipefail": Script(
+        "set -o pipefail\nx=$(dump | grep no | cat)\nprune", "exit code 1 from grep on line 2"
+    ),
+    "stage-of-a-question": Script("broken | grep -q data && dump\nprune", "exit code 1 from broken on line 1"),
+    "background-with-a-trap": Script("trap 'kill 0' INT\ncode 3 &\nkill -0 $$\nwait\nprune", "exit code 3 on line 2"),
+    "own-file-fails": Script('#!/bin/bash\n: "$0"\nbroken && dump\nprune', "exit code 1 on line 3"),
+    "own-file-fails-again": Script(
+        '#!/bin/bash\n[ "$A" ] || A=1 exec "$0"\nbroken && dump\nprune', "exit code 1 on line 2"
+    ),
+    "no-file-for-its-name": Script('f() { dump; }\n[[ $BASH_SOURCE == "$0" ]] && f', "exit code 1"),
+    "line-redirection": Script("dump | cat >absent/x", "exit code 1", {"success_codes": [0, 1]}),
+    "redirection": Script("dump\ndump >absent/x", "exit code 1 on line 2", {"success_codes": [0, 1]}),
     "not-found": Script("\n\nno-such-program\nprune", "exit code 127 on line 3"),
     "stage": Script("dump\nbroken | gzip >y.gz\nprune", "exit code 1 from broken on line 2"),
     "stage-over-lines": Script("dump |\n  code 3 |\n  cat\nprune", "exit code 3 from code on line 2"),
@@ -173,7 +205,7 @@ FAILING = {
     "code-in-loop": Script(":\nfor n in 24 0; do code $n; done", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
     "code-in-stage": Script(":\ncode 24 | cat", "exit code 24 from code on line 2" + TOO_EARLY, RSYNC),
     "code-of-subshell": Script("(exit 24)\nprune", "exit code 24 on line 1" + TOO_EARLY, RSYNC),
-    "code-hides-stage": Script(":\nbroken | code 24", "exit code 1 from broken on line 2", RSYNC),
+    "code-hides-stage": Script(":\ncode 1 | code 24", "exit code 1 from code on line 2", RSYNC),
     "zero-is-no-success": Script("dump\ndump", "exit code 0", {"success_codes": [1]}),
     "sh-by-name": Script("#!/bin/sh\nbroken | cat && dump\nprune", "exit code 1 from broken on line 2"),
     "bash-by-name": Script("#!/bin/bash -u\nbroken && dump\nprune", "exit code 1 on line 2"),

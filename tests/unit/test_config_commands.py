@@ -77,6 +77,7 @@ def test_a_line_in_which_sh_hides_nothing_starts_as_it_did(read, line):
         ("a\nb && c\nd && e\nf", {}, ["before && now ends the script (its lines 2, 3)"]),
         ("a\nexport B=$(c)", {}, ["inside $(…) in an assignment now ends the script (its line 2)"]),
         ("a\n[ -f b ] && c", {}, ["no longer a failure (its line 2)"]),
+        ("a\ngrep b | c", {}, ["finds nothing no longer fails"]),
         ("a &\nwait", {}, ["`wait` now fails"]),
         ("a\nb", {"success_codes": [0, 24]}, ["success_codes now judges"]),
         ("#!/bin/zsh\na", {}, ["chooses the interpreter"]),

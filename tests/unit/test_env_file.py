@@ -72,6 +72,7 @@ def test_any_file_gives_values_or_a_line_that_is_in_it(text):
     ("text", "message"),
     [
         ("A=1\nsource other.env", "line 2: it is not NAME=value"),
+        ("DB_PASSWORD=ab${cd}ef", r"line 1: \$\{…\} is not set"),
         ("A=1\nB+=2", "line 2: it is not NAME=value"),
         ("A='1\n2'\nB=\"x", "line 3: a quote is not closed"),
         ('A="one\nB="two words"', "line 1: more follows a value of several lines"),

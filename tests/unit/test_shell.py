@@ -20,9 +20,9 @@ BASH = "/bin/bash"
 
 def run(script):
     """The failure, if any, and the output."""
-    arguments, helpers = invocation(script, BASH, has_success_codes=True)
+    arguments, variables, _ = invocation(script, BASH, has_success_codes=True)
     with os.fdopen(os.memfd_create("steps"), "rb") as log:
-        env = {"PATH": os.defpath, "QUZENIXD_HELPERS": helpers, "QUZENIXD_STEP_LOG": str(log.fileno())}
+        env = {"PATH": os.defpath, **variables, "QUZENIXD_STEP_LOG": str(log.fileno())}
         done = subprocess.run(arguments, env=env, pass_fds=[log.fileno()], input="", capture_output=True, text=True)
         log.seek(0)
         return step_log.failure(log.read().decode(), done.returncode, (0, 24)), done.stdout + done.stderr

@@ -1,5 +1,6 @@
 """The variables that cron on this machine gives a job, besides those of its crontab."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ def default_variables(root: Path) -> dict[str, str]:
 
 
 def names(root: Path) -> set[str]:
-    found = {*ALWAYS_SET, "TZ"}
+    found = {*ALWAYS_SET, *(os.environ.keys() & {"TZ"})}
     for path in READ_BY_CRON:
         with suppress(OSError, ValueError):
             found.update(each.name for each in env_file.parse((root / path[1:]).read_bytes()))
