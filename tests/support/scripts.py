@@ -110,7 +110,7 @@ HEALTHY = {
         "f() { dump | cat && echo $1; }\nexport -f f\necho x | xargs bash -c 'f $0'", "data\nx\n"
     ),
     "extglob": Script("shopt -s extglob\ncase ab in @(ab|cd)) echo yes;; esac", "yes\n"),
-    "trace": Script("set -x\ntrue | true\n: next", "++ true\n++ true\n++ : next\n"),
+    "trace": Script("set -x\ntest a && : next", "++ test a\n++ : next\n"),
     "no-descriptor-leaks": Script(
         "exec 10>/dev/null\nls /proc/self/fd | cat; env | grep -c '^QUZENIXD_[HST][ET]\\|^_qz' || :",
         "0\n1\n10\n2\n3\n0\n",
