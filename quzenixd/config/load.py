@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.config import chains, host_zone, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults, unknown_channel
-from quzenixd.config.reader import Findings, Reader, settle
+from quzenixd.config.reader import Findings, Place, Reader, settle
 from quzenixd.config.settings import Config, HttpLimits, Report, Web
 from quzenixd.config.sources import RULES, Sources
 from quzenixd.config.tree import Node
@@ -81,10 +81,36 @@ class Loaded:
 def load(sources: Sources, *, lenient: bool = False, wants_changes: bool = False) -> Loaded:
     """Raises BadConfig with every error. What is only out of reach becomes the fault of its job or channel.
 
-    `lenient`: what a config can run with is tolerated, so that a new rule stops no job.
+    `lenient`: what a config can run with is tolerated, so that a new rule stops no job. A reference whose value is
+    refused then counts as out of reach, since the text may be the same that ran yesterday.
     `wants_changes`: the caller reads `changed`, which takes time to fill.
     """
     findings = Findings(wants_changes=wants_changes, has_old_rules=sources.rules < RULES)
+    try:
+        return _attempt(sources, findings, lenient)
+    except BadConfig as error:
+        if lenient and (unfit := _blamed_references(findings, error.problems)):
+            without = Findings(wants_changes=wants_changes, has_old_rules=findings.has_old_rules, unfit=unfit)
+            with suppress(BadConfig):
+                return replace(_attempt(sources, without, lenient), tolerated=list(error.problems))
+        raise
+
+
+def _blamed_references(findings: Findings, masked: Sequence[Problem]) -> dict[Place, str]:
+    """For each error, the references at its key or below it."""
+    faulty = {(problem.file, problem.key) for problem in findings.errors}
+    messages = {(problem.file, problem.key): problem.message for problem in masked}
+    blamed = {}
+    for file, key in findings.with_references:
+        above = key
+        while above and (file, above) not in faulty:
+            above = above.rpartition(".")[0]
+        if above and (file, above) in messages:
+            blamed[file, key] = messages[file, above]
+    return blamed
+
+
+def _attempt(sources: Sources, findings: Findings, lenient: bool) -> Loaded:
     try:
         return _Loading(sources, findings, lenient).result()
     except BadConfig:
@@ -119,6 +145,7 @@ class _Loading:
         self._sources, self._lenient, self._budget = sources, lenient, tree.Budget()
         self._findings = findings
         self._without_jobs: list[Problem] = []
+        self._unknown_windows: list[str] = []
         self._main = Reader(sources.main, self._findings)
 
     def result(self) -> Loaded:
@@ -234,7 +261,7 @@ class _Loading:
                     reader.error(node.line, f"jobs.{name}", "duplicate job name, first at {}:{}".format(*places[name]))
                 places[name] = reader.file, node.line
                 if job := builder.read(reader, name, node, layers):
-                    jobs[name] = job
+                    jobs[name] = self._unless_window_unknown(job)
                     if job.after:
                         followers[name] = reader, reader.entries(node, "")["after"].line
                     ping_key = job.action.ping_key if isinstance(job.action, Watch) else ""
@@ -244,6 +271,12 @@ class _Loading:
             reader, line = followers[name]
             reader.error(line, f"jobs.{name}.after", message)
         return jobs
+
+    def _unless_window_unknown(self, job: Job) -> Job:
+        for window in self._unknown_windows:
+            if window in job.skip_during:
+                return replace(job, fault=f"the window {window} needs the value of a reference that cannot be used")
+        return job
 
     def _job_entries(self, reader: Reader, top: dict[str, Node]) -> Mapping[str, Node]:
         """A main file may well have no jobs, so for it the error depends on what it had before."""
@@ -262,7 +295,9 @@ class _Loading:
         windows = {}
         for typed, node in self._main.entries(section, "windows").items():
             name = self._name(self._main, typed, node, "windows")
-            windows[name] = read_window(self._main, node, f"windows.{name}", zone)
+            windows[name], lacks_a_value = read_window(self._main, node, f"windows.{name}", zone)
+            if lacks_a_value:
+                self._unknown_windows.append(name)
         return windows
 
     def _name(self, reader: Reader, typed: str, node: Node, where: str) -> str:

@@ -43,6 +43,8 @@ _OTHER_NAMES = {
     "working_dir": "cwd",
 }
 
+Place = tuple[str, str]  # a file, and the path of a key in it
+
 
 @dataclass(frozen=True)
 class Unknown:
@@ -63,6 +65,8 @@ class Findings:
     wants_changes: bool = False
     has_old_rules: bool = False
     refused: list[Problem] = field(default_factory=list)  # errors that a config can run with
+    with_references: list[Place] = field(default_factory=list)
+    unfit: Mapping[Place, str] = field(default_factory=dict)  # why a value from a reference counts as out of reach
 
 
 class Reader:
@@ -106,14 +110,23 @@ class Reader:
                 try:
                     found[name] = self._value(node, name, key.kind, where)
                 except ValueError as error:
-                    self.error(node.line, _within(where, name), str(error))
+                    if (self.file, _within(where, name)) not in self._findings.unfit:
+                        self.error(node.line, _within(where, name), str(error))
                     found[name] = Unknown()
                 except OutOfReach as missing:
                     self.out_of_reach(node.line, _within(where, name), str(missing))
                     found[name] = Unknown(f"{name}: {missing}", missing.value)
                 if self._references.just_read:
                     self._references.note_place(_within(where, name))
+                if self._references.just_used and (why := self._note_reference(_within(where, name))):
+                    found[name] = Unknown(f"{name}: the value of its reference was refused: {why}")
         return found
+
+    def _note_reference(self, where: str) -> str | None:
+        """Returns why its value must not be used, if it must not."""
+        self._references.just_used = False
+        self._findings.with_references.append((self.file, where))
+        return self._findings.unfit.get((self.file, where))
 
     def _unknown(self, name: str, keys: Mapping[str, Key], where: str) -> str:
         if misplaced := misplaced_keys.explain(name, where):
@@ -154,6 +167,8 @@ class Reader:
             with suppress(OSError):
                 self._references.watch(Path(value))
                 self._references.just_read.append(Path(value))
+        if name == "expect_body" and kind == "text" and isinstance(value, Secret) and not value.strip():
+            raise ValueError("it is empty")  # which would turn the check off
         if name == "body":
             self._references.masked |= credentials.in_form(value)
         return value

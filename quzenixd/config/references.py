@@ -21,6 +21,7 @@ class References:
         self.variables: set[str] = set()  # of this process, that the config uses. A name may have wildcards
         self.watched: dict[Path, WatchedFile] = {}
         self.just_read: list[Path] = []  # files whose place in the config has not been noted yet
+        self.just_used = False  # by the value that is being read
         self._files: dict[Path, str] = {}
 
     def note_place(self, place: str) -> None:
@@ -42,6 +43,7 @@ class References:
         def substitute(match: re.Match[str]) -> str:
             if not match[1]:
                 return "${"
+            self.just_used = True
             found = self._look_up(match, folder)
             if not public:
                 # A short variable with another name is more likely a stage or a port.

@@ -93,19 +93,21 @@ class Calendars:
         return in_vain
 
 
-def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> list[Period]:
+def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> tuple[list[Period], bool]:
+    """Its periods, and whether a value that one of them needs is out of reach."""
     nodes = node.value if isinstance(node.value, list) else [node]
     if not 0 < len(nodes) <= MOST_PERIODS:
         reader.error(node.line, where, f"a window has from 1 to {MOST_PERIODS:,} periods")
-        return []
+        return [], False
 
-    periods = []
+    periods, lacks_a_value = [], False
     for each in nodes:
         entries = reader.entries(each, where)
         found = reader.section(entries, keys_of(PeriodKeys), where)
         unread = [value for value in found.values() if isinstance(value, Unknown)]
         if any(value.why for value in unread):  # without it, jobs would run when they must not
-            reader.error(
+            lacks_a_value = True
+            reader.refuse(
                 each.line,
                 where,
                 "a window needs this value, and it is not available: write it here, not as a reference",
@@ -119,7 +121,7 @@ def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> list[
             continue
         for problem in filter(None, map(holidays.why_unfit, found.get("holidays") or ())):
             reader.refuse(entries["holidays"].line, f"{where}.holidays", problem)
-    return periods
+    return periods, lacks_a_value
 
 
 def _period(found: Mapping[str, Any], files_zone: ZoneInfo) -> Period:
