@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from quzenixd import __version__
-from quzenixd.config import accepting, last_good
+from quzenixd.config import accepting, last_good, rejections
 from quzenixd.config.load import Loaded
 from quzenixd.config.on_disk import OnDisk
 from quzenixd.config.settings import Config
@@ -262,10 +262,16 @@ class Daemon:
                 self._log.warning("config_warning", warning=f"cannot keep a copy of the config: {error.strerror}")
 
     def _reject(self, error: BadConfig) -> None:
-        self._log.error("config_rejected", errors=str(error))
-        if str(error) != self._rejected:  # the same mistake twice is one alert
-            self._engine.tasks.spawn(self._engine.notices.raise_alert(daemon_alerts.config_rejected(str(error))))
-        self._rejected = str(error)
+        errors = str(error)
+        self._log.error("config_rejected", errors=errors)
+        if errors != self._rejected and not rejections.was_told(self._folder, errors):
+            self._engine.tasks.spawn(self._tell_of_rejection(errors))
+        self._rejected = errors
+
+    async def _tell_of_rejection(self, errors: str) -> None:
+        await self._engine.notices.raise_alert(daemon_alerts.config_rejected(errors))
+        if self._rejected:  # or it was mended while the database was away
+            rejections.note_told(self._folder, errors)
 
     async def _reload_on_signal(self) -> None:
         with suppress(BadConfig, Refused):

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from quzenixd.config import rejections
 from quzenixd.config.load import Loaded, load
 from quzenixd.config.sources import Sources, exposed
 from quzenixd.errors import BadConfig, Exposed
@@ -14,6 +15,7 @@ DAMAGE = (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError)  
 
 def keep(folder: StateFolder, loaded: Loaded) -> None:
     """The files as typed: references stay references."""
+    rejections.forget(folder)
     copy = loaded.sources.dump()
     if folder.read(FILE_NAME) != copy:
         folder.write(FILE_NAME, copy)
