@@ -6,7 +6,7 @@ from quzenixd.core import deadlines, locks, runs, slots
 from quzenixd.core.draft import Draft
 from quzenixd.core.events import EndPinged, StartPinged
 from quzenixd.core.job import SIDE_BY_SIDE
-from quzenixd.core.reasons import Interrupted, NoPing
+from quzenixd.core.reasons import Interrupted, NoPing, SingleAttempt, TooFast
 from quzenixd.core.records import Attempt, JobState, Run
 from quzenixd.core.schedule import INSTANT, MANUAL, Span
 
@@ -34,8 +34,7 @@ def on_end(draft: Draft, event: EndPinged) -> None:
     running = draft.live()
     matching = [run for run in running if run.key == event.rid]
     # Another result is news, whatever its `rid`: a failure must not hide behind a success.
-    result = "succeeded" if event.exit_code == 0 else "failed"
-    if not matching and any(run.state == result for run in _lately_ended(draft, event.rid)):
+    if not matching and any(_has_heard(run, event) for run in _lately_ended(draft, event.rid)):
         return
     matching = matching or [run for run in running if event.rid is None or run.key is None]
     run = matching[-1] if matching else _begin(draft)
@@ -119,6 +118,13 @@ def _lately_ended(draft: Draft, rid: str | None) -> list[Run]:
         return []
     ended = (run for run in (*draft.before.ended_runs, *draft.runs) if run.key == rid and not run.live)
     return [run for run in ended if abs(draft.now - (run.finished_at or 0)) < _RID_SECONDS]
+
+
+def _has_heard(run: Run, event: EndPinged) -> bool:
+    """Whether this run, which has ended, knows what the ping says. It may have failed a success as too fast."""
+    if event.exit_code != 0:
+        return run.state == "failed"
+    return run.state == "succeeded" or (isinstance(run.reason, SingleAttempt) and isinstance(run.reason.cause, TooFast))
 
 
 def _lacks_a_success(state: JobState) -> bool:

@@ -30,3 +30,12 @@ def test_a_ping_that_is_sent_again_counts_once(pings, states):
         else:
             record.send(86400 + seconds, EndPinged, signal, b"", rid)
     assert [run.state for run in record.runs] == states
+
+
+def test_a_success_that_came_too_soon_counts_once():
+    record = Record(schedule="@every 86400s", ping_key="k" * 16, min_duration_seconds=5)
+    record.send(86400, StartPinged, "a")
+    for now in (86401, 86402, 86500):
+        record.send(now, EndPinged, 0, b"", "a")
+    assert [run.state for run in record.runs] == ["failed"]
+    assert [news for _, news in record.alerts] == ["opened"]
