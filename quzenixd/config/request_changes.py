@@ -9,7 +9,9 @@ _OF_UNKNOWN_FATE = (
     Attempt("timeout"),
     Attempt("connection"),
     Attempt("interrupted"),
-    *(Attempt("http_status", status=status) for status in retry.GATEWAY_STATUSES),
+    Attempt("redirect", status=302),
+    Attempt("too_fast"),
+    *(Attempt("http_status", status=status) for status in retry.UNKNOWN_FATE_STATUSES),
 )
 _REDIRECTS = (
     "this job, and any other HTTP job without expect_body, now fails if it is redirected to a maintenance, error or "

@@ -82,6 +82,7 @@ class Failure(Struct, frozen=True):
     attempts: tuple[FailedAttempt | Worded, ...]
     output: str  # its end
     output_bytes: int = 0  # of all of it
+    knows_fate: bool = False  # its cause is MaybeDone where that applies. Releases up to 2.0.0 did not note it
 
 
 class Claim(Struct, frozen=True, gc=False):

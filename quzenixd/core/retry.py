@@ -5,18 +5,27 @@ from collections.abc import Container, Iterator
 from quzenixd.core.job import Job, Request
 from quzenixd.core.reasons import (
     AttemptsUsed,
+    BadRedirect,
+    BodyMissing,
     Cause,
+    CouldNotStart,
+    HttpStatus,
     MaybeDone,
+    NetworkError,
     NotIdempotent,
     NotRetried,
     NotSentAgain,
     OutOfTime,
+    OutputRejected,
     Reason,
 )
-from quzenixd.core.records import Attempt
+from quzenixd.core.records import Attempt, Failure
 
 TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
-GATEWAY_STATUSES = (502, 504)  # the server behind the gateway may have got the request
+# A form's handler redirects when it is done. The others come from a gateway, whose server may have got the request.
+UNKNOWN_FATE_STATUSES = (302, 303, 502, 504, 520, 524)
+_BEFORE_SENDING = ("certificate", "own_files", "tls", "dns", "proxy", "request")
+_NOT_CONNECTED = ("connection refused", "no route to host", "network is unreachable")
 
 
 def status_in(status: int, patterns: Container[int | str]) -> bool:
@@ -25,10 +34,30 @@ def status_in(status: int, patterns: Container[int | str]) -> bool:
 
 def note_unknown_fate(job: Job, attempt: Attempt) -> None:
     """For an attempt whose request may have gone out. Says so in its cause, if doing the work twice could harm."""
-    if not isinstance(job.action, Request) or job.action.is_idempotent or attempt.outcome in ("success", "cancelled"):
+    if not _could_harm_twice(job) or attempt.outcome in ("success", "cancelled"):
         return
-    if attempt.status is None or (attempt.outcome == "http_status" and attempt.status in GATEWAY_STATUSES):
+    if attempt.status is None or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast":
         attempt.detail = MaybeDone(attempt.cause)
+
+
+def cause_with_fate(job: Job, failure: Failure) -> Cause:
+    """An earlier release did not note whether a request went out. So it did, unless its cause rules that out."""
+    if failure.knows_fate or not _could_harm_twice(job) or _is_known_undone(failure.cause):
+        return failure.cause
+    return MaybeDone(failure.cause)
+
+
+def _could_harm_twice(job: Job) -> bool:
+    return isinstance(job.action, Request) and not job.action.is_idempotent
+
+
+def _is_known_undone(cause: Cause) -> bool:
+    match cause:
+        case HttpStatus(status) | BadRedirect(status) | BodyMissing(status):
+            return status not in UNKNOWN_FATE_STATUSES
+        case NetworkError(problem, detail):
+            return problem in _BEFORE_SENDING or detail in _NOT_CONNECTED
+    return isinstance(cause, CouldNotStart | OutputRejected)
 
 
 def why_not_sent_again(job: Job, cause: Cause) -> Reason | None:

@@ -67,6 +67,7 @@ def on_owner_gone(draft: Draft, event: OwnerGone) -> None:
 def check_duration(job: Job, attempt: Attempt) -> None:
     if job.min_duration_seconds and attempt.outcome == "success" and attempt.duration < job.min_duration_seconds:
         attempt.outcome, attempt.detail = "too_fast", reasons.TooFast(job.min_duration_seconds)
+        retry.note_unknown_fate(job, attempt)
 
 
 def review_retry(draft: Draft, run: Run) -> None:
@@ -74,7 +75,7 @@ def review_retry(draft: Draft, run: Run) -> None:
     slots.settle_holds(draft)
     if _is_due(draft, run) and run.budget_from is not None:
         elapsed = draft.now - run.budget_from - holds.seconds_in_windows(draft, run) - _BUDGET_SLACK_SECONDS
-        unsafe = run.failure and retry.why_not_sent_again(draft.job, run.failure.cause)
+        unsafe = run.failure and retry.why_not_sent_again(draft.job, retry.cause_with_fate(draft.job, run.failure))
         if reason := unsafe or retry.why_exhausted(draft.job, run.attempt, elapsed):
             end(draft, run, "failed", reason)
 
@@ -227,7 +228,8 @@ def _failure(earlier: Failure | None, attempt: Attempt) -> Failure:
     attempts = earlier.attempts if earlier else ()
     attempts += (FailedAttempt(attempt.number, attempt.started_at, attempt.duration, attempt.cause),)
     output = attempt.output.rstrip()[-_OUTPUT_BYTES_KEPT:].decode(errors="replace")
-    return Failure(attempt.finished_at, attempt.cause, attempts[-_ATTEMPTS_TOLD:], output, attempt.output_bytes or 0)
+    told = attempts[-_ATTEMPTS_TOLD:]
+    return Failure(attempt.finished_at, attempt.cause, told, output, attempt.output_bytes or 0, knows_fate=True)
 
 
 def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> tuple[Result, Reason] | None:

@@ -26,6 +26,9 @@ def test_what_is_sent_again(site, target, hook, certificates, keep):
     target.answers = {
         "/to-refusing": redirect(307, refusing),
         "/to-drop": redirect(307, "/drop"),
+        "/moved": redirect(301, "/new"),
+        "/found": redirect(302, "/thanks"),
+        "/see-other": redirect(303, "/thanks"),
         "/closed": redirect(303, "/maintenance.html"),
     }
     brief = {"timeout_seconds": 2}
@@ -37,6 +40,13 @@ def test_what_is_sent_again(site, target, hook, certificates, keep):
         "bad-gateway": {"url": f"{target.url}/status/502", "retry_on": 502},
         "gateway-timeout": {"url": f"{target.url}/status/504"},
         "redirected": {"url": f"{target.url}/to-drop"},
+        "odd-origin": {"url": f"{target.url}/status/520"},
+        "slow-origin": {"url": f"{target.url}/status/524"},
+        "maintenance": {"url": f"{target.url}/closed"},
+        "found": {"url": f"{target.url}/found"},
+        "found-and-not-followed": {"url": f"{target.url}/found", "follow_redirects": False},
+        "see-other": {"url": f"{target.url}/see-other", "expect_body": "paid"},
+        "too-fast": {"url": target.url, "min_duration_seconds": 20},
     }
     again = {
         "refused": {"url": refusing},
@@ -44,7 +54,8 @@ def test_what_is_sent_again(site, target, hook, certificates, keep):
         "no-tunnel": {"url": "https://127.0.0.1:1/", "proxy": f"http://127.0.0.1:{silent.port}"} | brief,
         "untrusted": {"url": wants_certificate.url},
         "redirected-and-refused": {"url": f"{target.url}/to-refusing"},
-        "maintenance": {"url": f"{target.url}/closed"},
+        "moved": {"url": f"{target.url}/moved"},
+        "wrong-body": {"url": target.url, "expect_body": "paid"},
         "failed": {"url": f"{target.url}/status/500"},
         "unavailable": {"url": f"{target.url}/status/503"},
         "put": {"url": f"{target.url}/drop", "method": "PUT"},

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from quzenixd.core import events, reasons
 from quzenixd.core.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPlace
 from quzenixd.core.records import Attempt, Run
+from quzenixd.store import documents
 from tests.rules.record import Record
 
 HOURLY = {"schedule": "@every 3600s"}
@@ -40,6 +41,8 @@ def started(**keys):
         (HTTP | {"retry_on": "4xx"}, Attempt("http_status", status=404), "waiting", None),
         (POST, Attempt("timeout", detail=reasons.TimedOut(30)), "waiting", None),
         (POST, Attempt("timeout", detail=MAYBE_DONE), "failed", reasons.NotSentAgain()),
+        (POST | {"min_duration_seconds": 20}, Attempt("success", status=200), "failed", reasons.NotSentAgain()),
+        (HTTP | {"min_duration_seconds": 20}, Attempt("success", status=200), "waiting", None),
         (POST | {"retry_on": "timeout"}, Attempt("timeout", detail=MAYBE_DONE), "failed", reasons.NotSentAgain()),
         (POST | {"idempotent": True}, Attempt("timeout", detail=MAYBE_DONE), "waiting", None),
         (POST | {"idempotent": False}, Attempt("timeout", detail=MAYBE_DONE), "failed", reasons.NotIdempotent()),
@@ -218,3 +221,33 @@ def test_runs_that_have_piled_up_start_at_most_ten_side_by_side():
     record.runs = [Run(f"run-{slot}", "a", "after", slot, slot, 0, behind_rerun=1, seq=slot) for slot in range(1, 13)]
     assert [run.state for run in record.tick(20).runs] == ["running"] * 10 + ["waiting"] * 2
     assert [run.state for run in record.finish(21).runs] == ["succeeded"] + ["running"] * 10 + ["waiting"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause", "is_sent_again"),
+    [
+        (POST, reasons.HttpStatus(504), False),
+        (POST, reasons.TimedOut(30), False),
+        (POST, reasons.Interrupted("stop"), False),
+        (POST, reasons.NetworkError("closed"), False),
+        (POST, reasons.NetworkError("system", "connection reset by peer"), False),
+        (POST, reasons.BadRedirect(302, "drops_body"), False),
+        (POST, reasons.NetworkError("system", "connection refused"), True),
+        (POST, reasons.NetworkError("dns"), True),
+        (POST, reasons.HttpStatus(503), True),
+        (POST | {"idempotent": True}, reasons.HttpStatus(504), True),
+        (HTTP, reasons.HttpStatus(504), True),
+    ],
+)
+def test_a_retry_that_2_0_0_left_waiting_is_judged_by_its_cause(keys, cause, is_sent_again):
+    record = started(**keys).finish(3610, Attempt("http_status", status=500))
+    stored = {"at": 3610, "cause": cause, "attempts": [], "output": ""}
+    record.runs[0].failure = documents.failure(documents.write(stored))
+    (run,) = record.tick(3660).runs
+    assert (run.attempt, run.reason) == ((2, None) if is_sent_again else (1, reasons.NotSentAgain()))
+
+
+def test_a_post_that_timed_out_before_it_was_sent_is_sent_when_its_turn_comes():
+    record = started(**POST).finish(3610, Attempt("timeout", detail=reasons.TimedOut(30)))
+    record.runs[0].failure = documents.failure(documents.write(record.runs[0].failure))
+    assert record.tick(3660).runs[0].attempt == 2
