@@ -23,7 +23,7 @@ class HeadFilter(asyncio.Protocol):
 
     def __init__(self, transport: asyncio.BaseTransport, behind: asyncio.Protocol, on_lost: Callable[[], None]) -> None:
         self._behind, self._on_lost = behind, on_lost
-        self._has_head = False
+        self._has_head = self._has_end = False
         self._received = b""
         self._room = _MOST_BYTES
         transport.set_protocol(self)
@@ -50,7 +50,12 @@ class HeadFilter(asyncio.Protocol):
         if len(received) > self._room or not b"HTTP/".startswith(received[:5]):
             self._hand_over(_NOT_HTTP)
 
+    def eof_received(self) -> None:
+        self._has_end = True
+
     def connection_lost(self, exc: Exception | None) -> None:
+        if exc and not self._has_end:  # aiohttp would take a reset for the end of a body that has no length
+            self._on_lost()
         self._behind.connection_lost(exc)
         self._on_lost()
 

@@ -33,7 +33,12 @@ _SITE_PAGE_NAMES: dict[Kind, re.Pattern[str]] = {
     "error_page": re.compile(r"40[0-4]|410|429|50[0-4]|oops"),
     "parking": re.compile(r"parked|parking|parkingpage|suspended|lander"),
 }
-_SITE_FOLDER = re.compile(r"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|[a-z]{2}(?:[-_][a-z]{2})?")
+_SITE_FOLDER = re.compile(
+    r"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|[a-z]{2}(?:[-_][a-z]{2})?"
+    r"|app|site|web|www|portal|shop|store|blog|cms|index\.php"
+)
+_PAGE_PARAMETERS = ("page", "p", "view", "route", "r")  # by which a site with one script names its pages
+_FRONT_PAGES = ("index", "default")
 _HOSTS: dict[Kind, re.Pattern[str]] = {
     "maintenance": re.compile(r"(?:maintenance|offline|sorry)\..+"),
     "error_page": re.compile(r"errors?\..+"),
@@ -61,7 +66,7 @@ def _is_sign_in(known: list[str], last: URL) -> bool:
 
 
 def _by_path(segments: list[str], own_words: set[str]) -> Kind | None:
-    if segments and _name(segments[-1]) in ("index", "default"):
+    if segments and _name(segments[-1]) in _FRONT_PAGES:
         segments = segments[:-1]
     if not segments or (name := _name(segments[-1])) in own_words:
         return None
@@ -88,4 +93,9 @@ def _name(segment: str) -> str:
 
 
 def _segments(url: URL) -> list[str]:
-    return [segment.partition(";")[0] for segment in url.raw_path.lower().split("/") if segment]
+    """Those of /index.php?page=offline are those of /offline. A number there only counts pages."""
+    segments = [segment.partition(";")[0] for segment in url.raw_path.lower().split("/") if segment]
+    page = next((url.query[name] for name in _PAGE_PARAMETERS if name in url.query), "")
+    if page and not page.isdigit() and (not segments or _name(segments[-1]) in _FRONT_PAGES):
+        return [*segments[:-1], *filter(None, page.lower().split("/"))]
+    return segments

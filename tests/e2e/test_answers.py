@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from tests.support.raw_http import CLOSE, RawTarget
+from tests.support.raw_http import CLOSE, RESET, RawTarget
 from tests.support.waiting import wait_for
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -39,6 +39,7 @@ WITH_BODY = {
     "trailer": [OK + CHUNKED + b"0\r\nX: y\r\n\r\n"],
     "bare-line-feeds": [b"HTTP/1.1 200\nContent-Length: 4\n\ndone"],
     "until-close": [b"HTTP/1.0 200 OK\r\n\r\ndo", b"ne", CLOSE],
+    "whole-then-reset": [OK + b"Connection: close\r\n" + DONE, RESET],
     "interim": [b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n" + OK + DONE],
     "byte-by-byte": [bytes([byte]) for byte in OK + DONE],
     "gzip": encoded(b"gzip", gzip.compress(b"do") + gzip.compress(b"ne")),
@@ -50,6 +51,7 @@ WITH_BODY = {
 }
 CUT_BODY = {
     "short": [OK + b"Content-Length: 9\r\n\r\ndone", CLOSE],
+    "until-reset": [b"HTTP/1.0 200 OK\r\n\r\ndo", RESET],
     "no-last-chunk": [OK + CHUNKED, CLOSE],
     "bad-chunk": [OK + CHUNKED + b"zz\r\n"],
 }

@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+import socket
+import struct
 
 from tests.support.servers import Server
 
-CLOSE = object()
+CLOSE, RESET = object(), object()
 
 
 class RawTarget(Server):
@@ -34,7 +36,10 @@ class RawTarget(Server):
         path = head.split()[1].decode()
         self.paths.append(path)
         for packet in self._answers[path.split("/")[1]]:
-            if packet is CLOSE:
+            if packet is RESET:
+                no_lingering = struct.pack("ii", 1, 0)
+                writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_lingering)
+            if packet in (CLOSE, RESET):
                 return False
             writer.write(packet)
             await writer.drain()

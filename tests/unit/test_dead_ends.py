@@ -10,14 +10,16 @@ ENDS = {
     "maintenance": """
         /maintenance.html /maintenance /Maintenance/ /maintenance/index.html /system/maintenance.html /de/maintenance
         /shop/maintenance.html /app_offline.htm /under-maintenance /cron/maintenance_mode /maintenance.php?from=/cron
-        //maintenance.example.org/""",
+        //maintenance.example.org/ /app/maintenance /index.php?page=maintenance /?view=offline /index.php/maintenance""",
+    "sign_in": "/login /index.php?page=login",
     "error_page": """
-        /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
+        /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
         /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
     "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /parked //www.hugedomains.com/a.cfm",
     None: """
         / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
         /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download
+        /index.php?page=404 /index.php?page=done /search?page=maintenance /?q=maintenance
         /users/suspended /sync/offline /up //maintenance.example.org/cron/export //www.example.org/ //sedo.example.org/""",
 }
 
@@ -32,6 +34,7 @@ def test_where_a_redirect_of_an_export_ends(end, kind):
     [
         ("/maintenance", "/maintenance/"),
         ("/cron.php?task=maintenance", "/maintenance.php"),
+        ("/index.php?page=maintenance", "/index.php?page=maintenance&done=1"),
         ("/run-maintenance", "/maintenance"),
         ("/maintenance-mode", "/en/maintenance-mode"),
         ("http://parking.example.org/", "https://parking.example.org/"),
