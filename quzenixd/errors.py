@@ -53,6 +53,10 @@ class Misconfigured(Unavailable):
     exit_code = os.EX_CONFIG
 
 
+class StateLost(Unavailable):
+    """The database's file was replaced, removed or damaged, so this process can never write to it again."""
+
+
 class NoAnswer(Unavailable):
     """From the daemon."""
 

@@ -20,8 +20,10 @@ from quzenixd.core.happenings import AttemptFinished, RunAccepted, RunFinished, 
 from quzenixd.core.job import Command, Job
 from quzenixd.core.reasons import Paused, Reason
 from quzenixd.core.records import Attempt
-from quzenixd.errors import Unavailable
+from quzenixd.errors import StateLost, Unavailable
+from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker
+from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.engine import Engine
 from quzenixd.scheduler.environment import Role
@@ -33,18 +35,24 @@ from quzenixd.text.safety import printable
 _CODES = {"timeout": 124, "spawn": 127}
 _TAKEOVER_SECONDS = 60
 _LOOK_SECONDS = 0.5
+_ANSWER_SECONDS = 4  # less than an outage takes to raise its alert, so that a lost state is known as that first
 
 
 def run_wrapped(location: Location, config: Config, name: str, command: tuple[str, ...], given: dict[str, Any]) -> int:
     """`given` has the job keys that options have set."""
     job = _job(config.template, name, command, given)
     config = replace(config, jobs={**config.jobs, name: job}, masker=config.masker.including(_secrets(command)))
-    call, marker = Call(job), OutageMarker(location.folder)
+    call, marker = Call(job, location.folder), OutageMarker(location.folder)
+
+    def outage_notice(error: str) -> daemon_alerts.Notice | None:
+        """A state that only this call has lost holds up no other."""
+        return daemon_alerts.outage_for_wrap(error) if not call.is_off_the_record and marker.claim() else None
+
     role = Role(
         cli_options=location.cli_options,
         recovers=frozenset([name]),
         sends_backlog=True,
-        outage_notice=lambda error: daemon_alerts.outage_for_wrap(error) if marker.claim() else None,
+        outage_notice=outage_notice,
         on_commit=call.observe,
     )
     alone = bool(config.channels) and not config.database and not location.folder.daemon_running()
@@ -59,7 +67,8 @@ def run_wrapped(location: Location, config: Config, name: str, command: tuple[st
         if marker.claimed and not session.engine.sending.sent_any:
             marker.clear()  # so the next call tries to tell
         raise
-    marker.clear()
+    if not call.is_off_the_record:
+        marker.clear()
     for channel, error in session.engine.sending.failures.items():
         call.complain(f"an alert could not be delivered to {channel}, and waits for the next call: {error}")
     return code
@@ -89,9 +98,14 @@ def _secrets(command: tuple[str, ...]) -> set[str]:
     return found
 
 
+def _output_end(attempt: Attempt | None) -> str:
+    return troubles.output_end(attempt.output.decode(errors="replace")) if attempt else ""
+
+
 class Call:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, folder: StateFolder) -> None:
+        self._job, self._folder = job, folder
+        self.is_off_the_record = False  # the database will never have the run's end
         self._signal = 0
         self._run_id: str | None = None
         self._last: Attempt | None = None
@@ -103,6 +117,13 @@ class Call:
         self._signal = number
 
     async def run(self, engine: Engine, *, readdress: bool) -> int:
+        with wrap_lock.on_one_database(self._folder, self._job.name) as may_ask:
+            if may_ask:
+                return await self._run(engine, readdress)
+        self.complain("not started: a call from before the database was replaced is still running")
+        return os.EX_TEMPFAIL
+
+    async def _run(self, engine: Engine, readdress: bool) -> int:
         if readdress:  # or a daemon does it
             await engine.config_sync.readdress_alerts()
         decision = await actions.ask(engine, self._job.name, WrapCalled(engine.draw_id()), _TAKEOVER_SECONDS)
@@ -116,6 +137,8 @@ class Call:
             await self._bell.sleep(_LOOK_SECONDS)
             if self._signal:
                 engine.runner.interrupt_all("wrap_stop")
+            if self._end is None and engine.health.database_is_away and await self._cannot_wait(engine):
+                return self._end_off_the_record(engine)
             if self._end is None and not engine.runner.attempts and not await self._is_still_ours(engine):
                 break
         return self._exit_code()
@@ -136,11 +159,38 @@ class Call:
         with suppress(OSError):
             click.echo(printable(f"quzenixd: {self._job.name}: {text}"), err=True)
 
+    async def _cannot_wait(self, engine: Engine) -> bool:
+        """A result waits for a database that may come back, until a signal. A command is never left running."""
+        try:
+            async with engine.database.transaction():
+                pass
+        except StateLost:
+            self.is_off_the_record = True
+        except Unavailable:
+            pass
+        else:
+            return False
+        has_ended = all(running.result for running in engine.runner.attempts.values())
+        return has_ended and self._end is None and (self.is_off_the_record or bool(self._signal))
+
+    def _end_off_the_record(self, engine: Engine) -> int:
+        last = next((running.result for running in engine.runner.attempts.values()), self._last)
+        self.complain(f"the run's end could not be recorded: {engine.health.problem()}")
+        if last and last.outcome == "success":
+            return 0
+        cause = reasons.cause(last.cause) if last else "it did not start"
+        self.complain(f"failed: {cause}")
+        if self.is_off_the_record:  # otherwise the next call finds the run, and tells of it
+            alert = engine.notices.alert(daemon_alerts.failed_off_the_record(self._job.name, cause, _output_end(last)))
+            alert.channels = self._job.notify
+            engine.delivery.raise_from_memory(alert)
+        return self._code_of_failure(last, by_signal=last is None or last.outcome == "interrupted")
+
     async def _is_still_ours(self, engine: Engine) -> bool:
         """Another process may have cancelled the run or taken it over. After a signal, this one lets it go."""
         name = self._job.name
         try:
-            decision = await engine.inbox.ask(name, Tick(engine.draw_id()))
+            decision = await engine.inbox.ask(name, Tick(engine.draw_id()), _ANSWER_SECONDS)
             run = next((run for run in decision.runs if run.id == self._run_id and run.live), None)
             if run and run.state == "waiting" and self._signal:
                 await engine.inbox.ask(name, OwnerGone(engine.draw_id(), run.claim))
@@ -169,10 +219,14 @@ class Call:
             self.complain("giving up: the run was cancelled, or another process took it over while this one was frozen")
         elif end.reason and not self._told_of_end:
             self.complain(f"giving up: {self._words(end.reason)}")
-        if last and (output := troubles.output_end(last.output.decode(errors="replace"))):
+        return self._code_of_failure(last, by_signal=True)
+
+    def _code_of_failure(self, last: Attempt | None, *, by_signal: bool) -> int:
+        """Also prints the end of the output. `by_signal`: one that this process got outranks the command's code."""
+        if output := _output_end(last):
             with suppress(OSError):
                 click.echo(output, err=True)
-        if self._signal:
+        if self._signal and by_signal:
             return 128 + self._signal
         if last is None:
             return 1

@@ -35,6 +35,7 @@ class Running:
     grace: float = math.inf
     followed: bool = False
     given_up: bool = False  # the record has closed it, so nothing waits for its end
+    result: Attempt | None = None
 
 
 class Runner:
@@ -142,6 +143,7 @@ class Runner:
         attempt.duration = clock.steady() - began
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
         running.action.complete(attempt)
+        running.result = attempt
         self._report(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
         if not running.given_up:
             self._release_place(job.host)

@@ -12,7 +12,7 @@ from typing import Any
 
 import aiosqlite
 
-from quzenixd.errors import Misconfigured, Unavailable
+from quzenixd.errors import Misconfigured, StateLost, Unavailable
 from quzenixd.host.witness import Witness
 from quzenixd.store.database import Database, Row, storable
 
@@ -48,6 +48,16 @@ def copy_file(path: Path, copy: Path) -> None:
         fault = str(error)
     if fault:
         raise Unavailable(f"{path} is damaged ({fault}), so nothing was written. Restore it from an earlier backup")
+
+
+def holds_a_state(path: Path) -> bool:
+    """Of any release. It writes nothing, not even beside the file."""
+    query = "SELECT count(*) FROM sqlite_master WHERE name IN ('migrations', 'jobs', 'attempts', 'deliveries')"
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
+            return bool(database.execute(query).fetchone() == (4,))
+    except sqlite3.Error:
+        return False
 
 
 def _fault_in(database: sqlite3.Connection) -> str | None:
@@ -140,7 +150,7 @@ class Sqlite:
         if self._inode and self._present_inode() != self._inode:
             self._damage = f"{self._path} was removed or replaced while in use: restart quzenixd"
         if self._damage:
-            raise Unavailable(self._damage)
+            raise StateLost(self._damage)
         if self._reopen:
             self._reopen, self._data_version = False, None
             await self.close()
@@ -250,7 +260,7 @@ class Sqlite:
                     f"{self._path} is damaged ({error}), and is left as it is: "
                     "stop quzenixd, restore the file or move it away, and start again"
                 )
-                raise Unavailable(self._damage) from None
+                raise StateLost(self._damage) from None
             if isinstance(error, sqlite3.OperationalError):
                 raise Unavailable(f"{self._path}: {error}") from None
             raise

@@ -36,6 +36,14 @@ def outage_for_wrap(error: str) -> Notice:
     return Notice(_NO_DATABASE, f"{error}\n{meaning}")
 
 
+def failed_off_the_record(job: str, cause: str, output: str) -> Notice:
+    text = (
+        f"The wrapped command {job} failed: {cause}. The database was replaced or damaged while it ran, "
+        "so the run is not in the history, is not retried, and opens no incident."
+    )
+    return Notice(f"{job} failed", f"{text}\n\n{output}".rstrip())
+
+
 def disk_nearly_full(folder: str, free: int, given_back: int) -> Notice:
     text = f"The disk that holds {folder} had {size(free)} left. "
     if given_back:
