@@ -136,7 +136,7 @@ def backup(location: Location, file: Path) -> None:
     Example:
       quzenixd backup /var/backups/quzenixd.db
     """
-    from quzenixd.store.sqlite import copy_file
+    from quzenixd.store.sqlite import copy_file, holds_a_state
 
     location = location.or_personal(create=False)
     database, target = location.folder.database, file.resolve()
@@ -146,6 +146,8 @@ def backup(location: Location, file: Path) -> None:
         raise Refused(f"there is no state in {location.folder.path}")
     if target.parent == database.parent.resolve() or (target.exists() and not target.is_file()):
         raise Refused("name an ordinary file outside the state folder")
+    if target.exists() and target.stat().st_size and not holds_a_state(target):
+        raise Refused(f"{file} is not a backup of quzenixd, or cannot be read as one: name another file, or remove it")
 
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".quzenixd-") as folder:
         draft = Path(folder, "state.db")

@@ -36,3 +36,16 @@ def test_a_damaged_state_is_not_copied_to_postgres(used, database):
     damage_a_page(used.state / "state.db")
     assert "state.db is damaged" in used.cli("copy-state", database, code=1).stderr
     assert not used.write(database=database).json("history")
+
+
+def test_only_an_earlier_backup_or_an_empty_file_is_replaced(used):
+    foreign, empty = used.folder / "shop.db", used.folder / "empty"
+    with closing(sqlite3.connect(foreign)) as database:
+        database.execute("CREATE TABLE migrations (version)")
+    for path in (used.config, foreign):
+        before = path.read_bytes()
+        assert "is not a backup" in used.cli("backup", path, code=1).stderr
+        assert path.read_bytes() == before
+    empty.touch()
+    for _ in range(2):
+        used.cli("backup", empty)
