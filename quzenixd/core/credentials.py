@@ -1,6 +1,7 @@
 """Tells a credential by the words of its name and the form of its value."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import quote, unquote, unquote_plus
 
 from quzenixd.core import secret_names
@@ -15,11 +16,30 @@ _URL = re.compile(r"https?://(?:[^\s/?#@]*+@)?(?P<host>[^\s/?#'\"]*+)/?(?P<path>
 _KEY_IN_PATH = re.compile(r"://(hooks\.|hc-ping\.com/)|/(\w*webhook\w*/|bot[0-9]+:)")
 _RANDOM = re.compile(r"(?=[^0-9]*+[0-9]|([^A-Z]*+[A-Z]){2})(?=[^A-Za-z]*+[A-Za-z])[\w:.=+@%-]{16,}")
 # In free text only these names count.
-_ASSIGNMENT = re.compile(
-    r"(?:password|passwd|passphrase|[_;]pwd|_pass|secret|token|(?:api|access|secret|account)_?key)="
-    r"""(?:'([^'\n]*+)'|"([^"\n]*+)"|['"]?([^\s'"&;]++))""",
-    re.IGNORECASE,
+_NAMES = r"password|passwd|passphrase|[_;]pwd|_pass|secret|token|(?:api|access|secret|account)[-_]?key"
+_VALUE = r"""(?:'([^'\n]*+)'|"([^"\n]*+)"|['"]?([^\s'"&;]++))"""
+_ASSIGNMENT = re.compile(rf"(?:{_NAMES})={_VALUE}", re.IGNORECASE)
+_SIGNATURE = re.compile(r"""[?&](?:sig|[\w-]{0,20}signature)=([^\s'"&;#]{6,})""", re.IGNORECASE)
+_JSON_FIELD = re.compile(rf'(?:{_NAMES})\\?"\s*+:\s*+\\?"((?:[^"\\\n]|\\[^"])*+)', re.IGNORECASE)
+_HEADER = re.compile(
+    r"""(?:authorization: *+(?:bearer|basic|token) ++|\w-(?:api-?key|token|secret): *+)([^\s'"\\]++)""", re.IGNORECASE
 )
+_OPTION = re.compile(
+    r"(?<!\S)(?:--(?!no-|ask-|skip-|with)(?:\w++-){0,3}(?:password|passwd|passphrase|pass|token)"
+    rf"|--api-?key|--client-secret|sshpass +-p) ++(?![-|<>#\\]){_VALUE}"
+)
+# Short options mean a password only to some programs, so these go by the rest of their command.
+_COMMAND = re.compile(r"""(?:[^|;&\n'"\\]|\\.|'[^'\n]*+'|"[^"\n]*+"|['"])++""", re.DOTALL)
+_MYSQL = re.compile(r"(?<![a-z])(?:mysql|mariadb)|(?<!\S)-u(?:root|admin)\b", re.IGNORECASE)
+_MYSQL_PASSWORD = re.compile(rf"(?<!\S)-p(?!(?:rint[0f]?|rune|erm|ath)\b|[0-9.]++:[0-9]){_VALUE}")
+_OTHER_USER_OPTION = re.compile(r"(?<![a-z])(?:docker|podman|rsync|rclone)", re.IGNORECASE)
+# Not a URL, a host with its port, or a user with its own group.
+_USER_AND_PASSWORD = re.compile(
+    r"""(?<!\S)(?:-u *+|--(?:proxy-)?user[ =]++)['"]?([A-Za-z][\w.@-]*+):(?!//|[0-9]{1,5}\b|\1\b)([^\s'"]++)"""
+)
+_GO_DSN = re.compile(r"(?<![\w.-])[\w.-]++:(?!//)(\S{1,500})@(?:tcp|unix)\(")
+# Each with a sign without which it is not worth a search.
+_LABELS = (("=", _ASSIGNMENT), ("=", _SIGNATURE), ('"', _JSON_FIELD), (":", _HEADER), ("-", _OPTION), ("(", _GO_DSN))
 _FORM_FIELD = re.compile(r"(?:^|&)([\w.%-]++)=([^&]*+)")
 # Its issuer has given each of these a start by which it can be known.
 _MARKED_TOKEN = re.compile(r"(gh[opsu]_|github_pat_|glpat-|xox[abp]-|[rs]k_live_|eyJ[\w-]++\.eyJ)[\w.-]{16,}")
@@ -34,7 +54,7 @@ _SETTINGS = frozenset(("true", "false", "none", "null", "unset", "empty"))
 
 def in_value(name: str, value: str) -> set[str]:
     """What to mask of a variable, a header or a field. No shell reads the value any more."""
-    found, meaning = in_text(value), secret_names.meaning(name)
+    found, meaning = _in_text(value, for_shell=False, name=name), secret_names.meaning(name)
     plain = value.strip()
     if meaning in ("password", "secret") and not _PATH.fullmatch(plain):
         found |= forms(value, even_if_short=meaning == "password")
@@ -51,7 +71,7 @@ def in_value(name: str, value: str) -> set[str]:
 
 def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
     """The ways in which a job may print it. A program that logs a key of several lines puts a prefix on each."""
-    found = {str(secret), secret.strip()}
+    found = {str(secret), secret.strip(), _as_traced(secret)}
     lines = (secret.replace("\\n", "\n") if _PRIVATE_KEY in secret else secret).splitlines()
     if len(lines) > 1:
         found |= _long({line.strip() for line in lines if not line.lstrip().startswith("-----")})
@@ -59,7 +79,7 @@ def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
 
 
 def in_text(text: str) -> set[str]:
-    """The secret parts of each URL in the text, and the value in `password=…`."""
+    """The secret parts of each URL in the text, and the value in `password=…`, `--password …` and the like."""
     return _in_text(text, for_shell=False)
 
 
@@ -81,7 +101,7 @@ def on_the_wire(text: str) -> str:
     return quote(text, safe=URL_CHARACTERS, errors="replace")
 
 
-def _in_text(text: str, *, for_shell: bool) -> set[str]:
+def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
     def is_literal(match: re.Match[str], group: int) -> bool:
         if not (for_shell and _SHELL_EXPANSION.match(match[group])):
             return True
@@ -99,15 +119,38 @@ def _in_text(text: str, *, for_shell: bool) -> set[str]:
         for url in _URL.finditer(text):
             if _KEY_IN_PATH.search(url[0]):
                 found |= _keys_in(url["path"])
-            for name, value in _FORM_FIELD.findall(url["query"]):
-                if secret_names.meaning(name) == "secret" and _RANDOM.fullmatch(value):
+            for field, value in _FORM_FIELD.findall(url["query"]):
+                if secret_names.meaning(field) == "secret" and _RANDOM.fullmatch(value):
                     found |= {value, unquote(value)}
-    if "=" in text:
-        for match in _ASSIGNMENT.finditer(text):
-            group = match.lastindex or 0
-            if is_literal(match, group) and not _PATH.fullmatch(match[group]):
-                found |= forms(match[group], even_if_short=True)
-    return found
+    for match in _labelled(text, name):
+        group = match.lastindex or 0
+        if is_literal(match, group) and not _PATH.fullmatch(match[group]):
+            found |= forms(match[group], even_if_short=True)
+            if match.re is _SIGNATURE:
+                found.add(unquote(match[group]))
+    return found | set(map(_as_traced, found))
+
+
+def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
+    """Values that the text before them calls secret. Each is its match's last group."""
+    for sign, pattern in _LABELS:
+        if sign in text:
+            yield from pattern.finditer(text)
+    if "-p" not in text and "-u" not in text:
+        return
+    for command in _COMMAND.finditer(text):
+        start, end = command.span()
+        if _MYSQL.search(name) or _MYSQL.search(command[0]):
+            yield from _MYSQL_PASSWORD.finditer(text, start, end)
+        if (curl := command[0].rfind("curl ")) >= 0:
+            yield from _USER_AND_PASSWORD.finditer(text, start + curl, end)
+        elif not _OTHER_USER_OPTION.search(f"{name} {command[0]}"):
+            yield from _USER_AND_PASSWORD.finditer(text, start, end)
+
+
+def _as_traced(secret: str) -> str:
+    """As `set -x` prints it, inside single quotes."""
+    return secret.replace("'", "'\\''")
 
 
 def _keys_in(path: str) -> set[str]:

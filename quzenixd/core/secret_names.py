@@ -12,6 +12,12 @@ _PASSWORD = re.compile("password|passwd|passphrase|passcode")
 _SECRET_WORD = re.compile(r".*(secret|token|authorization|credential|cookie).*|.*key(s|data|material|value)?")
 _PASSWORD_AT_THE_END = re.compile(r".*(pass|pwd|pw|secret|token)|pin|apikey")
 _SECRET_AT_THE_END = re.compile(r".*(auth|creds|pat|sig|signature|salt)")
+# Before the end, as in DB_PASS_PROD, `pass` is a password unless a word beside it gives it another sense.
+_PASSWORD_WITHIN = re.compile(r"(^|_)((db|pg)?pass|pwd|pw)_")
+_OTHER_PASS = re.compile(
+    r"(^|_)(first|second|last|one|two|single|multi)_pass_"
+    r"|pass_(through|thru|rate|mark|threshold|fail|env|args|headers?)"
+)
 _HARMLESS_WORD = re.compile(
     r".*(bypass|compass|askpass|compat|tokenize.*|secretar.*|secretsmanager|passwordless|cookiecutter)"
     r"|(mon|tur|hoc|hot|whis|don|val)keys?"
@@ -45,6 +51,8 @@ def meaning(name: str) -> Meaning:
         if _PASSWORD.search("".join(telling)) or _PASSWORD_AT_THE_END.fullmatch(end):
             return "password"
         if has_secret_word or _SECRET_AT_THE_END.fullmatch(end):
+            return "secret"
+        if _PASSWORD_WITHIN.search(joined) and not _OTHER_PASS.search(joined):
             return "secret"
     if any(_HOOK.fullmatch(word) or word == "secret" for word in telling):
         return "secret_url"

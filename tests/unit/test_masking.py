@@ -49,6 +49,19 @@ def masked(name, value, text):
         ("KEYCLOAK_CLIENT_SECRET", "canary", "canary"),
         ("SECRET_KEY_BASE", "canary", "canary"),
         ("VAULT_SECRET_ID", "canary", "canary"),
+        ("AZURE_SAS_URL", "https://store.example.org/c?sv=2020&sig=canary", "canary"),
+        ("SAS", "sv=2020&sig=can%2Fary", "can/ary"),
+        ("AUTH_HEADER", "Authorization: Bearer canary", "canary"),
+        ("HEADER", "X-Api-Key: canary", "canary"),
+        ("DB_PASS_PROD", "canary", "canary"),
+        ("JSON", '{"user": "ada", "password": "two words"}', "two words"),
+        ("MYSQL_OPTS", "-pcanary", "canary"),
+        ("OPTS", "-uroot -pcanary", "canary"),
+        ("OPTS", "--password canary", "canary"),
+        ("OPTS", "-u admin:canary", "canary"),
+        ("DSN", "user:can@ary@tcp(h:3306)/db", "can@ary"),
+        ("ADMIN_PASSWORD", "can'ary", r"can'\''ary"),
+        ("DATABASE_URL", "postgresql://u:can'ary@db/shop", r"can'\''ary"),
     ],
 )
 def test_a_secret_is_known_by_its_name_or_its_form(name, value, secret):
@@ -76,6 +89,11 @@ def test_a_secret_is_known_by_its_name_or_its_form(name, value, secret):
         ("DSN", "postgresql://backup@db.example.org:5432/shop"),
         ("PROFILE", "https://example.org:8443/users/ada@example.org"),
         ("OPTIONS", "--password=/run/secrets/db"),
+        ("FIRST_PASS_OUTPUT", "result.txt"),
+        ("PASS_THROUGH", "headers"),
+        ("DB_PASS_FILE", "password.txt"),
+        ("DOCKER_OPTS", "-u backup:operators"),
+        ("JSON", '{"key": "created_at", "password_file": "password.txt"}'),
     ],
 )
 def test_what_only_leads_to_a_secret_is_left_in_an_error(name, value):
@@ -114,3 +132,36 @@ def test_whole_words_are_the_same_wherever_the_reads_fall(pieces, step, others):
         assert len(rest) < 12
     out += masker.split(rest, final=True, after=out[-1:])[0]
     assert out == re.sub(rb"\b(abc12|abab)\b|\$x-y\b", b"***", data.replace(b"hunter2", b"***"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mysqldump -h db -pcanary shop | gzip",
+        "mariadb-dump -u root -p'canary' shop",
+        "sshpass -p canary ssh -p2222 db",
+        'tool --db-password "canary" shop',
+        "docker exec -u app:staff web curl --user admin:canary localhost",
+        "curl -H 'Authorization: Basic canary' localhost",
+        """curl -d '{"api_key":"canary"}' localhost""",
+    ],
+)
+def test_a_secret_in_a_commands_arguments(command):
+    assert credentials.in_command(command) == {"canary"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'mysqldump -uroot -p"$PASSWORD" shop | ssh -p2222 db',
+        "find /var/lib/mysql -user mysql -print0",
+        "docker run --name mysql -p3306:3306 -u backup:operators image",
+        "rsync -u server:backups . ; date -u +%H:%M:%S; run -u 1000:1000",
+        "pg_dump --no-password customers; tool --password --verbose; tool --password-file secrets.txt",
+        'curl -u "admin:$PASSWORD" -H "Authorization: Bearer $TOKEN" localhost',
+        "probe -u https://example.org/health; probe -u localhost:8080; chpst -u backup:backup run",
+        "echo token: expired; echo Authorization: failed",
+    ],
+)
+def test_arguments_that_only_look_like_a_secret(command):
+    assert credentials.in_command(command) == set()
