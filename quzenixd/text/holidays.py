@@ -8,6 +8,7 @@ from quzenixd.core.windows import Period
 from quzenixd.text.daemon_alerts import Notice
 
 _DAY = timedelta(days=1)
+_LISTED = timedelta(days=365)
 _MEND = "upgrade it and restart quzenixd, or list the days in dates instead"
 
 
@@ -16,6 +17,8 @@ def coming_year(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator
         years = (today.year, today.year + 1)
         days = _listed([holidays.of_year(year) for year in years], today)
         yield f"The window {window} has these holidays of {holidays.region} in the coming year: {days or 'none'}."
+        if not holidays.of_year(last_year := (today + _LISTED).year):
+            yield f"That list ends early: the holidays package lacks the dates of {holidays.region} for {last_year}."
 
         left_out = [holidays.left_out(year) for year in years]
         for category in left_out[0]:
@@ -51,7 +54,7 @@ def _in_use(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator[tup
 
 def _listed(years: Sequence[NamedDays], today: date) -> str:
     """Days in a row that have one name, as school holidays do, are one item."""
-    names = {day: name for days in years for day, name in days.items() if 0 <= (day - today).days <= 365}
+    names = {day: name for days in years for day, name in days.items() if today <= day <= today + _LISTED}
     items = []
     for first, name in sorted(names.items()):
         if names.get(first - _DAY) == name:

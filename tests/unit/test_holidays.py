@@ -2,12 +2,15 @@
 
 import gc
 import weakref
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core import windows
+from quzenixd.core.holidays import Holidays
 from quzenixd.text import holidays
 from tests.sim.stage import at
 
@@ -105,3 +108,11 @@ def test_windows_are_freed_without_the_cycle_collector(read, request):
     reference = weakref.ref(job.windows)
     del job
     assert reference() is None
+
+
+@pytest.mark.parametrize(("last_year", "is_said"), [(2030, True), (2031, False)])
+def test_the_list_of_the_coming_year_says_if_the_dates_end_within_it(last_year, is_said):
+    calendar = Holidays("XX", lambda year: {date(year, 12, 1): "Feast"} if year <= last_year else {}, lambda _: {})
+    closed = {"w": [windows.Period(zone=ZoneInfo("UTC"), holidays=(calendar,))]}
+    listed = " ".join(holidays.coming_year(closed, datetime(2030, 6, 1, tzinfo=UTC).timestamp()))
+    assert ("lacks the dates of XX for 2031" in listed) == is_said
