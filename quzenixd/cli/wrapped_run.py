@@ -23,7 +23,6 @@ from quzenixd.core.records import Attempt
 from quzenixd.errors import StateLost, Unavailable
 from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker
-from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.tasks import Bell
 from quzenixd.scheduler.engine import Engine
 from quzenixd.scheduler.environment import Role
@@ -42,7 +41,7 @@ def run_wrapped(location: Location, config: Config, name: str, command: tuple[st
     """`given` has the job keys that options have set."""
     job = _job(config.template, name, command, given)
     config = replace(config, jobs={**config.jobs, name: job}, masker=config.masker.including(_secrets(command)))
-    call, marker = Call(job, location.folder), OutageMarker(location.folder)
+    call, marker = Call(job), OutageMarker(location.folder)
 
     def outage_notice(error: str) -> daemon_alerts.Notice | None:
         """A state that only this call has lost holds up no other."""
@@ -57,12 +56,20 @@ def run_wrapped(location: Location, config: Config, name: str, command: tuple[st
     )
     alone = bool(config.channels) and not config.database and not location.folder.daemon_running()
     session = Local(location.folder, config, role)
+
+    async def run() -> int:
+        with wrap_lock.on_one_database(location.folder, name) as may_ask:
+            if may_ask:
+                return await call.run(session.engine, readdress=alone)
+        call.complain("not started: a call from before the database was replaced is still running")
+        return os.EX_TEMPFAIL
+
     signal.signal(signal.SIGTERM, call.on_signal)
     signal.signal(signal.SIGINT, call.on_signal)
     signal.signal(signal.SIGHUP, lambda *_: None)
     try:
         with session:
-            code = session.supervise(call.run(session.engine, readdress=alone))
+            code = session.supervise(run())
     except Unavailable:
         if marker.claimed and not session.engine.sending.sent_any:
             marker.clear()  # so the next call tries to tell
@@ -103,8 +110,8 @@ def _output_end(attempt: Attempt | None) -> str:
 
 
 class Call:
-    def __init__(self, job: Job, folder: StateFolder) -> None:
-        self._job, self._folder = job, folder
+    def __init__(self, job: Job) -> None:
+        self._job = job
         self.is_off_the_record = False  # the database will never have the run's end
         self._signal = 0
         self._run_id: str | None = None
@@ -117,13 +124,6 @@ class Call:
         self._signal = number
 
     async def run(self, engine: Engine, *, readdress: bool) -> int:
-        with wrap_lock.on_one_database(self._folder, self._job.name) as may_ask:
-            if may_ask:
-                return await self._run(engine, readdress)
-        self.complain("not started: a call from before the database was replaced is still running")
-        return os.EX_TEMPFAIL
-
-    async def _run(self, engine: Engine, readdress: bool) -> int:
         if readdress:  # or a daemon does it
             await engine.config_sync.readdress_alerts()
         decision = await actions.ask(engine, self._job.name, WrapCalled(engine.draw_id()), _TAKEOVER_SECONDS)
