@@ -160,7 +160,8 @@ def _retries(job: Job) -> str:
     if job.idempotent is None and isinstance(job.action, Request):
         sentences.append(
             f"The {job.action.method} is not sent again if the work may have been done (a timeout, an interruption "
-            "or a lost connection after sending, 502, 504), unless you set idempotent: true."
+            "or a lost connection after sending; 302, 303, 502, 504, 520, 524; too fast), "
+            "unless you set idempotent: true."
         )
     if job.max_elapsed_seconds:
         sentences.append(f"No retry starts later than {duration(job.max_elapsed_seconds)} after the first attempt.")

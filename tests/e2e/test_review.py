@@ -84,7 +84,7 @@ def as_in_the_docs(word, root):
 
 
 def host(keep, root):
-    for folder in ("etc", "var/lib", "var/backups"):
+    for folder in ("etc", "var/lib/quzenixd-home", "var/backups"):
         (root / folder).mkdir(parents=True)
     site = keep(Site(root / "etc/quzenixd"))
     site.state = root / "var/lib/quzenixd"
@@ -102,13 +102,14 @@ def test_a_backup_starts_no_old_work_and_a_moved_state_goes_on(tmp_path, keep):
     old.wait("run_finished", len(old.events("run_finished")) + 2)
     old.stop()
 
-    as_in_the_docs("tar -C / -c", tmp_path / "old")
+    as_in_the_docs(("install -m", "tar -C / -c"), tmp_path / "old")
+    assert (tmp_path / "quzenixd.tar.gz").stat().st_mode & 0o777 == 0o600
     as_in_the_docs("tar -C / -x", tmp_path / "new")
     assert new.history("a") == old.history("a")
     new.start().wait("run_finished", len(old.events("run_finished")) + 1)
     assert not new.events("alert_raised")
 
-    as_in_the_docs(("rm", "install"), tmp_path / "old")
+    as_in_the_docs(("rm", "install --backup"), tmp_path / "old")
     assert "restored" in old.start().wait("alert_raised")["title"]
 
 
