@@ -35,6 +35,7 @@ class Running:
     grace: float = math.inf
     followed: bool = False
     given_up: bool = False  # the record has closed it, so nothing waits for its end
+    result: Attempt | None = None
 
 
 class Runner:
@@ -144,6 +145,7 @@ class Runner:
         attempt.duration = clock.steady() - began
         attempt.run, attempt.number, attempt.node = run.seq, run.attempt, run.node or ""
         running.action.complete(attempt)
+        running.result = attempt
         job = running.job  # only now, since it may have been renamed
         self._reporter.ended(job, run, attempt)
         if not running.given_up:

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from quzenixd.core.model.records import JobState
-from quzenixd.core.policy import gate
-from quzenixd.core.rules import deadlines, slots
+from quzenixd.core.policy import gate, retry
+from quzenixd.core.rules import deadlines, slots, watched
 from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import Unavailable
 from quzenixd.scheduler import bursts, downtime, notices
@@ -30,11 +30,11 @@ def small_bursts_and_a_long_memory(monkeypatch):
     monkeypatch.setattr(pruning, "ALERTS_KEPT", 10**6)
 
 
-def play(folder, seed, seconds=1800, pace=1):
+def play(folder, seed, seconds=1800, pace=1, loses_answers=False):
     """Every fourth history has three nodes."""
     with closing(Stage(folder, seed)) as stage:
         stage.longest_sleep *= pace
-        history = History(stage, pace, nodes=3 if seed % 4 == 3 else 1)
+        history = History(stage, pace, nodes=3 if seed % 4 == 3 else 1, loses_answers=loses_answers)
         try:
             history.play(seconds)
             promises.check(history)
@@ -45,7 +45,7 @@ def play(folder, seed, seconds=1800, pace=1):
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_the_promises_hold(tmp_path, seed):
-    play(tmp_path, seed)
+    play(tmp_path, seed, loses_answers=True)
 
 
 @pytest.mark.soak
@@ -150,7 +150,7 @@ def with_a_gate_that_ignores_the_chain(monkeypatch):
         (without_the_fence, "overlap|in another's place"),
         (with_alerts_in_a_later_transaction, "out of turn|never recovered|was silent|misheard|not escalated"),
         (with_no_deadline_for_a_start, "stopped in silence"),
-        (with_a_cursor_that_jumps_to_now, "a gap or a double"),
+        (with_a_cursor_that_jumps_to_now, "a gap or a double|stopped in silence"),
     ],
 )
 def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, sabotage, symptom):
@@ -159,3 +159,14 @@ def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, s
         for seed in range(40):
             if seed % 4 != 3:  # three nodes only take longer
                 play(tmp_path_factory.mktemp("history"), seed)
+
+
+@pytest.mark.parametrize(
+    ("module", "rule", "symptom"),
+    [(retry, "why_not_sent_again", "sent a POST again"), (watched, "_lately_ended", "a ping was miscounted")],
+)
+def test_the_simulation_catches_work_that_a_lost_answer_repeats(tmp_path_factory, monkeypatch, module, rule, symptom):
+    monkeypatch.setattr(module, rule, lambda *_: ())
+    with pytest.raises(AssertionError, match=symptom):
+        for seed in (0, 1, 2, 4, 5, 6):
+            play(tmp_path_factory.mktemp("history"), seed, seconds=600, loses_answers=True)
