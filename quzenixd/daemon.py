@@ -23,7 +23,7 @@ from quzenixd.errors import BadConfig, Misconfigured, Problem, Refused, Unavaila
 from quzenixd.host import logs, own_process
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.systemd import ServiceManager
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.databases import open_database
 from quzenixd.scheduler.engine import WIND_DOWN_SECONDS, Engine
 from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role, this_machine
@@ -99,7 +99,7 @@ class Daemon:
         self._loaded = loaded
         self._restart_wanted = False
         self._exit_wanted = False
-        self._status_bell = Bell()
+        self._status_wakeup = Wakeup()
 
     async def run(self) -> Ending:
         tasks, loop = self._engine.tasks, asyncio.get_running_loop()
@@ -135,7 +135,7 @@ class Daemon:
                 raise
             finally:
                 self._systemd.ready("Running")
-                self._status_bell.ring()
+                self._status_wakeup.wake()
             loaded = loaded.masking_token(self._folder)
             answer = reloading.answer(engine, loaded, outlook)
             engine.reconfigure(loaded.config)
@@ -191,7 +191,7 @@ class Daemon:
                 await self._servers.serve_web(engine.config)
             except BadConfig as error:  # a port in use must not stop the jobs
                 self._log.error("web_failed", message=str(error))
-                engine.tasks.spawn(engine.notices.raise_alert(daemon_alerts.web_down(str(error))))
+                engine.tasks.spawn(engine.alerter.raise_alert(daemon_alerts.web_down(str(error))))
         feeding = engine.tasks.spawn(self._feed_watchdog())
         await engine.start()
         feeding.cancel()
@@ -202,7 +202,7 @@ class Daemon:
         self._systemd.ready(f"Running {plural(jobs, 'job')}")
         while self._systemd.present:
             self._systemd.status(await self._status_line())
-            await self._status_bell.sleep(10)
+            await self._status_wakeup.sleep(10)
 
     async def _shut_down(self) -> None:
         engine = self._engine
@@ -226,7 +226,7 @@ class Daemon:
             began = self._engine.clock.steady()
             try:
                 folder.create()
-                if not folder.claim_for_daemon():
+                if not folder.lock_for_daemon():
                     raise Refused(f"another quzenixd is already running on {folder.path}")
                 await self._engine.make_room()  # or a disk that old output has filled would stop the start
                 if web and not web.token:
@@ -271,7 +271,7 @@ class Daemon:
         self._rejected = errors
 
     async def _tell_of_rejection(self, errors: str) -> None:
-        await self._engine.notices.raise_alert(daemon_alerts.config_rejected(errors))
+        await self._engine.alerter.raise_alert(daemon_alerts.config_rejected(errors))
         if self._rejected:  # or it was mended while the database was away
             rejections.note_told(self._folder, errors)
 
@@ -289,7 +289,7 @@ class Daemon:
 
     def _is_leaving(self) -> bool:
         """Only a real stop ends commands, and only those of the state folder that this process has taken."""
-        return not (self._stop_signals and self._folder.claimed)
+        return not (self._stop_signals and self._folder.locked)
 
     def _end(self) -> None:
         self._engine.health.begin_stopping()

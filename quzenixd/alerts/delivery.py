@@ -10,11 +10,11 @@ from quzenixd.alerts.sending import Sending, log_fields
 from quzenixd.alerts.worker import Worker
 from quzenixd.core.model.records import Alert
 from quzenixd.core.policy import pacing
-from quzenixd.core.policy.batching import Batch
+from quzenixd.core.policy.batching import AlertBatch
 from quzenixd.errors import Unavailable, Undelivered
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
-from quzenixd.host.tasks import Bell, Tasks, until
+from quzenixd.host.tasks import Tasks, Wakeup, until
 from quzenixd.store import outbox
 from quzenixd.store.database import Database
 from quzenixd.text.messages import Message
@@ -27,7 +27,7 @@ class Delivery:
         self._sending, self._database, self._tasks = sending, database, tasks
         self._clock, self._log, self._owner = clock, log, owner
         self._workers: dict[str, Worker] = {}
-        self._from_memory: set[Bell] = set()  # one for each alert and route
+        self._from_memory: set[Wakeup] = set()  # one for each alert and route
         self._closing = self._hurried = False
 
     @property
@@ -48,7 +48,7 @@ class Delivery:
     def wake(self, routes: Iterable[str]) -> None:
         for route in routes:
             if route in self._workers:
-                self._workers[route].ring()
+                self._workers[route].wake()
             elif route in self._sending.routes.channels:
                 self._start_worker(route)
 
@@ -60,8 +60,8 @@ class Delivery:
     def retry_now(self) -> None:
         for worker in self._workers.values():
             worker.retry_now()
-        for bell in self._from_memory:
-            bell.ring()
+        for wakeup in self._from_memory:
+            wakeup.wake()
 
     async def finish(self, seconds: float, *, hurried: bool) -> None:
         """Try what waits once more. `hurried` sends it as one message instead of keeping the pace."""
@@ -93,26 +93,26 @@ class Delivery:
 
     def _send_from_memory(self, alert: Alert, routes: Iterable[str], sent: set[str]) -> None:
         for route in routes:
-            self._from_memory.add(bell := Bell())
-            self._tasks.spawn(self._serve_from_memory(alert, route, sent, bell))
+            self._from_memory.add(wakeup := Wakeup())
+            self._tasks.spawn(self._serve_from_memory(alert, route, sent, wakeup))
 
-    async def _serve_from_memory(self, alert: Alert, route: str, sent: set[str], bell: Bell) -> None:
+    async def _serve_from_memory(self, alert: Alert, route: str, sent: set[str], wakeup: Wakeup) -> None:
         """Until the route has it, or the outbox can take over. `sent` gathers the routes that have it."""
         tries = 0
         try:
             while channel := self._sending.routes.channels.get(route):
                 last_try = self._closing
                 with suppress(Undelivered):
-                    put_off = (await self._sending.send(route, channel, Batch([alert], tries))).put_off
+                    put_off = (await self._sending.send(route, channel, AlertBatch([alert], tries))).put_off
                     sent.add(route)
                     self._send_from_memory(alert, [route_name(route, recipient) for recipient in put_off], sent)
                     return
                 if await self._hand_to_outbox(alert, route, sent) or last_try:
                     return
                 tries += 1
-                await bell.sleep(min(pacing.wait_after(tries), _LONGEST_WAIT_FROM_MEMORY_SECONDS))
+                await wakeup.sleep(min(pacing.wait_after(tries), _LONGEST_WAIT_FROM_MEMORY_SECONDS))
         finally:
-            self._from_memory.remove(bell)
+            self._from_memory.remove(wakeup)
 
     async def _hand_to_outbox(self, alert: Alert, route: str, sent: set[str]) -> bool:
         stored = replace(alert, channels=())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from quzenixd.alerts.pings import NoteResult, SendPing
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 
 _FIRST_BEAT_SECONDS = 5
 
@@ -18,11 +18,11 @@ class Heartbeat:
         self._url: str | None = None
         self._seconds = 0.0
         self._is_running = False
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
     def configure(self, url: str | None, seconds: float) -> None:
         if self._is_running:
-            self._bell.ring()
+            self._wakeup.wake()
         self._url, self._seconds = url, seconds
 
     async def beat(self, url: str) -> str | None:
@@ -36,11 +36,11 @@ class Heartbeat:
     async def run(self) -> None:
         self._is_running = True
         # Not at once, or a daemon that crashes after each start would look well.
-        await self._bell.sleep(min(self._seconds, _FIRST_BEAT_SECONDS))
+        await self._wakeup.sleep(min(self._seconds, _FIRST_BEAT_SECONDS))
         withheld = False
         while True:
             if self._url is None:
-                await self._bell.sleep(None)
+                await self._wakeup.sleep(None)
                 continue
             began, problem = self._clock.steady(), self._problem()
             if problem and not withheld:
@@ -48,4 +48,4 @@ class Heartbeat:
             withheld = problem is not None
             if not withheld:
                 await self.beat(self._url)
-            await self._bell.sleep(began + self._seconds - self._clock.steady())
+            await self._wakeup.sleep(began + self._seconds - self._clock.steady())

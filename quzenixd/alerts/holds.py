@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from quzenixd.alerts.routes import Routes
-from quzenixd.core.policy.batching import Due
+from quzenixd.core.policy.batching import DueAlert
 from quzenixd.core.policy.routing import LONGEST_HOLD_SECONDS
 from quzenixd.store import dispatch, holds, owners
 from quzenixd.store.database import Connection
@@ -20,7 +20,7 @@ class Holds:
     routes: Routes
     now: float
 
-    async def apply(self, due: list[Due]) -> bool:
+    async def apply(self, due: list[DueAlert]) -> bool:
         """Returns whether this has changed what is due."""
         waited = sorted({each.alert.incident for each in due if each.was_quiet and each.alert.incident})
         run_out = await holds.run_out(self.tx, self.route, waited, self.now) if waited else {}
@@ -48,7 +48,7 @@ class Holds:
         for until, seqs in changed.items():
             await holds.hold(self.tx, self.route, seqs, until)
 
-    async def _hold(self, due: list[Due]) -> bool:
+    async def _hold(self, due: list[DueAlert]) -> bool:
         """A window may have begun, or come with a reload, since an alert was raised."""
         by_end = defaultdict(list)
         for each in due:

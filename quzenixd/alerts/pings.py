@@ -9,7 +9,7 @@ from quzenixd.core.calendar.parsing import slug
 from quzenixd.core.secrets import shown
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
-from quzenixd.host.tasks import Bell, Tasks, until
+from quzenixd.host.tasks import Tasks, Wakeup, until
 
 SendPing = Callable[[str], Awaitable[str | None]]  # returns what went wrong
 NoteResult = Callable[[str | None, str, str | None], None]  # gets the job, if any, the URL, and what went wrong
@@ -24,23 +24,23 @@ class Pinger:
         self, send: SendPing, tasks: Tasks, clock: Clock, log: Log, most_at_once: int, note: NoteResult
     ) -> None:
         self._send, self._tasks, self._clock, self._log, self._note = send, tasks, clock, log, note
-        self._queues: dict[str, tuple[deque[tuple[str, float]], Bell]] = {}
+        self._queues: dict[str, tuple[deque[tuple[str, float]], Wakeup]] = {}
         for_a_host = min(_AT_ONCE_FOR_A_HOST, max(most_at_once // 2, 1))
         self._hosts: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(for_a_host))
         self._in_all = asyncio.Semaphore(most_at_once)
 
     def add(self, job: str, url: str) -> None:
         if job not in self._queues:
-            self._queues[job] = deque(maxlen=3), Bell()
+            self._queues[job] = deque(maxlen=3), Wakeup()
             self._tasks.spawn(self._serve(job, *self._queues[job]))
         queue, newer = self._queues[job]
         queue.append((url, self._clock.steady() + _STALE_SECONDS))
-        newer.ring()
+        newer.wake()
 
     async def finish(self, seconds: float) -> None:
         await until(lambda: not self._queues, seconds)
 
-    async def _serve(self, job: str, queue: deque[tuple[str, float]], newer: Bell) -> None:
+    async def _serve(self, job: str, queue: deque[tuple[str, float]], newer: Wakeup) -> None:
         while queue:
             url, stale_at = queue.popleft()
             await newer.sleep(0)  # forgets the ring that announced this one

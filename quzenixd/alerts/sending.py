@@ -5,7 +5,7 @@ import asyncio
 from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.alerts.routes import Routes
 from quzenixd.core.model.records import Alert
-from quzenixd.core.policy.batching import Batch
+from quzenixd.core.policy.batching import AlertBatch
 from quzenixd.core.secrets import Masker
 from quzenixd.errors import Undelivered
 from quzenixd.host.logs import Log
@@ -27,7 +27,7 @@ class Sending:
     def configure(self, routes: Routes, masker: Masker) -> None:
         self.routes, self._masker = routes, masker
 
-    async def try_channel(self, channel: Channel, batch: Batch, seconds: float | None = None) -> Sent:
+    async def try_channel(self, channel: Channel, batch: AlertBatch, seconds: float | None = None) -> Sent:
         """Raises Undelivered. Neither that nor the answer holds a secret."""
         seconds = seconds or channel.longest_send_seconds
         message = Message(batch.alerts, channel.include_output, batch.tries, batch.calm, batch.page, batch.resolves)
@@ -47,7 +47,7 @@ class Sending:
         put_off = {recipient: self._cleaned(answer) for recipient, answer in sent.put_off.items()}
         return Sent(sent.refused and self._cleaned(sent.refused), put_off)
 
-    async def send(self, name: str, channel: Channel, batch: Batch) -> Sent:
+    async def send(self, name: str, channel: Channel, batch: AlertBatch) -> Sent:
         message = Message(batch.alerts, calm=batch.calm)
         about = log_fields(message.single) if message.single else {"title": message.title, "count": len(batch.alerts)}
         try:

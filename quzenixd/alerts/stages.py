@@ -12,7 +12,7 @@ from quzenixd.alerts.holds import Holds
 from quzenixd.alerts.routes import Routes, route_name
 from quzenixd.core.model.records import Alert
 from quzenixd.core.policy import batching, pacing
-from quzenixd.core.policy.batching import Batch, Due, Pages
+from quzenixd.core.policy.batching import AlertBatch, DueAlert, Pages
 from quzenixd.errors import Undelivered
 from quzenixd.store import dispatch, endpoints, outbox
 from quzenixd.store.database import Connection
@@ -24,7 +24,7 @@ _PASSED_ON = "it goes to each recipient separately"
 
 
 class Claimed(NamedTuple):
-    batch: Batch
+    batch: AlertBatch
     behind: list[str]  # recipients who have not taken an earlier alert of one of its incidents yet
     at: float
 
@@ -53,7 +53,7 @@ class Stages:
         if await Holds(self.tx, self.route, routes, self.now).apply(due) or await self._drop_needless(due, pages):
             return 0
         batch = batching.next_batch(due, self.channel.audience, pages, None if hurried else rested_at, self.now)
-        if not isinstance(batch, Batch):
+        if not isinstance(batch, AlertBatch):
             return batch + 0.01
 
         await self._add_texts(batch.alerts[:DETAILED_IN_DIGEST])
@@ -93,13 +93,13 @@ class Stages:
             await outbox.settle(self.tx, self.route, stale, "dropped", self.now, str(failure))
         return len(stale)
 
-    async def _drop_needless(self, due: list[Due], pages: Pages) -> bool:
+    async def _drop_needless(self, due: list[DueAlert], pages: Pages) -> bool:
         needless = batching.needless(due, self.channel.audience, pages)
         if needless:
             await outbox.settle(self.tx, self.route, _seqs(needless), "dropped", self.now, _NEEDLESS)
         return bool(needless)
 
-    async def _pages(self, due: list[Due]) -> Pages:
+    async def _pages(self, due: list[DueAlert]) -> Pages:
         if self.channel.audience != "pager":
             return Pages()
         return await dispatch.pages(self.tx, self.route, _incidents([each.alert for each in due]))

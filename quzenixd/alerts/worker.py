@@ -11,7 +11,7 @@ from quzenixd.alerts.stages import Claimed, Stages
 from quzenixd.core.policy import pacing
 from quzenixd.errors import Unavailable, Undelivered
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell, Tasks
+from quzenixd.host.tasks import Tasks, Wakeup
 from quzenixd.store import dispatch
 from quzenixd.store.database import Connection, Database
 
@@ -44,7 +44,7 @@ class Worker:
     ) -> None:
         self._route, self._owner, self._sending, self._database = route, owner, sending, database
         self._tasks, self._clock, self._wake = tasks, clock, wake
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._rung = False
         self._in_flight: list[Claimed] = []
         self._next_start_at = 0.0
@@ -53,18 +53,18 @@ class Worker:
         self._closing = self._hurried = False
         self._holds_are_stale = True
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         self._rung = True
-        self._bell.ring()
+        self._wakeup.wake()
 
     def review_holds(self) -> None:
         """The config may have changed since they were worked out."""
         self._holds_are_stale = True
-        self.ring()
+        self.wake()
 
     def retry_now(self) -> None:
         self._backoffs = {True: _Backoff(), False: _Backoff()}
-        self.ring()
+        self.wake()
 
     def close(self, *, hurried: bool) -> None:
         """What waits gets one more try. `hurried` sends it as one message instead of keeping the pace."""
@@ -78,7 +78,7 @@ class Worker:
             if wait is None and not (self._in_flight or self._rung):
                 return
             if wait != 0:
-                await self._bell.sleep(wait)
+                await self._wakeup.sleep(wait)
 
     async def _start_next(self) -> float | None:
         """Returns the seconds until another may start, or None if only a ring can change that."""
@@ -140,7 +140,7 @@ class Worker:
             await self._note_sent(channel, claimed, sent)
         self._in_flight.remove(claimed)
         self._next_start_at = 0
-        self.ring()
+        self.wake()
 
     async def _note_sent(self, channel: Channel, claimed: Claimed, sent: Sent | None) -> None:
         now = self._clock.now()

@@ -179,7 +179,7 @@ def copy_state(location: Location, url: str) -> None:
         raise click.UsageError("the target must be a postgresql:// URL")
     if not location.folder.database.exists():
         raise Refused(f"there is no state in {location.folder.path}")
-    if not location.folder.claim_for_daemon():
+    if not location.folder.lock_for_daemon():
         raise Refused("stop the daemon first, or its later changes would be missing from the copy")
     node = location.load(optional=True).config.node
 

@@ -21,7 +21,7 @@ from quzenixd.text.safety import printable
 
 _UNFINISHED = re.compile(r"(\x1b(\[[0-?]{0,32})?|\r)\Z")  # an escape sequence or a line's end that a chunk has cut
 _RESTART_SECONDS = 120
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 T = TypeVar("T")
 
@@ -98,12 +98,12 @@ def follow_chain(session: Reading, job: str, run_id: str, first_attempt: int) ->
                 _say(verdict(unseen.job, _show_attempt(session, unseen.job, unseen.run_id, shown[unseen.run_id])))
                 continue
             for step in progress.steps:
-                if (news := _news_of(step)) and (step.job, news) not in told:
-                    told.add((step.job, news))
-                    _say(f"{step.job} {news}")
+                if (change := _change_of(step)) and (step.job, change) not in told:
+                    told.add((step.job, change))
+                    _say(f"{step.job} {change}")
             if progress.state != "running":
                 return progress.state == "succeeded"
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
         _say(f"\nThe work goes on. `{command('cancel', job)}` ends a run.")
         sys.exit(128 + signal.SIGINT)
@@ -124,16 +124,16 @@ def _patiently(ask: Callable[[], T]) -> T:
         except NoAnswer:
             if time.monotonic() > deadline:
                 raise
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
 
 def _show_attempt(
-    session: Reading, job: str, run_id: str, attempt: int, before_each_look: Callable[[], None] = lambda: None
+    session: Reading, job: str, run_id: str, attempt: int, before_each_poll: Callable[[], None] = lambda: None
 ) -> OutputChunk:
     printer, offset = _Printer(raw=False), 0
 
     def look() -> OutputChunk:
-        before_each_look()
+        before_each_poll()
         given = {"run": run_id, "attempt": str(attempt), "offset": str(offset), "keep_up": "true"}
         return session.read("output", job, given, OutputChunk)
 
@@ -146,7 +146,7 @@ def _show_attempt(
         offset = chunk.offset
 
 
-def _news_of(step: StepProgress) -> str | None:
+def _change_of(step: StepProgress) -> str | None:
     if step.retry_at:
         return f"is tried again at {step.retry_at}"
     if step.reason:

@@ -14,7 +14,7 @@ from quzenixd.scheduler.databases import open_database
 from quzenixd.scheduler.engine import Engine
 from quzenixd.scheduler.environment import Role, this_machine
 from quzenixd.service.answers import DaemonStatus
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import VERBS, Service
 
@@ -43,7 +43,7 @@ class Local:
         self._wait_for(self._stop())
 
     def act(self, verb: str, job: str | None, given: Mapping[str, str], answer: type[T]) -> T:
-        call = self._service.call(verb, Request(job, given, caller()))
+        call = self._service.call(verb, VerbRequest(job, given, caller()))
         needs_record = VERBS[verb].on_a_job
         return cast(T, self.supervise(call) if needs_record else self._wait_for(call))
 
@@ -77,7 +77,7 @@ class Local:
             async with asyncio.timeout(_DATABASE_SECONDS):
                 await self.engine.start()
         except Misconfigured as error:
-            self.engine.notices.report_outage(str(error))
+            self.engine.alerter.report_outage(str(error))
             raise
         except TimeoutError:
             raise Unavailable(self.engine.health.problem() or "the database is not available") from None

@@ -16,7 +16,7 @@ from quzenixd.scheduler import renames
 from quzenixd.scheduler.databases import open_database
 from quzenixd.service.answers import DaemonStatus
 from quzenixd.service.plan import Known, read_record
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
 from quzenixd.store.database import MIGRATIONS
@@ -35,7 +35,7 @@ class Record:
         if any(map(has_hashed_times, config.jobs.values())):
             config = with_recorded_times(config, self._foresee())
         source = Source(config, self._database, self._outputs, time.time(), daemon)
-        return self._loop.run(Service(lambda: source).call(verb, Request(job, given)))
+        return self._loop.run(Service(lambda: source).call(verb, VerbRequest(job, given)))
 
     def for_plan(self) -> Known:
         """It must not migrate, or a preview of an upgrade would leave the old release no way back."""

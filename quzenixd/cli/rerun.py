@@ -11,7 +11,7 @@ from quzenixd.errors import Refused
 from quzenixd.service.answers import Rerunning, Status
 from quzenixd.text.formats import command, plural
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 @click.command()
@@ -70,7 +70,7 @@ def _follow(location: Location, job: str, series_id: str) -> None:
                 click.echo(f"{series.begun:,} of {series.total:,}: {series.slot}", err=True)
             if series.state != "running":
                 break
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
     if series.state == "finished":
         click.echo(f"{job}: the rerun of {plural(series.total, 'slot')} has finished", err=True)

@@ -15,15 +15,15 @@ from quzenixd.cli.location import Location
 from quzenixd.config.settings import Config
 from quzenixd.core import credentials
 from quzenixd.core.model.decision import Decision
+from quzenixd.core.model.domain_events import AttemptFinished, RunAccepted, RunFinished, SlotsPassed
 from quzenixd.core.model.events import OwnerGone, Tick, WrapCalled
-from quzenixd.core.model.happenings import AttemptFinished, RunAccepted, RunFinished, SlotsPassed
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import InWindow, Paused, Reason
 from quzenixd.core.model.records import Attempt
 from quzenixd.errors import StateLost, Unavailable
 from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.engine import Engine
 from quzenixd.scheduler.environment import Role
 from quzenixd.service import actions
@@ -33,7 +33,7 @@ from quzenixd.text.safety import printable
 
 _CODES = {"timeout": 124, "spawn": 127}
 _TAKEOVER_SECONDS = 60
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _ANSWER_SECONDS = 4  # less than an outage takes to raise its alert, so that a lost state is known as that first
 
 
@@ -118,7 +118,7 @@ class Call:
         self._last: Attempt | None = None
         self._end: RunFinished | None = None
         self._told_of_end = False
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
     def on_signal(self, number: int, _: object) -> None:
         self._signal = number
@@ -127,14 +127,14 @@ class Call:
         if readdress:  # or a daemon does it
             await engine.config_sync.readdress_alerts()
         decision = await actions.ask(engine, self._job.name, WrapCalled(engine.draw_id()), _TAKEOVER_SECONDS)
-        passed = decision.happenings[-1]
+        passed = decision.domain_events[-1]
         if isinstance(passed, SlotsPassed):
             if isinstance(passed.reason, Paused | InWindow):
                 return 0
             self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL
         while self._end is None:
-            await self._bell.sleep(_LOOK_SECONDS)
+            await self._wakeup.sleep(_POLL_SECONDS)
             if self._signal:
                 engine.runner.interrupt_all("wrap_stop")
             if self._end is None and engine.health.database_is_away and await self._cannot_wait(engine):
@@ -144,16 +144,16 @@ class Call:
         return self._exit_code()
 
     def observe(self, decisions: Sequence[Decision]) -> None:
-        happened = [happening for decision in decisions for happening in decision.happenings]
-        for happening in happened:
-            if isinstance(happening, RunAccepted):
-                self._run_id = happening.run_id
-            elif isinstance(happening, RunFinished) and happening.run_id == self._run_id:
-                self._end = happening
-                self._bell.ring()
-        for happening in happened:
-            if isinstance(happening, AttemptFinished) and happening.run_id == self._run_id:
-                self._note_attempt(happening)
+        happened = [domain_event for decision in decisions for domain_event in decision.domain_events]
+        for domain_event in happened:
+            if isinstance(domain_event, RunAccepted):
+                self._run_id = domain_event.run_id
+            elif isinstance(domain_event, RunFinished) and domain_event.run_id == self._run_id:
+                self._end = domain_event
+                self._wakeup.wake()
+        for domain_event in happened:
+            if isinstance(domain_event, AttemptFinished) and domain_event.run_id == self._run_id:
+                self._note_attempt(domain_event)
 
     def complain(self, text: str) -> None:
         with suppress(OSError):
@@ -181,7 +181,7 @@ class Call:
         cause = reasons.cause(last.cause) if last else "it did not start"
         self.complain(f"failed: {cause}")
         if self.is_off_the_record:  # otherwise the next call finds the run, and tells of it
-            alert = engine.notices.alert(daemon_alerts.failed_off_the_record(self._job.name, cause, _output_end(last)))
+            alert = engine.alerter.alert(daemon_alerts.failed_off_the_record(self._job.name, cause, _output_end(last)))
             alert.channels = self._job.notify
             engine.delivery.raise_from_memory(alert)
         return self._code_of_failure(last, by_signal=last is None or last.outcome == "interrupted")
@@ -193,7 +193,7 @@ class Call:
             decision = await engine.inbox.ask(name, Tick(engine.draw_id()), _ANSWER_SECONDS)
             run = next((run for run in decision.runs if run.id == self._run_id and run.live), None)
             if run and run.state == "waiting" and self._signal:
-                await engine.inbox.ask(name, OwnerGone(engine.draw_id(), run.claim))
+                await engine.inbox.ask(name, OwnerGone(engine.draw_id(), run.token))
         except Unavailable:
             if self._signal:
                 raise

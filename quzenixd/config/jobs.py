@@ -40,8 +40,8 @@ def read_defaults(reader: Reader, node: Node | None) -> Layer:
     found = reader.section(entries, DEFAULT_KEYS, "defaults")
     for name in _PING_KEYS:
         if isinstance(found.get(name), str) and "{job}" not in found[name] and "{slug}" not in found[name]:
-            mend = "under defaults it must hold {job} or {slug}: on a shared URL a live job would hide a dead one"
-            reader.error(entries[name].line, f"defaults.{name}", mend)
+            hint = "under defaults it must hold {job} or {slug}: on a shared URL a live job would hide a dead one"
+            reader.error(entries[name].line, f"defaults.{name}", hint)
     return Layer(reader, "defaults", node.line if node else 0, entries, found)
 
 
@@ -122,8 +122,8 @@ class JobBuilder:
             return job
         reader, line, where = origin(layers, "quiet_during")
         quiet = ", ".join(dict.fromkeys(names))
-        mend = "shorten a window, or add a channel that is open then"
-        reader.refuse(line, where, f"whenever the job is not quiet, its channels are ({quiet}): {mend}")
+        hint = "shorten a window, or add a channel that is open then"
+        reader.refuse(line, where, f"whenever the job is not quiet, its channels are ({quiet}): {hint}")
         return replace(job, quiet=None, quiet_during=())
 
     def _check(self, job: Job, layers: Sequence[Layer]) -> None:
@@ -183,8 +183,8 @@ class JobBuilder:
             low, high = getattr(self.limits, key)
             if not low <= (value := getattr(job, key)) <= high:
                 wider = [min(low, value), max(high, value)]
-                mend = f"change it, or widen the range at the top: http_limits: {{{key}: {wider}}}"
-                blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {mend}")
+                hint = f"change it, or widen the range at the top: http_limits: {{{key}: {wider}}}"
+                blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {hint}")
 
 
 def unknown_channel(names: Sequence[str], channels: Sequence[str]) -> str | None:

@@ -14,7 +14,7 @@ from quzenixd.alerts.channels.channel import Channel
 from quzenixd.config import chains, host_zone, renames, tree
 from quzenixd.config.jobs import JobBuilder, Layer, read_defaults, unknown_channel
 from quzenixd.config.reader import Findings, Place, Reader, settle
-from quzenixd.config.settings import Config, HttpLimits, Report, Web
+from quzenixd.config.settings import Config, HttpLimits, ReportSettings, Web
 from quzenixd.config.sources import RULES, Sources
 from quzenixd.config.tree import Node
 from quzenixd.config.values import SHORTEST_KEY
@@ -142,7 +142,7 @@ def _with_labels_masked(job: Job, masker: Masker) -> Job:
 
 class _Loading:
     def __init__(self, sources: Sources, findings: Findings, lenient: bool) -> None:
-        self._sources, self._lenient, self._budget = sources, lenient, tree.Budget()
+        self._sources, self._lenient, self._budget = sources, lenient, tree.ParseBudget()
         self._findings = findings
         self._without_jobs: list[Problem] = []
         self._unknown_windows: list[str] = []
@@ -209,8 +209,8 @@ class _Loading:
         from quzenixd.store import postgres_address
 
         if names := postgres_address.overriding(url):
-            mend = "remove them, or see that they lead to the database that holds the state"
-            self._main.changed(line, "database", f"{', '.join(names)} after the ? now count, as for psql: {mend}")
+            hint = "remove them, or see that they lead to the database that holds the state"
+            self._main.changed(line, "database", f"{', '.join(names)} after the ? now count, as for psql: {hint}")
 
     def _host_zone(self) -> ZoneInfo:
         zone, problem, moved_from = host_zone.find()
@@ -344,10 +344,10 @@ class _Loading:
             self._main.error(node.line, where, str(error))
         return channel
 
-    def _report(self, node: Node | None, zone: ZoneInfo, channels: dict[str, Channel | None]) -> Report | None:
+    def _report(self, node: Node | None, zone: ZoneInfo, channels: dict[str, Channel | None]) -> ReportSettings | None:
         if node is None or node.null:
             return None
-        arguments, _ = self._plain_section(node, Report, "report")
+        arguments, _ = self._plain_section(node, ReportSettings, "report")
         not_pagers = tuple(name for name, channel in channels.items() if channel and channel.audience != "pager")
         if problem := unknown_channel(arguments.setdefault("notify", not_pagers), tuple(channels)):
             self._main.error(node.line, "report.notify", problem)
@@ -360,7 +360,7 @@ class _Loading:
         except ValueError as error:
             self._main.error(node.line, "report.schedule", str(error))
             return None
-        return Report(slots=slots, **arguments)
+        return ReportSettings(slots=slots, **arguments)
 
     def _web(self, node: Node) -> Web | None:
         on = str(node.value).lower() in ("on", "true", "yes")

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.config import values
 from quzenixd.config.jobs import DEFAULT_KEYS, JOB_KEYS
-from quzenixd.config.settings import Config, HttpLimits, Report, Web
+from quzenixd.config.settings import Config, HttpLimits, ReportSettings, Web
 from quzenixd.config.windows import PeriodKeys
 from quzenixd.core.model.job import KINDS, Escalation, Job
 from quzenixd.core.model.keys import Key, keys_of
@@ -31,7 +31,7 @@ def json_schema() -> dict[str, Any]:
         "jobs": {"type": ["object", "null"], "additionalProperties": job | {"type": "object"}},
         "defaults": _object(DEFAULT_KEYS, complete=False),
         "channels": {"type": ["object", "null"], "additionalProperties": {"oneOf": channels}},
-        "report": _object(keys_of(Report)) | {"type": ["object", "null"]},
+        "report": _object(keys_of(ReportSettings)) | {"type": ["object", "null"]},
         "http_limits": _object(keys_of(HttpLimits)),
         "web": _object(keys_of(Web)) | {"type": ["object", "boolean", "string", "null"]},
     }

@@ -33,7 +33,7 @@ class HttpLimits:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class ReportSettings:
     schedule: str = key("schedule", "When to send it, in the file's time zone")
     notify: tuple[str, ...] = key("names", "The channels to send it to; by default all but pagers", None)
     slots: Schedule | None = None
@@ -62,7 +62,7 @@ class Config:
     max_requests_per_host: int = key("positive", "Requests that may be open to one host and port", 128)
     max_output_total: int = key("size", "Bytes of all outputs to keep, running commands' included", 1_000_000_000)
     http_limits: HttpLimits = key("section", "The ranges that HTTP jobs are held to", HttpLimits())
-    report: Report | None = key("section", "Sends the report on a schedule; off by default", None)
+    report: ReportSettings | None = key("section", "Sends the report on a schedule; off by default", None)
     web: Web | None = key("section", "The web page, API and metrics; off by default", None)
 
     template: Job  # a command job with only the defaults

@@ -110,5 +110,5 @@ def exposed(path: Path) -> Problem | None:
         return Problem(str(path), 0, "", f"cannot read it: {error.strerror}")
     if not files.others_can_write(status):
         return None
-    mend = f"chown root {path}" if status.st_uid else f"chmod go-w {path}"
-    return Problem(str(path), 0, "", f"another user can write this, so root refuses it: {mend}")
+    hint = f"chown root {path}" if status.st_uid else f"chmod go-w {path}"
+    return Problem(str(path), 0, "", f"another user can write this, so root refuses it: {hint}")

@@ -22,7 +22,7 @@ _ODD_SPACES = "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
 _ODD_SPACE = re.compile(b"|".join(space.encode() for space in _ODD_SPACES))
 _ODD_SPACE_IN_SYNTAX = re.compile(rb"(?:^ *-?|:) *(?:%s)" % _ODD_SPACE.pattern)
 _NO_SPACE = "a no-break space, as text pasted from a web page has, is no space to YAML: type a plain one"
-_MENDS = {
+_HINTS = {
     "found character that cannot start any token": "put a value that starts with @, % or ` in quotes",
     "did not find expected alphabetic or numeric character": "put a value that starts with * or & in quotes",
     "mapping values are not allowed": "check the indentation, or put a value that holds ': ' in quotes",
@@ -42,14 +42,14 @@ class Node(NamedTuple):
 
 
 @dataclass
-class Budget:
+class ParseBudget:
     """Shared by all the files of one config."""
 
     values: int = 0
     anchors: dict[str, str] = field(default_factory=dict)  # the file of each, for messages
 
 
-def parse(data: bytes, file: str, problems: list[Problem], budget: Budget) -> Node | None:
+def parse(data: bytes, file: str, problems: list[Problem], budget: ParseBudget) -> Node | None:
     """None for a file with nothing in it. Raises BadConfig if there is no reading on."""
     found: list[Problem] = []
     if b"\xc2\xa0" in data and (pasted := _NO_BREAK_SPACE.search(data)):
@@ -109,8 +109,8 @@ def _quote_schedules(data: bytes, file: str) -> tuple[bytes, list[Problem]]:
             # In {braces} the schedule ends where the next key begins.
             schedule = re.split(rb",\s*\w+:", match[2])[0].rstrip()
             lines[index] = b'%s"%s"%s' % (line[: match.end(1)], schedule, line[match.end(1) + len(schedule) :])
-            mend = f'YAML cannot start a value with * or @: quote it, as in "{schedule.decode(errors="replace")}"'
-            slips.append(Problem(file, index + 1, "schedule", mend))
+            hint = f'YAML cannot start a value with * or @: quote it, as in "{schedule.decode(errors="replace")}"'
+            slips.append(Problem(file, index + 1, "schedule", hint))
     return b"\n".join(lines), slips
 
 
@@ -124,14 +124,14 @@ def _syntax_message(error: yaml.MarkedYAMLError, data: bytes, line: int) -> str:
         return "this line is Markdown's fence around the YAML: remove it"
     if re.search(rb"command: *[\[{]", text):
         return "a command for the shell that starts with [ or { needs quotes around all of it"
-    mend = next((mend for start, mend in _MENDS.items() if start in (error.problem or "")), None)
-    if error.context_mark and error.context_mark.line + 1 != line and not mend:
-        mend = f"{error.context} that begins on line {error.context_mark.line + 1}"
-    return f"this is not valid YAML ({error.problem})" + (f": {mend}" if mend else "")
+    hint = next((hint for start, hint in _HINTS.items() if start in (error.problem or "")), None)
+    if error.context_mark and error.context_mark.line + 1 != line and not hint:
+        hint = f"{error.context} that begins on line {error.context_mark.line + 1}"
+    return f"this is not valid YAML ({error.problem})" + (f": {hint}" if hint else "")
 
 
 class _Composer:
-    def __init__(self, data: bytes, file: str, problems: list[Problem], budget: Budget) -> None:
+    def __init__(self, data: bytes, file: str, problems: list[Problem], budget: ParseBudget) -> None:
         self._next: Callable[[], Any] = _Loader(data).get_event
         self._file, self._problems, self._budget = file, problems, budget
         self._anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and its height
@@ -188,8 +188,8 @@ class _Composer:
             value = self._node(following, depth, line, key)
             if value.value == "" and following.end_mark.index == event.end_mark.index:
                 # A key with no colon. It is not named, since it may be the rest of a password.
-                mend = "in { }, put a space after each colon, and quotes around a value with a comma"
-                self._report(line, "", _NO_SPACE if set(key) & set(_ODD_SPACES) else mend)
+                hint = "in { }, put a space after each colon, and quotes around a value with a comma"
+                self._report(line, "", _NO_SPACE if set(key) & set(_ODD_SPACES) else hint)
             elif key == "<<":
                 self._merge(merged, value)
             elif key in entries:

@@ -23,7 +23,7 @@ _WHOLE = {"type": ["integer", "string"]}
 _NUMBER = {"type": ["number", "string"]}
 
 
-class Kind(NamedTuple):
+class ValueKind(NamedTuple):
     read: Callable[[str], Any]
     schema: Mapping[str, object] = _TEXT
     public: bool = False  # never a secret: it is not masked, and an error may repeat what was typed
@@ -42,14 +42,14 @@ def _flag(text: str) -> bool:
     return _FLAGS[text.strip().lower()]
 
 
-def _whole(low: int, high: int) -> Kind:
+def _whole(low: int, high: int) -> ValueKind:
     def read(text: str) -> int:
         digits = re.fullmatch(r"\+?([0-9]{1,15})(\.0*)?", text.strip().replace("_", ""))
         if not digits or not low <= int(digits[1]) <= high:
             raise ValueError(f"write a whole number from {low} to {high:,}")
         return int(digits[1])
 
-    return Kind(read, _WHOLE | {"minimum": low, "maximum": high}, True)
+    return ValueKind(read, _WHOLE | {"minimum": low, "maximum": high}, True)
 
 
 def _seconds(text: str) -> float:
@@ -211,48 +211,48 @@ def _phrase(text: str) -> str:
     return Secret(phrase, shown(text)) if isinstance(text, Secret) else phrase
 
 
-SINGLE: Mapping[str, Kind] = {
-    "phrase": Kind(_phrase),
-    "weekday": Kind(calendar_values.weekdays, public=True),
-    "date": Kind(calendar_values.day, public=True),
-    "edge": Kind(calendar_values.edge, public=True),
-    "region": Kind(calendar_values.region, public=True),
-    "text": Kind(lambda text: text),
-    "label": Kind(lambda text: _filled(shown(text)).strip()),  # for people to read, so a reference in it is masked
-    "schedule": Kind(lambda text: _filled(text).strip(), public=True),
-    "node": Kind(lambda text: one_line(_filled(text)), public=True),
-    "secret": Kind(lambda text: Secret(_filled(text))),
-    "name": Kind(lambda text: parse_name(text.strip()), public=True),
-    "flag": Kind(_flag, {"type": ["boolean", "string"]}, True),
+SINGLE: Mapping[str, ValueKind] = {
+    "phrase": ValueKind(_phrase),
+    "weekday": ValueKind(calendar_values.weekdays, public=True),
+    "date": ValueKind(calendar_values.day, public=True),
+    "edge": ValueKind(calendar_values.edge, public=True),
+    "region": ValueKind(calendar_values.region, public=True),
+    "text": ValueKind(lambda text: text),
+    "label": ValueKind(lambda text: _filled(shown(text)).strip()),  # for people to read, so a reference in it is masked
+    "schedule": ValueKind(lambda text: _filled(text).strip(), public=True),
+    "node": ValueKind(lambda text: one_line(_filled(text)), public=True),
+    "secret": ValueKind(lambda text: Secret(_filled(text))),
+    "name": ValueKind(lambda text: parse_name(text.strip()), public=True),
+    "flag": ValueKind(_flag, {"type": ["boolean", "string"]}, True),
     "count": _whole(0, 1_000_000),
     "positive": _whole(1, 1_000_000_000),
     "port": _whole(1, 65535),
     "exit_code": _whole(0, 255),
-    "seconds": Kind(_seconds, _NUMBER, True),
-    "period": Kind(_period, _NUMBER, True),
-    "fraction": Kind(_fraction, _NUMBER | {"minimum": 0, "maximum": 1}, True),
-    "size": Kind(_size, _NUMBER, True),
-    "variable": Kind(_variable, public=True),
-    "zone": Kind(lambda text: parse_zone(text[:100]), public=True),
-    "url": Kind(_url),
-    "secret_url": Kind(lambda text: _url(text, hide_path=True)),
-    "link": Kind(lambda text: str(_url(text))),
-    "database": Kind(_database),
-    "ping_key": Kind(_key),
-    "token": Kind(_token),
-    "address": Kind(_address, public=True),
-    "host": Kind(_host),
-    "helo": Kind(_helo, public=True),
-    "mailbox": Kind(_mailbox, public=True),
-    "mailbox_list": Kind(mailboxes, public=True),
-    "status": Kind(status, _WHOLE, True),
-    "retry_item": Kind(retry_item, _WHOLE, True),
-    "path": Kind(_filled),
-    "file": Kind(_filled),
-    "program": Kind(_filled),
-    "shell": Kind(_filled),
-    "env_file": Kind(_filled),
-    "user": Kind(_filled),
+    "seconds": ValueKind(_seconds, _NUMBER, True),
+    "period": ValueKind(_period, _NUMBER, True),
+    "fraction": ValueKind(_fraction, _NUMBER | {"minimum": 0, "maximum": 1}, True),
+    "size": ValueKind(_size, _NUMBER, True),
+    "variable": ValueKind(_variable, public=True),
+    "zone": ValueKind(lambda text: parse_zone(text[:100]), public=True),
+    "url": ValueKind(_url),
+    "secret_url": ValueKind(lambda text: _url(text, hide_path=True)),
+    "link": ValueKind(lambda text: str(_url(text))),
+    "database": ValueKind(_database),
+    "ping_key": ValueKind(_key),
+    "token": ValueKind(_token),
+    "address": ValueKind(_address, public=True),
+    "host": ValueKind(_host),
+    "helo": ValueKind(_helo, public=True),
+    "mailbox": ValueKind(_mailbox, public=True),
+    "mailbox_list": ValueKind(mailboxes, public=True),
+    "status": ValueKind(status, _WHOLE, True),
+    "retry_item": ValueKind(retry_item, _WHOLE, True),
+    "path": ValueKind(_filled),
+    "file": ValueKind(_filled),
+    "program": ValueKind(_filled),
+    "shell": ValueKind(_filled),
+    "env_file": ValueKind(_filled),
+    "user": ValueKind(_filled),
 }
 # A list's kind → the kind of its items. A single value stands for a list of one.
 LISTS: Mapping[str, str] = {

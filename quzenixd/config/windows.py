@@ -72,8 +72,8 @@ class Calendars:
         if problem := self.unknown(names):
             return problem
         if self._leave_nothing(names, None) or (schedule.repeats and self._leave_nothing(names, schedule)):
-            mend = "change the schedule or the windows. To stop a job, set enabled: false"
-            return f"these windows leave the job no slot at all: {mend}"
+            hint = "change the schedule or the windows. To stop a job, set enabled: false"
+            return f"these windows leave the job no slot at all: {hint}"
         return None
 
     def close_every_channel(self, of_job: tuple[str, ...], of_channels: Iterable[tuple[str, ...]]) -> bool:
@@ -86,8 +86,8 @@ class Calendars:
     def one_off_inside(self, names: tuple[str, ...], schedule: Schedule) -> str | None:
         for instant in schedule.one_offs:
             if window := self.of(names).at(instant):
-                mend = "choose another time, or take this job out of the window with skip_during: []"
-                return f"{local(instant, schedule.zone)} is in the window {window}, so it would never run: {mend}"
+                hint = "choose another time, or take this job out of the window with skip_during: []"
+                return f"{local(instant, schedule.zone)} is in the window {window}, so it would never run: {hint}"
         return None
 
     def _leave_nothing(self, names: tuple[str, ...], schedule: Schedule | None) -> bool:

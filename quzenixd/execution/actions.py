@@ -17,7 +17,7 @@ from quzenixd.execution.own_holder import OwnHolder
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host import processes
 from quzenixd.host.clock import Clock
-from quzenixd.host.holders import Holders, Survey, name_of
+from quzenixd.host.holders import Holders, HolderSurvey, name_of
 from quzenixd.host.kept_output import KeptOutput, OutputFolder
 from quzenixd.host.network import Network
 from quzenixd.host.state_folder import StateFolder
@@ -50,10 +50,10 @@ class Actions:
 
     # Those of other processes. What looks at files raises OSError.
 
-    def survey(self) -> Survey:
+    def survey(self) -> HolderSurvey:
         return self._holders.survey()
 
-    def adopt(self, survey: Survey, run: Run, listener: Listener) -> Action | None:
+    def adopt(self, survey: HolderSurvey, run: Run, listener: Listener) -> Action | None:
         """None if no holder has reported the attempt."""
         holder = survey.attempts.get(name_of(run))
         report = self._holders.report(holder, name_of(run)) if holder else None
@@ -62,7 +62,7 @@ class Actions:
         contact = HolderContact(self._holders, holder, name_of(run), lambda: self._lease)
         return AdoptedAttempt(contact, report, run, self._outputs, listener, self._clock)
 
-    def standing(self, survey: Survey, name: str) -> Attempt | Literal["running", "stuck", "lost"]:
+    def standing(self, survey: HolderSurvey, name: str) -> Attempt | Literal["running", "stuck", "lost"]:
         """Of one of the survey's attempts. `lost`: its holder died before it ended."""
         holder = survey.attempts[name]
         report = self._holders.report(holder, name)
@@ -80,10 +80,10 @@ class Actions:
             for holder in self.survey().alive:
                 self._holders.order(holder, "end", name, by, grace)
 
-    def discard(self, survey: Survey, name: str) -> None:
+    def discard(self, survey: HolderSurvey, name: str) -> None:
         self._holders.remove_report(survey.attempts[name], name)
 
-    def remove_spent_holders(self, survey: Survey) -> None:
+    def remove_spent_holders(self, survey: HolderSurvey) -> None:
         for holder in survey.dead - set(survey.attempts.values()):
             self._holders.remove(holder)
 

@@ -13,7 +13,7 @@ from quzenixd.execution import reports
 from quzenixd.execution.action import Listener
 from quzenixd.execution.command import FROZEN_SECONDS, HOLDERS_LEAD_SECONDS
 from quzenixd.execution.output import LineLog
-from quzenixd.holder.messages import EndedBy, Report
+from quzenixd.holder.messages import AttemptReport, EndedBy
 from quzenixd.holder.output import LOGGED_BYTES
 from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.host import processes
@@ -21,7 +21,7 @@ from quzenixd.host.clock import Clock
 from quzenixd.host.holders import Holders, name_of
 from quzenixd.host.kept_output import KeptOutput, OutputFolder, Piece
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 class HolderContact:
@@ -34,7 +34,7 @@ class HolderContact:
     def is_alive(self) -> bool:
         return self._holders.is_alive(self._holder)
 
-    def report(self) -> Report | None:
+    def report(self) -> AttemptReport | None:
         return self._holders.report(self._holder, self._name)
 
     def remove_report(self) -> None:
@@ -51,7 +51,13 @@ class HolderContact:
 
 class AdoptedAttempt:
     def __init__(
-        self, holder: HolderContact, report: Report, run: Run, outputs: OutputFolder, listener: Listener, clock: Clock
+        self,
+        holder: HolderContact,
+        report: AttemptReport,
+        run: Run,
+        outputs: OutputFolder,
+        listener: Listener,
+        clock: Clock,
     ) -> None:
         self._holder, self._report, self._run = holder, report, run
         self._outputs, self._listener, self._clock = outputs, listener, clock
@@ -65,15 +71,15 @@ class AdoptedAttempt:
 
     async def run(self) -> Attempt:
         while self._goes_on():
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         return await self._result(inf)
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
         waited = 0.0
         while self._goes_on() and (self._report.stuck or waited < self._report.kill_grace + FROZEN_SECONDS):
             self._holder.order_end(by, grace())
-            await asyncio.sleep(_LOOK_SECONDS)
-            waited += _LOOK_SECONDS
+            await asyncio.sleep(_POLL_SECONDS)
+            waited += _POLL_SECONDS
         return await self._result(grace())
 
     def complete(self, attempt: Attempt) -> None:
@@ -100,7 +106,7 @@ class AdoptedAttempt:
     def _goes_on(self) -> bool:
         """Reads the report again, and passes the lease on."""
         alive = True
-        with suppress(OSError):  # such as for want of a descriptor: the next look will tell
+        with suppress(OSError):  # such as for want of a descriptor: the next poll will tell
             alive = self._holder.is_alive()  # first, since a dead holder's report is final
             self._report = self._holder.report() or self._report
         self._holder.pass_lease_on()

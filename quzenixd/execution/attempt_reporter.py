@@ -24,13 +24,13 @@ class AttemptReporter:
         self._log.info("attempt_adopted", job=run.job, run_id=run.id, attempt=run.attempt)
 
     def ended(self, job: Job, run: Run, attempt: Attempt) -> None:
-        self._submit(job.name, AttemptEnded(self._draw_id(), run.claim, attempt, job))
+        self._submit(job.name, AttemptEnded(self._draw_id(), run.token, attempt, job))
 
     def _process_started(self, run: Run, process: str) -> None:
-        self._submit(run.job, ProcessStarted(self._draw_id(), run.claim, process))
+        self._submit(run.job, ProcessStarted(self._draw_id(), run.token, process))
 
     def _kill_failed(self, run: Run, pids: tuple[int, ...]) -> None:
-        self._submit(run.job, KillFailed(self._draw_id(), run.claim, pids))
+        self._submit(run.job, KillFailed(self._draw_id(), run.token, pids))
 
     def _line_logger(self, run: Run) -> Callable[..., object]:
         return partial(self._log.info, "job_output", job=run.job, run_id=run.id, attempt=run.attempt)

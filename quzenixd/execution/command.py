@@ -15,7 +15,7 @@ from quzenixd.execution.environment import CannotStart
 from quzenixd.execution.output import LineLog, RecentOutput
 from quzenixd.execution.own_holder import OwnHolder
 from quzenixd.holder import ending
-from quzenixd.holder.messages import EndedBy, Report
+from quzenixd.holder.messages import AttemptReport, EndedBy
 from quzenixd.host import processes
 from quzenixd.host.clock import Clock
 from quzenixd.host.holders import name_of
@@ -45,7 +45,7 @@ class CommandAttempt:
         self._recent = RecentOutput(awaited=run.behaviour.has_audience)
         self._over = asyncio.Event()
         self._sent = False
-        self._report: Report | None = None
+        self._report: AttemptReport | None = None
         self._process: str | None = None
 
     @property
@@ -106,7 +106,7 @@ class CommandAttempt:
         self._recent.write(data)
         self._lines.write(data)
 
-    def on_report(self, report: Report | None) -> None:
+    def on_report(self, report: AttemptReport | None) -> None:
         if self._over.is_set():
             return
         self._report = report

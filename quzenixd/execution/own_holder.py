@@ -13,7 +13,7 @@ from typing import Protocol
 
 from quzenixd.core.secrets import Masker
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.messages import PROTOCOL, Launch, Link, Report
+from quzenixd.holder.messages import PROTOCOL, AttemptReport, Launch, Link
 from quzenixd.host.holders import Holders
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.host.tasks import until
@@ -33,7 +33,7 @@ class Client(Protocol):
 
     def on_output(self, data: bytes) -> None: ...
 
-    def on_report(self, report: Report | None) -> None:
+    def on_report(self, report: AttemptReport | None) -> None:
         """None: the holder has died."""
 
 
@@ -139,10 +139,10 @@ class OwnHolder:
             clients = self._clients if self._process else {}
             self._disconnect()
             for name, client in clients.items():
-                client.on_report(None if self._ready else Report(name, {}, duration=0, error=_NO_HOLDER))
+                client.on_report(None if self._ready else AttemptReport(name, {}, duration=0, error=_NO_HOLDER))
         for kind, *facts in messages or ():
             if kind == "report":
-                report = Report(*facts[0])
+                report = AttemptReport(*facts[0])
                 self._clients[report.name].on_report(report)
             elif kind == "ready":
                 self._ready = True

@@ -7,7 +7,7 @@ from quzenixd.core.model.reasons import CouldNotStart, KilledBy, OutputMissing, 
 from quzenixd.core.model.records import Attempt
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution.action import ended_early
-from quzenixd.holder.messages import Report
+from quzenixd.holder.messages import AttemptReport
 from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.host.kept_output import KeptOutput
 from quzenixd.shell import step_log
@@ -33,7 +33,7 @@ def note(job: Job, command: Command, started_at: float, program: str, cwd: str, 
     }
 
 
-def result(report: Report) -> Attempt:
+def result(report: AttemptReport) -> Attempt:
     """Of a report that has ended."""
     if report.ended_by:
         return ended_early(report.ended_by, report.note["timeout_seconds"])
@@ -48,7 +48,7 @@ def result(report: Report) -> Attempt:
     return Attempt("output" if fault else "success", report.status, detail=fault)
 
 
-def _failed_step(report: Report, status: int) -> Attempt | None:
+def _failed_step(report: AttemptReport, status: int) -> Attempt | None:
     success_codes = report.note["success_codes"]
     if not report.note.get("logs_steps"):
         return None if status in success_codes else Attempt("exit_code", status)
@@ -60,7 +60,7 @@ def _failed_step(report: Report, status: int) -> Attempt | None:
     return Attempt("exit_code", failure.code, detail=None if cause == StepFailed(failure.code) else cause)
 
 
-def _fault_in_output(report: Report) -> OutputMissing | OutputRejected | None:
+def _fault_in_output(report: AttemptReport) -> OutputMissing | OutputRejected | None:
     for position, text in enumerate(report.note["sought"]):
         found, rejected = position in (report.found or ()), position < report.note["rejected"]
         if found and rejected:
@@ -70,7 +70,7 @@ def _fault_in_output(report: Report) -> OutputMissing | OutputRejected | None:
     return None
 
 
-def add_facts(attempt: Attempt, report: Report, now: float) -> None:
+def add_facts(attempt: Attempt, report: AttemptReport, now: float) -> None:
     attempt.output, attempt.output_bytes = report.tail, report.output_bytes
     attempt.output_offset = report.output_bytes - len(report.tail)
     attempt.cpu_seconds, attempt.peak_memory_bytes = report.cpu_seconds, report.peak_memory_bytes

@@ -47,11 +47,11 @@ class Runner:
         reporter: AttemptReporter,
         *,
         may_start: Callable[[], bool],
-        release_place: Callable[[str | None], None],
+        release_permit: Callable[[str | None], None],
         keep_output: Callable[[Run, Piece], None],
     ) -> None:
         self._actions, self._tasks, self._clock, self._reporter = actions, tasks, clock, reporter
-        self._may_start, self._release_place, self._keep_output = may_start, release_place, keep_output
+        self._may_start, self._release_permit, self._keep_output = may_start, release_permit, keep_output
         self.attempts: dict[tuple[str, int], Running] = {}  # by run and number, until the result is on disk
         self._followed: dict[tuple[str, int], Action] = {}
 
@@ -65,12 +65,12 @@ class Runner:
         return [running for running in self.attempts.values() if not running.given_up]
 
     def launch(self, job: Job, run: Run, masker: Masker) -> None:
-        """It has taken a place."""
+        """It has taken a permit."""
         action = self._actions.prepare(job, run, masker, self._reporter.listener)
         self._attend_to(Running(job, run, action, followed=run.behaviour.has_audience))
 
     def resume(self, job: Job, run: Run, action: Action) -> None:
-        """An adopted attempt. It has taken a place among the commands, whatever its job has become."""
+        """An adopted attempt. It has taken a permit among the commands, whatever its job has become."""
         self._reporter.adopted(run)
         self._attend_to(Running(replace(job, host=None), run, action, adopted=True))
         if run.cancelled_by:
@@ -86,12 +86,12 @@ class Runner:
             self.interrupt(running, "cancel", math.inf)
 
     def give_up(self, running: Running, by: EndedBy) -> None:
-        """Its processes may never end, so its place is free from now."""
+        """Its processes may never end, so its permit is free from now."""
         self.interrupt(running, by, grace=0)
         if running.task and not running.given_up:
             running.given_up = True
             self._keep_output(running.run, running.action.recent_output(None))
-            self._release_place(running.job.host)
+            self._release_permit(running.job.host)
 
     def interrupt(self, running: Running, by: EndedBy, grace: float) -> None:
         running.grace = min(running.grace, grace)
@@ -113,7 +113,7 @@ class Runner:
 
     def forget(self, ended: AttemptEnded) -> None:
         """Call this once the event is committed."""
-        key = ended.claim.run_id, ended.claim.attempt
+        key = ended.token.run_id, ended.token.attempt
         running = self.attempts.pop(key, None)
         if running is None:
             return
@@ -149,7 +149,7 @@ class Runner:
         job = running.job  # only now, since it may have been renamed
         self._reporter.ended(job, run, attempt)
         if not running.given_up:
-            self._release_place(job.host)
+            self._release_permit(job.host)
         running.task = None
 
     def _why_not_start(self, running: Running) -> Attempt | None:

@@ -9,8 +9,8 @@ from math import inf
 from typing import Literal
 
 from quzenixd.holder import ending
-from quzenixd.holder.ending import Ending
-from quzenixd.holder.messages import STEP_LOG_VARIABLE, EndedBy, Launch, Report
+from quzenixd.holder.ending import Termination
+from quzenixd.holder.messages import STEP_LOG_VARIABLE, AttemptReport, EndedBy, Launch
 from quzenixd.holder.output import Output
 from quzenixd.holder.search import Search
 
@@ -24,7 +24,7 @@ def boot_time() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-class Command:
+class HeldCommand:
     def __init__(self, launch: Launch, output: Output, lease: tuple[float, float]) -> None:
         self.name, self.output = launch.name, output
         self.search = Search(launch.sought)
@@ -33,9 +33,9 @@ class Command:
         self.pipe: int | None = None
         self.stdin_pipe: int | None = None
         self.unfed = memoryview(launch.stdin or b"")
-        self.ending: Ending | None = None
+        self.ending: Termination | None = None
         times_out_at, job = time.monotonic() + launch.timeout, os.fsdecode(launch.env[b"QUZENIXD_JOB"])
-        self.report = Report(launch.name, launch.note, None, times_out_at, launch.kill_grace, job=job)
+        self.report = AttemptReport(launch.name, launch.note, None, times_out_at, launch.kill_grace, job=job)
         self._mark = launch.env[b"QUZENIXD_MARK"], launch.env[b"QUZENIXD_ATTEMPT"]
         self._began = boot_time()
         self._step_log: int | None = None
@@ -102,7 +102,7 @@ class Command:
     def end(self, by: EndedBy, grace: float = inf) -> None:
         """The first cause stands, and a later call can only shorten the grace."""
         if self.ending is None:
-            self.ending = Ending(self.pid, self._mark, self.report.kill_grace)
+            self.ending = Termination(self.pid, self._mark, self.report.kill_grace)
             self.report = self.report._replace(ended_by=by)
         self.ending.hurry(grace)
 
@@ -117,11 +117,11 @@ class Command:
             return self.ending.next_step_at - time.monotonic()
         return min(to_timeout, to_lease)
 
-    def report_so_far(self) -> Report:
+    def report_so_far(self) -> AttemptReport:
         self.identify()
         return self.report._replace(sent_bytes=self.output.sent_bytes, sent_lines=self.output.sent_lines)
 
-    def last_report(self) -> Report:
+    def last_report(self) -> AttemptReport:
         output = self.output
         unfinished_line = bool(output.tail) and not output.tail.endswith(b"\n")
         return self.report._replace(

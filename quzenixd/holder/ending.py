@@ -10,10 +10,10 @@ from typing import NamedTuple
 STUCK_SECONDS = 10  # after the KILL
 _MOST_NAMED = 10
 
-Mark = tuple[bytes, bytes]  # the run's id and the attempt's number, as its environment has them
+EnvironmentMark = tuple[bytes, bytes]  # the run's id and the attempt's number, as its environment has them
 
 
-class Process(NamedTuple):
+class ProcessInfo(NamedTuple):
     pid: int
     parent: int
     group: int
@@ -57,18 +57,18 @@ class ProcessTable:
         self.read_at = time.monotonic()
         pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
         self.all = [process for process in map(_process, pids) if process]
-        self.children: dict[int, list[Process]] = {}
-        self.marked: dict[Mark, list[Process]] = {}
+        self.children: dict[int, list[ProcessInfo]] = {}
+        self.marked: dict[EnvironmentMark, list[ProcessInfo]] = {}
         for process in self.all:
             self.children.setdefault(process.parent, []).append(process)
             if mark := _mark(process.pid):
                 self.marked.setdefault(mark, []).append(process)
 
 
-class Ending:
+class Termination:
     """TERM, and KILL after the grace, for each process in the attempt's session, with its mark, or below those."""
 
-    def __init__(self, session: int | None, mark: Mark, grace: float) -> None:
+    def __init__(self, session: int | None, mark: EnvironmentMark, grace: float) -> None:
         self.next_step_at = self._began = time.monotonic()
         self.stuck: list[int] | None = None
         self._session, self._mark = session, mark
@@ -96,7 +96,7 @@ class Ending:
         self.next_step_at = now + min(max(now - self._began, 0.002), longest_pause)
         return not members
 
-    def _members(self, table: ProcessTable) -> list[Process]:
+    def _members(self, table: ProcessTable) -> list[ProcessInfo]:
         in_session = [process for process in table.all if process.session == self._session]
         if not in_session:
             self._session = None  # its number may now be given to a stranger
@@ -111,7 +111,7 @@ class Ending:
         spared = (1, os.getpid())
         return [process for process in found.values() if not process.zombie and process.pid not in spared]
 
-    def _signal(self, members: list[Process], number: int) -> None:
+    def _signal(self, members: list[ProcessInfo], number: int) -> None:
         """By group within the session, so that a process which has forked since the table was read gets it too."""
         groups = {process.group for process in members if process.session == self._session}
         others = {process.pid for process in members if process.group not in groups}
@@ -120,15 +120,15 @@ class Ending:
                 os.kill(target, number)
 
 
-def _process(pid: int) -> Process | None:
+def _process(pid: int) -> ProcessInfo | None:
     fields = _read(f"{pid}/stat").rpartition(b")")[2].split()
     if not fields:
         return None
     zombie = fields[0] == b"Z" and fields[17] == b"1"  # with more threads, only the first has ended
-    return Process(pid, int(fields[1]), int(fields[2]), int(fields[3]), int(fields[19]), zombie)
+    return ProcessInfo(pid, int(fields[1]), int(fields[2]), int(fields[3]), int(fields[19]), zombie)
 
 
-def _mark(pid: int) -> Mark | None:
+def _mark(pid: int) -> EnvironmentMark | None:
     environment = _read(f"{pid}/environ")
     if b"QUZENIXD_ATTEMPT=" not in environment:
         return None

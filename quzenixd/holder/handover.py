@@ -8,7 +8,7 @@ holders/OWNER.NUMBER/   locked with flock for as long as the holder lives
 
 import json
 
-from quzenixd.holder.messages import Report
+from quzenixd.holder.messages import AttemptReport
 
 HOLDERS = "holders"
 ORDERS = "orders"
@@ -28,16 +28,16 @@ def parse_attempt_name(name: str) -> tuple[int, int, str] | None:
     return None
 
 
-def encode(report: Report) -> bytes:
+def encode(report: AttemptReport) -> bytes:
     return json.dumps({"format": _FORMAT, **report._asdict(), "tail": report.tail.decode("latin-1")}).encode()
 
 
-def decode(data: bytes) -> Report | None:
+def decode(data: bytes) -> AttemptReport | None:
     """None for what a power cut has left, or a format from a later release."""
     try:
         fields = json.loads(data)
         fields["tail"] = fields["tail"].encode("latin-1")
-        report = Report(**{name: fields[name] for name in Report._fields if name in fields})
+        report = AttemptReport(**{name: fields[name] for name in AttemptReport._fields if name in fields})
         return report if fields["format"] == _FORMAT else None
     except (ValueError, LookupError, TypeError, AttributeError):
         return None

@@ -16,7 +16,7 @@ from typing import Any
 
 from quzenixd.core.secrets import Masker
 from quzenixd.holder import handover
-from quzenixd.holder.command import IDENTIFY_SECONDS, Command, boot_time
+from quzenixd.holder.command import IDENTIFY_SECONDS, HeldCommand, boot_time
 from quzenixd.holder.ending import ProcessTable
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.leftovers import Leftovers
@@ -24,11 +24,11 @@ from quzenixd.holder.messages import PROTOCOL, EndedBy, Launch, Link
 from quzenixd.holder.output import Output
 from quzenixd.holder.output_files import OutputFiles
 from quzenixd.holder.poller import Poller
-from quzenixd.holder.reporting import Reporter
+from quzenixd.holder.reporting import ResultReporter
 
 _READ_BYTES = 1 << 16
 _MOST_UNSENT = 1 << 19
-_NEWS_SECONDS = 0.1
+_REPORT_SECONDS = 0.1
 _PATIENCE_SECONDS = 10  # for a daemon or a reader that lags. Then the command goes on without them
 _PATIENCE_FOR_FIRST_READ_SECONDS = 2
 _LONGEST_SLEEP_SECONDS = 1  # while a command runs, since the machine may sleep through a lease
@@ -37,13 +37,13 @@ _SURVIVED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signa
 
 class Holder:
     def __init__(self, link: Link, state: Folder, folder: Folder | None) -> None:
-        self._link, self._state, self._reporter = link, state, Reporter(link, folder)
+        self._link, self._state, self._reporter = link, state, ResultReporter(link, folder)
         self._poller = Poller()
         self._watch = self._poller.watch
         self._null = os.open(os.devnull, os.O_RDWR)
-        self._commands: dict[str, Command] = {}
-        self._by_pid: dict[int, Command] = {}
-        self._paused: dict[Command, float] = {}  # until when, at the latest
+        self._commands: dict[str, HeldCommand] = {}
+        self._by_pid: dict[int, HeldCommand] = {}
+        self._paused: dict[HeldCommand, float] = {}  # until when, at the latest
         self._leftovers = Leftovers(self._poller)
         self._deadlines_at = inf
         self._masker = Masker()
@@ -81,14 +81,14 @@ class Holder:
         messages = self._link.receive()
         if messages is None:
             self._lose_daemon()
-        news_at = time.monotonic() + _NEWS_SECONDS
+        report_at = time.monotonic() + _REPORT_SECONDS
         for kind, *facts in messages or ():
             self._messages[kind](*facts)
             if kind == "start":
                 self._reap()  # each pipe that is open makes the next start slower
-            if time.monotonic() >= news_at:  # a burst of starts must not hold back the results of its first
+            if time.monotonic() >= report_at:  # a burst of starts must not hold back the results of its first
                 self._reporter.flush()
-                news_at = time.monotonic() + _NEWS_SECONDS
+                report_at = time.monotonic() + _REPORT_SECONDS
 
     def _hear_successor(self, orders: int) -> None:
         with suppress(BlockingIOError):
@@ -124,7 +124,7 @@ class Holder:
         launch = Launch(*fields)
         masker = self._masker.including(launch.secrets) if launch.secrets else self._masker
         output = Output(masker, OutputFiles(self._state, launch.name, launch.max_output), awaited=launch.awaited)
-        command = self._commands[launch.name] = Command(launch, output, self._lease)
+        command = self._commands[launch.name] = HeldCommand(launch, output, self._lease)
         if self._ending_all or self._lease[0] <= boot_time():
             command.end(self._ending_all or "lease")
         else:
@@ -137,7 +137,7 @@ class Holder:
             self._finish(command)
             return
         self._by_pid[command.pid] = command
-        self._look_within(min(IDENTIFY_SECONDS, launch.timeout))
+        self._poll_within(min(IDENTIFY_SECONDS, launch.timeout))
 
     def _end(self, name: str | None, by: EndedBy, grace: float) -> None:
         """With no name, all."""
@@ -146,7 +146,7 @@ class Holder:
             self._ending_all = by
         for command in self._named(name):
             command.end(by, grace)
-        self._look_within(0)
+        self._poll_within(0)
 
     def _extend_lease(self, name: str | None, until: float, grace: float) -> None:
         if name is None:
@@ -161,14 +161,14 @@ class Holder:
                 if command in self._paused:
                     self._paused[command] = time.monotonic() + _PATIENCE_SECONDS
 
-    def _named(self, name: str | None) -> list[Command]:
+    def _named(self, name: str | None) -> list[HeldCommand]:
         if name is None:
             return list(self._commands.values())
         return [self._commands[name]] if name in self._commands else []
 
     # Input and output.
 
-    def _feed(self, command: Command) -> None:
+    def _feed(self, command: HeldCommand) -> None:
         assert command.stdin_pipe is not None
         try:
             command.unfed = command.unfed[os.write(command.stdin_pipe, command.unfed) :]
@@ -180,7 +180,7 @@ class Holder:
             self._poller.close(command.stdin_pipe)
             command.stdin_pipe = None
 
-    def _read(self, command: Command, most: int = _READ_BYTES) -> None:
+    def _read(self, command: HeldCommand, most: int = _READ_BYTES) -> None:
         assert command.pipe is not None
         try:
             data = os.read(command.pipe, most)
@@ -195,21 +195,21 @@ class Holder:
             if self._must_wait(command):
                 self._pause(command)
 
-    def _pass_on(self, command: Command, data: bytes) -> None:
+    def _pass_on(self, command: HeldCommand, data: bytes) -> None:
         if data:
             self._reporter.tell("output", command.name, data)
 
-    def _must_wait(self, command: Command) -> bool:
+    def _must_wait(self, command: HeldCommand) -> bool:
         output = command.output
         return output.passing_on and (output.reader_lags or len(self._link.unsent) > _MOST_UNSENT)
 
-    def _pause(self, command: Command) -> None:
+    def _pause(self, command: HeldCommand) -> None:
         assert command.pipe is not None
         self._poller.unwatch(command.pipe)
         unread = command.output.reader_lags and not command.output.has_reader
         self._paused[command] = time.monotonic() + (_PATIENCE_FOR_FIRST_READ_SECONDS if unread else _PATIENCE_SECONDS)
 
-    def _resume(self, command: Command) -> None:
+    def _resume(self, command: HeldCommand) -> None:
         if self._paused.pop(command, None):
             assert command.pipe is not None
             self._watch(command.pipe, partial(self._read, command))
@@ -252,9 +252,9 @@ class Holder:
                 if command.ending.stuck != command.report.stuck:
                     command.report = command.report._replace(stuck=command.ending.stuck)
                     self._reporter.report(command.report_so_far())
-            self._look_within(command.seconds_to_deadline())
+            self._poll_within(command.seconds_to_deadline())
 
-    def _finish(self, command: Command) -> None:
+    def _finish(self, command: HeldCommand) -> None:
         """All that the command wrote is in the pipe by now. A background child's later words are not its output."""
         self._resume(command)
         if command.pipe is not None:
@@ -265,7 +265,7 @@ class Holder:
         del self._commands[command.name]
         self._reporter.report(command.last_report())
 
-    def _let_go_of_pipes(self, command: Command) -> None:
+    def _let_go_of_pipes(self, command: HeldCommand) -> None:
         if command.stdin_pipe is not None:
             self._poller.close(command.stdin_pipe)
         if command.pipe is not None:
@@ -274,7 +274,7 @@ class Holder:
 
     # The loop's own needs.
 
-    def _look_within(self, seconds: float) -> None:
+    def _poll_within(self, seconds: float) -> None:
         self._deadlines_at = min(self._deadlines_at, time.monotonic() + min(seconds, _LONGEST_SLEEP_SECONDS))
 
     def _seconds_to_sleep(self) -> float | None:

@@ -6,7 +6,7 @@ import struct
 from typing import Any, Literal, NamedTuple
 
 EndedBy = Literal["timeout", "cancel", "stop", "wrap_stop", "lease", "takeover"]
-Message = tuple[Any, ...]  # its kind, and then its facts
+Frame = tuple[Any, ...]  # its kind, and then its facts
 
 PROTOCOL = 2  # an upgrade in place can give a running daemon a later release's holder
 
@@ -36,7 +36,7 @@ class Launch(NamedTuple):
     logs_steps: bool = False  # the shell gets a file in memory, in which it says where the script failed
 
 
-class Report(NamedTuple):
+class AttemptReport(NamedTuple):
     """How an attempt stands. Later releases read it from a file, so a field keeps its name and its meaning."""
 
     name: str
@@ -90,7 +90,7 @@ class Link:
         except OSError:
             self.unsent.clear()  # the other end is gone, as `receive` will find
 
-    def receive(self) -> list[Message] | None:
+    def receive(self) -> list[Frame] | None:
         """None once the other end has gone and all that it sent has been read."""
         try:
             data = self.socket.recv(_READ_BYTES)

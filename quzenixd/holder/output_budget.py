@@ -34,7 +34,7 @@ class Disk(NamedTuple):
         return cls(status.f_bavail * status.f_frsize, max(size // 20, min(_DATABASE_BYTES, size // 3)))
 
 
-class Budget:
+class OutputBudget:
     """Locked inside `with`, which raises OSError."""
 
     # A process that was frozen with the lock must not cost a holder its patience for each write.
@@ -78,13 +78,13 @@ class Budget:
         self.used = min(max(self.used, counted - doubt), counted + doubt)
 
     def _lock(self) -> None:
-        give_up_at = time.monotonic() + (0 if Budget._found_stuck else _PATIENCE_SECONDS)
+        give_up_at = time.monotonic() + (0 if OutputBudget._found_stuck else _PATIENCE_SECONDS)
         while True:
             with suppress(BlockingIOError):
                 fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                Budget._found_stuck = False
+                OutputBudget._found_stuck = False
                 return
             if time.monotonic() >= give_up_at:
-                Budget._found_stuck = True
+                OutputBudget._found_stuck = True
                 raise OSError(errno.EBUSY, "another process keeps the budget for output locked")
             time.sleep(0.0005)

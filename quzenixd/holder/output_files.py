@@ -4,7 +4,7 @@ import errno
 import os
 
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.output_budget import Budget, Disk
+from quzenixd.holder.output_budget import Disk, OutputBudget
 from quzenixd.holder.output_folder import OUTPUTS, Outputs, middle
 
 TAIL_BYTES = 16 << 10  # go into the database
@@ -35,7 +35,7 @@ class OutputFiles:
         if not data or offset < self._next_try:
             return
         try:
-            with Budget(self._state) as budget, self._state.child(OUTPUTS, create=True) as folder:
+            with OutputBudget(self._state) as budget, self._state.child(OUTPUTS, create=True) as folder:
                 self._make_room(budget, folder, len(data))
                 view = memoryview(data)
                 while view:
@@ -44,7 +44,7 @@ class OutputFiles:
         except OSError:
             self._room, self._next_try = 0, offset + _BYTES_BETWEEN_TRIES
 
-    def _make_room(self, budget: Budget, folder: Folder, coming: int) -> None:
+    def _make_room(self, budget: OutputBudget, folder: Folder, coming: int) -> None:
         needed = budget.used + coming - budget.limit
         if needed > 0 and coming <= budget.limit:
             wanted = max(needed, budget.limit // _FREED_AT_ONCE)
@@ -53,7 +53,7 @@ class OutputFiles:
         if coming > min(budget.limit - budget.used, disk.free - disk.reserved):
             raise OSError(errno.ENOSPC, "there is no room for output")
 
-    def _append(self, budget: Budget, folder: Folder, offset: int, data: memoryview) -> int:
+    def _append(self, budget: OutputBudget, folder: Folder, offset: int, data: memoryview) -> int:
         if self._room:
             try:
                 with folder.child(self._name) as own:
@@ -73,7 +73,7 @@ class OutputFiles:
         budget.add(written)
         return written
 
-    def _size_of_next_part(self, budget: Budget, outputs: Outputs, offset: int) -> int:
+    def _size_of_next_part(self, budget: OutputBudget, outputs: Outputs, offset: int) -> int:
         """Parts grow with the output, so that the loss of one is always a small loss."""
         parts = outputs.parts(self._name)
         kept = sum(part.size for part in parts)

@@ -15,10 +15,10 @@ from quzenixd.holder.folder import Folder
 
 OUTPUTS = "output"
 
-Mark = Literal["succeeded", "failed"]
+ResultMark = Literal["succeeded", "failed"]
 
 
-class Part(NamedTuple):
+class OutputPart(NamedTuple):
     offset: int
     size: int
     file: str
@@ -28,7 +28,7 @@ class Part(NamedTuple):
         return self.offset + self.size
 
 
-def middle(parts: list[Part]) -> Part:
+def middle(parts: list[OutputPart]) -> OutputPart:
     """The part to remove so that there is one gap, with about as much before it as after it.
 
     The last part goes only when nothing else is left but the first.
@@ -54,21 +54,21 @@ class Outputs:
         ages = [(handover.parse_attempt_name(name), name) for name in self._folder.names()]
         return [name for _, name in sorted((age, name) for age, name in ages if age)]
 
-    def parts(self, name: str) -> list[Part]:
+    def parts(self, name: str) -> list[OutputPart]:
         parts = []
         with suppress(OSError), self._folder.child(name) as folder:
             for file in folder.names():
                 with suppress(FileNotFoundError, ValueError):
-                    parts.append(Part(int(file), folder.status(file).st_size, file))
+                    parts.append(OutputPart(int(file), folder.status(file).st_size, file))
         return sorted(parts)
 
     def size(self, name: str) -> int:
         return sum(part.size for part in self.parts(name))
 
-    def has_mark(self, name: str, mark: Mark) -> bool:
+    def has_mark(self, name: str, mark: ResultMark) -> bool:
         return os.access(f"{name}/{mark}", os.F_OK, dir_fd=self._folder.descriptor)
 
-    def set_mark(self, name: str, mark: Mark) -> None:
+    def set_mark(self, name: str, mark: ResultMark) -> None:
         with suppress(OSError), self._folder.child(name) as folder:
             os.close(folder.create(mark))
             folder.remove("failed" if mark == "succeeded" else "succeeded")
@@ -80,7 +80,7 @@ class Outputs:
             self._folder.remove_child(name)
         return freed
 
-    def remove_part(self, name: str, part: Part) -> int:
+    def remove_part(self, name: str, part: OutputPart) -> int:
         with suppress(OSError), self._folder.child(name) as folder:
             return folder.erase(part.file)
         return 0
@@ -114,7 +114,7 @@ class Outputs:
             return freed
         return freed + self._shorten(running, wanted - freed)
 
-    def _shorten(self, running: dict[str, list[Part]], wanted: int) -> int:
+    def _shorten(self, running: dict[str, list[OutputPart]], wanted: int) -> int:
         sizes = {name: sum(part.size for part in parts) for name, parts in running.items()}
         freed = 0
         while freed < wanted and any(sizes.values()):

@@ -6,12 +6,12 @@ from math import inf
 
 from quzenixd.holder import handover
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.messages import Link, Report
+from quzenixd.holder.messages import AttemptReport, Link
 
 _RETRY_SECONDS = 1
 
 
-class Reporter:
+class ResultReporter:
     """A result is the holder's until the daemon has committed it, or it is in a file."""
 
     def __init__(self, link: Link, folder: Folder | None) -> None:
@@ -19,7 +19,7 @@ class Reporter:
         self.link: Link | None = link
         self.folder = folder
         self.retry_at = inf
-        self._unsettled: dict[str, Report] = {}
+        self._unsettled: dict[str, AttemptReport] = {}
         self._listed = False
 
     @property
@@ -31,7 +31,7 @@ class Reporter:
         if self.link:
             self.link.add(*message)
 
-    def report(self, report: Report) -> None:
+    def report(self, report: AttemptReport) -> None:
         self.tell("report", tuple(report))
         if self.folder and (report.ended or self.link is None):
             self._unsettled[report.name] = report

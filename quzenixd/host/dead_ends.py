@@ -8,7 +8,7 @@ from typing import Literal
 
 from yarl import URL
 
-Kind = Literal["sign_in", "maintenance", "error_page", "parking"]
+DeadEndKind = Literal["sign_in", "maintenance", "error_page", "parking"]
 
 _SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize")
 # These also name other things, so they count only beside a parameter that says where to return to.
@@ -17,7 +17,7 @@ _WAY_BACK = re.compile(r"next|rd|continue|client_id|samlrequest|(?:redirect|retu
 
 # A page's name is matched without its ending, and without dashes and underscores.
 _ENDING = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cgi)$")
-_PLAIN_NAMES: dict[Kind, re.Pattern[str]] = {
+_PLAIN_NAMES: dict[DeadEndKind, re.Pattern[str]] = {
     "maintenance": re.compile(
         r"(?:under|downfor|site)maintenance|maintenance(?:mode|page)|(?:app|site)(?:offline|down)"
         r"|(?:service|temporarily)unavailable|underconstruction|comingsoon"
@@ -28,7 +28,7 @@ _PLAIN_NAMES: dict[Kind, re.Pattern[str]] = {
     "parking": re.compile(r"suspendedpage|defaultwebpage|(?:account|site|domain)(?:suspended|expired|parked|forsale)"),
 }
 # These can also be a task or a record, as in /tasks/maintenance and /orders/404. So they count only as a site's page.
-_SITE_PAGE_NAMES: dict[Kind, re.Pattern[str]] = {
+_SITE_PAGE_NAMES: dict[DeadEndKind, re.Pattern[str]] = {
     "maintenance": re.compile(r"maintenance|maint|offline|unavailable|down|sorry"),
     "error_page": re.compile(r"40[0-4]|410|429|50[0-4]|oops"),
     "parking": re.compile(r"parked|parking|parkingpage|suspended|lander"),
@@ -39,7 +39,7 @@ _SITE_FOLDER = re.compile(
 )
 _PAGE_PARAMETERS = ("page", "p", "view", "route", "r")  # by which a site with one script names its pages
 _FRONT_PAGES = ("index", "default")
-_HOSTS: dict[Kind, re.Pattern[str]] = {
+_HOSTS: dict[DeadEndKind, re.Pattern[str]] = {
     "maintenance": re.compile(r"(?:maintenance|offline|sorry)\..+"),
     "error_page": re.compile(r"errors?\..+"),
     "parking": re.compile(
@@ -48,7 +48,7 @@ _HOSTS: dict[Kind, re.Pattern[str]] = {
 }
 
 
-def kind_of(first: URL, last: URL) -> Kind | None:
+def kind_of(first: URL, last: URL) -> DeadEndKind | None:
     """Of the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
     if _is_sign_in(_segments(first), last):
         return "sign_in"
@@ -65,7 +65,7 @@ def _is_sign_in(known: list[str], last: URL) -> bool:
     return hinted and any(_WAY_BACK.fullmatch(name.lower()) for name in last.query)
 
 
-def _by_path(segments: list[str], own_words: set[str]) -> Kind | None:
+def _by_path(segments: list[str], own_words: set[str]) -> DeadEndKind | None:
     if segments and _name(segments[-1]) in _FRONT_PAGES:
         segments = segments[:-1]
     if not segments or (name := _name(segments[-1])) in own_words:
@@ -76,7 +76,7 @@ def _by_path(segments: list[str], own_words: set[str]) -> Kind | None:
     return _matching(_PLAIN_NAMES, name) or (_matching(_SITE_PAGE_NAMES, name) if is_site_page else None)
 
 
-def _by_host(first: URL, last: URL, own_words: set[str]) -> Kind | None:
+def _by_host(first: URL, last: URL, own_words: set[str]) -> DeadEndKind | None:
     """A host that is asked for the same path has only taken the work over."""
     host = (last.host or "").lower()
     if host.partition(".")[0] in own_words or (_segments(last) and _segments(last) == _segments(first)):
@@ -84,7 +84,7 @@ def _by_host(first: URL, last: URL, own_words: set[str]) -> Kind | None:
     return _matching(_HOSTS, host)
 
 
-def _matching(patterns: dict[Kind, re.Pattern[str]], text: str) -> Kind | None:
+def _matching(patterns: dict[DeadEndKind, re.Pattern[str]], text: str) -> DeadEndKind | None:
     return next((kind for kind, pattern in patterns.items() if pattern.fullmatch(text)), None)
 
 

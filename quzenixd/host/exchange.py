@@ -87,7 +87,7 @@ class Exchange:
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
             if isinstance(cause := error.__cause__, ssl.SSLError) and _HANDSHAKE_REFUSED.search(cause.reason or ""):
                 request.began = False
-            raise http.Dropped from error
+            raise http.ConnectionDropped from error
         finally:
             self.sent = request.began
 

@@ -12,7 +12,7 @@ from quzenixd.core.model.events import HeldAttempt
 from quzenixd.core.model.records import Run
 from quzenixd.holder import handover
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.messages import Report
+from quzenixd.holder.messages import AttemptReport
 from quzenixd.host.state_folder import StateFolder, try_lock
 
 _MOST_REPORT_BYTES = 1 << 20
@@ -24,7 +24,7 @@ def name_of(run: Run) -> str:
 
 
 @dataclass
-class Survey:
+class HolderSurvey:
     """What this machine's holders have, besides those of this process."""
 
     silent_owners: set[str] = field(default_factory=set)  # whose holder lives, and has not listed its attempts
@@ -60,9 +60,9 @@ class Holders:
         """This process's holder has gone, or was let go."""
         self._own = set()
 
-    def survey(self) -> Survey:
+    def survey(self) -> HolderSurvey:
         """Raises OSError."""
-        survey = Survey()
+        survey = HolderSurvey()
         with suppress(FileNotFoundError), self._folder() as holders:
             for holder in set(holders.names()) - self._own:
                 with suppress(FileNotFoundError, NotADirectoryError), holders.child(holder) as folder:
@@ -86,7 +86,7 @@ class Holders:
             return _is_locked(folder)
         return False
 
-    def report(self, holder: str, name: str) -> Report | None:
+    def report(self, holder: str, name: str) -> AttemptReport | None:
         """Raises OSError."""
         with suppress(FileNotFoundError), self._folder(holder) as folder:
             return handover.decode(folder.read(name + handover.REPORT_SUFFIX, _MOST_REPORT_BYTES))
@@ -122,7 +122,7 @@ def _is_locked(folder: Folder) -> bool:
     return not try_lock(folder.descriptor, fcntl.LOCK_SH)
 
 
-def _add_to(survey: Survey, holder: str, folder: Folder) -> None:
+def _add_to(survey: HolderSurvey, holder: str, folder: Folder) -> None:
     """In this order, since a list is final only after the holder has died or has said so."""
     alive = _is_locked(folder)
     (survey.alive if alive else survey.dead).add(holder)

@@ -29,7 +29,7 @@ _IDLE_SECONDS = 1  # an older connection may be closed by the server just as we 
 _HEADER_BYTES = 65536
 
 
-class Dropped(aiohttp.ClientError):
+class ConnectionDropped(aiohttp.ClientError):
     """A lost connection, in a form that aiohttp does not answer by sending the request again."""
 
 
@@ -131,7 +131,7 @@ def retry_after(text: str, now: float) -> float | None:
 def classify(error: BaseException) -> tuple[Outcome, NetworkError]:
     """With none of aiohttp's words, which carry the URL and its query."""
     cause = error
-    if isinstance(error, Dropped) and error.__cause__:
+    if isinstance(error, ConnectionDropped) and error.__cause__:
         cause = error.__cause__
     root = cause.os_error if isinstance(cause, aiohttp.ClientConnectorError) else cause.__cause__ or cause
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):

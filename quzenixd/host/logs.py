@@ -10,28 +10,28 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-Entry = tuple[float, str, str, dict[str, object]]  # time, level, event, fields
+LogEntry = tuple[float, str, str, dict[str, object]]  # time, level, event, fields
 
 _MOST_QUEUED = 120_000  # in units of about 400 bytes
 _LONGEST_DEFERRAL_SECONDS = 3
 _LINES_AT_ONCE = 200
 _FLOOD_A_SECOND = 1000
 _FLOOD_SECONDS = 0.2
-_SHORTEST_LOOK_SECONDS = 0.01
+_SHORTEST_POLL_SECONDS = 0.01
 
 
 class Log:
-    def __init__(self, write: Callable[[Sequence[Entry]], None]) -> None:
+    def __init__(self, write: Callable[[Sequence[LogEntry]], None]) -> None:
         self.failure: Future[None] = Future()  # gets an error that was not foreseen
         self.failure.set_running_or_notify_cancel()  # so nobody can cancel it
         self.info, self.warning, self.error = (partial(self._note, level) for level in ("info", "warning", "error"))
         self._write = write
-        self._entries: deque[Entry] = deque()
+        self._entries: deque[LogEntry] = deque()
         self._wake = threading.Event()
         # Each count has one writer, so none needs a lock.
         self._queued = self._written = self._dropped = self._reported = 0
         self._flushing = False
-        self._last_look = (0.0, 0)  # when, and how much had been queued
+        self._last_poll = (0.0, 0)  # when, and how much had been queued
         self._flood_until = 0.0
         threading.Thread(target=self._drain, name="log", daemon=True).start()
 
@@ -68,7 +68,7 @@ class Log:
 
     def _write_for_ever(self) -> None:
         while self._wake.wait():
-            self._last_look = time.monotonic(), self._written
+            self._last_poll = time.monotonic(), self._written
             time.sleep(0.01)  # the attempt that was just logged is about to start
             self._wake.clear()
             while self._entries:
@@ -88,9 +88,9 @@ class Log:
 
     def _may_defer(self) -> bool:
         """A flood of events means that the process is busy, and rendering them now would slow it down."""
-        now, (then, queued_then) = time.monotonic(), self._last_look
-        if now - then >= _SHORTEST_LOOK_SECONDS:
-            self._last_look = now, self._queued
+        now, (then, queued_then) = time.monotonic(), self._last_poll
+        if now - then >= _SHORTEST_POLL_SECONDS:
+            self._last_poll = now, self._queued
             if self._queued - queued_then > _FLOOD_A_SECOND * (now - then):
                 self._flood_until = now + _FLOOD_SECONDS
         young = 0 <= time.time() - self._entries[0][0] < _LONGEST_DEFERRAL_SECONDS
@@ -120,7 +120,7 @@ class _LibraryLog(logging.Handler):
             self._log.warning("library_error", source=record.name, traceback=bare_traceback(error) if error else "")
 
 
-def _start(write: Callable[[Sequence[Entry]], None]) -> Log:
+def _start(write: Callable[[Sequence[LogEntry]], None]) -> Log:
     log = Log(write)
     logging.basicConfig(handlers=[_LibraryLog(log)], force=True)
     return log

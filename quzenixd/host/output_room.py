@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.output_budget import Budget, Disk
-from quzenixd.holder.output_folder import OUTPUTS, Mark, Outputs
+from quzenixd.holder.output_budget import Disk, OutputBudget
+from quzenixd.holder.output_folder import OUTPUTS, Outputs, ResultMark
 from quzenixd.host.state_folder import StateFolder
 
 _MARGIN = 1.25  # so that a growing database makes old output go before holders have to stop
@@ -38,23 +38,23 @@ class OutputRoom:
             return outputs.names()
         return []
 
-    def mark(self, name: str, mark: Mark) -> None:
+    def mark(self, name: str, mark: ResultMark) -> None:
         with suppress(OSError), self._outputs() as outputs:
             outputs.set_mark(name, mark)
 
     def set_limit(self, total: int) -> bool:
         """Without a look at the files. Returns whether `fit` is needed."""
-        with suppress(OSError), Folder.at(self._state.path) as state, Budget(state) as budget:
+        with suppress(OSError), Folder.at(self._state.path) as state, OutputBudget(state) as budget:
             limit_of_disk = _limit_of_disk(state, budget.used)
             budget.limit = min(total, limit_of_disk)
             return budget.is_new or budget.used > limit_of_disk or not limit_of_disk
         return True
 
-    async def fit(self, total: int, marks: Mapping[str, Mark], forgotten: Collection[str]) -> Fitted | None:
+    async def fit(self, total: int, marks: Mapping[str, ResultMark], forgotten: Collection[str]) -> Fitted | None:
         """`marks` and `forgotten` are what the record says, as far as it could be asked."""
         return await asyncio.to_thread(self._fit, total, marks, forgotten)
 
-    def _fit(self, total: int, marks: Mapping[str, Mark], forgotten: Collection[str]) -> Fitted | None:
+    def _fit(self, total: int, marks: Mapping[str, ResultMark], forgotten: Collection[str]) -> Fitted | None:
         with suppress(OSError), Folder.at(self._state.path) as state:
             disk = Disk.of(state)
             with suppress(FileNotFoundError), self._outputs() as outputs:
@@ -66,13 +66,13 @@ class OutputRoom:
             if used > limit:
                 with self._outputs() as outputs:
                     freed = outputs.free(used - limit, limit, needed=used - limit)
-            with suppress(OSError), Budget(state) as budget:
+            with suppress(OSError), OutputBudget(state) as budget:
                 budget.limit, budget.used = limit, used if budget.is_new else budget.used
                 budget.add(-freed)
             return Fitted(self._state.path, disk, freed, is_cramped=limit < total)
         return None
 
-    def _mark_all(self, outputs: Outputs, marks: Mapping[str, Mark]) -> None:
+    def _mark_all(self, outputs: Outputs, marks: Mapping[str, ResultMark]) -> None:
         for name, mark in marks.items():
             if name not in self._ended:
                 if not outputs.has_mark(name, mark):
@@ -82,13 +82,13 @@ class OutputRoom:
     def _recount(self, state: Folder) -> int:
         """A full disk may not even have room for the budget's file, so the count stands without it."""
         moved = counted = 0
-        with suppress(OSError), Budget(state) as budget:
+        with suppress(OSError), OutputBudget(state) as budget:
             moved = budget.moved
         with suppress(FileNotFoundError), self._outputs() as outputs:
             names = outputs.names()
             self._ended = {name: self._ended[name] for name in names if name in self._ended}
             counted = sum(self._ended.get(name) or outputs.size(name) for name in names)
-        with suppress(OSError), Budget(state) as budget:
+        with suppress(OSError), OutputBudget(state) as budget:
             budget.correct(counted, moved)
             counted = budget.used
         return counted
@@ -105,5 +105,5 @@ def _limit_of_disk(state: Folder, used: int) -> int:
 
 
 def _note_freed(state: Folder, count: int) -> None:
-    with suppress(OSError), Budget(state) as budget:
+    with suppress(OSError), OutputBudget(state) as budget:
         budget.add(-count)

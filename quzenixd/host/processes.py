@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from quzenixd.holder import ending
-from quzenixd.holder.ending import Ending, ProcessTable
+from quzenixd.holder.ending import ProcessTable, Termination
 
 OnStuck = Callable[[tuple[int, ...]], None]  # gets the processes that have outlasted a KILL
 
@@ -18,7 +18,7 @@ _START_SECONDS = 0.1  # a command that was starting as its parent died shows its
 async def end_leftovers(process: str | None, run_id: str, attempt: int, grace: float, on_stuck: OnStuck) -> None:
     """Returns once nothing of the attempt is left on this machine."""
     await asyncio.sleep(_START_SECONDS)
-    leftovers = Ending(_session_of(process), (run_id.encode(), b"%d" % attempt), grace)
+    leftovers = Termination(_session_of(process), (run_id.encode(), b"%d" % attempt), grace)
     told = False
     while not leftovers.step(_table(time.monotonic() // _TABLE_SECONDS)):
         if leftovers.stuck and not told:

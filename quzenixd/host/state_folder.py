@@ -25,7 +25,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.database = self.path / "state.db"
-        self.claimed = False
+        self.locked = False
 
     @classmethod
     def for_config(cls, config: Path) -> "StateFolder":
@@ -91,14 +91,14 @@ class StateFolder:
         finally:
             os.close(descriptor)
 
-    def claim_for_daemon(self) -> bool:
+    def lock_for_daemon(self) -> bool:
         """Held until the process ends."""
-        if self.claimed:
+        if self.locked:
             return True
         descriptor = self.open("daemon.lock")
         for _ in range(10):  # `daemon_running` in another process holds it for an instant
             if try_lock(descriptor, fcntl.LOCK_EX):
-                self.claimed = True
+                self.locked = True
                 return True
             time.sleep(0.02)
         os.close(descriptor)

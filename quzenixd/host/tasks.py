@@ -33,15 +33,15 @@ class Tasks:
             self.crash.set_result(error)
 
 
-class Bell:
-    """Ends a loop's sleep early. A ring while the loop is awake ends its next sleep at once."""
+class Wakeup:
+    """Ends a loop's sleep early. A call of `wake` while the loop is awake ends its next sleep at once."""
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
-        self.ring = self._event.set
+        self.wake = self._event.set
 
     async def sleep(self, seconds: float | None) -> None:
-        timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.ring)
+        timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.wake)
         try:
             await self._event.wait()
         finally:

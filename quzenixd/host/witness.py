@@ -9,7 +9,7 @@ from quzenixd.host.state_folder import StateFolder
 _FILE_NAME = "witness"
 
 
-class Mark(NamedTuple):
+class WitnessMark(NamedTuple):
     line: str  # an id for one database's line of commits
     commits: int
 
@@ -19,19 +19,19 @@ class Witness:
         self._folder = folder
         self._descriptor: int | None = None
 
-    def read(self) -> Mark | None:
+    def read(self) -> WitnessMark | None:
         words = (self._folder.read(_FILE_NAME) or b"").split()
         if len(words) != 2 or not words[1].isdigit():
             return None
-        return Mark(words[0].decode(errors="replace"), int(words[1]))
+        return WitnessMark(words[0].decode(errors="replace"), int(words[1]))
 
-    def create(self, line: str) -> Mark:
+    def create(self, line: str) -> WitnessMark:
         """On disk before the database names it."""
-        mark = Mark(line, 0)
+        mark = WitnessMark(line, 0)
         self._folder.write(_FILE_NAME, _encoded(mark))
         return mark
 
-    def note(self, mark: Mark) -> None:
+    def note(self, mark: WitnessMark) -> None:
         """In place and unflushed: it always has one length, and an old count does no harm."""
         with suppress(OSError):
             if self._descriptor is None:
@@ -39,5 +39,5 @@ class Witness:
             os.pwrite(self._descriptor, _encoded(mark), 0)
 
 
-def _encoded(mark: Mark) -> bytes:
+def _encoded(mark: WitnessMark) -> bytes:
     return f"{mark.line} {mark.commits:020}\n".encode()

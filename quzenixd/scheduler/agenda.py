@@ -1,11 +1,11 @@
-"""When each job needs its next look. Only a hint: what is due is decided from the database."""
+"""The agenda says when to wake each job. It is only a hint: what is due is decided from the database."""
 
 from heapq import heappop, heappush
 from itertools import islice
 from zlib import crc32
 
 from quzenixd.config.settings import InForce
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.lease import Lease
 
@@ -13,8 +13,8 @@ _HEAD_START_SECONDS = 0.25  # of the node that a job's name points to
 
 
 class Agenda:
-    def __init__(self, in_force: InForce, lease: Lease, capacity: Capacity, bell: Bell) -> None:
-        self._in_force, self._lease, self._capacity, self._bell = in_force, lease, capacity, bell
+    def __init__(self, in_force: InForce, lease: Lease, capacity: Capacity, wakeup: Wakeup) -> None:
+        self._in_force, self._lease, self._capacity, self._wakeup = in_force, lease, capacity, wakeup
         self._times: dict[str, float] = {}
         self._names: dict[float, dict[str, None]] = {}  # by time, since many jobs share one
         self._heap: list[float] = []  # a time that `_names` no longer has is dead
@@ -27,11 +27,11 @@ class Agenda:
             self.set(name, self._staggered(name, time))
 
     def wake(self, name: str, time: float = 0) -> None:
-        """No later than `time`. A job that waits for a place is looked at when it gets one."""
+        """No later than `time`. A job that waits for a permit is woken when it gets one."""
         if not self._capacity.queued(name):
             time = self._staggered(name, time)
             self.set(name, min(time, self._times.get(name, time)))
-            self._bell.ring()
+            self._wakeup.wake()
 
     def set(self, name: str, time: float) -> None:
         self._remove(name)

@@ -27,7 +27,7 @@ _RESUMED_AT_ONCE = 256
 _LONGEST_YIELD_SECONDS = 3
 
 
-class Plan(NamedTuple):
+class CommitPlan(NamedTuple):
     to_decide: dict[str, list[Event]]
     to_postpone: dict[str, AttemptEnded]
 
@@ -50,11 +50,11 @@ class Bursts:
     def under_way(self) -> bool:
         return self._clock.steady() < self._until
 
-    def plan(self, events: dict[str, list[Event]]) -> Plan:
+    def plan(self, events: dict[str, list[Event]]) -> CommitPlan:
         """Changes nothing. Call `confirm` after the commit."""
         under_way = self.under_way()
         postponing = under_way and not self._shared and len(self._postponed) < _MOST_POSTPONED
-        plan = Plan({}, {})
+        plan = CommitPlan({}, {})
         for name, of_job in events.items():
             if name in self._postponed:
                 plan.to_decide[name] = [self._postponed[name], *of_job]
@@ -68,10 +68,10 @@ class Bursts:
         return plan
 
     def _holds_up_others(self, job: Job) -> bool:
-        """Requests wait for a place. Commands that have one may still wait in the holder."""
+        """Requests wait for a permit. Commands that have one may still wait in the holder."""
         return (job.host is None or self._capacity.anyone_waits) and not self._capacity.queued(job.name)
 
-    def confirm(self, plan: Plan, starts: int) -> None:
+    def confirm(self, plan: CommitPlan, starts: int) -> None:
         for name in plan.to_decide:
             self._postponed.pop(name, None)
         self._postponed.update(plan.to_postpone)
@@ -94,11 +94,11 @@ async def with_receipts(tx: Connection, job: Job, runs: list[Run], events: list[
     """Puts the result that a dead owner had left ahead of the news of its death."""
     found: list[Event] = []
     for event in events:
-        if not isinstance(event, OwnerGone) or event.claim.state != "running":
+        if not isinstance(event, OwnerGone) or event.token.state != "running":
             continue
         for run in runs:
-            if run.claim == event.claim and (receipt := await job_store.receipt(tx, run)):
-                found.append(AttemptEnded(~event.id, event.claim, receipt, job))
+            if run.token == event.token and (receipt := await job_store.receipt(tx, run)):
+                found.append(AttemptEnded(~event.id, event.token, receipt, job))
     return found + events
 
 

@@ -1,4 +1,4 @@
-"""How many attempts may run at once, and which jobs wait for a place.
+"""How many attempts may run at once, and which jobs wait for a permit.
 
 Each host has a lane of its own, and commands share the lane None, so a dead host holds up only its own jobs.
 """

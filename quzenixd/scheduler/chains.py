@@ -1,4 +1,4 @@
-"""The part of a commit that reaches beyond one job: news for children, and the progress of reruns."""
+"""The part of a commit that reaches beyond one job: results for children, and the progress of reruns."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import ChainProgress, Decision, NextRerun
+from quzenixd.core.model.domain_events import SeriesBegun, SeriesEnded
 from quzenixd.core.model.events import Event, ParentEnded
-from quzenixd.core.model.happenings import SeriesBegun, SeriesEnded
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import JobState
-from quzenixd.core.policy.chains import news_for_children
+from quzenixd.core.policy.chains import results_for_children
 from quzenixd.store import chains
 from quzenixd.store.database import Connection
 
@@ -21,61 +21,61 @@ Decided = tuple[Job, Sequence[Decision]]
 class Chains:
     def __init__(self, in_force: InForce, draw_id: Callable[[], int]) -> None:
         self._in_force, self._draw_id = in_force, draw_id
-        self.jobs_with_news: set[str] = set()  # a hint, which the monitor renews from the database
+        self.jobs_with_results: set[str] = set()  # a hint, which the monitor renews from the database
         self.configs_differ = False  # so another node may know of more children
 
-    async def take_news(self, tx: Connection, states: Sequence[JobState]) -> dict[str, list[Event]]:
+    async def take_results(self, tx: Connection, states: Sequence[JobState]) -> dict[str, list[Event]]:
         """The jobs' rows must be locked."""
-        cursors = {state.name: state.cursor for state in states if state.name in self.jobs_with_news}
+        cursors = {state.name: state.cursor for state in states if state.name in self.jobs_with_results}
         events: dict[str, list[Event]] = defaultdict(list)
-        for news in await chains.take(tx, list(cursors)) if cursors else ():
+        for result in await chains.take(tx, list(cursors)) if cursors else ():
             key = None
-            if news.reason is None and news.first <= cursors[news.job]:  # the slot may have been here before
-                key = chains.key_after(await chains.latest_try(tx, news.job, news.first))
-            events[news.job].append(ParentEnded(self._draw_id(), news, key))
+            if result.reason is None and result.first <= cursors[result.job]:  # the slot may have been here before
+                key = chains.key_after(await chains.latest_try(tx, result.job, result.first))
+            events[result.job].append(ParentEnded(self._draw_id(), result, key))
         return events
 
     async def progress(self, tx: Connection, state: JobState) -> tuple[ChainProgress | None, NextRerun | None]:
-        progress = await chains.progress(tx, state.chain) if state.chain else None
+        progress = await chains.progress(tx, state.root_run) if state.root_run else None
         if state.rerunning and not (progress and progress.going_on):
             return progress, await chains.next_rerun(tx, state.name, state.rerunning)
         return progress, None
 
-    async def post_news(self, tx: Connection, decided: Sequence[Decided]) -> list[str]:
+    async def post_results(self, tx: Connection, decided: Sequence[Decided]) -> list[str]:
         """Returns the jobs that it is for."""
         jobs, children = self._in_force.config.jobs, self._in_force.config.children
-        news = [
+        results = [
             each
             for job, decisions in decided
             if job.name in children or job.name not in jobs or self.configs_differ
             for decision in decisions
-            for each in news_for_children(job, decision)
+            for each in results_for_children(job, decision)
         ]
-        if not news:
+        if not results:
             return []
 
-        parents = sorted({each.parent for each in news})
+        parents = sorted({each.parent for each in results})
         following = {parent: dict.fromkeys(children.get(parent, ())) for parent in parents}
         removed = [parent for parent in parents if parent not in jobs]  # their runs end as they began
         stored = await chains.stored_children(tx, parents) if self.configs_differ or removed else []
         for parent, child in stored + (await chains.former_children(tx, removed) if removed else []):
             following[parent][child] = None
-        addressed = [replace(each, job=child) for each in news for child in following[each.parent]]
+        addressed = [replace(each, job=child) for each in results for child in following[each.parent]]
         await chains.post(tx, addressed)
         return list(dict.fromkeys(each.job for each in addressed))
 
     async def keep_series(self, tx: Connection, job: str, decisions: Sequence[Decision]) -> None:
         for decision in decisions:
-            for happening in decision.happenings:
-                if isinstance(happening, SeriesBegun):
-                    await chains.keep_rerun_slots(tx, job, happening.slots)
-                elif isinstance(happening, SeriesEnded):
+            for domain_event in decision.domain_events:
+                if isinstance(domain_event, SeriesBegun):
+                    await chains.keep_rerun_slots(tx, job, domain_event.slots)
+                elif isinstance(domain_event, SeriesEnded):
                     await chains.keep_rerun_slots(tx, job, ())
 
     def heads_to_wake(self, job: Job, events: Sequence[Event], last: Decision) -> list[str]:
         """Those that may be waiting for a chain in which this job has just done its part."""
-        run_ended = any(run.chain and not run.live for run in last.runs)
-        passed_over = any(isinstance(event, ParentEnded) and event.news.chain for event in events)
+        run_ended = any(run.root_run and not run.live for run in last.runs)
+        passed_over = any(isinstance(event, ParentEnded) and event.result.root_run for event in events)
         if not (run_ended or passed_over):
             return []
         return [job.name, *self._in_force.config.above(job.name)]

@@ -1,11 +1,11 @@
-"""Notices that the clock has been set far back, and repairs the record."""
+"""Alerter that the clock has been set far back, and repairs the record."""
 
 import math
 from collections.abc import Callable
 
 from quzenixd.core.model.events import ClockCorrected
 from quzenixd.host.clock import Clock
-from quzenixd.scheduler.notices import Notices
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.repairs import Repairs
 from quzenixd.store import clock as stored_clock
 from quzenixd.store.database import Database
@@ -16,9 +16,9 @@ WRONG_CLOCK_SECONDS = 3 * 3600
 
 class ClockCheck:
     def __init__(
-        self, database: Database, repairs: Repairs, notices: Notices, clock: Clock, draw_id: Callable[[], int]
+        self, database: Database, repairs: Repairs, alerter: Alerter, clock: Clock, draw_id: Callable[[], int]
     ) -> None:
-        self._database, self._repairs, self._notices = database, repairs, notices
+        self._database, self._repairs, self._alerter = database, repairs, alerter
         self._clock, self._draw_id = clock, draw_id
         self._high_water = math.inf  # so the first check asks the database
 
@@ -39,5 +39,5 @@ class ClockCheck:
                 high_water = now
         self._high_water = high_water
         if alert:
-            self._notices.announce(alert)
+            self._alerter.announce(alert)
         return True

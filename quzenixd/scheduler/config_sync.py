@@ -6,7 +6,7 @@ from functools import partial
 from quzenixd.config.settings import Config, InForce
 from quzenixd.core.calendar.schedule import REBOOT
 from quzenixd.core.model.job import Job
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.inbox import Inbox
 from quzenixd.scheduler.readdressing import Readdresser
@@ -34,7 +34,7 @@ class ConfigSync:
         self.in_line = asyncio.Event()
         self.unsynced: set[str] = set()  # jobs whose stored schedule may be older than this config
         self.unattended: set[str] = set()  # jobs that only nodes which are down have enabled
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
     def reconfigured(self) -> None:
         self.unsynced = set(self._in_force.config.enabled_jobs)
@@ -48,11 +48,11 @@ class ConfigSync:
     def review(self) -> None:
         """Also when another node comes, goes or reloads."""
         self.in_line.clear()
-        self._bell.ring()
+        self._wakeup.wake()
 
     async def run(self) -> None:
         while True:
-            await self._bell.sleep(None)
+            await self._wakeup.sleep(None)
             await self._renames.wait_until_settled()
             config = self._in_force.config
             await self._sync(config, self.unsynced)
@@ -91,7 +91,7 @@ class ConfigSync:
         return scheduled
 
 
-def _is_as_stored(job: Job, row: scans.JobSummary) -> bool:
+def _is_as_stored(job: Job, row: scans.StoredSchedule) -> bool:
     if not row.scheduled or REBOOT in row.schedule:  # that is always looked at, since the boot may be a new one
         return False
     stored = (row.digest, row.schedule, row.timezone, row.grace_seconds)

@@ -5,7 +5,7 @@ from collections import Counter
 from copy import copy
 from dataclasses import dataclass, field
 
-from quzenixd.core.model.happenings import AttemptFinished, Happening, RunFinished, SlotsPassed
+from quzenixd.core.model.domain_events import AttemptFinished, DomainEvent, RunFinished, SlotsPassed
 
 LATENESS_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 
@@ -20,8 +20,8 @@ class Counters:
     lateness: list[int] = field(default_factory=lambda: [0] * (len(LATENESS_BOUNDS) + 1))
     lateness_sum: float = 0
 
-    def note(self, job: str, happening: Happening) -> None:
-        match happening:
+    def note(self, job: str, domain_event: DomainEvent) -> None:
+        match domain_event:
             case AttemptFinished(attempt=attempt, late=late):
                 self.attempts[job, attempt.outcome] += 1
                 if attempt.outcome == "success" and attempt.number > 1:
@@ -34,9 +34,9 @@ class Counters:
                     self.lateness[bisect_left(LATENESS_BOUNDS, late)] += 1
                     self.lateness_sum += late
             case RunFinished():
-                self.runs[job, happening.result] += 1
+                self.runs[job, domain_event.result] += 1
             case SlotsPassed():
-                self.runs[job, happening.result] += happening.span.slots
+                self.runs[job, domain_event.result] += domain_event.span.slots
 
     def snapshot(self) -> "Counters":
         """For a thread, which needs them to stand still."""

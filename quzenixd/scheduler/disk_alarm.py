@@ -2,16 +2,16 @@
 
 from quzenixd.host.outage_marker import OutageMarker
 from quzenixd.host.output_room import Fitted
-from quzenixd.scheduler.notices import Notices
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.text import daemon_alerts
 
 _HOPELESS_BYTES = 1 << 20  # with less, the database fails, and that alert names the cause
 
 
 class DiskAlarm:
-    def __init__(self, marker: OutageMarker, notices: Notices) -> None:
+    def __init__(self, marker: OutageMarker, alerter: Alerter) -> None:
         """The marker keeps a restart, or each call of `wrap`, from telling it again."""
-        self._marker, self._notices = marker, notices
+        self._marker, self._alerter = marker, alerter
         self._is_full: bool | None = None
 
     def note(self, fitted: Fitted) -> None:
@@ -20,9 +20,9 @@ class DiskAlarm:
         if disk.free < disk.reserved / 2 and not self._is_full:
             self._is_full = True
             free = disk.free + fitted.given_back
-            if free >= _HOPELESS_BYTES and self._notices.reaches_out and self._marker.claim():
+            if free >= _HOPELESS_BYTES and self._alerter.reaches_out and self._marker.claim():
                 notice = daemon_alerts.disk_nearly_full(str(fitted.folder), disk.free, fitted.given_back)
-                self._notices.raise_from_memory(notice)
+                self._alerter.raise_from_memory(notice)
         elif disk.free >= 2 * disk.reserved and self._is_full is not False:
             self._is_full = False
             self._marker.clear()

@@ -1,4 +1,4 @@
-"""Notices when no daemon was scheduling, and why."""
+"""Alerter when no daemon was scheduling, and why."""
 
 from typing import NamedTuple
 

@@ -17,7 +17,7 @@ async def for_commit(tx: Connection, config: Config, before: JobSnapshot, events
         slots.add(before.next_rerun.slot)
     for event in events:
         if isinstance(event, ParentEnded):
-            slots.add(event.news.last)
+            slots.add(event.result.last)
         elif isinstance(event, RerunRequested):
             slots.add(event.slots[0])
     if any(isinstance(event, RetryRequested) for event in events):

@@ -4,8 +4,8 @@ from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.pings import Pinger
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision, Ping, Stop
+from quzenixd.core.model.domain_events import LateResult
 from quzenixd.core.model.events import AttemptEnded
-from quzenixd.core.model.happenings import LateResult
 from quzenixd.core.model.job import Job
 from quzenixd.execution.runner import Runner
 from quzenixd.host.logs import Log
@@ -15,7 +15,7 @@ from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.late_output import LateOutput
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
-from quzenixd.text.happenings import log_event
+from quzenixd.text.domain_events import log_event
 
 
 class Housekeeping:
@@ -33,7 +33,7 @@ class Housekeeping:
     def note_end(self, event: AttemptEnded, decision: Decision) -> None:
         if event.attempt.output_offset:
             self._sweeper.note_long_output(event)
-        if decision.happenings and isinstance(decision.happenings[0], LateResult):
+        if decision.domain_events and isinstance(decision.domain_events[0], LateResult):
             self._late_output.keep(event.attempt)
 
 
@@ -44,9 +44,9 @@ class Journal:
         self._counters, self._log = counters, log
 
     def note(self, job: Job, decision: Decision) -> None:
-        for happening in decision.happenings:
-            self._counters.note(job.name, happening)
-            if event := log_event(happening, job):
+        for domain_event in decision.domain_events:
+            self._counters.note(job.name, domain_event)
+            if event := log_event(domain_event, job):
                 self._log.add(*event)
 
 
@@ -83,7 +83,7 @@ class Effects:
         self._housekeeping.note(commit)
 
     def _carry_out(self, job: Job, decision: Decision) -> None:
-        if decision.happenings:
+        if decision.domain_events:
             self._journal.note(job, decision)
         for effect in decision.effects:
             if isinstance(effect, Stop):

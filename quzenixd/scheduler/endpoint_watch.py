@@ -12,16 +12,16 @@ from quzenixd.config.settings import InForce
 from quzenixd.core.model.records import Alert
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.environment import Role
-from quzenixd.scheduler.notices import Notices
 from quzenixd.store import endpoints
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.endpoints import FailingEndpoint
 from quzenixd.text import daemon_alerts
 from quzenixd.text.formats import local
 
-_LOOK_EVERY_SECONDS = 60
+_POLL_SECONDS = 60
 _GATHER_SECONDS = 1  # so that a burst of pings is one commit
 
 
@@ -31,30 +31,30 @@ class _Result(NamedTuple):
 
 
 class EndpointWatch:
-    def __init__(self, role: Role, in_force: InForce, database: Database, notices: Notices, clock: Clock) -> None:
+    def __init__(self, role: Role, in_force: InForce, database: Database, alerter: Alerter, clock: Clock) -> None:
         self._role, self._in_force, self._database = role, in_force, database
-        self._notices, self._clock = notices, clock
+        self._alerter, self._clock = alerter, clock
         self._keeper = in_force.config.node if database.shared else ""
         self._unstored: dict[tuple[str | None, str], _Result] = {}  # by job and URL
         self._any_may_fail = True
         self._tidied_for: tuple[object, ...] = ()
-        self.bell = Bell()
+        self.wakeup = Wakeup()
 
     def note(self, job: str | None, url: str, error: str | None) -> None:
         """Takes the result of a job's ping or, with no job, of the heartbeat. The outbox notes those of channels."""
         if error or self._any_may_fail or self._unstored:
             self._unstored[job, url] = _Result(error, self._clock.now())
         if error or (job is None and self._any_may_fail):
-            self.bell.ring()
+            self.wakeup.wake()
 
     async def run(self) -> None:
         while True:
-            await self.look()
+            await self.poll()
             await asyncio.sleep(_GATHER_SECONDS)
-            await self.bell.sleep(_LOOK_EVERY_SECONDS)
+            await self.wakeup.sleep(_POLL_SECONDS)
 
-    async def look(self) -> bool:
-        """Returns whether it has raised an alert. While the database is away, the results wait for the next look."""
+    async def poll(self) -> bool:
+        """Returns whether it has raised an alert. While the database is away, the results wait for the next poll."""
         results, occasion, alerts = dict(self._unstored), self._occasion(), []
         with suppress(Unavailable):
             async with self._database.reading() as tx:
@@ -66,7 +66,7 @@ class EndpointWatch:
                 alerts, self._tidied_for = raised, occasion
             self._unstored = {key: result for key, result in self._unstored.items() if result != results.get(key)}
         for alert in alerts:
-            self._notices.announce(alert)
+            self._alerter.announce(alert)
         return bool(alerts)
 
     async def _update(self, tx: Connection, results: dict[tuple[str | None, str], _Result]) -> list[Alert]:
@@ -75,7 +75,7 @@ class EndpointWatch:
         for (job, url), (error, at) in results.items():
             if error:
                 host = _hash(urlsplit(url).netloc.rpartition("@")[2].lower())
-                kind: endpoints.Kind = "ping" if job else "heartbeat"
+                kind: endpoints.EndpointKind = "ping" if job else "heartbeat"
                 failing.append(FailingEndpoint(self._id(job, url), kind, host, job, self._keeper, error, at, at))
             else:
                 working.append(self._id(job, url))
@@ -90,7 +90,7 @@ class EndpointWatch:
     def _occasion(self) -> tuple[object, ...]:
         """Thousands of pings may fail each second, so all rows are gone through only when this changes."""
         config = self._in_force.config
-        return config.digest, config.heartbeat_url, self._clock.now() // _LOOK_EVERY_SECONDS
+        return config.digest, config.heartbeat_url, self._clock.now() // _POLL_SECONDS
 
     async def _remove_unconfigured(self, tx: Connection) -> None:
         """The daemon judges all but wrapped jobs, whose URLs only their own calls know."""
@@ -131,9 +131,9 @@ class EndpointWatch:
                 continue  # health says so meanwhile, and it is told once another channel works
             together = [each for each in by_place[place] if each.last_at >= endpoint.since]
             if not any(each.told for each in together):
-                alert = self._notices.alert(self._notice(endpoint, together))
+                alert = self._alerter.alert(self._notice(endpoint, together))
                 alert.channels = channels or alert.channels
-                await self._notices.store(alert, tx)
+                await self._alerter.store(alert, tx)
                 alerts.append(alert)
             await endpoints.note_told(tx, [each.id for each in together])
         return alerts

@@ -15,14 +15,16 @@ from quzenixd.core.model.ids import as_uuid
 from quzenixd.errors import Unavailable
 from quzenixd.execution.attempt_reporter import AttemptReporter
 from quzenixd.execution.runner import Runner
-from quzenixd.host.tasks import Bell, Tasks, until
+from quzenixd.host.tasks import Tasks, Wakeup, until
 from quzenixd.scheduler import wrapped_incidents
 from quzenixd.scheduler.agenda import Agenda
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.bursts import Bursts
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.clock_check import ClockCheck
-from quzenixd.scheduler.commit import Committer
+from quzenixd.scheduler.commit_writer import CommitWriter
+from quzenixd.scheduler.committer import Committer
 from quzenixd.scheduler.config_sync import ConfigSync
 from quzenixd.scheduler.counters import Counters
 from quzenixd.scheduler.disk_alarm import DiskAlarm
@@ -36,6 +38,7 @@ from quzenixd.scheduler.inbox import Inbox
 from quzenixd.scheduler.late_output import LateOutput
 from quzenixd.scheduler.lease import Lease
 from quzenixd.scheduler.loop import Loop
+from quzenixd.scheduler.moments import Moments
 from quzenixd.scheduler.monitoring.backlog import BacklogWatch
 from quzenixd.scheduler.monitoring.duty import Duty
 from quzenixd.scheduler.monitoring.lease_guard import LeaseGuard
@@ -44,7 +47,6 @@ from quzenixd.scheduler.monitoring.nodes import NodeFollower
 from quzenixd.scheduler.monitoring.orphans import OrphanFinder
 from quzenixd.scheduler.monitoring.uptime import UptimeRecorder
 from quzenixd.scheduler.monitoring.waking import JobWaker
-from quzenixd.scheduler.notices import Notices
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.scheduler.readdressing import Readdresser
@@ -54,7 +56,8 @@ from quzenixd.scheduler.rename_effects import RenameReporter, WorkInHand
 from quzenixd.scheduler.renames import Renames
 from quzenixd.scheduler.repairs import Repairs
 from quzenixd.scheduler.restore_check import RestoreCheck
-from quzenixd.scheduler.reviews import Reporter
+from quzenixd.scheduler.reviews import ReportSender
+from quzenixd.scheduler.snapshots import SnapshotReader
 from quzenixd.scheduler.takeover import AttemptFinder, Takeovers
 from quzenixd.scheduler.work_queue import WorkQueue
 from quzenixd.store.database import Database
@@ -82,18 +85,18 @@ class Engine:
         # Telling others.
         self.sending = Sending(log)
         delivery = self.delivery = Delivery(self.sending, database, tasks, clock, log, process.owner)
-        notices = self.notices = Notices(role, in_force, database, delivery, clock, draw_id)
-        health = self.health = Health(clock, log, notices.report_outage)
-        endpoints = self._endpoints = EndpointWatch(role, in_force, database, notices, clock)
+        alerter = self.alerter = Alerter(role, in_force, database, delivery, clock, draw_id)
+        health = self.health = Health(clock, log, alerter.report_outage)
+        endpoints = self._endpoints = EndpointWatch(role, in_force, database, alerter, clock)
         self._pinger = Pinger(self._send_ping, tasks, clock, log, machine.shares.pings, endpoints.note)
         self.heartbeat = Heartbeat(self._send_ping, health.problem, clock, log, endpoints.note)
 
         # What waits, and what runs.
-        bell = Bell()
+        wakeup = Wakeup()
         lease = self._lease = Lease(process, machine.pid, in_force, machine.presence, clock, shared=database.shared)
         capacity = self.capacity = Capacity(in_force, machine.shares.attempts)
-        inbox = self.inbox = Inbox(in_force, bell, health.problem)
-        agenda = Agenda(in_force, lease, capacity, bell)
+        inbox = self.inbox = Inbox(in_force, wakeup, health.problem)
+        agenda = Agenda(in_force, lease, capacity, wakeup)
         late_output = self._late_output = LateOutput(machine.outputs, database, tasks)
         reporter = AttemptReporter(log, draw_id, inbox.submit)
         runner = self.runner = Runner(
@@ -102,7 +105,7 @@ class Engine:
             clock,
             reporter,
             may_start=lease.is_held,
-            release_place=capacity.release,
+            release_permit=capacity.release,
             keep_output=late_output.keep_so_far,
         )
 
@@ -110,38 +113,26 @@ class Engine:
         store, bursts = JobStore(), Bursts(capacity, clock, shared=database.shared)
         downtimes = Downtimes(database, health, clock, process)
         chains = Chains(in_force, draw_id)
-        repairs = self.repairs = Repairs(process, in_force, database, store, chains, notices)
-        self._clock_check = ClockCheck(database, repairs, notices, clock, draw_id)
-        self._restore_check = RestoreCheck(database, repairs, notices, clock, draw_id, machine.held_attempts)
-        renames = self.renames = Renames(process, in_force, database, store, machine.presence, clock, bell)
+        repairs = self.repairs = Repairs(process, in_force, database, store, chains, alerter)
+        self._clock_check = ClockCheck(database, repairs, alerter, clock, draw_id)
+        self._restore_check = RestoreCheck(database, repairs, alerter, clock, draw_id, machine.held_attempts)
+        renames = self.renames = Renames(process, in_force, database, store, machine.presence, clock, wakeup)
         self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
-        self._rename_reporter = RenameReporter(log, notices, tasks)
+        self._rename_reporter = RenameReporter(log, alerter, tasks)
         removals = Removals(process, in_force, database, inbox, draw_id)
         readdresser = Readdresser(in_force, database, delivery, clock, log)
         config_sync = self.config_sync = ConfigSync(in_force, database, inbox, agenda, renames, removals, readdresser)
-        committer = Committer(
-            process,
-            in_force,
-            database,
-            store,
-            capacity=capacity,
-            bursts=bursts,
-            lease=lease,
-            health=health,
-            downtimes=downtimes,
-            config_sync=config_sync,
-            chains=chains,
-            notices=notices,
-            clock=clock,
-            draw_id=draw_id,
-        )
+        snapshots = SnapshotReader(in_force, store, chains, config_sync, draw_id)
+        moments = Moments(process, clock, health, lease, downtimes)
+        writer = CommitWriter(snapshots, moments, store, capacity, chains, alerter)
+        committer = Committer(database, store, capacity, bursts, moments, writer)
         self.counters = Counters()
-        disk_alarm = DiskAlarm(machine.disk_marker, notices)
+        disk_alarm = DiskAlarm(machine.disk_marker, alerter)
         self._sweeper = OutputSweeper(machine.output_room, in_force, database, disk_alarm, clock)
         self._pruner = Pruner(database, clock, bursts.wait_for_quiet, self._sweeper)
         housekeeping, journal = Housekeeping(self._pruner, self._sweeper, late_output), Journal(self.counters, log)
         effects = Effects(role, in_force, runner, self._pinger, delivery, housekeeping, journal)
-        queue = WorkQueue(in_force, inbox, agenda, capacity, lease, clock, bell)
+        queue = WorkQueue(in_force, inbox, agenda, capacity, lease, clock, wakeup)
         self._loop = Loop(role, clock, health, queue, committer, effects, self._prepare_turn)
 
         # The other processes.
@@ -158,10 +149,10 @@ class Engine:
             BacklogWatch(role, in_force, delivery, health),
         ]
         if database.shared:
-            duties.append(NodeFollower(in_force, config_sync, chains, inbox, notices, draw_id))
+            duties.append(NodeFollower(in_force, config_sync, chains, inbox, alerter, draw_id))
         self._monitor = Monitor(role, database, clock, health, lease, recovery, duties)
-        self._reporter = Reporter(in_force, database, notices, clock)
-        self._holiday_watch = HolidayWatch(in_force, database, notices, clock)
+        self._reporter = ReportSender(in_force, database, alerter, clock)
+        self._holiday_watch = HolidayWatch(in_force, database, alerter, clock)
         self._joined = False
         self._configure_channels()
 
@@ -180,7 +171,7 @@ class Engine:
             self.config_sync.reconfigured()
             loops += [self.config_sync.run, self.heartbeat.run, self._endpoints.run, self._sweeper.run]
             loops += [self._reporter.run, self._reporter.prune_totals, self._holiday_watch.run]
-            loops += [self.notices.lost_slots.run]
+            loops += [self.alerter.lost_slots.run]
             loops += [partial(wrapped_incidents.follow, self._in_force, self.database, self.inbox)]
         for loop in loops:
             self.tasks.spawn(loop())
@@ -196,9 +187,9 @@ class Engine:
         self.config_sync.reconfigured()
         self._sweeper.reconfigured()
         self.delivery.retry_now()
-        self._monitor.bell.ring()
-        self._reporter.bell.ring()
-        self._endpoints.bell.ring()
+        self._monitor.wakeup.wake()
+        self._reporter.wakeup.wake()
+        self._endpoints.wakeup.wake()
 
     async def stop(
         self, grace: float, impatient: Callable[[], bool] = lambda: False, leaving: Callable[[], bool] = lambda: False
@@ -209,7 +200,7 @@ class Engine:
         """
         self.health.begin_stopping()
         if self.role.daemon and self.config.jobs and self._machine.is_being_removed():
-            self.notices.raise_from_memory(daemon_alerts.being_removed(len(self.config.jobs)))
+            self.alerter.raise_from_memory(daemon_alerts.being_removed(len(self.config.jobs)))
         await self._end_attempts(grace, impatient, leaving)
         if self.role.sends_backlog:
             self.delivery.wake_all()
@@ -221,7 +212,7 @@ class Engine:
                 await self._sweeper.sweep()
             last_words = (self.delivery.finish(45, hurried=False), self._pinger.finish(45))
         await asyncio.gather(*last_words)
-        if self._joined and not self.health.database_is_away and await self._endpoints.look():
+        if self._joined and not self.health.database_is_away and await self._endpoints.poll():
             await until(lambda: not self.delivery.busy, 5)
         work_is_left = bool(self.runner.on_record()) or self._takeovers.busy
         keep_lease = self.database.shared and self.role.daemon and work_is_left

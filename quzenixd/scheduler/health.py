@@ -8,7 +8,7 @@ from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
 from quzenixd.text import concerns
 
-Part = Literal["loop", "monitor"]
+LoopName = Literal["loop", "monitor"]
 
 _UNHEARD_SECONDS = 15 * 60
 _STALLED_SECONDS = 20
@@ -24,7 +24,7 @@ class Health:
         self._oldest_unheard: float | None = None
         self._unheard_incident: tuple[float, str] | None = None
         self._turned_at = -math.inf
-        self._failing: dict[Part, tuple[float, str]] = {}  # since when, and why
+        self._failing: dict[LoopName, tuple[float, str]] = {}  # since when, and why
         self._alarmed_until = -math.inf
 
     @property
@@ -61,7 +61,7 @@ class Health:
         """
         self._oldest_unheard, self._unheard_incident = alert, incident
 
-    def failed(self, part: Part, error: str, began: float) -> None:
+    def failed(self, part: LoopName, error: str, began: float) -> None:
         if not self._failing:
             self._log.error("database_failed", error=error)
         since = self._failing[part][0] if part in self._failing else began
@@ -72,6 +72,6 @@ class Health:
                 self._alarm(error)
             self._alarmed_until = now + _SAME_OUTAGE_SECONDS
 
-    def worked(self, part: Part) -> None:
+    def worked(self, part: LoopName) -> None:
         if self._failing.pop(part, None) and not self._failing:
             self._log.info("database_recovered")

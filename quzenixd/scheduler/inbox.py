@@ -10,21 +10,21 @@ from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.events import Event
 from quzenixd.errors import Unavailable
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 
 _ANSWER_SECONDS = 10
 _SUBMITTED_AT_ONCE = 512
 
 
-class Batch(NamedTuple):
+class EventBatch(NamedTuple):
     events: dict[str, list[Event]]  # a job with none only gets its Tick
     flushes: list[asyncio.Future[None]]
 
 
 class Inbox:
-    def __init__(self, in_force: InForce, bell: Bell, problem: Callable[[], str | None]) -> None:
-        """`bell` wakes the loop. `problem` says why no answer may have come."""
-        self._in_force, self._bell, self._problem = in_force, bell, problem
+    def __init__(self, in_force: InForce, wakeup: Wakeup, problem: Callable[[], str | None]) -> None:
+        """`wakeup` is that of the loop. `problem` says why no answer may have come."""
+        self._in_force, self._wakeup, self._problem = in_force, wakeup, problem
         self.held: Counter[str] = Counter()  # jobs that must not be decided about yet
         self._holds: dict[str, str] = {}  # from a run's id to its job
         self._pending: dict[str, list[Event]] = {}
@@ -40,7 +40,7 @@ class Inbox:
         events = self._pending.setdefault(self._in_force.config.former_names.get(name, name), [])
         if event:
             events.append(event)
-        self._bell.ring()
+        self._wakeup.wake()
 
     async def submit_in_turns(self, events: Sequence[tuple[str, Event | None]]) -> None:
         """Returns when all are on disk. A job that comes due meanwhile is not kept waiting."""
@@ -65,7 +65,7 @@ class Inbox:
         """Returns when what has been submitted is on disk, except for jobs that are held."""
         flushed = asyncio.get_running_loop().create_future()
         self._flushes.append(flushed)
-        self._bell.ring()
+        self._wakeup.wake()
         await flushed
 
     def hold(self, name: str, run_id: str) -> None:
@@ -88,7 +88,7 @@ class Inbox:
         self._holds = {run_id: names.get(name, name) for run_id, name in self._holds.items()}
         self.held = Counter(self._holds.values())
 
-    def take(self, first: list[str], most: int) -> Batch:
+    def take(self, first: list[str], most: int) -> EventBatch:
         """The jobs `first`, and up to `most` others."""
         others = islice((name for name in self._pending if name not in self.held), most)
         events = {name: self._pending.pop(name, []) for name in dict.fromkeys([*first, *others])}
@@ -98,9 +98,9 @@ class Inbox:
         flushes = []
         if self._flushes and self._pending.keys() <= self.held.keys():
             flushes, self._flushes = self._flushes, []
-        return Batch(events, flushes)
+        return EventBatch(events, flushes)
 
-    def put_back(self, batch: Batch) -> None:
+    def put_back(self, batch: EventBatch) -> None:
         later, self._pending = self._pending, batch.events
         for name, events in later.items():
             self._pending.setdefault(name, []).extend(events)
@@ -111,7 +111,7 @@ class Inbox:
         if answer and not answer.done():
             answer.set_result(decision)
 
-    def done(self, batch: Batch) -> None:
+    def done(self, batch: EventBatch) -> None:
         for flushed in batch.flushes:
             if not flushed.done():
                 flushed.set_result(None)

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
-from quzenixd.scheduler.commit import Commit, Committer
+from quzenixd.scheduler.commit import Commit
+from quzenixd.scheduler.committer import Committer
 from quzenixd.scheduler.effects import Effects
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
-from quzenixd.scheduler.inbox import Batch
+from quzenixd.scheduler.inbox import EventBatch
 from quzenixd.scheduler.work_queue import WorkQueue
 from quzenixd.store.database import RETRY_SECONDS
 from quzenixd.store.job_store import NamesOutdated
@@ -29,7 +30,7 @@ class Loop:
         """`prepare` is awaited before each batch, when no commit is under way or in doubt."""
         self._role, self._clock, self._health, self._queue = role, clock, health, queue
         self._committer, self._effects, self._prepare = committer, effects, prepare
-        self._batch: Batch | None = None  # from when it is taken until its commit's fate is known
+        self._batch: EventBatch | None = None  # from when it is taken until its commit's fate is known
 
     @property
     def settled(self) -> bool:
@@ -64,14 +65,14 @@ class Loop:
         self._follow_up(batch, await self._committer.commit(batch.events))
         return True
 
-    async def _settle_failed_commit(self, batch: Batch) -> None:
+    async def _settle_failed_commit(self, batch: EventBatch) -> None:
         if commit := await self._committer.find_out():
             self._follow_up(batch, commit)
         else:
             self._batch = None
             self._queue.put_back(batch)
 
-    def _follow_up(self, batch: Batch, commit: Commit) -> None:
+    def _follow_up(self, batch: EventBatch, commit: Commit) -> None:
         self._batch = None
         self._health.worked("loop")
         self._effects.carry_out(commit)

@@ -7,18 +7,18 @@ from contextlib import suppress
 
 from quzenixd.config.settings import Config, InForce
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import SlotsLost
+from quzenixd.core.model.domain_events import SlotsLost
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.store import lost_slots, outbox
 from quzenixd.store.database import Connection, Database
 
 _GATHERING_SECONDS = 10  # many jobs take many commits
-_LOOK_SECONDS = 60  # another node may have died before it sent its own, and the clock may jump
+_POLL_SECONDS = 60  # another node may have died before it sent its own, and the clock may jump
 
 Compose = Callable[[Sequence[LostSlots], tuple[str, ...]], Alert]
 
@@ -47,17 +47,17 @@ class LostSlotsReporter:
         """`waits` is false for a process that will be gone before more could come."""
         self._in_force, self._database, self._clock = in_force, database, clock
         self._compose, self._announce, self._waits = compose, announce, waits
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
     async def note(self, tx: Connection, lost: Sequence[tuple[SlotsLost, Job, Decision]], now: float) -> list[Alert]:
         """Returns the alerts that it has added at once."""
         config, rows = self._in_force.config, []
-        for happening, job, decision in lost:
-            owed, channels = happening.owed, ",".join(channels_of(config, job, decision.state.notify))
+        for domain_event, job, decision in lost:
+            owed, channels = domain_event.owed, ",".join(channels_of(config, job, decision.state.notify))
             due_at = hold_end(now, [job.quiet], now) if job.quiet else now
             rows.append(LostSlots(job.name, owed.slots, owed.first, owed.last, channels, now, due_at, owed.reason))
         await lost_slots.add(tx, rows)
-        self._bell.ring()
+        self._wakeup.wake()
         return [] if self._waits else await self._send(tx)
 
     async def run(self) -> None:
@@ -65,7 +65,7 @@ class LostSlotsReporter:
             await asyncio.sleep(_GATHERING_SECONDS)
             with suppress(Unavailable):
                 await self._send_if_due()
-            await self._bell.sleep(_LOOK_SECONDS)
+            await self._wakeup.sleep(_POLL_SECONDS)
 
     async def _send_if_due(self) -> None:
         async with self._database.reading() as tx:

@@ -8,10 +8,10 @@ from quzenixd.config.settings import InForce
 from quzenixd.core.model.events import AttemptEnded
 from quzenixd.errors import Unavailable
 from quzenixd.holder.handover import attempt_name, parse_attempt_name
-from quzenixd.holder.output_folder import Mark
+from quzenixd.holder.output_folder import ResultMark
 from quzenixd.host.clock import Clock
 from quzenixd.host.output_room import OutputRoom
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.disk_alarm import DiskAlarm
 from quzenixd.store import history
 from quzenixd.store.database import Database
@@ -27,24 +27,24 @@ class OutputSweeper:
         self._alarm, self._clock = alarm, clock
         self._has_files = False
         self._is_cramped = False  # the disk sets the limit, and not the config
-        self._bell, self._fitting = Bell(), asyncio.Lock()
+        self._wakeup, self._fitting = Wakeup(), asyncio.Lock()
         self.due = False
 
     def note_long_output(self, ended: AttemptEnded) -> None:
         """It is marked at once, since the next command may need its room before the next sweep."""
         attempt = ended.attempt
-        self._room.mark(attempt_name(attempt.run, attempt.number, ended.claim.run_id), _mark(attempt.outcome))
+        self._room.mark(attempt_name(attempt.run, attempt.number, ended.token.run_id), _mark(attempt.outcome))
         self.due = True
-        self._bell.ring()
+        self._wakeup.wake()
 
     def note_pruning(self) -> None:
         self.due = True
         if self._has_files:
-            self._bell.ring()
+            self._wakeup.wake()
 
     def reconfigured(self) -> None:
         self._room.set_limit(self._in_force.config.max_output_total)
-        self._bell.ring()
+        self._wakeup.wake()
 
     async def make_room(self) -> None:
         """Without the database, which may be unable to work until this is done."""
@@ -64,13 +64,13 @@ class OutputSweeper:
             began = self._clock.steady()
             await self.sweep()
             await asyncio.sleep(_REST_FACTOR * min(self._clock.steady() - began, 2))
-            await self._bell.sleep(_SWEEP_SECONDS)
+            await self._wakeup.sleep(_SWEEP_SECONDS)
 
     async def sweep(self) -> None:
         self.due = False
         names = self._room.names()
         self._has_files = bool(names)
-        marks: dict[str, Mark] = {}
+        marks: dict[str, ResultMark] = {}
         forgotten = []
         with suppress(Unavailable):  # then nobody knows which have a record, and only the budget counts
             outcomes = await self._outcomes(names)
@@ -78,7 +78,7 @@ class OutputSweeper:
             forgotten = [name for name in names if name not in outcomes]
         await self._fit(marks, forgotten)
 
-    async def _fit(self, marks: Mapping[str, Mark], forgotten: Collection[str]) -> None:
+    async def _fit(self, marks: Mapping[str, ResultMark], forgotten: Collection[str]) -> None:
         async with self._fitting:
             if fitted := await self._room.fit(self._in_force.config.max_output_total, marks, forgotten):
                 self._is_cramped = fitted.is_cramped
@@ -95,5 +95,5 @@ class OutputSweeper:
         return outcomes
 
 
-def _mark(outcome: str) -> Mark:
+def _mark(outcome: str) -> ResultMark:
     return "succeeded" if outcome == "success" else "failed"

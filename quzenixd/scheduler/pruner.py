@@ -7,7 +7,7 @@ from itertools import islice
 from quzenixd.core.model.decision import Decision, JobSnapshot
 from quzenixd.core.model.records import Alert
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell, until
+from quzenixd.host.tasks import Wakeup, until
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.store import pruning
 from quzenixd.store.database import Connection, Database
@@ -25,7 +25,7 @@ class Pruner:
         self._sweeper = sweeper
         self._database, self._clock, self._wait_for_quiet = database, clock, wait_for_quiet
         self._due: OrderedDict[str, int | None] = OrderedDict()  # job → runs to keep, or None to prune only alerts
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
     def note(self, before: JobSnapshot, decisions: Sequence[Decision]) -> None:
         """Finding a job's oldest rows walks all that it keeps, so that is done once for each twentieth of them."""
@@ -37,19 +37,19 @@ class Pruner:
         run_ended = after.records % stride == 0 and after.last_run_at != before.state.last_run_at
         if grown or run_ended or after.digest != before.state.digest:
             self._due[after.name] = keep
-            self._bell.ring()
+            self._wakeup.wake()
 
     def note_alert(self, alert: Alert) -> None:
         if alert.job:
             self._due.setdefault(alert.job, None)
-            self._bell.ring()
+            self._wakeup.wake()
 
     async def finish(self, seconds: float) -> None:
         await until(lambda: not self._due, seconds)
 
     async def run(self) -> None:
         while True:
-            await self._bell.sleep(None)
+            await self._wakeup.sleep(None)
             while self._due:
                 await self._wait_for_quiet()
                 for job in await self._database.persist(self._prune):

@@ -11,7 +11,7 @@ from quzenixd.core.model.records import Attempt, Run
 from quzenixd.execution.actions import Actions
 from quzenixd.execution.runner import Runner
 from quzenixd.holder.handover import parse_attempt_name
-from quzenixd.host.holders import Survey, name_of
+from quzenixd.host.holders import HolderSurvey, name_of
 from quzenixd.host.logs import Log
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.takeover import Takeovers
@@ -21,7 +21,7 @@ from quzenixd.store.database import Connection
 
 class Inventory(NamedTuple):
     owned: list[Run]
-    survey: Survey  # made after `owned` was read
+    survey: HolderSurvey  # made after `owned` was read
 
     @property
     def owners_with_commands_here(self) -> set[str]:
@@ -120,7 +120,7 @@ class Recovery:
     def _grace_without_lease(self) -> float:
         return self._in_force.config.lock_timeout_seconds / 6
 
-    def _is_held(self, survey: Survey, run: Run) -> bool:
+    def _is_held(self, survey: HolderSurvey, run: Run) -> bool:
         if not survey.may_have(run):
             return False
         if run.owner in survey.silent_owners:

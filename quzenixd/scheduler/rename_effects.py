@@ -3,11 +3,11 @@
 from quzenixd.execution.runner import Runner
 from quzenixd.host.logs import Log
 from quzenixd.host.tasks import Tasks
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.bursts import Bursts
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.inbox import Inbox
-from quzenixd.scheduler.notices import Notices
 from quzenixd.scheduler.renames import Settled
 from quzenixd.text import renames as words
 
@@ -24,13 +24,13 @@ class WorkInHand:
         self._inbox.rename(names)
         for former, name in names.items():
             self._capacity.leave(former)
-            if former in self._chains.jobs_with_news:
-                self._chains.jobs_with_news.add(name)
+            if former in self._chains.jobs_with_results:
+                self._chains.jobs_with_results.add(name)
 
 
 class RenameReporter:
-    def __init__(self, log: Log, notices: Notices, tasks: Tasks) -> None:
-        self._log, self._notices, self._tasks = log, notices, tasks
+    def __init__(self, log: Log, alerter: Alerter, tasks: Tasks) -> None:
+        self._log, self._alerter, self._tasks = log, alerter, tasks
         self._refusals: list[str] = []
 
     def report(self, settled: Settled) -> None:
@@ -47,5 +47,5 @@ class RenameReporter:
         for warning in (*refusals, *map(words.nothing_to_carry, outlook.unknown)):
             self._log.warning("config_warning", warning=warning)
         if refusals and refusals != self._refusals:
-            self._tasks.spawn(self._notices.raise_alert(words.refused_at_start(refusals)))
+            self._tasks.spawn(self._alerter.raise_alert(words.refused_at_start(refusals)))
         self._refusals = refusals

@@ -14,7 +14,7 @@ from quzenixd.core.policy import renaming
 from quzenixd.core.policy.renaming import Facts, Outlook
 from quzenixd.host.clock import Clock
 from quzenixd.host.presence import Presence
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.store import listings, owners, renames
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.job_store import JobStore
@@ -44,11 +44,11 @@ class Renames:
         store: JobStore,
         presence: Presence,
         clock: Clock,
-        bell: Bell,
+        wakeup: Wakeup,
     ) -> None:
-        """`bell` wakes the loop, which calls `settle` between its commits."""
+        """`wakeup` is that of the loop, which calls `settle` between its commits."""
         self._process, self._in_force, self._database, self._store = process, in_force, database, store
-        self._presence, self._clock, self._bell = presence, clock, bell
+        self._presence, self._clock, self._wakeup = presence, clock, wakeup
         self.written = in_force.config  # with the names that its files have
         self._is_new = True
         self._previous: Mapping[str, Job] = {}  # the jobs in force before it
@@ -92,7 +92,7 @@ class Renames:
 
     def _look_again(self) -> None:
         self._store.awaits_names = True
-        self._bell.ring()
+        self._wakeup.wake()
 
     async def _apply(self, tx: Connection, config: Config) -> Outlook:
         facts, outlook = await self._foresee(tx, config)

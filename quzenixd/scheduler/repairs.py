@@ -8,8 +8,8 @@ from quzenixd.core.model.decision import JobSnapshot, Moment, Process
 from quzenixd.core.model.events import Event
 from quzenixd.core.model.records import Alert
 from quzenixd.errors import Busy, Refused
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.chains import Chains
-from quzenixd.scheduler.notices import Notices
 from quzenixd.store import outbox, pruning, renames, scans
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.job_store import JobStore
@@ -20,10 +20,10 @@ _JOBS_AT_ONCE = 1000
 
 class Repairs:
     def __init__(
-        self, process: Process, in_force: InForce, database: Database, store: JobStore, chains: Chains, notices: Notices
+        self, process: Process, in_force: InForce, database: Database, store: JobStore, chains: Chains, alerter: Alerter
     ) -> None:
         self._process, self._in_force, self._database, self._store = process, in_force, database, store
-        self._chains, self._notices = chains, notices
+        self._chains, self._alerter = chains, alerter
 
     async def forget_job(self, name: str) -> None:
         """Raises Refused unless it is wrapped or removed, and at rest."""
@@ -49,13 +49,13 @@ class Repairs:
                 before = JobSnapshot(config.job_or_stand_in(state.name), state, runs)
                 decision = decide(before, event(state.name), moment)
                 decided.append((before.job, [decision]))
-                if decision.happenings:
+                if decision.domain_events:
                     affected.append(state.name)
             await page.save(tx, [decisions for _, decisions in decided], now)
-            await self._chains.post_news(tx, decided)  # the monitor's next look finds it
+            await self._chains.post_results(tx, decided)  # the monitor's next poll finds it
         return affected
 
     async def add_alert(self, tx: Connection, notice: daemon_alerts.Notice) -> Alert:
-        alert = self._notices.alert(notice)
+        alert = self._alerter.alert(notice)
         await outbox.add(tx, [alert])
         return alert

@@ -1,4 +1,4 @@
-"""Notices that the database is an older copy, and repairs the record so that it starts no old work."""
+"""Alerter that the database is an older copy, and repairs the record so that it starts no old work."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from quzenixd.core.model.events import DatabaseRestored, HeldAttempt
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.reasons import Restored
 from quzenixd.host.clock import Clock
-from quzenixd.scheduler.notices import Notices
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.repairs import Repairs
 from quzenixd.store import history, lineage, renames
 from quzenixd.store.chains import start_nothing
@@ -21,12 +21,12 @@ class RestoreCheck:
         self,
         database: Database,
         repairs: Repairs,
-        notices: Notices,
+        alerter: Alerter,
         clock: Clock,
         draw_id: Callable[[], int],
         held_attempts: Callable[[], list[HeldAttempt]],
     ) -> None:
-        self._database, self._repairs, self._notices = database, repairs, notices
+        self._database, self._repairs, self._alerter = database, repairs, alerter
         self._clock, self._draw_id, self._held_attempts = clock, draw_id, held_attempts
 
     async def run(self) -> None:
@@ -38,7 +38,7 @@ class RestoreCheck:
             if await lineage.join(tx, witness, as_uuid(self._draw_id())):
                 alert = await self._repairs.add_alert(tx, await self._repair_copy(tx))
         if alert:
-            self._notices.announce(alert)
+            self._alerter.announce(alert)
 
     async def _repair_copy(self, tx: Connection) -> daemon_alerts.Notice:
         held = await self._held_by_job(tx)

@@ -9,17 +9,17 @@ from itertools import pairwise
 from math import inf
 from typing import get_args
 
-from quzenixd.config.settings import Config, InForce, Report
+from quzenixd.config.settings import Config, InForce, ReportSettings
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model import totals
 from quzenixd.core.model.records import Alert, JobState
 from quzenixd.core.model.totals import DAYS_KEPT, Totals
 from quzenixd.core.policy import findings
-from quzenixd.core.policy.findings import BASELINE_DAYS, Kind, Review
+from quzenixd.core.policy.findings import BASELINE_DAYS, FindingKind, Review
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell
-from quzenixd.scheduler.notices import Notices
+from quzenixd.host.tasks import Wakeup
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.store import history
 from quzenixd.store import totals as stored
 from quzenixd.store.database import Connection, Database
@@ -47,7 +47,7 @@ async def summarise(
         reviews = [_review(config, states[name], parts, ends) for name in sorted(filter(wanted, states))]
         reviews = [each for each in reviews if each.configured or each.state.active or each.period.runs]
         found = [finding for review in reviews for finding in findings.findings(review, now)]
-        found.sort(key=lambda finding: get_args(Kind).index(finding.kind))
+        found.sort(key=lambda finding: get_args(FindingKind).index(finding.kind))
         return Summary(first, reviews, found, from_records)
 
     return await asyncio.to_thread(review_all)
@@ -66,12 +66,12 @@ def _review(config: Config, state: JobState, parts: list[dict[str, Totals]], end
     return Review(config.job_or_stand_in(state.name), state, state.name in config.jobs, period, later, baseline)
 
 
-class Reporter:
+class ReportSender:
     """One node sends each report. After downtime it sends one."""
 
-    def __init__(self, in_force: InForce, database: Database, notices: Notices, clock: Clock) -> None:
-        self._in_force, self._database, self._notices, self._clock = in_force, database, notices, clock
-        self.bell = Bell()
+    def __init__(self, in_force: InForce, database: Database, alerter: Alerter, clock: Clock) -> None:
+        self._in_force, self._database, self._alerter, self._clock = in_force, database, alerter, clock
+        self.wakeup = Wakeup()
 
     async def run(self) -> None:
         while True:
@@ -80,30 +80,30 @@ class Reporter:
             if report:
                 with suppress(Unavailable):
                     seconds = min(await self._send_if_due(report), _LONGEST_SLEEP_SECONDS)
-            await self.bell.sleep(seconds)
+            await self.wakeup.sleep(seconds)
 
     async def prune_totals(self) -> None:
         while True:
             await asyncio.sleep(_PRUNE_EVERY_SECONDS)
             await self._database.persist(partial(stored.prune, today=totals.day_of(self._clock.now())))
 
-    async def _send_if_due(self, report: Report) -> float:
+    async def _send_if_due(self, report: ReportSettings) -> float:
         """Returns the seconds until the next one."""
         assert report.slots
         now, schedule = self._clock.now(), f"{report.slots.text} {report.slots.zone.key}"
         cursor = await self._database.persist(partial(_cursor, schedule, now))
         if due := report.slots.between(cursor, now):
             summary = await summarise(self._database, self._in_force.config, _period_start(report, due.first), now)
-            alert = self._notices.report(summary, report.notify)
+            alert = self._alerter.report(summary, report.notify)
             if await self._database.persist(partial(self._claim, (schedule, cursor), due.last, alert)):
-                self._notices.announce(alert)
+                self._alerter.announce(alert)
         return (report.slots.next_after(now) or inf) - self._clock.now()
 
     async def _claim(self, expected: tuple[str, float], slot: float, alert: Alert, tx: Connection) -> bool:
         if await stored.report_cursor(tx) != expected:
             return False  # another node was first
         await stored.move_report_cursor(tx, expected[0], slot)
-        await self._notices.store(alert, tx)
+        await self._alerter.store(alert, tx)
         return True
 
 
@@ -116,7 +116,7 @@ async def _cursor(schedule: str, now: float, tx: Connection) -> float:
     return now
 
 
-def _period_start(report: Report, slot: float) -> float:
+def _period_start(report: ReportSettings, slot: float) -> float:
     """The slot before, and at least a day."""
     assert report.slots
     earlier = report.slots.between(slot - DAYS_KEPT * 86400, slot - INSTANT)

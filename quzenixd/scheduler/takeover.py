@@ -19,7 +19,7 @@ from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.inbox import Inbox
 
 _LONGEST_HOLD_SECONDS = 3
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 class AttemptFinder:
@@ -56,7 +56,7 @@ class AttemptFinder:
                     return self._actions.adopt(survey, run, self._listener)
             except OSError:
                 pass
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 class Takeovers:
@@ -95,23 +95,23 @@ class Takeovers:
         finally:
             finding.cancel()
         if action is None:
-            await self._inbox.ask(run.job, OwnerGone(self._draw_id(), run.claim, attempt), seconds=None)
+            await self._inbox.ask(run.job, OwnerGone(self._draw_id(), run.token, attempt), seconds=None)
         elif attempt is None:
             await self._adopt(run)
         else:
             job = self._finder.job_of(run)
-            await self._inbox.ask(run.job, AttemptEnded(self._draw_id(), run.claim, attempt, job), seconds=None)
+            await self._inbox.ask(run.job, AttemptEnded(self._draw_id(), run.token, attempt, job), seconds=None)
             action.release()
         self._under_way.discard(run.id)
 
     async def _adopt(self, run: Run) -> None:
-        decision = await self._inbox.ask(run.job, Adopted(self._draw_id(), run.claim), seconds=None)
-        our_claim = replace(run.claim, owner=self._owner)
-        ours = next((each for each in decision.runs if each.claim == our_claim), None)
+        decision = await self._inbox.ask(run.job, Adopted(self._draw_id(), run.token), seconds=None)
+        our_token = replace(run.token, owner=self._owner)
+        ours = next((each for each in decision.runs if each.token == our_token), None)
         if ours is None:
             return
         if action := await self._finder.reported(ours):
             self._capacity.take(None)
             self._runner.resume(self._finder.job_of(ours), ours, action)
         else:  # its report was removed this instant
-            await self._inbox.ask(run.job, OwnerGone(self._draw_id(), ours.claim), seconds=None)
+            await self._inbox.ask(run.job, OwnerGone(self._draw_id(), ours.token), seconds=None)

@@ -3,13 +3,13 @@
 from math import inf
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.model.decision import WaitForPlace
+from quzenixd.core.model.decision import WaitForPermit
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.commit import Commit
-from quzenixd.scheduler.inbox import Batch, Inbox
+from quzenixd.scheduler.inbox import EventBatch, Inbox
 from quzenixd.scheduler.lease import Lease
 
 _STARTS_AT_ONCE = 256
@@ -21,7 +21,7 @@ _DUE_AT_ONCE = 5000
 _PATIENCE_SECONDS = 0.002
 _PATIENT_TOGETHER = 16
 _LAST_INSTANT_SECONDS = 0.002
-_WAIT_FOR_PLACE = WaitForPlace()
+_WAIT_FOR_PERMIT = WaitForPermit()
 
 
 class WorkQueue:
@@ -33,17 +33,17 @@ class WorkQueue:
         capacity: Capacity,
         lease: Lease,
         clock: Clock,
-        bell: Bell,
+        wakeup: Wakeup,
     ) -> None:
         self._in_force, self._inbox, self._agenda, self._capacity = in_force, inbox, agenda, capacity
-        self._lease, self._clock, self._bell = lease, clock, bell
+        self._lease, self._clock, self._wakeup = lease, clock, wakeup
 
     @property
     def has_events(self) -> bool:
         return not self._inbox.empty
 
-    def take(self, *, stopping: bool) -> Batch:
-        """Jobs that have waited for a place come first, so that nobody takes it from them."""
+    def take(self, *, stopping: bool) -> EventBatch:
+        """Jobs that have waited for a permit come first, so that nobody takes it from them."""
         if stopping:
             return self._inbox.take([], _OTHERS_AT_ONCE)
         now, capacity, jobs = self._clock.now(), self._capacity, self._in_force.config.jobs
@@ -58,18 +58,18 @@ class WorkQueue:
         admitted = capacity.admit(most) if self._lease.is_held() else []
         return self._inbox.take(admitted, _OTHERS_AT_ONCE)
 
-    def put_back(self, batch: Batch) -> None:
+    def put_back(self, batch: EventBatch) -> None:
         self._inbox.put_back(batch)
 
-    def done(self, batch: Batch) -> None:
+    def done(self, batch: EventBatch) -> None:
         self._inbox.done(batch)
 
     def follow_up(self, commit: Commit) -> None:
-        """Answers those who asked, and notes when each job needs its next look."""
+        """Answers those who asked, and notes when to wake each job next."""
         for change in commit.changes:
             job, tick = change.before.job, change.decisions[-1]
-            self._agenda.plan(job.name, tick.next_look)
-            if _WAIT_FOR_PLACE in tick.effects and job.name not in self._inbox.held:
+            self._agenda.plan(job.name, tick.next_wakeup)
+            if _WAIT_FOR_PERMIT in tick.effects and job.name not in self._inbox.held:
                 self._capacity.enqueue(job.name, job.host)
             else:
                 self._capacity.leave(job.name)
@@ -77,7 +77,7 @@ class WorkQueue:
                 self._inbox.answer(event, decision)
         for name in commit.to_wake:
             self._agenda.wake(name)
-        for name in commit.got_news:
+        for name in commit.got_results:
             self._inbox.submit(name)
 
     async def sleep(self, longest: float, *, stopping: bool) -> None:
@@ -90,4 +90,4 @@ class WorkQueue:
         elif not self._capacity.in_use:
             self._clock.block(left)
             left = 0
-        await self._bell.sleep(min(left, longest))
+        await self._wakeup.sleep(min(left, longest))

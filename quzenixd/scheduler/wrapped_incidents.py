@@ -9,15 +9,15 @@ from quzenixd.scheduler.inbox import Inbox
 from quzenixd.store import history
 from quzenixd.store.database import Database
 
-_LOOK_SECONDS = 10
+_POLL_SECONDS = 10
 
 
 async def follow(in_force: InForce, database: Database, inbox: Inbox) -> None:
-    """A job is looked at when it has changed. Its decision then says when to look again."""
+    """A job is woken when it has changed. Its decision then says when to wake the job next."""
     seen: set[tuple[str, float]] = set()
     steps = in_force.config.template.escalate
     while True:
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
         if steps != in_force.config.template.escalate:
             seen, steps = set(), in_force.config.template.escalate
         if not steps:

@@ -9,17 +9,17 @@ from quzenixd.core.calendar.parsing import is_pattern, parse_until
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import events
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import JobResumed, RunAccepted, StartRepeated
+from quzenixd.core.model.domain_events import JobResumed, RunAccepted, StartRepeated
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import EarlierStep, Inapplicable, Paused
 from quzenixd.core.model.records import FOREVER
 from quzenixd.errors import Busy, Refused, UsageError, reading_input
 from quzenixd.service import progress, status
 from quzenixd.service.answers import AllResumed, Done, Started
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.store import history
-from quzenixd.text import happenings, reasons
+from quzenixd.text import domain_events, reasons
 
 if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
@@ -30,14 +30,14 @@ _JOBS_AT_ONCE = 256
 _MOST_RECORDS = 200_000
 
 
-async def run(request: Request, source: Source, engine: "Engine") -> Started:
+async def run(request: VerbRequest, source: Source, engine: "Engine") -> Started:
     event = events.RunRequested(engine.draw_id(), request.by, request.flag("force"))
     started = await _start(request, source, engine, event)
     started.children_left_out = source.config.below(await source.name(request.named_job()))
     return started
 
 
-async def start(request: Request, source: Source, engine: "Engine") -> Started:
+async def start(request: VerbRequest, source: Source, engine: "Engine") -> Started:
     seconds = request.seconds("wait", 0)
     if seconds > _LONGEST_WAIT_SECONDS:
         raise UsageError(f"wait takes at most {_LONGEST_WAIT_SECONDS} seconds: ask for the progress after that")
@@ -48,23 +48,23 @@ async def start(request: Request, source: Source, engine: "Engine") -> Started:
     return started
 
 
-async def retry(request: Request, source: Source, engine: "Engine") -> Started:
+async def retry(request: VerbRequest, source: Source, engine: "Engine") -> Started:
     about = request.text("run") or request.text("incident")
     event = events.RetryRequested(engine.draw_id(), request.by, request.flag("force"), about)
     return await _start(request, source, engine, event)
 
 
-async def cancel(request: Request, source: Source, engine: "Engine") -> Done:
+async def cancel(request: VerbRequest, source: Source, engine: "Engine") -> Done:
     event = events.CancelRequested(engine.draw_id(), request.by, request.given.get("run"), request.flag("force"))
     return await _for_one(request, source, engine, event)
 
 
-async def ack(request: Request, source: Source, engine: "Engine") -> Done:
+async def ack(request: VerbRequest, source: Source, engine: "Engine") -> Done:
     event = events.AckRequested(engine.draw_id(), request.by, request.text("note"), request.text("incident"))
     return await _for_one(request, source, engine, event)
 
 
-async def pause(request: Request, source: Source, engine: "Engine") -> Done:
+async def pause(request: VerbRequest, source: Source, engine: "Engine") -> Done:
     """With no job, every one that is scheduled."""
     seconds, note = _pause_seconds(request, source), request.text("note")
 
@@ -78,10 +78,10 @@ async def pause(request: Request, source: Source, engine: "Engine") -> Done:
     else:
         return await _for_one(request, source, engine, event())
     await _for_each(names, engine, event)
-    return Done(happenings.all_paused(len(names)))
+    return Done(domain_events.all_paused(len(names)))
 
 
-async def resume(request: Request, source: Source, engine: "Engine") -> Done:
+async def resume(request: VerbRequest, source: Source, engine: "Engine") -> Done:
     """With no job, what `pause` with no job began."""
     ends_by = None
     if shown := request.text("paused_until"):
@@ -93,19 +93,19 @@ async def resume(request: Request, source: Source, engine: "Engine") -> Done:
 
     if request.job and is_pattern(request.job):
         decisions = await _for_each(await source.names(request.job), engine, event)
-        resumed = [each for each in decisions if any(isinstance(what, JobResumed) for what in each.happenings)]
-        return Done(happenings.some_resumed(len(resumed)))
+        resumed = [each for each in decisions if any(isinstance(what, JobResumed) for what in each.domain_events)]
+        return Done(domain_events.some_resumed(len(resumed)))
     if request.job:
         return await _for_one(request, source, engine, event())
     paused = {job.name: job for job in (await status.overview(source)).jobs if job.paused}
     decisions = await _for_each(list(paused), engine, event)
     left = [decision.state.name for decision in decisions if decision.state.paused(engine.clock.now())]
     freed = [paused[name] for name in sorted(paused.keys() - left)]
-    skipped = happenings.skipped_by_pause(await _skipped_slots(source, freed), source.now)
-    return AllResumed(happenings.all_resumed(len(freed), left) + skipped, left)
+    skipped = domain_events.skipped_by_pause(await _skipped_slots(source, freed), source.now)
+    return AllResumed(domain_events.all_resumed(len(freed), left) + skipped, left)
 
 
-async def _skipped_slots(source: Source, resumed: list[status.Standing]) -> list[tuple[Job, Span]]:
+async def _skipped_slots(source: Source, resumed: list[status.Assessment]) -> list[tuple[Job, Span]]:
     """What the record has of the pauses that have just ended."""
     began = {each.name: min(pause.since for pause in each.state.pauses) for each in resumed}
     if not began:
@@ -120,7 +120,7 @@ async def _skipped_slots(source: Source, resumed: list[status.Standing]) -> list
     return [(each.job, spans[each.name]) for each in resumed if each.name in spans]
 
 
-async def forget(request: Request, source: Source, engine: "Engine") -> Done:
+async def forget(request: VerbRequest, source: Source, engine: "Engine") -> Done:
     name = await source.name(request.named_job())
     await engine.repairs.forget_job(name)
     engine.log.info("job_forgotten", job=name, by=request.by)
@@ -138,20 +138,20 @@ async def ask(engine: "Engine", name: str, event: events.Event, seconds: float =
     raise Busy(words)
 
 
-async def _start(request: Request, source: Source, engine: "Engine", event: events.Event) -> Started:
+async def _start(request: VerbRequest, source: Source, engine: "Engine", event: events.Event) -> Started:
     job = source.config.job_or_stand_in(await source.name(request.named_job()))
-    happened = (await ask(engine, job.name, event)).happenings
-    started = Started(happenings.answer(happened, job), None, 0)
+    happened = (await ask(engine, job.name, event)).domain_events
+    started = Started(domain_events.answer(happened, job), None, 0)
     for each in happened:
         if isinstance(each, RunAccepted | StartRepeated):
             started.run_id, started.attempt = each.run_id, each.attempt if isinstance(each, RunAccepted) else 1
     return started
 
 
-async def _for_one(request: Request, source: Source, engine: "Engine", event: events.Event) -> Done:
+async def _for_one(request: VerbRequest, source: Source, engine: "Engine", event: events.Event) -> Done:
     job = source.config.job_or_stand_in(await source.name(request.named_job()))
     decision = await ask(engine, job.name, event)
-    return Done(happenings.answer(decision.happenings, job))
+    return Done(domain_events.answer(decision.domain_events, job))
 
 
 async def _for_each(names: list[str], engine: "Engine", event: Callable[[], events.Event]) -> list[Decision]:
@@ -163,7 +163,7 @@ async def _for_each(names: list[str], engine: "Engine", event: Callable[[], even
     return decisions
 
 
-def _pause_seconds(request: Request, source: Source) -> float | None:
+def _pause_seconds(request: VerbRequest, source: Source) -> float | None:
     """None is for ever."""
     if until := request.text("until"):
         if request.given.keys() & {"for", "forever"}:

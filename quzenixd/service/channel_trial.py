@@ -4,10 +4,10 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from quzenixd.core.calendar.parsing import suggestion
-from quzenixd.core.policy.batching import Batch
+from quzenixd.core.policy.batching import AlertBatch
 from quzenixd.errors import NotFound, Refused, Undelivered
 from quzenixd.service.answers import ChannelAnswer, ChannelAnswers
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.text import daemon_alerts
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _TEST_SECONDS = 100
 
 
-async def test_alert(request: Request, source: Source, engine: "Engine") -> ChannelAnswers:
+async def test_alert(request: VerbRequest, source: Source, engine: "Engine") -> ChannelAnswers:
     """Unless one channel is named, it tries the heartbeat too."""
     channels, only = source.config.channels, request.text("channel")
     heartbeat_url = None if only else source.config.heartbeat_url
@@ -25,11 +25,11 @@ async def test_alert(request: Request, source: Source, engine: "Engine") -> Chan
         raise NotFound(f"there is no channel {only}{suggestion(only, channels)}")
     if not (channels or heartbeat_url):
         raise Refused("there are no channels, so alerts are only logged: add one under `channels`")
-    alert = engine.notices.alert(daemon_alerts.test_alert(request.by))
+    alert = engine.alerter.alert(daemon_alerts.test_alert(request.by))
 
     async def try_channel(name: str) -> ChannelAnswer:
         try:
-            error = (await engine.sending.try_channel(channels[name], Batch([alert]), _TEST_SECONDS)).caveat
+            error = (await engine.sending.try_channel(channels[name], AlertBatch([alert]), _TEST_SECONDS)).caveat
         except Undelivered as refusal:
             error = str(refusal)
         return ChannelAnswer(name, not error, error)

@@ -8,20 +8,20 @@ from typing import NamedTuple
 from quzenixd.config.settings import Config
 from quzenixd.core.calendar.schedule import INSTANT, Schedule, Span
 from quzenixd.core.calendar.windows import DAY, Stretch, Windows
-from quzenixd.service.status import Overview, Standing
+from quzenixd.service.status import Assessment, Overview
 
 _HOUR = 3600
 
 
-class Due(NamedTuple):
+class ComingRun(NamedTuple):
     at: float  # for a step of a chain, the time of the chain's first job
     depth: int  # in its chain
     name: str
-    standing: Standing
+    assessment: Assessment
 
 
 class ComingDay(NamedTuple):
-    jobs: list[Due]  # each that is due in the day, once, soonest first
+    jobs: list[ComingRun]  # each that is due in the day, once, soonest first
     first_hour: float  # the start of the present hour on the clock
     slots_by_hour: list[int]  # 25, since the first and the last are parts of an hour
     windows: list[Stretch]  # in which some job skips its slots
@@ -31,7 +31,7 @@ class ComingDay(NamedTuple):
 def coming_day(view: Overview) -> ComingDay:
     config, now = view.source.config, view.source.now
     first_hour = datetime.fromtimestamp(now, config.timezone).replace(minute=0, second=0, microsecond=0).timestamp()
-    jobs = [standing.job for standing in view.jobs if standing.slots]
+    jobs = [assessment.job for assessment in view.jobs if assessment.slots]
     skipping = {name for job in jobs for name in job.skip_during}
     quiet = {name for job in jobs for name in job.quiet_during}
     quiet |= {name for channel in config.channels.values() for name in channel.quiet_during}
@@ -44,12 +44,12 @@ def coming_day(view: Overview) -> ComingDay:
     )
 
 
-def _due(view: Overview) -> list[Due]:
+def _due(view: Overview) -> list[ComingRun]:
     config, end = view.source.config, view.source.now + DAY
-    children = {standing.name: standing for standing in view.jobs if standing.job.after}
-    waiting = [Due(it.due_at, 0, it.name, it) for it in view.jobs if it.due_at and it.due_at <= end]
+    children = {assessment.name: assessment for assessment in view.jobs if assessment.job.after}
+    waiting = [ComingRun(it.due_at, 0, it.name, it) for it in view.jobs if it.due_at and it.due_at <= end]
     waiting.sort(reverse=True)
-    found: dict[str, Due] = {}
+    found: dict[str, ComingRun] = {}
     while waiting:
         due = waiting.pop()
         if due.name in found:
@@ -58,11 +58,11 @@ def _due(view: Overview) -> list[Due]:
         for name in reversed(config.children.get(due.name, ())):
             child = children[name]
             if child.slots and not child.state.paused(due.at):
-                waiting.append(Due(due.at, due.depth + 1, name, child))
+                waiting.append(ComingRun(due.at, due.depth + 1, name, child))
     return list(found.values())
 
 
-def _slots_by_hour(jobs: Sequence[Standing], first_hour: float, end: float) -> list[int]:
+def _slots_by_hour(jobs: Sequence[Assessment], first_hour: float, end: float) -> list[int]:
     alike: Counter[tuple[Schedule, Windows | None, float]] = Counter()
     for job in jobs:
         if job.slots and job.next_at and job.next_at <= end:

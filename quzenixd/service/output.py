@@ -11,7 +11,7 @@ from quzenixd.holder.handover import attempt_name
 from quzenixd.host.kept_output import KeptOutput, Piece
 from quzenixd.service import runs
 from quzenixd.service.answers import OutputChunk, RunRecord
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.store import history
 from quzenixd.text import output as words
@@ -35,7 +35,7 @@ class AttemptOutput(NamedTuple):
     other_node: str | None  # that has the files
 
 
-async def output(request: Request, source: Source, engine: "Engine | None") -> RunRecord | OutputChunk:
+async def output(request: VerbRequest, source: Source, engine: "Engine | None") -> RunRecord | OutputChunk:
     """A whole run or, with `offset` or `tail`, a stretch of one attempt's output, waiting a moment for it."""
     name, run_id = await source.name(request.named_job()), request.text("run")
     if run_id is None or not request.given.keys() & {"offset", "tail"}:
@@ -80,7 +80,7 @@ async def open_output(
     return AttemptOutput(run, number, over, ended, kept, size, _other_node(source, run, ended))
 
 
-async def _chunk(request: Request, source: Source, engine: "Engine | None", name: str, run_id: str) -> OutputChunk:
+async def _chunk(request: VerbRequest, source: Source, engine: "Engine | None", name: str, run_id: str) -> OutputChunk:
     wanted, offset = request.number("attempt", 0, 0, _LARGEST), request.number("offset", 0, 0, _LARGEST)
     read_to = offset if request.flag("keep_up") else None
     run, number, over, ended, kept, size, other_node = await open_output(source, engine, name, run_id, wanted, read_to)

@@ -9,7 +9,7 @@ from quzenixd.core.model.keys import keys_of
 from quzenixd.core.model.names import Names
 from quzenixd.core.model.records import JobState
 from quzenixd.core.plan import planning
-from quzenixd.core.plan.rehearsal import Outcome
+from quzenixd.core.plan.rehearsal import Tally
 from quzenixd.core.policy import renaming
 from quzenixd.core.policy.renaming import Facts, Outlook
 from quzenixd.errors import BadConfig
@@ -82,7 +82,7 @@ def plan(
             busy.append((now, max((run.started_at or now) + parts[run.job].duration, now + 60)))
     gaps = planning.quiet_gaps(busy, now, played.until)
 
-    story = words.Story(changes, _changed_settings(old, new), gaps, new.timezone, now, played.until, seconds, notes)
+    story = words.PlanStory(changes, _changed_settings(old, new), gaps, new.timezone, now, played.until, seconds, notes)
     return answers.Plan(
         added=[name for name in new.jobs if name not in old_jobs],
         removed=[name for name in old_jobs if name not in new.jobs],
@@ -113,7 +113,7 @@ def _changed_settings(old: Config | None, new: Config) -> list[str] | None:
 
 
 def _job_plan(change: words.JobChange) -> answers.JobPlan:
-    before, after = change.before or Outcome(), change.after or Outcome()
+    before, after = change.before or Tally(), change.after or Tally()
     gained, lost = change.gained_and_lost()
     return answers.JobPlan(
         name=change.name,

@@ -6,17 +6,17 @@ from quzenixd.core.model.records import Run
 from quzenixd.errors import NotFound
 from quzenixd.service import runs
 from quzenixd.service.answers import Progress, StepProgress
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.store import chains, history
 from quzenixd.store.database import Connection
 from quzenixd.text import reasons
 from quzenixd.text.formats import iso
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
-async def progress(request: Request, source: Source, _: object) -> Progress:
+async def progress(request: VerbRequest, source: Source, _: object) -> Progress:
     return await _of_run(source, await source.name(request.named_job()), request.text("run") or "")
 
 
@@ -24,12 +24,12 @@ async def wait(source: Source, job: str, run_id: str, seconds: float) -> Progres
     loop = asyncio.get_running_loop()
     deadline = loop.time() + seconds
     while (found := await _of_run(source, job, run_id)).state == "running" and loop.time() < deadline:
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
     return found
 
 
 async def _of_run(source: Source, job: str, run_id: str) -> Progress:
-    """Each parent is read before its news, and that before its child, so no step is missed as it passes on."""
+    """Each parent is read before its result, and that before its child, so no step is missed as it passes on."""
     async with source.database.reading() as tx:
         run = await history.run_by_id(tx, job, run_id) if run_id else None
         if run is None:
@@ -46,7 +46,7 @@ async def _of_run(source: Source, job: str, run_id: str) -> Progress:
 
 
 async def _following(tx: Connection, source: Source, name: str, slot: float, parent: StepProgress) -> StepProgress:
-    if parent.state in ("coming", "waiting", "running") or await chains.has_news(tx, name, slot):
+    if parent.state in ("coming", "waiting", "running") or await chains.has_result(tx, name, slot):
         return StepProgress(name, "coming")
     records = [
         run for run in await history.runs_of_slots(tx, name, slot, slot) if slot in (run.scheduled_at, run.last_slot)

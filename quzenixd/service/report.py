@@ -6,13 +6,13 @@ from quzenixd.core.policy.findings import Review
 from quzenixd.errors import UsageError, reading_input
 from quzenixd.scheduler.reviews import summarise
 from quzenixd.service import answers
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.text import report as words
 from quzenixd.text.formats import iso
 
 
-async def report(request: Request, source: Source, _: object) -> answers.Report:
+async def report(request: VerbRequest, source: Source, _: object) -> answers.Report:
     with reading_input():
         since = parse_since(request.text("since") or "7d", source.config.timezone, source.now)
     if since > source.now:

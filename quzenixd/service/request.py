@@ -9,7 +9,7 @@ from quzenixd.text.safety import one_line
 
 
 @dataclass(frozen=True)
-class Request:
+class VerbRequest:
     job: str | None
     given: Mapping[str, str]
     by: str = "an operator"

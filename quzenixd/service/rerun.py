@@ -18,7 +18,7 @@ from quzenixd.errors import Refused, UsageError, reading_input
 from quzenixd.scheduler import earlier_jobs
 from quzenixd.service import actions
 from quzenixd.service.answers import Rerunning
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.store import history
 from quzenixd.text import reruns as words
@@ -39,7 +39,7 @@ class _Asked:
     settled_until: float  # a later slot has not had its first chance yet
 
 
-async def rerun(request: Request, source: Source, engine: "Engine") -> Rerunning:
+async def rerun(request: VerbRequest, source: Source, engine: "Engine") -> Rerunning:
     at, start, end = request.text("at"), request.text("from"), request.text("to")
     if bool(at) == bool(start) or (at and end):
         raise UsageError("name one slot with --at TIME, or a range with --from TIME and perhaps --to TIME")

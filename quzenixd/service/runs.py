@@ -7,7 +7,7 @@ from quzenixd.core.calendar.parsing import parse_since
 from quzenixd.core.model.records import Attempt, Run
 from quzenixd.errors import reading_input
 from quzenixd.service.answers import AttemptRecord, RunRecord
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.store import history as stored
 from quzenixd.text import output as output_words
@@ -17,7 +17,7 @@ from quzenixd.text.formats import iso
 MOST_RUNS = 100_000
 
 
-async def history(request: Request, source: Source, _: object) -> list[RunRecord]:
+async def history(request: VerbRequest, source: Source, _: object) -> list[RunRecord]:
     since = None
     if text := request.text("since"):
         with reading_input():

@@ -40,7 +40,7 @@ _SILENT_SECONDS = 15
 _CONCERN_SECONDS = 8 * 86400  # for so long a ping that failed, and was not sent again, is worth a word
 
 
-class Standing(Struct, frozen=True, gc=False):
+class Assessment(Struct, frozen=True, gc=False):
     rank: int
     name: str
     condition: str
@@ -70,7 +70,7 @@ class Standing(Struct, frozen=True, gc=False):
 @dataclass
 class Overview:
     source: Source
-    jobs: list[Standing]  # trouble first
+    jobs: list[Assessment]  # trouble first
     alerts_waiting: int
     channel_errors: dict[str, str]
     failing_endpoints: list[FailingEndpoint]
@@ -95,7 +95,7 @@ async def overview(source: Source, name: str | None = None) -> Overview:
         daemons = await owners.daemons(tx) if source.database.shared else []
         failing = await endpoints.failing(tx, source.now - _CONCERN_SECONDS)
         skipping = await skipping_jobs(tx, name, live, source.now)
-    jobs = await asyncio.to_thread(_standings, source, states, live, name)
+    jobs = await asyncio.to_thread(_assessments, source, states, live, name)
     errors = {channel: error for channel, error in errors.items() if channel in source.config.routes.channels}
     latest = {daemon.node: daemon for daemon in daemons}
     on_disk = source.on_disk
@@ -146,7 +146,9 @@ def _endpoint_concerns(failing: list[FailingEndpoint], nodes_up: set[str]) -> It
         yield words.failing_pings(sorted({each.job for each in of_host if each.job}), of_host[0].error)
 
 
-def _standings(source: Source, stored: Iterable[JobSummary], live: list[LiveRun], only: str | None) -> list[Standing]:
+def _assessments(
+    source: Source, stored: Iterable[JobSummary], live: list[LiveRun], only: str | None
+) -> list[Assessment]:
     jobs = source.config.jobs
     states = {state.name: state for state in stored}
     if only is None:
@@ -155,11 +157,11 @@ def _standings(source: Source, stored: Iterable[JobSummary], live: list[LiveRun]
     runs = defaultdict(list)
     for run in live:
         runs[run.job].append(run)
-    standings = [_standing(source, states, name, runs.get(name, ())) for name in ([only] if only else states)]
+    standings = [_assessment(source, states, name, runs.get(name, ())) for name in ([only] if only else states)]
     return sorted(standings, key=attrgetter("rank", "name"))
 
 
-def _standing(source: Source, states: Mapping[str, JobSummary], name: str, live: Sequence[LiveRun]) -> Standing:
+def _assessment(source: Source, states: Mapping[str, JobSummary], name: str, live: Sequence[LiveRun]) -> Assessment:
     state = states[name]
     job, pause = source.config.job_or_stand_in(state.name), state.paused(source.now)
     slots = _schedule(source, job, state)
@@ -190,7 +192,9 @@ def _standing(source: Source, states: Mapping[str, JobSummary], name: str, live:
     if has_notes or state.debt or condition == "done":
         notes = list(timing.notes(job, state, source.above(name, states), source.now))
     rank, paused = _RANKS[condition], pause is not None
-    return Standing(rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, notes)
+    return Assessment(
+        rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, notes
+    )
 
 
 def _schedule(source: Source, job: Job, state: JobSummary) -> Schedule | None:

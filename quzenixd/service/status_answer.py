@@ -8,18 +8,18 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident
 from quzenixd.core.model.troubles import kind_of
 from quzenixd.service import answers
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
-from quzenixd.service.status import Overview, Standing, concerns, node_condition, overview
+from quzenixd.service.status import Assessment, Overview, concerns, node_condition, overview
 from quzenixd.service.verdict import verdict
 from quzenixd.text import troubles
 from quzenixd.text.formats import iso
 
 
-async def status(request: Request, source: Source, _: object) -> answers.Status:
+async def status(request: VerbRequest, source: Source, _: object) -> answers.Status:
     if request.job and is_pattern(request.job):
         names, view = set(await source.names(request.job)), await overview(source)
-        view.jobs = [standing for standing in view.jobs if standing.name in names]
+        view.jobs = [assessment for assessment in view.jobs if assessment.name in names]
     else:
         view = await overview(source, request.job)
     return await asyncio.to_thread(_answer, view)
@@ -40,18 +40,18 @@ def _answer(view: Overview) -> answers.Status:
             )
             for node in view.nodes
         ],
-        jobs=[_job_status(standing, now) for standing in view.jobs],
+        jobs=[_job_status(assessment, now) for assessment in view.jobs],
     )
 
 
-def _job_status(standing: Standing, now: float) -> answers.JobStatus:
-    state, pause = standing.state, standing.state.paused(now)
-    zone = standing.slots.zone if standing.slots else standing.job.timezone
+def _job_status(assessment: Assessment, now: float) -> answers.JobStatus:
+    state, pause = assessment.state, assessment.state.paused(now)
+    zone = assessment.slots.zone if assessment.slots else assessment.job.timezone
 
     def at(instant: float | None) -> str | None:
         return None if instant is None else iso(instant, zone)
 
-    job, series, rerun = standing.job, state.series, None
+    job, series, rerun = assessment.job, state.series, None
     if series:
         rerun = answers.RerunStatus(
             series.id, series.by, series.ending or "running", series.total, series.begun, at(series.slot)
@@ -60,13 +60,13 @@ def _job_status(standing: Standing, now: float) -> answers.JobStatus:
         after=job.after,
         window=job.windows.at(now) if job.windows else None,
         rerun=rerun,
-        notes=list(standing.notes),
+        notes=list(assessment.notes),
         name=state.name,
-        state=standing.condition,
+        state=assessment.condition,
         timezone=zone.key,
-        next_at=at(standing.next_at),
-        retry_at=at(standing.retry_at),
-        running_since=at(standing.running_since),
+        next_at=at(assessment.next_at),
+        retry_at=at(assessment.retry_at),
+        running_since=at(assessment.running_since),
         consecutive_failures=state.failures,
         last_run_at=at(state.last_run_at),
         last_result=RECENT_RESULTS.get(state.recent[-1:]),

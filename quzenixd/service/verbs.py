@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from quzenixd.errors import NotFound, UsageError
 from quzenixd.service import actions, channel_trial, output, progress, report, rerun, runs, status_answer, why
 from quzenixd.service.repeats import Repeats
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.text.safety import one_line
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Verb(NamedTuple):
-    function: Callable[[Request, Source, Any], Coroutine[Any, Any, object]]  # also gets the engine, if there is one
+    function: Callable[[VerbRequest, Source, Any], Coroutine[Any, Any, object]]  # also gets the engine, if there is one
     parameters: tuple[str, ...] = ()
     acts: bool = False  # so it needs an engine, a POST and a token that may act
     on_a_job: bool = True
@@ -52,7 +52,7 @@ class Service:
         self.source, self._engine = source, engine
         self._repeats = Repeats()
 
-    async def call(self, name: str, request: Request) -> object:
+    async def call(self, name: str, request: VerbRequest) -> object:
         """Returns one of `answers`, or a list of them. Raises one of `errors`."""
         verb = VERBS.get(name)
         if verb is None or (verb.acts and self._engine is None):

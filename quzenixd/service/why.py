@@ -6,7 +6,7 @@ from quzenixd.core.calendar.parsing import parse_time
 from quzenixd.core.model.records import FOREVER, Owner
 from quzenixd.errors import reading_input
 from quzenixd.service.answers import Story
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.status import node_condition
 from quzenixd.store import history, locks, outbox, owners
@@ -16,7 +16,7 @@ from quzenixd.text.why import Why
 _MOST_RUNS = 100
 
 
-async def why(request: Request, source: Source, _: object) -> Story:
+async def why(request: VerbRequest, source: Source, _: object) -> Story:
     name, at = await source.name(request.named_job()), request.text("at")
     if at is None:
         outdated = await asyncio.to_thread(source.on_disk.outdated_secrets, name) if source.on_disk else []

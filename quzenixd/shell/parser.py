@@ -6,7 +6,7 @@ tree-sitter-bash is not used: it refuses 4% of Debian's scripts, and joins some 
 import re
 
 from quzenixd.shell.scanner import ASSIGNMENT, Scanner
-from quzenixd.shell.syntax import Body, Chain, Command, Operator, Pipeline, Redirection, Unreadable, Word
+from quzenixd.shell.syntax import AndOrList, Body, Operator, Pipeline, Redirection, ShellCommand, Unreadable, Word
 
 LONGEST = 128 << 10  # Linux passes no longer argument to a shell
 _WORD_END = r"(?=[ \t\n;&|()<>]|\\\n|\Z)"
@@ -47,7 +47,7 @@ class _Parser:
         with scanner.nested():
             scanner.skip_lines()
             while not (scanner.at_end or scanner.peek(_CLOSER)):
-                chains.append(self._chain())
+                chains.append(self._and_or())
                 scanner.skip_lines()
         return chains
 
@@ -56,7 +56,7 @@ class _Parser:
             return body
         raise Unreadable(self._scanner.at, "a command is missing")
 
-    def _chain(self) -> Chain:
+    def _and_or(self) -> AndOrList:
         scanner, pipelines, operators = self._scanner, [self._pipeline()], []
         while operator := scanner.take(_AND_OR):
             operators.append(Operator(operator.start(), operator[0]))
@@ -65,7 +65,7 @@ class _Parser:
         separator = scanner.take(_SEPARATOR)
         if not (separator or scanner.at_end or scanner.sees("\n") or scanner.peek(_CLOSER)):
             raise Unreadable(scanner.at, "this is out of place")
-        return Chain(pipelines, operators, separator.start() if separator and separator[0] == "&" else None)
+        return AndOrList(pipelines, operators, separator.start() if separator and separator[0] == "&" else None)
 
     def _pipeline(self) -> Pipeline:
         scanner = self._scanner
@@ -79,10 +79,10 @@ class _Parser:
             commands.append(self._command())
         return Pipeline(start, commands[-1].end, commands, negated)
 
-    def _command(self) -> Command:
+    def _command(self) -> ShellCommand:
         """Also skips the blanks after it."""
         scanner = self._scanner
-        command = Command(scanner.at)
+        command = ShellCommand(scanner.at)
         if scanner.peek(_CLOSER):
             raise Unreadable(scanner.at, "a command is missing")
         if arithmetic := scanner.arithmetic():
@@ -99,11 +99,11 @@ class _Parser:
                 self._reached(command)
         return command
 
-    def _reached(self, command: Command) -> None:
+    def _reached(self, command: ShellCommand) -> None:
         command.end = self._scanner.at
         self._scanner.skip_blanks()
 
-    def _simple(self, command: Command) -> None:
+    def _simple(self, command: ShellCommand) -> None:
         scanner = self._scanner
         while True:
             if not self._redirection(command):
@@ -119,7 +119,7 @@ class _Parser:
             command.keyword, command.operands, command.words = "function", command.words, []
             self._function_body(command)
 
-    def _redirection(self, command: Command) -> bool:
+    def _redirection(self, command: ShellCommand) -> bool:
         scanner = self._scanner
         found = scanner.take(_REDIRECTION)
         if found is None:
@@ -143,7 +143,7 @@ class _Parser:
         self._scanner.at = found.end()
         return found[0]
 
-    def _compound(self, command: Command) -> None:
+    def _compound(self, command: ShellCommand) -> None:
         match command.keyword:
             case "{" | "(":
                 command.bodies.append(self._filled_body())
@@ -162,16 +162,16 @@ class _Parser:
             case _:
                 self._loop(command)
 
-    def _function_body(self, function: Command) -> None:
+    def _function_body(self, function: ShellCommand) -> None:
         self._scanner.skip_lines()
         with self._scanner.nested():
             body = self._command()
         if body.keyword in (None, "function"):
             raise Unreadable(body.start, "a function needs { and } around its body")
         function.end = body.end
-        function.bodies.append([Chain([Pipeline(body.start, body.end, [body], False)], [], None)])
+        function.bodies.append([AndOrList([Pipeline(body.start, body.end, [body], False)], [], None)])
 
-    def _branches(self, command: Command) -> None:
+    def _branches(self, command: ShellCommand) -> None:
         closer = "elif"
         while closer == "elif":
             command.conditions.append(self._filled_body())
@@ -182,7 +182,7 @@ class _Parser:
             command.bodies.append(self._filled_body())
             self._close("fi")
 
-    def _loop(self, command: Command) -> None:
+    def _loop(self, command: ShellCommand) -> None:
         scanner = self._scanner
         if command.keyword in ("while", "until"):
             command.conditions.append(self._filled_body())
@@ -197,7 +197,7 @@ class _Parser:
         command.bodies.append(self._filled_body())
         self._close("done")
 
-    def _loop_words(self, command: Command) -> None:
+    def _loop_words(self, command: ShellCommand) -> None:
         scanner = self._scanner
         scanner.skip_blanks()
         command.operands.append(scanner.arithmetic() or self._word())
@@ -211,7 +211,7 @@ class _Parser:
             scanner.expect(";")
         scanner.skip_lines()
 
-    def _cases(self, command: Command) -> None:
+    def _cases(self, command: ShellCommand) -> None:
         scanner = self._scanner
         command.operands.append(self._word())
         scanner.skip_lines()
@@ -226,7 +226,7 @@ class _Parser:
             scanner.skip_lines()
         self._close("esac")
 
-    def _patterns(self, command: Command) -> None:
+    def _patterns(self, command: ShellCommand) -> None:
         scanner = self._scanner
         if scanner.sees("("):
             scanner.expect("(")
@@ -237,7 +237,7 @@ class _Parser:
                 break
         scanner.expect(")")
 
-    def _test(self, command: Command) -> None:
+    def _test(self, command: ShellCommand) -> None:
         scanner = self._scanner
         scanner.skip_lines()
         while not scanner.take(_END_OF_TEST):

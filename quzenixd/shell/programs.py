@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from quzenixd.shell.names import program_name, unquoted
-from quzenixd.shell.syntax import Body, Command, Pipeline, Word
+from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word
 
 GREPS = {"grep", "egrep", "fgrep", "zgrep", "bzgrep", "xzgrep", "zstdgrep", "rg"}
 WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "chronic", "cronic", "time", "setsid"}
@@ -31,23 +31,23 @@ def unwrapped(words: list[Word]) -> list[Word]:
     return words[at:]
 
 
-def real_program(command: Command) -> str:
+def real_program(command: ShellCommand) -> str:
     words = unwrapped(command.words)
     return program_name(words[0].text) if words else ""
 
 
-def searches(command: Command) -> bool:
+def searches(command: ShellCommand) -> bool:
     """Its exit code 1 means that it found nothing."""
     return real_program(command) in GREPS or real_program(command) in _FIND_PROCESSES
 
 
-def code_at_a_closed_pipe(command: Command, later: list[Command]) -> int:
+def code_at_a_closed_pipe(command: ShellCommand, later: list[ShellCommand]) -> int:
     """0 unless one of the later stages stops reading when it has had enough."""
     stops_early = any(real_program(each) == "head" or (searches(each) and is_quiet(each)) for each in later)
     return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if stops_early else 0
 
 
-def is_quiet(command: Command) -> bool:
+def is_quiet(command: ShellCommand) -> bool:
     return any(_QUIET.fullmatch(word.text) for word in command.words)
 
 
@@ -69,7 +69,7 @@ def answers(pipeline: Pipeline, functions: Container[str] = ()) -> bool:
 def only_answers(body: Body, functions: Container[str] = ()) -> bool:
     """It asks something, and does no work."""
     asks = False
-    for pipeline in (pipeline for chain in body for pipeline in chain.pipelines):
+    for pipeline in (pipeline for and_or in body for pipeline in and_or.pipelines):
         if answers(pipeline, functions):
             asks = True
         elif not (prepares(pipeline) or pipeline.commands[0].program == "return"):
@@ -89,7 +89,7 @@ def leaves(pipeline: Pipeline) -> bool:
     return command.program in _LEAVE
 
 
-def flock_parts(command: Command) -> tuple[Word, list[str], list[Word]] | None:
+def flock_parts(command: ShellCommand) -> tuple[Word, list[str], list[Word]] | None:
     """The word `flock`, its options, and the words after its lock file."""
     words = unwrapped(command.words)
     if not words or program_name(words[0].text) != "flock":
@@ -100,12 +100,12 @@ def flock_parts(command: Command) -> tuple[Word, list[str], list[Word]] | None:
     return words[0], [word.text for word in words[1:at]], words[at + 1 :]
 
 
-def has_a_code_for_a_busy_lock(command: Command) -> bool:
+def has_a_code_for_a_busy_lock(command: ShellCommand) -> bool:
     parts = flock_parts(command)
     return parts is not None and any(map(_SETS_CODE.fullmatch, parts[1]))
 
 
-def _output_is_dropped(command: Command) -> bool:
+def _output_is_dropped(command: ShellCommand) -> bool:
     return any(
         each.operator in (">", "1>", "&>", ">&") and unquoted(each.target.text) == "/dev/null"
         for each in command.redirections

@@ -4,27 +4,27 @@ from typing import NamedTuple
 
 from quzenixd.shell.forms import form_of, is_plain_line
 from quzenixd.shell.parser import parse
-from quzenixd.shell.strict import Change, make_strict
+from quzenixd.shell.strict import ChangedMeaning, make_strict
 from quzenixd.shell.syntax import Body, Unreadable, commands_in
 
 
-class Reading(NamedTuple):
+class ScriptReading(NamedTuple):
     needs_bash: bool
     text: str  # for the shell
-    changes: list[Change]
+    changes: list[ChangedMeaning]
     unreadable: tuple[int, str] | None = None  # a line, and what is wrong there
 
 
-def read(text: str, *, has_success_codes: bool) -> Reading:
+def read(text: str, *, has_success_codes: bool) -> ScriptReading:
     """A line needs bash only where sh would hide a failure. `has_success_codes`: besides 0."""
     kind = form_of(text).kind
     if kind == "program" or is_plain_line(text):
-        return Reading(False, text, [])
+        return ScriptReading(False, text, [])
     try:
         body = parse(text)
     except Unreadable as error:
         line = text.count("\n", 0, min(error.at, len(text.rstrip()))) + 1
-        return Reading(kind == "script" or "|" in text, text, [], (line, error.problem))
+        return ScriptReading(kind == "script" or "|" in text, text, [], (line, error.problem))
 
     strict = make_strict(text, body, is_script=kind == "script")
     changes = strict.changes
@@ -32,10 +32,10 @@ def read(text: str, *, has_success_codes: bool) -> Reading:
         changes = [
             change for change in changes if change.kind == "stage" or (change.kind == "and" and has_success_codes)
         ]
-        changes += [Change(1, "redirection")] * is_misread_by_dash(body)
+        changes += [ChangedMeaning(1, "redirection")] * is_misread_by_dash(body)
         if not changes:
-            return Reading(False, text, [])
-    return Reading(True, strict.text, changes)
+            return ScriptReading(False, text, [])
+    return ScriptReading(True, strict.text, changes)
 
 
 def is_misread_by_dash(body: Body) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 _RECORD = re.compile(r"^([a-z]+) ([0-9]{1,9}) ([0-9]{1,3}) ([0-9]{1,9}) (\w[\w.+-]{0,59}|-?)$", re.MULTILINE | re.ASCII)
 
 
-class Failure(NamedTuple):
+class StepFailure(NamedTuple):
     code: int
     line: int | None = None
     program: str | None = None
@@ -22,19 +22,19 @@ class _Record(NamedTuple):
     detail: str  # a program, or for `failed` the number of stages
 
     @property
-    def failure(self) -> Failure:
-        return Failure(self.code, self.line, self.detail.strip("-") or None)
+    def failure(self) -> StepFailure:
+        return StepFailure(self.code, self.line, self.detail.strip("-") or None)
 
 
-def failure(log: str, status: int, success_codes: Container[int]) -> Failure | None:
+def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure | None:
     """None for a success. `success_codes` judge only an `exit`, or the last stage of the last step."""
     records = _up_to_the_end(log)
     end = records[-1] if records and _is_the_end(records[-1]) else None
     if end and end.kind == "exit":
-        return None if status in success_codes else Failure(status, end.line)
+        return None if status in success_codes else StepFailure(status, end.line)
     stopped = end is not None and end.kind == "failed"
     if status == 0 and not stopped:
-        return None if status in success_codes else Failure(status)
+        return None if status in success_codes else StepFailure(status)
 
     step = _last_step(records)
     earlier = [record for record in step if record.kind in ("stage", "skipped", "background")]
@@ -43,7 +43,7 @@ def failure(log: str, status: int, success_codes: Container[int]) -> Failure | N
         status = end.code  # a trap has hidden it
     kinds = {record.kind for record in step}
     if "opening" in kinds and "last" not in kinds:
-        return Failure(status, end.line if end and stopped else None, has_started=False)
+        return StepFailure(status, end.line if end and stopped else None, has_started=False)
     if status in success_codes and got_to_the_end and not earlier:
         return None
 
@@ -59,7 +59,7 @@ def failure(log: str, status: int, success_codes: Container[int]) -> Failure | N
         return next((record for record in reversed(same) if record.kind == "stage"), same[-1]).failure
     if status in success_codes and earlier:
         return earlier[0].failure
-    return Failure(status, trail[-1].line if trail else None)
+    return StepFailure(status, trail[-1].line if trail else None)
 
 
 def _up_to_the_end(log: str) -> list[_Record]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from quzenixd.shell import programs
 from quzenixd.shell.scanner import ASSIGNMENT
-from quzenixd.shell.survey import Survey
-from quzenixd.shell.syntax import Body, Chain, Command, Pipeline, Substitution, Word
+from quzenixd.shell.survey import ScriptSurvey
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Substitution, Word
 
 _DECLARATIONS = ("local", "export", "declare", "readonly", "typeset")
 _STAGES_LOOKED_AT = 10
@@ -23,7 +23,7 @@ _SEES_THE_STATUS = re.compile(r"PIPESTATUS|\$\?")
 _PLAIN_NAME = re.compile(r"\w[\w.+-]{0,59}", re.ASCII)
 
 
-class Change(NamedTuple):
+class ChangedMeaning(NamedTuple):
     """A place where a script can end in another way than it does under `bash -e -o pipefail`, or a line under sh."""
 
     line: int
@@ -32,7 +32,7 @@ class Change(NamedTuple):
 
 class Strict(NamedTuple):
     text: str
-    changes: list[Change]
+    changes: list[ChangedMeaning]
 
 
 class _Context(NamedTuple):
@@ -67,9 +67,9 @@ class _Writer:
     """What it inserts has no quote or backslash, so that it can stand between backticks."""
 
     def __init__(self, text: str, body: Body, *, is_script: bool) -> None:
-        self.changes: list[Change] = []
+        self.changes: list[ChangedMeaning] = []
         self._text, self._is_script = text, is_script
-        self._survey = Survey(text, body)
+        self._survey = ScriptSurvey(text, body)
         self._has_errtrace = bool(_ERRTRACE.search(text))
         self._line_ends = [found.end() for found in re.finditer("\n", text)]
 
@@ -82,30 +82,30 @@ class _Writer:
 
     def body(self, body: Body, context: _Context) -> list[_Edit]:
         edits = []
-        for chain, following in zip_longest(body, body[1:]):
+        for and_or, following in zip_longest(body, body[1:]):
             inner = context._replace(status_is_seen=True) if following and self._sees_the_status(following) else context
-            edits.append(_Edit(chain.start, chain.end, self._chain(chain, inner, is_last=following is None)))
-            is_work = not self._may_find_nothing(chain.pipelines[-1])
-            if chain.ampersand is not None and self._is_script and self._survey.waits_for_work and is_work:
-                started = _quietly(f"_qz_started {self._line(chain.start)}")
-                edits.append(_Edit(chain.ampersand, chain.ampersand + 1, f"& {started}; "))
+            edits.append(_Edit(and_or.start, and_or.end, self._and_or(and_or, inner, is_last=following is None)))
+            is_work = not self._may_find_nothing(and_or.pipelines[-1])
+            if and_or.ampersand is not None and self._is_script and self._survey.waits_for_work and is_work:
+                started = _quietly(f"_qz_started {self._line(and_or.start)}")
+                edits.append(_Edit(and_or.ampersand, and_or.ampersand + 1, f"& {started}; "))
         return edits
 
-    def _sees_the_status(self, chain: Chain) -> bool:
-        first_line = self._text[chain.start : min(chain.end, chain.start + 200)].partition("\n")[0]
+    def _sees_the_status(self, and_or: AndOrList) -> bool:
+        first_line = self._text[and_or.start : min(and_or.end, and_or.start + 200)].partition("\n")[0]
         return bool(_SEES_THE_STATUS.search(first_line))
 
     def _line(self, at: int) -> int:
         return bisect(self._line_ends, at) + 1
 
     def _note(self, at: int, kind: str) -> None:
-        self.changes.append(Change(self._line(at), kind))
+        self.changes.append(ChangedMeaning(self._line(at), kind))
 
     # Lists.
 
-    def _chain(self, chain: Chain, context: _Context, *, is_last: bool) -> str:
-        pipelines = chain.pipelines
-        first_step = len(pipelines) if context.is_asked else self._survey.first_step(chain)
+    def _and_or(self, and_or: AndOrList, context: _Context, *, is_last: bool) -> str:
+        pipelines = and_or.pipelines
+        first_step = len(pipelines) if context.is_asked else self._survey.first_step(and_or)
         texts = []
         for index, pipeline in enumerate(pipelines):
             is_guard = index < len(pipelines) - 1 and self._answers(pipeline)
@@ -115,12 +115,12 @@ class _Writer:
         # A false guard would be the status of what the list ends, and so fail that.
         is_seen = context.is_asked or context.status_is_seen or (context.in_function and self._survey.has_errexit_off)
         guards_are_ifs = is_last and self._is_script and not (is_seen or self._answers(pipelines[-1]))
-        rest_is_asked = first_step > chain.after_last_or
+        rest_is_asked = first_step > and_or.after_last_or
         if rest_is_asked and not (guards_are_ifs and all(map(self._answers, pipelines[:-1]))):
-            return self._joined(chain, texts, 0, len(pipelines))
+            return self._joined(and_or, texts, 0, len(pipelines))
 
-        first = chain.after_last_or
-        head, opened, closers = self._joined(chain, texts, 0, first + 1), [], []
+        first = and_or.after_last_or
+        head, opened, closers = self._joined(and_or, texts, 0, first + 1), [], []
         for index in range(first, len(pipelines) - 1):
             pipeline = pipelines[index]
             if not (self._answers(pipeline) or programs.prepares(pipeline)):
@@ -128,15 +128,15 @@ class _Writer:
             if "BASH_SOURCE" in self._text[pipeline.start : pipeline.end]:
                 guards_are_ifs = False  # where the script has no file, this would skip all of its work
             links = self._links(pipeline, as_if=guards_are_ifs, is_alone=index > first or first == 0)
-            operator = chain.operators[index].start
+            operator = and_or.operators[index].start
             before, after = self._text[pipeline.end : operator], self._text[operator + 2 : pipelines[index + 1].start]
             opened.append(f"{links[0]}{head}{before}{links[1]} {after}")
             closers.append(links[2])
             head = texts[index + 1]
         return "".join([*opened, head, *reversed(closers)])
 
-    def _joined(self, chain: Chain, texts: list[str], first: int, end: int) -> str:
-        pipelines = chain.pipelines[first:end]
+    def _joined(self, and_or: AndOrList, texts: list[str], first: int, end: int) -> str:
+        pipelines = and_or.pipelines[first:end]
         edits = [_Edit(each.start, each.end, text) for each, text in zip(pipelines, texts[first:end], strict=True)]
         return self.spliced(pipelines[0].start, pipelines[-1].end, edits)
 
@@ -209,7 +209,7 @@ class _Writer:
 
     # Commands.
 
-    def _command(self, command: Command, context: _Context) -> str:
+    def _command(self, command: ShellCommand, context: _Context) -> str:
         if command.keyword == "function":
             name = command.operands[0].text
             if name in self._survey.exported:
@@ -238,7 +238,7 @@ class _Writer:
         steps = [*before, text, *self._after(command)]
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
 
-    def _mark_as_last(self, command: Command, edits: list[_Edit]) -> list[str]:
+    def _mark_as_last(self, command: ShellCommand, edits: list[_Edit]) -> list[str]:
         """Behind its redirections, so that the failure of one is not taken for the program's own code."""
         mark, words = _aside("_qz_mark last"), command.words
         ends_in_redirections = words and command.redirections and command.redirections[0].target.start > words[-1].end
@@ -247,13 +247,13 @@ class _Writer:
         edits += [_Edit(command.start, command.start, f"{{ {mark}; "), _Edit(words[-1].end, words[-1].end, "; }")]
         return [_aside("_qz_mark opening")]
 
-    def _after(self, command: Command) -> list[str]:
+    def _after(self, command: ShellCommand) -> list[str]:
         sets_trap = command.program == "trap" and any(word.text.upper() == "ERR" for word in command.words)
         if not (self._is_script and (sets_trap or command.program in (".", "source"))):
             return []
         return [_aside("_qz_keep_trap" if sets_trap and not self._has_errtrace else "_qz_keep_trap everywhere")]
 
-    def _substitutions(self, command: Command, context: _Context, edits: list[_Edit]) -> list[str]:
+    def _substitutions(self, command: ShellCommand, context: _Context, edits: list[_Edit]) -> list[str]:
         """Adds their edits. Returns the steps that must come before the command.
 
         bash reports only the last substitution of a bare assignment. Any other is made a step of its own.
@@ -289,7 +289,7 @@ class _Writer:
             edits.append(_Edit(each.start, each.end, text))
         return [_aside("_qz_save"), *steps] if strict else steps
 
-    def _assignments(self, command: Command) -> list[Word]:
+    def _assignments(self, command: ShellCommand) -> list[Word]:
         declared = command.words[1:] if command.program in _DECLARATIONS else []
         words = [*command.assignments, *(word for word in declared if ASSIGNMENT.match(word.text))]
         return [] if any(_SEES_THE_LAST_COMMAND.search(word.text) for word in words) else words
@@ -306,7 +306,7 @@ def _runs_something(substitution: Substitution) -> bool:
     return bool(first.keyword or first.words or first.assignments)
 
 
-def _dependent(command: Command, text: str) -> set[int]:
+def _dependent(command: ShellCommand, text: str) -> set[int]:
     """The starts of the substitutions that use an earlier assignment of the same command."""
     found, names = set(), set[str]()
     for word in command.assignments:
@@ -317,6 +317,6 @@ def _dependent(command: Command, text: str) -> set[int]:
     return found
 
 
-def _name(command: Command) -> str:
+def _name(command: ShellCommand) -> str:
     program = programs.real_program(command)
     return program if _PLAIN_NAME.fullmatch(program) else "-"

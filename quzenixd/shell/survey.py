@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from quzenixd.shell import programs
-from quzenixd.shell.syntax import Body, Chain, Command, chains_in, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, ShellCommand, chains_in, commands_in
 
 _LOOPS = ("for", "select", "while", "until")
 _PRINT_FUNCTIONS = ("export", "declare", "typeset")
@@ -14,7 +14,7 @@ _OWN_PIPEFAIL = re.compile(r"\bset\s[-\w ]*\bpipefail\b")
 _ERREXIT_OFF = re.compile(r"\bset\s+(?:\+\w*e|\+o\s+errexit)")
 
 
-class Survey:
+class ScriptSurvey:
     def __init__(self, text: str, body: Body) -> None:
         commands = list(commands_in(body))
         self._calls = Counter(command.program for command in commands)
@@ -40,19 +40,19 @@ class Survey:
         in_handlers = {command for name in self.handlers for command in commands_in(self._functions[name])}
         self.waits_for_work = has_plain_waits and not any(map(_ends_jobs, set(commands) - in_handlers))
 
-    def first_step(self, chain: Chain) -> int:
+    def first_step(self, and_or: AndOrList) -> int:
         """The index of the first pipeline that is not asked as a question by what follows it."""
-        if programs.leaves(chain.pipelines[-1]):
-            return len(chain.pipelines) - 1
-        return chain.after_last_or
+        if programs.leaves(and_or.pipelines[-1]):
+            return len(and_or.pipelines) - 1
+        return and_or.after_last_or
 
     def _asked_functions(self, body: Body) -> set[str]:
         questions: list[Body] = []
-        for chain in chains_in(body):
-            first_step = self.first_step(chain)
-            for index, pipeline in enumerate(chain.pipelines):
+        for and_or in chains_in(body):
+            first_step = self.first_step(and_or)
+            for index, pipeline in enumerate(and_or.pipelines):
                 if index < first_step or pipeline.negated:
-                    questions.append([Chain([pipeline], [], None)])
+                    questions.append([AndOrList([pipeline], [], None)])
                 questions += [condition for command in pipeline.commands for condition in command.conditions]
         asked: set[str] = set()
         while questions:
@@ -62,14 +62,14 @@ class Survey:
                     questions.append(self._functions[command.program])
         return asked
 
-    def _exported_by(self, command: Command) -> list[str]:
+    def _exported_by(self, command: ShellCommand) -> list[str]:
         arguments = [word.text for word in command.words[1:]]
         has_f = any(each.startswith("-") and "f" in each for each in arguments)
         if command.program not in _PRINT_FUNCTIONS or not has_f:
             return []
         return [each for each in arguments if each in self._functions] or list(self._functions)
 
-    def _last_steps(self, script: Body) -> Iterator[Command]:
+    def _last_steps(self, script: Body) -> Iterator[ShellCommand]:
         """The commands after which nothing of the script is left to run."""
         bodies = [script]
         while bodies:
@@ -85,5 +85,5 @@ class Survey:
                 bodies += command.bodies
 
 
-def _ends_jobs(command: Command) -> bool:
+def _ends_jobs(command: ShellCommand) -> bool:
     return programs.real_program(command) in _END_JOBS and not any(word.text == "-0" for word in command.words)

@@ -33,7 +33,7 @@ class Redirection(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Command:
+class ShellCommand:
     start: int
     end: int = 0
     keyword: str | None = None  # that begins a compound command, or `function`
@@ -56,7 +56,7 @@ class Command:
 class Pipeline(NamedTuple):
     start: int
     end: int
-    commands: list[Command]
+    commands: list[ShellCommand]
     negated: bool
 
 
@@ -65,7 +65,7 @@ class Operator(NamedTuple):
     text: str
 
 
-class Chain(NamedTuple):
+class AndOrList(NamedTuple):
     """Pipelines with && or || between them."""
 
     pipelines: list[Pipeline]
@@ -86,19 +86,19 @@ class Chain(NamedTuple):
         return max((index + 1 for index, each in enumerate(self.operators) if each.text == "||"), default=0)
 
 
-Body = list[Chain]
+Body = list[AndOrList]
 
 
-def chains_in(body: Body) -> Iterator[Chain]:
+def chains_in(body: Body) -> Iterator[AndOrList]:
     """At any depth."""
-    for chain in body:
-        yield chain
-        for command in (command for pipeline in chain.pipelines for command in pipeline.commands):
+    for and_or in body:
+        yield and_or
+        for command in (command for pipeline in and_or.pipelines for command in pipeline.commands):
             substituted = [each.body for word in command.all_words for each in word.substitutions]
             for inner in (*command.conditions, *command.bodies, *substituted):
                 yield from chains_in(inner)
 
 
-def commands_in(body: Body) -> Iterator[Command]:
+def commands_in(body: Body) -> Iterator[ShellCommand]:
     """At any depth."""
-    return (command for chain in chains_in(body) for pipeline in chain.pipelines for command in pipeline.commands)
+    return (command for and_or in chains_in(body) for pipeline in and_or.pipelines for command in pipeline.commands)

@@ -1,34 +1,34 @@
-"""News on its way from a parent to a child, the slots of a series of reruns, and how far a chain has come."""
+"""Results on their way from a parent to a child, the slots of a series of reruns, and how far a chain has come."""
 
 from collections.abc import Sequence
 from operator import itemgetter
 
 from quzenixd.core.calendar.schedule import AFTER
 from quzenixd.core.model.decision import ChainProgress, NextRerun, Try
-from quzenixd.core.model.happenings import FailedRerun
+from quzenixd.core.model.domain_events import FailedRerun
 from quzenixd.core.model.reasons import Reason
-from quzenixd.core.model.records import ParentNews, Run, Series
+from quzenixd.core.model.records import ParentResult, Run, Series
 from quzenixd.store import documents, history
 from quzenixd.store.database import Connection
-from quzenixd.store.tables import PARENT_NEWS, RUNS
+from quzenixd.store.tables import PARENT_RESULTS, RUNS
 
 _LATEST = 1 << 62
 
 
-async def post(tx: Connection, news: Sequence[ParentNews]) -> None:
-    if news:
-        for each, seq in zip(news, await tx.reserve("parent_news", len(news)), strict=True):
+async def post(tx: Connection, results: Sequence[ParentResult]) -> None:
+    if results:
+        for each, seq in zip(results, await tx.reserve("parent_news", len(results)), strict=True):
             each.seq = seq
-        await tx.write_rows(PARENT_NEWS.insert, [PARENT_NEWS.row(each) for each in news])
+        await tx.write_rows(PARENT_RESULTS.insert, [PARENT_RESULTS.row(each) for each in results])
 
 
-async def take(tx: Connection, jobs: list[str]) -> list[ParentNews]:
+async def take(tx: Connection, jobs: list[str]) -> list[ParentResult]:
     """Oldest first. It is gone if the transaction commits."""
-    rows = await tx.fetch(f"DELETE FROM parent_news WHERE job IN (?*) RETURNING {PARENT_NEWS.columns}", jobs)
-    return sorted(map(PARENT_NEWS.read, rows), key=lambda news: news.seq)
+    rows = await tx.fetch(f"DELETE FROM parent_news WHERE job IN (?*) RETURNING {PARENT_RESULTS.columns}", jobs)
+    return sorted(map(PARENT_RESULTS.read, rows), key=lambda result: result.seq)
 
 
-async def jobs_with_news(tx: Connection) -> list[str]:
+async def jobs_with_results(tx: Connection) -> list[str]:
     return [row[0] for row in await tx.fetch("SELECT DISTINCT job FROM parent_news")]
 
 
@@ -52,7 +52,7 @@ async def former_children(tx: Connection, parents: list[str]) -> list[tuple[str,
 async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[float]) -> dict[str, dict[float, Try]]:
     """By job and slot. The order is the record's, since the clock may have been set back.
 
-    A success whose news is still on its way to the child counts as running, or the child could run twice for it.
+    A success that is still on its way to the child counts as running, or the child could run twice for it.
     """
     tries: dict[str, dict[float, Try]] = {job: {} for job in jobs}
     if not slots:
@@ -70,27 +70,27 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
     return tries
 
 
-async def has_news(tx: Connection, job: str, slot: float) -> bool:
+async def has_result(tx: Connection, job: str, slot: float) -> bool:
     return bool(await tx.fetch("SELECT 1 FROM parent_news WHERE job = ? AND first <= ? AND last >= ?", job, slot, slot))
 
 
-async def progress(tx: Connection, chain: str) -> ChainProgress:
-    # One statement, so that it cannot miss a step that is just passing from the news to the runs.
+async def progress(tx: Connection, root_run: str) -> ChainProgress:
+    # One statement, so that it cannot miss a step that is just passing from the results to the runs.
     going_on = await tx.fetch(
         "SELECT 1 FROM runs WHERE chain = ? AND state IN ('waiting', 'running') "
         "UNION ALL SELECT 1 FROM parent_news WHERE chain = ? LIMIT 1",
-        *(chain, chain),
+        *(root_run, root_run),
     )
     if going_on:
-        return ChainProgress(chain, going_on=True)
+        return ChainProgress(root_run, going_on=True)
 
     sql = f"{RUNS.select} WHERE chain = ? AND state IN ('failed', 'cancelled') AND rerun = 1 ORDER BY seq"
-    broken = [RUNS.read(row) for row in await tx.fetch(sql, chain)]
+    broken = [RUNS.read(row) for row in await tx.fetch(sql, root_run)]
     for run in broken:
         if run.state == "failed":
             last = (await history.attempts(tx, [run]))[run.seq][-1]
-            return ChainProgress(chain, going_on=False, failed=FailedRerun(run.job, run.id, last))
-    return ChainProgress(chain, going_on=False, cancelled=bool(broken))
+            return ChainProgress(root_run, going_on=False, failed=FailedRerun(run.job, run.id, last))
+    return ChainProgress(root_run, going_on=False, cancelled=bool(broken))
 
 
 async def keep_rerun_slots(tx: Connection, job: str, slots: Sequence[float]) -> None:

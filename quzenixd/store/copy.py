@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from quzenixd.errors import Refused
-from quzenixd.host.witness import Mark
+from quzenixd.host.witness import WitnessMark
 from quzenixd.store import clock, endpoints, lineage
 from quzenixd.store.database import Database
-from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, LOST_SLOTS, OWNERS, PARENT_NEWS, RUNS
+from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, LOST_SLOTS, OWNERS, PARENT_RESULTS, RUNS
 from quzenixd.store.totals import COLUMNS as TOTALS_COLUMNS
 
 _ROWS_AT_ONCE = 1000
-_TABLES = (JOBS, OWNERS, RUNS, ATTEMPTS, ALERTS, PARENT_NEWS, LOST_SLOTS)
+_TABLES = (JOBS, OWNERS, RUNS, ATTEMPTS, ALERTS, PARENT_RESULTS, LOST_SLOTS)
 _COLUMNS = {table.name: table.columns for table in _TABLES} | {
     "totals": TOTALS_COLUMNS,
     "failing_endpoints": endpoints.COLUMNS,
@@ -22,7 +22,11 @@ _COLUMNS = {table.name: table.columns for table in _TABLES} | {
 
 
 async def copy_state(
-    source: Database, witnessed: Mark | None, target: Database, node: str, progress: Callable[[str, int, int], None]
+    source: Database,
+    witnessed: WitnessMark | None,
+    target: Database,
+    node: str,
+    progress: Callable[[str, int, int], None],
 ) -> None:
     """All or nothing. `progress` gets a table's name, the rows copied and its rows in all."""
     async with source.reading() as old:

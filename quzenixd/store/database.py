@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from quzenixd.errors import Misconfigured, Unavailable
-from quzenixd.host.witness import Mark, Witness
+from quzenixd.host.witness import Witness, WitnessMark
 
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
@@ -136,7 +136,7 @@ async def _commit_witnessed(connection: Connection, witness: Witness) -> None:
     rows = await connection.commit_between(
         "UPDATE lineage SET commits = commits + 1", "SELECT id, commits FROM lineage"
     )
-    witness.note(Mark(*rows[0]))
+    witness.note(WitnessMark(*rows[0]))
 
 
 async def _migrate(connection: Connection) -> None:

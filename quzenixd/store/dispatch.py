@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from quzenixd.core.model.records import INCIDENT_ENDS
-from quzenixd.core.policy.batching import Due, Pages
+from quzenixd.core.policy.batching import DueAlert, Pages
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import ALERTS
 
@@ -44,7 +44,7 @@ async def note_error(tx: Connection, channel: str, error: str | None) -> None:
     await tx.fetch("UPDATE channels SET error = ? WHERE name = ?", error, channel)
 
 
-async def due(tx: Connection, channel: str, now: float, most: int, *, tried: bool) -> list[Due]:
+async def due(tx: Connection, channel: str, now: float, most: int, *, tried: bool) -> list[DueAlert]:
     """Either those that have been tried, or the others, in their turn. They come without their text."""
     order = "tries > 0 ORDER BY aside_until, alert" if tried else "tries = 0 ORDER BY alert"
     rows = await tx.fetch(
@@ -52,7 +52,7 @@ async def due(tx: Connection, channel: str, now: float, most: int, *, tried: boo
         f"WHERE {_IS_DUE} AND {order} LIMIT ?",
         *(channel, now, now, now, most),
     )
-    return [Due(ALERTS.read(row[3:]), row[0], row[1], row[2] is not None) for row in rows]
+    return [DueAlert(ALERTS.read(row[3:]), row[0], row[1], row[2] is not None) for row in rows]
 
 
 async def texts(tx: Connection, alerts: list[int]) -> dict[int, tuple[str, str]]:

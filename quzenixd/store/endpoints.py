@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from quzenixd.store.database import Connection
 
-Kind = Literal["channel", "heartbeat", "ping"]
+EndpointKind = Literal["channel", "heartbeat", "ping"]
 
 _KEEPS_FAILING_SECONDS = 15 * 60
 _FORGOTTEN_SECONDS = 40 * 86400  # even a monthly job has had another try by then
@@ -13,7 +13,7 @@ _FORGOTTEN_SECONDS = 40 * 86400  # even a monthly job has had another try by the
 
 class FailingEndpoint(NamedTuple):
     id: str
-    kind: Kind
+    kind: EndpointKind
     place: str  # what endpoints that fail together have in common: a route's name, or a hash of a URL's host
     job: str | None
     keeper: str  # the node whose config has the URL, or nothing where the database is not shared

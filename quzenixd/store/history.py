@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Alert, Attempt, Delivery, JobState, JobSummary, Run
+from quzenixd.core.model.records import Alert, Attempt, DeliveryRecord, JobState, JobSummary, Run
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOB_SUMMARIES, JOBS, RUNS
 
@@ -160,14 +160,14 @@ async def outcomes(tx: Connection, seqs: list[int]) -> Sequence[Row]:
     )
 
 
-async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[Delivery]]]:
+async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[DeliveryRecord]]]:
     """A job's latest, newest first."""
     rows = await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT {MOST_ALERTS}", name)
     found = [ALERTS.read(row) for row in rows]
-    deliveries: dict[int, list[Delivery]] = {alert.seq: [] for alert in found}
-    sql = f"SELECT alert, {', '.join(Delivery._fields)} FROM deliveries WHERE alert IN (?*) ORDER BY channel"
+    deliveries: dict[int, list[DeliveryRecord]] = {alert.seq: [] for alert in found}
+    sql = f"SELECT alert, {', '.join(DeliveryRecord._fields)} FROM deliveries WHERE alert IN (?*) ORDER BY channel"
     for alert, *delivery in await tx.fetch(sql, list(deliveries)):
-        deliveries[alert].append(Delivery(*delivery))
+        deliveries[alert].append(DeliveryRecord(*delivery))
     return [(alert, deliveries[alert.seq]) for alert in found]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import astuple
 
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import AttemptFinished, DayEnded
+from quzenixd.core.model.domain_events import AttemptFinished, DayEnded
 from quzenixd.core.model.records import Attempt, JobState, Run
 from quzenixd.store import renames, totals
 from quzenixd.store.database import Connection, Row
@@ -95,16 +95,16 @@ class JobStore:
 def _attempt_rows(decisions: Sequence[Decision]) -> list[Row]:
     rows: list[Row] = []
     for decision in decisions:
-        for happening in decision.happenings:
-            if isinstance(happening, AttemptFinished):
-                happening.attempt.run = next(run.seq for run in decisions[-1].runs if run.id == happening.run_id)
-                rows.append(ATTEMPTS.row(happening.attempt))
+        for domain_event in decision.domain_events:
+            if isinstance(domain_event, AttemptFinished):
+                domain_event.attempt.run = next(run.seq for run in decisions[-1].runs if run.id == domain_event.run_id)
+                rows.append(ATTEMPTS.row(domain_event.attempt))
     return rows
 
 
 def _day_rows(decisions: Sequence[Decision]) -> list[Row]:
     state = decisions[-1].state
-    ended = [each for decision in decisions for each in decision.happenings if isinstance(each, DayEnded)]
+    ended = [each for decision in decisions for each in decision.domain_events if isinstance(each, DayEnded)]
     return [(*astuple(each.totals), state.name, state.era) for each in ended]
 
 

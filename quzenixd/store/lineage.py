@@ -1,10 +1,10 @@
 """Which line of commits a SQLite database belongs to, and how far along it is."""
 
-from quzenixd.host.witness import Mark, Witness
+from quzenixd.host.witness import Witness, WitnessMark
 from quzenixd.store.database import Connection
 
 
-async def is_copy(tx: Connection, witnessed: Mark | None) -> bool:
+async def is_copy(tx: Connection, witnessed: WitnessMark | None) -> bool:
     """The witness is written after a commit, so a power cut can leave it behind the database, but never ahead."""
     line, commits, has_jobs = (await tx.fetch("SELECT id, commits, EXISTS (SELECT 1 FROM jobs) FROM lineage"))[0]
     if not has_jobs:

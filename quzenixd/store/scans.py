@@ -9,7 +9,7 @@ from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import RUNS
 
 
-class JobSummary(NamedTuple):
+class StoredSchedule(NamedTuple):
     name: str
     digest: int
     schedule: str
@@ -24,9 +24,9 @@ class JobSummary(NamedTuple):
         return bool(self.active and not self.wrapped)
 
 
-async def jobs_after(tx: Connection, name: str, most: int) -> list[JobSummary]:
-    sql = f"SELECT {', '.join(JobSummary._fields)} FROM jobs WHERE name > ? ORDER BY name LIMIT ?"
-    return [JobSummary(*row) for row in await tx.fetch(sql, name, most)]
+async def jobs_after(tx: Connection, name: str, most: int) -> list[StoredSchedule]:
+    sql = f"SELECT {', '.join(StoredSchedule._fields)} FROM jobs WHERE name > ? ORDER BY name LIMIT ?"
+    return [StoredSchedule(*row) for row in await tx.fetch(sql, name, most)]
 
 
 async def scheduled_among(tx: Connection, names: list[str]) -> set[str]:

@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, LostSlots, Owner, ParentNews, Run
+from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, LostSlots, Owner, ParentResult, Run
 from quzenixd.store import documents
 from quzenixd.store.database import Row
 
 T = TypeVar("T", bound=Struct)
-_COLUMN_NAMES = {"pauses": "pause"}
+_COLUMN_NAMES = {"pauses": "pause", "root_run": "chain"}
 _NO_COLUMNS = ("channels",)
 
 
@@ -78,7 +78,7 @@ _SUMMARY_READERS = {
 }
 JOB_SUMMARIES = Table("jobs", JobSummary, ["name"], (), _SUMMARY_READERS)
 JOBS = Table("jobs", JobState, ["name"], (), _SUMMARY_READERS | {"boots": json.loads})
-PARENT_NEWS = Table("parent_news", ParentNews, ["seq"], (), {"reason": documents.reason})
+PARENT_RESULTS = Table("parent_news", ParentResult, ["seq"], (), {"reason": documents.reason})
 RUNS = Table(
     "runs", Run, ["seq"], ("id", "job", "trigger", "chain"), {"reason": documents.reason, "failure": documents.failure}
 )

@@ -6,7 +6,12 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import LastFailureNews, News, OutputNews, RerunNews
+from quzenixd.core.model.domain_events import (
+    LastFailureNotification,
+    Notification,
+    OutputNotification,
+    RerunNotification,
+)
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, AlertEvent, Incident
 from quzenixd.core.model.troubles import RunFailed, Unattended, kind_of
@@ -33,18 +38,20 @@ class _Wording(NamedTuple):
     output: str = ""
 
 
-def compose(news: News, job: Job, decision: Decision, sender: Sender, now: float, below: Sequence[str]) -> Alert:
-    """`decision` is the one that reported the news. `below` has the jobs further down its chain."""
+def compose(
+    notification: Notification, job: Job, decision: Decision, sender: Sender, now: float, below: Sequence[str]
+) -> Alert:
+    """`decision` is the one that reported it. `below` has the jobs further down its chain."""
     writer = _Writer(job, decision, sender, now, below)
     incident_id = None
-    if isinstance(news, OutputNews):
-        wording = writer.output(news)
-    elif isinstance(news, RerunNews):
-        wording = writer.rerun_failed(news)
-    elif isinstance(news, LastFailureNews):
-        wording = writer.last_failure(news)
+    if isinstance(notification, OutputNotification):
+        wording = writer.output(notification)
+    elif isinstance(notification, RerunNotification):
+        wording = writer.rerun_failed(notification)
+    elif isinstance(notification, LastFailureNotification):
+        wording = writer.last_failure(notification)
     else:
-        incident_id = news.incident.id
+        incident_id = notification.incident.id
         write = {
             "opened": writer.opened,
             "reminder": writer.reminder,
@@ -52,13 +59,13 @@ def compose(news: News, job: Job, decision: Decision, sender: Sender, now: float
             "recovered": writer.recovered,
             "mended": writer.mended,
             "closed": writer.closed,
-        }[news.news]
-        wording = write(news.incident)
+        }[notification.kind]
+        wording = write(notification.incident)
     link = f"{sender.public_url.rstrip('/')}/jobs/{quote(job.name)}" if sender.public_url else None
     extras = {"About": job.description, "Runbook": job.runbook, "Details": link}
     text = wording.story + "".join(f"\n{label}: {value}" for label, value in extras.items() if value)
     return Alert(
-        id=news.alert_id,
+        id=notification.alert_id,
         event=wording.event,
         job=job.name,
         node=sender.node,
@@ -68,7 +75,7 @@ def compose(news: News, job: Job, decision: Decision, sender: Sender, now: float
         text=printable(text).strip(),
         output=wording.output,
         incident=incident_id,
-        run_id=news.run_id,
+        run_id=notification.run_id,
         link=link,
     )
 
@@ -95,13 +102,13 @@ class _Writer:
                 f"once no run has failed for {duration(self.job.flap_seconds)}."
             )
         title = f"{self.job.name} {what} on {self.sender.node}: {cause}"
-        return _Wording(kind, title, story + self._standing(incident), cause, troubles.output_end(incident.output))
+        return _Wording(kind, title, story + self._assessment(incident), cause, troubles.output_end(incident.output))
 
     def reminder(self, incident: Incident) -> _Wording:
         what = "still failing" if kind_of(incident.trouble) == "failed" else "still overdue"
         story = f"The incident has been open since {self._when(incident.since)}.\n"
         story += troubles.story(incident.trouble, self.job.timezone)
-        story += self._standing(incident)
+        story += self._assessment(incident)
         story += f"\nTo stop these reminders: {self._command('ack')}"
         title = f"{self.job.name} is {what} on {self.sender.node}"
         cause = troubles.cause(incident.trouble)
@@ -112,7 +119,7 @@ class _Writer:
         cause = troubles.cause(incident.trouble)
         story = f"The incident has been open since {self._when(incident.since)}, and is not acknowledged.\n"
         story += troubles.story(incident.trouble, self.job.timezone)
-        story += self._standing(incident)
+        story += self._assessment(incident)
         story += f"\nTo say that you have seen it: {self._command('ack')}"
         title = f"{self.job.name} {what} on {self.sender.node}, and nobody has acknowledged it: {cause}"
         return _Wording("escalated", title, story, cause, troubles.output_end(incident.output))
@@ -130,29 +137,30 @@ class _Writer:
         story = f"It was removed or disabled, so nobody watches it any more. {self._summary(incident)}"
         return _Wording("closed", f"{self.job.name} is no longer scheduled on {self.sender.node}", story)
 
-    def last_failure(self, news: LastFailureNews) -> _Wording:
-        cause = troubles.cause(news.trouble)
-        story = troubles.story(news.trouble, self.job.timezone)
+    def last_failure(self, notification: LastFailureNotification) -> _Wording:
+        cause = troubles.cause(notification.trouble)
+        story = troubles.story(notification.trouble, self.job.timezone)
         story += "\nThe job was removed or disabled while it ran, so no message will follow this one."
         story += f"\n\nNext: {self._command('why')}"
         title = f"{self.job.name} failed on {self.sender.node}: {cause}"
-        return _Wording("failed", title, story, cause, troubles.output_end(news.output))
+        return _Wording("failed", title, story, cause, troubles.output_end(notification.output))
 
     def _summary(self, incident: Incident) -> str:
         lasted = duration(self.now - incident.since)
         return f"The incident lasted {lasted}; its last cause was: {troubles.cause(incident.trouble)}.\n"
 
-    def output(self, news: OutputNews) -> _Wording:
-        story = f"The run of {local(news.slot, self.job.timezone)} succeeded in {duration(news.attempt.duration)}.\n"
-        output = printable(news.attempt.output.decode(errors="replace")).rstrip()
-        if (news.attempt.output_bytes or 0) > _ALWAYS_WHOLE_BYTES:
-            story += self._rest_of_output(news.run_id, news.attempt.output_bytes or 0) + "\n"
-        if news.attempt.output_offset:
+    def output(self, notification: OutputNotification) -> _Wording:
+        slot, took = local(notification.slot, self.job.timezone), duration(notification.attempt.duration)
+        story = f"The run of {slot} succeeded in {took}.\n"
+        output = printable(notification.attempt.output.decode(errors="replace")).rstrip()
+        if (notification.attempt.output_bytes or 0) > _ALWAYS_WHOLE_BYTES:
+            story += self._rest_of_output(notification.run_id, notification.attempt.output_bytes or 0) + "\n"
+        if notification.attempt.output_offset:
             output = "…" + output
         return _Wording("output", f"{self.job.name} output on {self.sender.node}", story, output=output)
 
-    def rerun_failed(self, news: RerunNews) -> _Wording:
-        series, failed, zone = news.series, news.failed, self.job.timezone
+    def rerun_failed(self, notification: RerunNotification) -> _Wording:
+        series, failed, zone = notification.series, notification.failed, self.job.timezone
         cause, slot = reasons.cause(failed.attempt.cause), local(series.slot or 0, zone)
         lines = [
             f"{series.by} asked to run {plural(series.total, 'slot')} of {self.job.name} again.",
@@ -165,7 +173,7 @@ class _Writer:
         output = troubles.output_end(failed.attempt.output.decode(errors="replace"))
         return _Wording("rerun_failed", title, "\n".join(lines), cause, output)
 
-    def _standing(self, incident: Incident) -> str:
+    def _assessment(self, incident: Incident) -> str:
         state = self.decision.state
         lines = ["", "", f"Job: {state.name} on {self.sender.node}, {plural(state.failures, 'failure')} in a row"]
         if state.last_success_at is None:

@@ -9,7 +9,7 @@ from quzenixd.text.daemon_alerts import Notice
 
 _DAY = timedelta(days=1)
 _LISTED = timedelta(days=365)
-_MEND = "upgrade it and restart quzenixd, or list the days in dates instead"
+_HINT = "upgrade it and restart quzenixd, or list the days in dates instead"
 
 
 def coming_year(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator[str]:
@@ -35,7 +35,7 @@ def ending(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator[Noti
         text = (
             f"The holidays package lacks the dates of {holidays.region} for {year}. In that year, "
             f"jobs that skip the window {window} fail without starting, and it holds back no alert. "
-            f"To mend this, {_MEND}."
+            f"To mend this, {_HINT}."
         )
         yield Notice(headline, text)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quzenixd.core.model import reasons
 from quzenixd.core.plan.planning import REBOOT_SECONDS
-from quzenixd.core.plan.rehearsal import Outcome, Part
+from quzenixd.core.plan.rehearsal import RehearsedJob, Tally
 from quzenixd.text.formats import duration, listed, plural
 
 _MOST_LINES = 20  # of one kind
@@ -24,9 +24,9 @@ _SKIPS = {
 class JobChange(NamedTuple):
     name: str
     keys: list[str]
-    before: Outcome | None
-    after: Outcome | None
-    part: Part
+    before: Tally | None
+    after: Tally | None
+    part: RehearsedJob
     assumed: bool
     former: str | None = None  # its name, if this config renames it
 
@@ -40,7 +40,7 @@ class JobChange(NamedTuple):
 
 
 @dataclass
-class Story:
+class PlanStory:
     changes: Sequence[JobChange]
     settings: list[str] | None  # the other top-level keys that change. None: no config was ever accepted
     gaps: Sequence[tuple[float, float]]

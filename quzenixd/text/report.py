@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, assert_never
 
 from quzenixd.core.model.records import Alert
-from quzenixd.core.policy.findings import Finding, Review
+from quzenixd.core.policy.findings import JobFinding, Review
 from quzenixd.text import troubles
 from quzenixd.text.alerts import Sender
 from quzenixd.text.formats import duration, plural
@@ -16,7 +16,7 @@ NO_FINDINGS = "There are no findings."
 class Summary(NamedTuple):
     first_day: int
     reviews: list[Review]
-    findings: list[Finding]
+    findings: list[JobFinding]
     from_records: tuple[int, int] | None  # the first and the last day that have only what 1.0.0 had kept
 
 
@@ -37,7 +37,7 @@ def period(summary: Summary) -> str:
     return text
 
 
-def finding(finding: Finding) -> str:
+def finding(finding: JobFinding) -> str:
     review = finding.review
     name, totals = review.job.name, review.period
     longest = duration(totals.duration_max or 0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Cancelled
-from quzenixd.core.model.records import FOREVER, Alert, Attempt, Delivery, JobState, Owner, Run
+from quzenixd.core.model.records import FOREVER, Alert, Attempt, DeliveryRecord, JobState, Owner, Run
 from quzenixd.core.model.troubles import Unattended, Unkillable
 from quzenixd.core.policy import escalation
 from quzenixd.text import output, policy, reasons, timing, troubles
@@ -36,7 +36,7 @@ class Why:
     above: list[tuple[Job, JobState]]  # its parent first
     runs: list[Run]  # newest first
     attempts: dict[int, list[Attempt]]  # by their run's `seq`
-    alerts: list[tuple[Alert, list[Delivery]]]  # newest first
+    alerts: list[tuple[Alert, list[DeliveryRecord]]]  # newest first
     alerts_complete: bool  # none has been pruned
     channel_errors: dict[str, str]
     lock_holder: str | None  # of the job's shared lock
@@ -233,7 +233,7 @@ class Why:
         if attempt.output_is_partial or shown != printable(stored).rstrip():
             yield f"For all that is kept: {output.command(run.job, run.id)}"
 
-    def _deliveries(self, alerts: list[tuple[Alert, list[Delivery]]]) -> Iterator[str]:
+    def _deliveries(self, alerts: list[tuple[Alert, list[DeliveryRecord]]]) -> Iterator[str]:
         for alert, deliveries in alerts:
             if not deliveries:
                 yield f'Nobody was told: the job has no channels, so "{alert.title}" was only logged.'

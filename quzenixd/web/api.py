@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 
 from quzenixd.errors import Error, UsageError
 from quzenixd.service.answers import Rerunning, Started
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.verbs import VERBS, Service
 
 MOST_BODY_BYTES = 64 << 10
@@ -43,7 +43,9 @@ def routes(service: Service, *, on_the_web: bool = True) -> list[web.RouteDef]:
         verb = request.match_info["verb"]
         given = await parameters(request) if VERBS[verb].acts else request.query
         key = _idempotency_key(request) if VERBS[verb].stores_key else None
-        return await respond(await service.call(verb, Request(request.match_info.get("job"), given, request[BY], key)))
+        return await respond(
+            await service.call(verb, VerbRequest(request.match_info.get("job"), given, request[BY], key))
+        )
 
     found = []
     for name, verb in VERBS.items():

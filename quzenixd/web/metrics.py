@@ -45,7 +45,7 @@ class _Snapshot(Collector):
             yield GaugeMetricFamily(
                 "quzenixd_alerts_waiting", "Alerts that a channel has yet to accept.", self.view.alerts_waiting
             )
-            yield from self._counters([standing.name for standing in self.view.jobs])
+            yield from self._counters([assessment.name for assessment in self.view.jobs])
             yield from self._gauges(self.view.jobs)
 
     def _usage(self) -> Iterator[Metric]:
@@ -78,7 +78,7 @@ class _Snapshot(Collector):
             family.add_metric((name,), counters.retried_successes[name])
         yield family
 
-    def _gauges(self, jobs: list[status.Standing]) -> Iterator[Metric]:
+    def _gauges(self, jobs: list[status.Assessment]) -> Iterator[Metric]:
         now = self.source.now
         for name, meaning, values in (
             ("consecutive_failures", "Final failures since the last success.", [job.state.failures for job in jobs]),
@@ -97,20 +97,20 @@ class _Snapshot(Collector):
             yield family
 
 
-def _in_window(standing: status.Standing, now: float) -> int | None:
-    windows = standing.job.windows
+def _in_window(assessment: status.Assessment, now: float) -> int | None:
+    windows = assessment.job.windows
     return int(windows.at(now) is not None) if windows else None
 
 
-def _escalations(standing: status.Standing) -> int | None:
-    if not standing.job.escalate:
+def _escalations(assessment: status.Assessment) -> int | None:
+    if not assessment.job.escalate:
         return None
-    incident = standing.state.incident
+    incident = assessment.state.incident
     return incident.escalations if incident else 0
 
 
-def _rerun_slots_left(standing: status.Standing) -> int | None:
-    series = standing.state.series
+def _rerun_slots_left(assessment: status.Assessment) -> int | None:
+    series = assessment.state.series
     if series is None:
         return None
     return 0 if series.ending else series.total - series.begun

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.alerts.channels import TYPES, channel_class
 from quzenixd.alerts.channels.channel import Channel
-from quzenixd.config.settings import Config, HttpLimits, Report, Web
+from quzenixd.config.settings import Config, HttpLimits, ReportSettings, Web
 from quzenixd.config.windows import PeriodKeys
 from quzenixd.core.model.job import KINDS, Escalation, Job
 from tests.oracle.diary import HEARTBEAT_URL
@@ -186,7 +186,7 @@ _TOP = {
     "max_requests_per_host": one_of(1, chance=0.1),
     "max_output_total": harmless("100MB"),
     "http_limits": Generator(1, lambda drawing: drawing.section(HttpLimits)),
-    "report": Generator(0.1, lambda drawing: drawing.section(Report)),
+    "report": Generator(0.1, lambda drawing: drawing.section(ReportSettings)),
     "web": Generator(1, lambda drawing: drawing.section(Web)),
 }
 
@@ -212,7 +212,7 @@ GENERATORS = {
         "retry_delay_seconds": harmless([1, 7200]),
         "timeout_seconds": one_of([1, 7200], chance=1),
     },
-    Report: {"schedule": one_of("0 * * * *"), "notify": Generator(0.3, _channels)},
+    ReportSettings: {"schedule": one_of("0 * * * *"), "notify": Generator(0.3, _channels)},
     Web: {
         "listen": harmless("127.0.0.1:8000"),
         "token": harmless(_TOKEN),
@@ -227,4 +227,14 @@ BRINGS_ALONG = {"cert_file": "key_file", "tls_cert": "tls_key", "username": "pas
 
 def sections():
     """Every class that has config keys, as the product itself lists them."""
-    return [Config, Job, *KINDS.values(), *map(channel_class, TYPES), Escalation, PeriodKeys, HttpLimits, Report, Web]
+    return [
+        Config,
+        Job,
+        *KINDS.values(),
+        *map(channel_class, TYPES),
+        Escalation,
+        PeriodKeys,
+        HttpLimits,
+        ReportSettings,
+        Web,
+    ]

@@ -14,7 +14,7 @@ from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.errors import NotFound, Refused, Unavailable, Undelivered, UsageError
 from quzenixd.scheduler.environment import Role
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.verbs import Service
 from tests.oracle.diary import ELSEWHERE, WRAPPED, Call, Command, Diary, Message, Process, Version
 from tests.oracle.generators import BEGINNING
@@ -185,7 +185,7 @@ class World(Stage):
         command = Command(self.at, self.now, verb, job, given, None, "")
         self.diary.commands.append(command)
         try:
-            answer = self.wait(self._call(verb, Request(job, given, "ada")))
+            answer = self.wait(self._call(verb, VerbRequest(job, given, "ada")))
         except (Refused, NotFound, UsageError) as refusal:
             command.words = str(refusal)
         else:

@@ -10,8 +10,8 @@ from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import JobSnapshot, LockQueue, Moment, Process
+from quzenixd.core.model.domain_events import IncidentNotification
 from quzenixd.core.model.events import AttemptEnded, Configured, Tick
-from quzenixd.core.model.happenings import IncidentNews
 from quzenixd.core.model.records import Attempt, JobState
 
 DAEMON = Process("daemon", "here", "", "boot", daemon=True)
@@ -31,7 +31,7 @@ class Record:
 
     def __init__(self, **keys):
         self.job, self.state, self.runs = job_with(**keys), JobState("a"), []
-        self.lock_queue, self.free_places = LockQueue(), 10
+        self.lock_queue, self.free_permits = LockQueue(), 10
         self.process, self.downtime = DAEMON, None
         self.happened, self.effects, self.alerts = [], [], []
         self.send(1, Configured)
@@ -39,7 +39,7 @@ class Record:
     def send(self, now, kind, *facts):
         """The event, and then the Tick that follows it in a commit. Returns the event's refusal."""
         refusal = self._decide(now, kind(next(_IDS), *facts)).refusal
-        self.next_look = self._decide(now, Tick(next(_IDS))).next_look
+        self.next_wakeup = self._decide(now, Tick(next(_IDS))).next_wakeup
         return refusal
 
     def tick(self, *times):
@@ -52,13 +52,13 @@ class Record:
         run = next(run for run in self.runs if run.state == "running")
         attempt = result if isinstance(result, Attempt) else Attempt("exit_code" if result else "success", result)
         attempt.started_at, attempt.finished_at, attempt.duration = run.started_at, now, now - run.started_at
-        self.send(now, AttemptEnded, run.claim, attempt, self.job)
+        self.send(now, AttemptEnded, run.token, attempt, self.job)
         return self
 
     def follow_until(self, end):
         """Looks whenever the last decision asks for it."""
-        while self.next_look is not None and self.next_look <= end:
-            self.tick(self.next_look)
+        while self.next_wakeup is not None and self.next_wakeup <= end:
+            self.tick(self.next_wakeup)
         return self
 
     def slots(self):
@@ -66,7 +66,7 @@ class Record:
 
     def _decide(self, now, event):
         before = JobSnapshot(
-            self.job, self.state, [run for run in self.runs if run.open], self.lock_queue, self.free_places
+            self.job, self.state, [run for run in self.runs if run.open], self.lock_queue, self.free_permits
         )
         before = replace(before, ended_runs=[run for run in self.runs if run.key and not run.open])
         moment = Moment(now, self.process, downtime=self.downtime)
@@ -76,7 +76,7 @@ class Record:
         assert decide(before, event, moment) == decision, "the same arguments gave another decision"
         self.state = decision.state
         self.runs = list(({run.id: run for run in self.runs} | {run.id: run for run in decision.runs}).values())
-        self.happened += decision.happenings
+        self.happened += decision.domain_events
         self.effects += decision.effects
-        self.alerts += [(now, each.news) for each in decision.happenings if isinstance(each, IncidentNews)]
+        self.alerts += [(now, each.kind) for each in decision.domain_events if isinstance(each, IncidentNotification)]
         return decision

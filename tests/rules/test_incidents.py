@@ -64,7 +64,7 @@ def test_a_run_by_hand_neither_opens_nor_closes_an_incident():
 
 
 @pytest.mark.parametrize(
-    ("keys", "queue", "free_places", "at", "trouble"),
+    ("keys", "queue", "free_permits", "at", "trouble"),
     [
         ({}, None, 0, 140, troubles.NotStarted(100, "turn")),
         ({"lock": "disk"}, LockQueue(1, 1), 1, 140, troubles.NotStarted(100, "lock", "disk")),
@@ -73,9 +73,9 @@ def test_a_run_by_hand_neither_opens_nor_closes_an_incident():
         ({"ping_key": "k" * 24}, None, 1, 140, troubles.PingOverdue(100)),
     ],
 )
-def test_what_is_overdue_after_a_grace_of_forty_seconds(keys, queue, free_places, at, trouble):
+def test_what_is_overdue_after_a_grace_of_forty_seconds(keys, queue, free_permits, at, trouble):
     record = Record(grace_seconds=40, **keys)
-    record.lock_queue, record.free_places = queue, free_places
+    record.lock_queue, record.free_permits = queue, free_permits
     assert record.follow_until(199).state.incident.trouble == trouble
     assert record.follow_until(999).alerts == [(at, "opened")]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from quzenixd.core.model import events, reasons
-from quzenixd.core.model.happenings import SlotsLost
+from quzenixd.core.model.domain_events import SlotsLost
 from quzenixd.core.model.troubles import SlotsOwed
 from tests.rules.record import Record
 

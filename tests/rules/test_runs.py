@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from quzenixd.core.model import events, reasons
-from quzenixd.core.model.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPlace
+from quzenixd.core.model.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPermit
 from quzenixd.core.model.records import Attempt, Run
 from quzenixd.store import documents
 from tests.rules.record import Record
@@ -75,7 +75,7 @@ def test_when_attempts_start_if_each_fails_after_ten_seconds(keys, starts):
 
 def test_a_result_from_a_former_owner_changes_nothing():
     record = started(retry_on="any", retry_delay_seconds=0)
-    former = record.runs[0].claim
+    former = record.runs[0].token
     record.send(3610, events.OwnerGone, former)
     before = repr((record.state, record.runs))
     record.send(3611, events.AttemptEnded, former, Attempt("success"), record.job)
@@ -87,23 +87,23 @@ def test_a_result_from_a_former_owner_changes_nothing():
 )
 def test_an_attempt_whose_owner_is_gone(keys, state):
     record = started(**keys)
-    record.send(3610, events.OwnerGone, record.runs[0].claim)
+    record.send(3610, events.OwnerGone, record.runs[0].token)
     assert record.runs[0].state == state
     assert record.happened[0].attempt.cause == reasons.Interrupted("death")
 
 
 @pytest.mark.parametrize(
-    ("queue", "free_places", "effect", "ticket"),
+    ("queue", "free_permits", "effect", "ticket"),
     [
         pytest.param(LockQueue(), 1, Start, 1, id="free"),
-        pytest.param(LockQueue(), 0, WaitForPlace, 1, id="no place"),
+        pytest.param(LockQueue(), 0, WaitForPermit, 1, id="no place"),
         pytest.param(LockQueue(first=4, last=6), 1, None, 7, id="others are ahead"),
         pytest.param(LockQueue(taken=True), 1, None, 1, id="taken since before a reload"),
     ],
 )
-def test_a_start_at_a_shared_lock(queue, free_places, effect, ticket):
+def test_a_start_at_a_shared_lock(queue, free_permits, effect, ticket):
     record = Record(lock="disk")
-    record.lock_queue, record.free_places = queue, free_places
+    record.lock_queue, record.free_permits = queue, free_permits
     record.tick(100)
     assert {type(each) for each in record.effects} == {effect} - {None}
     assert record.runs[0].ticket == ticket
@@ -188,11 +188,11 @@ def test_the_time_in_a_pause_does_not_count_against_max_elapsed():
 
 def test_an_adopted_attempt_is_the_same_attempt_under_a_new_owner():
     record = started()
-    former = record.runs[0].claim
+    former = record.runs[0].token
     record.process = replace(record.process, owner="successor")
     record.send(3610, events.Adopted, former)
     record.send(3611, events.OwnerGone, former)
-    assert record.runs[0].claim == replace(former, owner="successor") and record.runs[0].started_at == 3600
+    assert record.runs[0].token == replace(former, owner="successor") and record.runs[0].started_at == 3600
     assert record.finish(3620).slots() == [(3600, 1, "succeeded")]
 
 

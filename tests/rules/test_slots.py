@@ -84,14 +84,14 @@ def test_a_new_schedule_counts_from_its_reload():
     record = Record()
     record.job = job_with(schedule="@every 30s")
     record.send(95, Configured)
-    assert (record.slots(), record.next_look) == ([], 120)
+    assert (record.slots(), record.next_wakeup) == ([], 120)
 
 
 def test_a_job_that_was_dropped_owes_nothing_when_it_comes_back():
     record = Record(catch_up_seconds=3600)
     record.job = job_with(enabled=False)
     record.send(50, Dropped)
-    assert record.tick(100).next_look is None
+    assert record.tick(100).next_wakeup is None
     record.job = job_with(catch_up_seconds=3600)
     record.send(450, Configured)
-    assert (record.slots(), record.next_look) == ([], 500)
+    assert (record.slots(), record.next_wakeup) == ([], 500)

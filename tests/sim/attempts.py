@@ -7,7 +7,7 @@ from math import inf
 from quzenixd.core.model.records import Attempt
 from quzenixd.core.policy.retry import note_unknown_fate
 from quzenixd.execution.action import ended_early
-from quzenixd.host.holders import Survey, name_of
+from quzenixd.host.holders import HolderSurvey, name_of
 from quzenixd.host.kept_output import Piece
 
 
@@ -126,7 +126,7 @@ class FakeActions:
 
     def survey(self):
         names = [name for name, seen in self.stage.reports.items() if seen.process.dead and self._is_here(seen)]
-        return Survey(attempts=dict.fromkeys(names, "holder"), alive={"holder"})
+        return HolderSurvey(attempts=dict.fromkeys(names, "holder"), alive={"holder"})
 
     def adopt(self, survey, run, listener):
         seen = self.stage.reports[name_of(run)] if name_of(run) in survey.attempts else None

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.errors import Undelivered
 from quzenixd.host.clock import Clock
-from quzenixd.host.witness import Mark
+from quzenixd.host.witness import WitnessMark
 from quzenixd.scheduler.environment import Machine
 from quzenixd.store.sqlite import Sqlite
 from tests.sim.attempts import FakeActions
@@ -32,7 +32,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._now += timeout + 1e-6  # no turn of a loop is free, or one that spins would stop time
 
     def ring_bells(self):
-        """Ends each sleep that a `Bell` could end. It stands in for the frequent looks of loops that are stretched."""
+        """Ends each sleep that a `Wakeup` could end. It stands in for the frequent looks of loops that are stretched."""
         for timer in self._scheduled:
             if isinstance(event := getattr(timer._callback, "__self__", None), asyncio.Event):
                 event.set()
@@ -146,7 +146,7 @@ class Witness:
         return self.mark
 
     def create(self, line):
-        self.mark = Mark(line, 0)
+        self.mark = WitnessMark(line, 0)
         return self.mark
 
     def note(self, mark):

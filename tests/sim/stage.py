@@ -19,7 +19,7 @@ from quzenixd.scheduler.engine import Engine
 from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role
 from quzenixd.service import actions
 from quzenixd.service.answers import DaemonStatus
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
 from quzenixd.store import documents
@@ -167,7 +167,7 @@ class Stage:
 
     def ask(self, verb, job=None, **given):
         """As the command line or the API would."""
-        request = Request(job, {name.rstrip("_"): text for name, text in given.items()}, "ada")
+        request = VerbRequest(job, {name.rstrip("_"): text for name, text in given.items()}, "ada")
         return msgspec.to_builtins(self.wait(Service(self.source, self.engine).call(verb, request)))
 
     def source(self):

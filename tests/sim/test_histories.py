@@ -13,7 +13,7 @@ from quzenixd.core.policy import gate, retry
 from quzenixd.core.rules import deadlines, slots, watched
 from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import Unavailable
-from quzenixd.scheduler import bursts, downtime, notices
+from quzenixd.scheduler import alerter, bursts, downtime
 from quzenixd.scheduler.effects import Effects
 from quzenixd.scheduler.monitoring import lease_guard, monitor, waking
 from quzenixd.store import commits, dispatch, outbox, pruning
@@ -56,7 +56,7 @@ def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "ALONE_SECONDS", 10 * pace)
     for module in (monitor, waking):
         monkeypatch.setattr(module, "IN_COMPANY_SECONDS", pace)
-    monkeypatch.setattr("quzenixd.cli.wrapped_run._LOOK_SECONDS", pace / 2)
+    monkeypatch.setattr("quzenixd.cli.wrapped_run._POLL_SECONDS", pace / 2)
     monkeypatch.setattr("quzenixd.scheduler.output_sweeper._WATCH_SECONDS", 10 * pace)
     monkeypatch.setattr("quzenixd.core.policy.pacing._WAITS", (pace, 300 * pace))
     monkeypatch.setattr("quzenixd.core.policy.pacing._REFUSED_WAITS", (60 * pace, 300 * pace))
@@ -83,7 +83,7 @@ def with_alerts_in_a_later_transaction(monkeypatch):
         original(effects, committed)
 
     forgetful = {"add": lambda tx, *_: outbox.add(tx, [])}
-    monkeypatch.setattr(notices, "outbox", SimpleNamespace(**vars(outbox) | forgetful))
+    monkeypatch.setattr(alerter, "outbox", SimpleNamespace(**vars(outbox) | forgetful))
     monkeypatch.setattr(Effects, "carry_out", carry_out)
 
 
@@ -122,7 +122,7 @@ def with_news_that_a_crash_can_lose(monkeypatch):
         await tx.fetch("DELETE FROM parent_news")
         return []
 
-    monkeypatch.setattr(waking, "jobs_with_news", forget)
+    monkeypatch.setattr(waking, "jobs_with_results", forget)
 
 
 def with_messages_that_overtake(monkeypatch):

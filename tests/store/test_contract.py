@@ -19,8 +19,8 @@ from quzenixd.config.sources import Sources
 from quzenixd.core.calendar.windows import Period, Windows
 from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import JobSnapshot, Moment, Process, Start
+from quzenixd.core.model.domain_events import IncidentNotification
 from quzenixd.core.model.events import AttemptEnded, PauseRequested, Tick
-from quzenixd.core.model.happenings import IncidentNews
 from quzenixd.core.model.records import Attempt, Owner
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.service.skipping import skipping_jobs
@@ -44,7 +44,7 @@ def draw_id():
 
 
 def ended(run, attempt):
-    return AttemptEnded(draw_id(), run.claim, attempt, JOBS[run.job])
+    return AttemptEnded(draw_id(), run.token, attempt, JOBS[run.job])
 
 
 def starts(*decisions):
@@ -65,10 +65,10 @@ class Client:
             ((state, runs),) = await self.store.load(tx, [name])
             queue, decisions = (await locks.queues(tx, ["disk"]))["disk"], []
             for event in (*events, Tick(draw_id())):
-                decision = decide(JobSnapshot(job, state, runs, queue, free_places=1), event, moment)
+                decision = decide(JobSnapshot(job, state, runs, queue, free_permits=1), event, moment)
                 state, runs = decision.state, decision.runs
                 decisions.append(decision)
-                news = [each for each in decision.happenings if isinstance(each, IncidentNews)]
+                news = [each for each in decision.domain_events if isinstance(each, IncidentNotification)]
                 sender = alerts.Sender(self.name, "", None)
                 composed = [alerts.compose(each, job, decision, sender, now, ()) for each in news]
                 await outbox.add(tx, [replace(alert, channels=job.notify) for alert in composed])

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.output_budget import Budget
+from quzenixd.holder.output_budget import OutputBudget
 from quzenixd.holder.output_files import OutputFiles
 from quzenixd.host.output_room import OutputRoom
 from quzenixd.host.state_folder import StateFolder
@@ -42,7 +42,7 @@ def test_the_files_never_pass_the_limit_and_hold_only_true_bytes(limit, steps):
                 continue
             files.write(offset, DATA[offset : offset + step])
             writers[writer] = name, files, offset + step
-            with Budget(state) as budget:
+            with OutputBudget(state) as budget:
                 assert sum(part.stat().st_size for part in parts(folder)) == budget.used <= limit
         assert all(DATA.startswith(part.read_bytes(), int(part.name)) for part in parts(folder))
 

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from quzenixd.config.crontab.inherited import READ_BY_CRON
-from quzenixd.config.crontab.jobs import ImportedJob, Mail
+from quzenixd.config.crontab.jobs import CronMail, ImportedJob
 from quzenixd.config.crontab.names import Line, names_for
 from quzenixd.core import variables
 
@@ -17,7 +17,7 @@ _COMMENT_WIDTH = 110
 
 def as_yaml(jobs: list[ImportedJob], inherited: set[str]) -> str:
     """`inherited` has the names that are set before the crontab's own."""
-    channels: dict[Mail, str] = {}
+    channels: dict[CronMail, str] = {}
     for job in jobs:
         if job.mail:
             channels.setdefault(job.mail, f"mail-{len(channels) + 1}" if channels else "mail")
@@ -39,11 +39,13 @@ def as_yaml(jobs: list[ImportedJob], inherited: set[str]) -> str:
     return text + "jobs:\n" + "\n".join(map(_indented, entries))
 
 
-def _channel(mail: Mail) -> dict[str, Any]:
+def _channel(mail: CronMail) -> dict[str, Any]:
     return {"type": "sendmail", "to": list(mail.to)} | ({"from": mail.sender} if mail.sender else {})
 
 
-def _keys(job: ImportedJob, channels: dict[Mail, str], common: dict[str, str], inherited: set[str]) -> dict[str, Any]:
+def _keys(
+    job: ImportedJob, channels: dict[CronMail, str], common: dict[str, str], inherited: set[str]
+) -> dict[str, Any]:
     keys = dict(job.keys)
     if len(channels) != bool(job.mail):  # else the default, which is every channel, is right
         keys["notify"] = [channels[job.mail]] if job.mail else []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from quzenixd.config.crontab import formats, inherited
 from quzenixd.config.crontab.document import as_yaml
 from quzenixd.config.crontab.jobs import ImportedJob, read_job
-from quzenixd.config.crontab.lines import Entry, Remark, read_lines
+from quzenixd.config.crontab.lines import CrontabEntry, Remark, read_lines
 from quzenixd.text.safety import one_line
 
 MOST_BYTES = 1 << 20
@@ -23,7 +23,7 @@ class Imported(NamedTuple):
 def import_crontab(text: str, *, system: bool, owner: str, root: Path = Path("/")) -> Imported:
     """`owner` gets the mail where the crontab sets no MAILTO. Cron's own settings are looked for under `root`."""
     lines = list(read_lines(text, inherited.default_variables(root)))
-    entries = [line for line in lines if isinstance(line, Entry)]
+    entries = [line for line in lines if isinstance(line, CrontabEntry)]
     remarks = [line for line in lines if isinstance(line, Remark)]
     odds: list[formats.Odds] = ["no"] * len(entries)
     if not system:

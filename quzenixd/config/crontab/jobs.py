@@ -7,7 +7,7 @@ from string import Template
 from typing import Any, NamedTuple
 
 from quzenixd.config.crontab import formats
-from quzenixd.config.crontab.lines import Entry, split_at_percent
+from quzenixd.config.crontab.lines import CrontabEntry, split_at_percent
 from quzenixd.config.crontab.rewrites import rewrite
 from quzenixd.config.crontab.times import read_times
 from quzenixd.config.references import REFERENCE_IN_COMMAND
@@ -24,7 +24,7 @@ _AS_A_SCRIPT = "it is a script, so that a failed stage or program counts. With `
 _OPTION = re.compile(r"(-\S*)[ \t]*")
 
 
-class Mail(NamedTuple):
+class CronMail(NamedTuple):
     to: tuple[str, ...]
     sender: str
 
@@ -35,13 +35,13 @@ class ImportedJob:
     written: str  # the command, as cron ran it
     keys: dict[str, Any] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
-    mail: Mail | None = None
+    mail: CronMail | None = None
     mails_output: bool = True
     changes: list[str] = field(default_factory=list)  # to its command
     notes: list[str] = field(default_factory=list)
 
 
-def read_job(entry: Entry, *, system: bool, owner: str) -> ImportedJob:
+def read_job(entry: CrontabEntry, *, system: bool, owner: str) -> ImportedJob:
     """`owner` gets the mail where the crontab names nobody. Raises ValueError."""
     job, variables = ImportedJob(entry.number, ""), dict(entry.variables)
     if entry.comment:
@@ -128,7 +128,7 @@ def _add_mail(job: ImportedJob, to: str, sender: str) -> None:
     if sender and not senders:
         job.notes.append("MAILFROM is not a mail address, so it is left out")
     if recipients:
-        job.mail = Mail(tuple(recipients), senders[0] if senders else "")
+        job.mail = CronMail(tuple(recipients), senders[0] if senders else "")
 
 
 def _addresses(text: str) -> list[str]:

@@ -18,7 +18,7 @@ _ONLY_VARIABLES_NOW = {
 }
 
 
-class Entry(NamedTuple):
+class CrontabEntry(NamedTuple):
     number: int
     text: str
     times: str
@@ -33,7 +33,7 @@ class Remark(NamedTuple):
     refused_line: str | None = None  # if nothing of the line was imported
 
 
-def read_lines(text: str, defaults: dict[str, str]) -> Iterator[Entry | Remark]:
+def read_lines(text: str, defaults: dict[str, str]) -> Iterator[CrontabEntry | Remark]:
     variables, comments, copied = dict(defaults), list[str](), 0
     for number, whole_line in enumerate(re.split(r"\r\n|\n|\r", text), 1):
         line, above, comments = whole_line.strip(" \t"), comments, []
@@ -53,7 +53,7 @@ def read_lines(text: str, defaults: dict[str, str]) -> Iterator[Entry | Remark]:
                     copied += sum(len(name) + len(value) + 10 for name, value in variables.items())
                 if copied > _MOST_COPIED:
                     raise ValueError("there are too many variables for so many jobs")
-                yield Entry(number, line, times, rest, dict(variables), " ".join(above))
+                yield CrontabEntry(number, line, times, rest, dict(variables), " ".join(above))
         except ValueError as error:
             yield Remark(number, str(error), line)
 

@@ -12,7 +12,7 @@ from quzenixd.config.crontab.shell import read_line
 from quzenixd.core.calendar.parsing import slug
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, flock_parts, unwrapped
-from quzenixd.shell.syntax import Body, Command
+from quzenixd.shell.syntax import Body, ShellCommand
 
 _LONGEST = 40
 _MOST_NESTED_SCRIPTS = 3
@@ -85,7 +85,7 @@ def _main_words(line: str, depth: int = 0) -> list[str]:
     return _telling(_without_runners(words))
 
 
-def _words(command: Command) -> list[str]:
+def _words(command: ShellCommand) -> list[str]:
     """Without quotes, and without what only wraps it."""
     flock = flock_parts(command)
     words = [word.text for word in unwrapped(flock[2] if flock else command.words)]
@@ -100,7 +100,7 @@ def _rank_as_helper(words: list[str]) -> int:
     return 1 + _HELPERS.index(program) if program in _HELPERS else 0
 
 
-def _working(body: Body) -> Iterator[Command]:
+def _working(body: Body) -> Iterator[ShellCommand]:
     for pipeline in (pipeline for chain in body for pipeline in chain.pipelines):
         for command in pipeline.commands:
             alone = pipeline._replace(commands=[command])

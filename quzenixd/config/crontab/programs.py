@@ -4,7 +4,7 @@ import re
 
 from quzenixd.shell import programs
 from quzenixd.shell.programs import GREPS, WRAPPERS, real_program
-from quzenixd.shell.syntax import Command, Pipeline
+from quzenixd.shell.syntax import Pipeline, ShellCommand
 
 SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "ash"}
 _TESTS = {"test", "[", "expr", "which", "type", "pgrep", "pidof", "mountpoint", "on_ac_power", *GREPS}
@@ -28,7 +28,7 @@ def may_fail_in_good_health(pipeline: Pipeline) -> bool:
     return _asks(last) or any(real_program(command) in _FAIL_IN_GOOD_HEALTH for command in doubtful)
 
 
-def _asks(command: Command) -> bool:
+def _asks(command: ShellCommand) -> bool:
     arguments = [word.text for word in command.words[1:]]
     if any("$?" in argument for argument in arguments):
         return False

@@ -11,7 +11,7 @@ from quzenixd.config.crontab.shell import read_line
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
-from quzenixd.shell.syntax import Body, Chain, Command, Pipeline, chains_in, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
 BUSY_CODE = 199  # which hardly any program uses
 _GIVES_UP = re.compile(r"-[a-zA-Z]*n.*|--(nb|nonblock(ing)?)")
@@ -61,7 +61,7 @@ def rewrite(command: str, shell_path: str) -> Rewritten:
         result.changes.append(_REDIRECTED)
     if _leaves_a_program_behind(body):
         result.doubt = _ESCAPES
-    has_stages = any(len(pipeline.commands) > 1 for chain in chains_in(body) for pipeline in chain.pipelines)
+    has_stages = any(len(pipeline.commands) > 1 for and_or in chains_in(body) for pipeline in and_or.pipelines)
     result.needs_the_rules = has_stages or result.is_script
     return result
 
@@ -70,12 +70,12 @@ def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
     """The new line, and what has changed."""
     if _waits(body):
         return line, None
-    ampersands = [chain.ampersand for chain in chains_in(body) if chain.ampersand is not None]
+    ampersands = [and_or.ampersand for and_or in chains_in(body) if and_or.ampersand is not None]
     if len(ampersands) == 1 and re.fullmatch(r"&[\s)]*(?:disown\s*)?(?:#.*)?", line[ampersands[0] :]):
         rest = line[ampersands[0] + 1 :].replace("disown", "", 1)
         changed = (line[: ampersands[0]].rstrip() + rest).rstrip()
         return (changed, _FOREGROUND) if read_line(changed) else (line, None)
-    if not any(chain.ampersand is not None for chain in body):
+    if not any(and_or.ampersand is not None for and_or in body):
         return line, None
 
     last = body[-1]
@@ -88,7 +88,7 @@ def _waits(body: Body) -> bool:
 
 
 def _leaves_a_program_behind(body: Body) -> bool:
-    return any(chain.ampersand is not None for chain in chains_in(body)) and not _waits(body)
+    return any(and_or.ampersand is not None for and_or in chains_in(body)) and not _waits(body)
 
 
 class _Rewriter:
@@ -109,24 +109,24 @@ class _Rewriter:
     def _with_bodies(self, start: int, end: int, bodies: list[Body], *, after_work: bool) -> str:
         text = ""
         for *earlier, last in bodies:
-            before = [pipeline for chain in earlier for pipeline in chain.pipelines]
+            before = [pipeline for and_or in earlier for pipeline in and_or.pipelines]
             if any(map(_leaves_with_a_code, [*before, *last.pipelines])) and any(map(_may_be_idle, before)):
                 self._result.doubt = _UNSURE
             text += self._line[start : last.pipelines[0].start]
-            text += self._chain(last, after_work=after_work or any(map(_works, before)))
+            text += self._and_or(last, after_work=after_work or any(map(_works, before)))
             start = last.pipelines[-1].end
         return text + self._line[start:end]
 
-    def _chain(self, chain: Chain, *, after_work: bool) -> str:
-        *earlier, last = chain.pipelines
-        if chain.ampersand is not None:
-            return self._line[chain.pipelines[0].start : last.end]
-        if not chain.after_last_or:
-            return self._all_of(chain.pipelines, after_work=after_work)
+    def _and_or(self, and_or: AndOrList, *, after_work: bool) -> str:
+        *earlier, last = and_or.pipelines
+        if and_or.ampersand is not None:
+            return self._line[and_or.pipelines[0].start : last.end]
+        if not and_or.after_last_or:
+            return self._all_of(and_or.pipelines, after_work=after_work)
         # A failure before the last || is dealt with by what follows it.
-        if any(map(_may_be_idle, earlier[chain.after_last_or :])):
+        if any(map(_may_be_idle, earlier[and_or.after_last_or :])):
             self._result.doubt = _UNSURE
-        before = self._line[chain.pipelines[0].start : last.start]
+        before = self._line[and_or.pipelines[0].start : last.start]
         return before + self._last(last, after_work=after_work or any(map(_works, earlier)))
 
     def _all_of(self, pipelines: list[Pipeline], *, after_work: bool) -> str:
@@ -177,7 +177,7 @@ class _Rewriter:
         return word.end if gives_up else None
 
 
-def _is_filter(command: Command) -> bool:
+def _is_filter(command: ShellCommand) -> bool:
     """With -q, grep is there for its exit code alone."""
     return command.program in GREPS and not is_quiet(command)
 
@@ -201,6 +201,6 @@ def _leaves_with_a_code(pipeline: Pipeline) -> bool:
     return words[:1] == ["exit"] and words[1:] != ["0"]
 
 
-def _runs_a_doubtful_script(command: Command) -> bool:
+def _runs_a_doubtful_script(command: ShellCommand) -> bool:
     texts = [word.text for word in command.words]
     return any(map(programs.SCRIPT_OPTION.fullmatch, texts)) and any(map(_LOOKS_DOUBTFUL.search, texts[1:]))

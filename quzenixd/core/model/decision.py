@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from quzenixd.core.model.happenings import FailedRerun, Happening
+from quzenixd.core.model.domain_events import DomainEvent, FailedRerun
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Refusal
 from quzenixd.core.model.records import Downtime, JobState, Run, RunState
@@ -21,7 +21,7 @@ class LockQueue(Struct, frozen=True):
 class ChainProgress(Struct, frozen=True):
     """Of the chain that a job waits for."""
 
-    chain: str
+    root_run: str
     going_on: bool
     cancelled: bool = False
     failed: FailedRerun | None = None
@@ -61,10 +61,10 @@ class JobSnapshot(Struct, frozen=True):
     state: JobState
     runs: list[Run]  # the open ones, oldest first
     lock_queue: LockQueue | None = None  # if the job has a shared lock
-    free_places: int = 0  # attempts that may start now
+    free_permits: int = 0  # attempts that may start now
     listed: bool = True  # in this process's config
     unattended: bool = False  # only nodes that are down have it enabled
-    chain: ChainProgress | None = None
+    chain_progress: ChainProgress | None = None
     next_rerun: NextRerun | None = None
     ended_runs: Sequence[Run] = ()  # those that have the `rid` of a ping, or the key of a start, in this commit
     earlier: Earlier | None = None  # if a start depends on it
@@ -106,19 +106,19 @@ class PassLock(Struct, frozen=True):
     lock: str
 
 
-class WaitForPlace(Struct, frozen=True):
+class WaitForPermit(Struct, frozen=True):
     pass
 
 
-Effect = Start | Stop | Ping | PassLock | WaitForPlace
+Effect = Start | Stop | Ping | PassLock | WaitForPermit
 
 
 class Decision(Struct):
-    # The rows as they should be. An attempt that has ended is among the happenings.
+    # The rows as they should be. An attempt that has ended is among the domain events.
     state: JobState
     runs: list[Run]
     lock_queue: LockQueue | None
-    happenings: list[Happening]
+    domain_events: list[DomainEvent]
     effects: list[Effect]  # for after the commit
-    next_look: float | None
+    next_wakeup: float | None
     refusal: Refusal | None = None  # then nothing has changed

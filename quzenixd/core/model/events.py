@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, Claim, ParentNews
+from quzenixd.core.model.records import Attempt, FencingToken, ParentResult
 
 
 class Event(Struct, frozen=True):
@@ -32,32 +32,32 @@ class Dropped(Event, frozen=True):
 
 
 class AttemptEnded(Event, frozen=True, gc=False):
-    claim: Claim
+    token: FencingToken
     attempt: Attempt
     job: Job  # as the attempt knew it, in case the config has it no longer
 
 
 class ProcessStarted(Event, frozen=True):
-    claim: Claim
+    token: FencingToken
     process: str
 
 
 class KillFailed(Event, frozen=True):
-    claim: Claim
+    token: FencingToken
     pids: tuple[int, ...]
 
 
 class OwnerGone(Event, frozen=True):
     """The process that had the run is gone, and so is whatever it had started."""
 
-    claim: Claim
+    token: FencingToken
     remains: Attempt | None = None  # with what was found of its output
 
 
 class Adopted(Event, frozen=True):
     """The process that had the run is gone, but its command goes on, and this one will see to it."""
 
-    claim: Claim
+    token: FencingToken
 
 
 class NodesDown(Event, frozen=True):
@@ -65,7 +65,7 @@ class NodesDown(Event, frozen=True):
 
 
 class ParentEnded(Event, frozen=True):
-    news: ParentNews
+    result: ParentResult
     key: str | None = None  # if the slot has had a run here since it last succeeded
 
 

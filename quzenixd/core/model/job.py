@@ -88,7 +88,7 @@ class Job:
     slots: Schedule
     windows: Windows | None = None  # those of `skip_during`
     quiet: Windows | None = None  # those of `quiet_during`
-    host: str | None = None  # whose places an HTTP job competes for
+    host: str | None = None  # whose permits an HTTP job competes for
     digest: int = 0  # changes with the definition
     fault: str | None = None  # why no attempt can start here, such as a missing secret
     log_is_enough: bool = False  # the config says `notify: []`

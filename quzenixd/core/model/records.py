@@ -96,7 +96,7 @@ class Failure(Struct, frozen=True):
     knows_fate: bool = False  # its cause is MaybeDone where that applies. Releases up to 2.0.0 did not note it
 
 
-class Claim(Struct, frozen=True, gc=False):
+class FencingToken(Struct, frozen=True, gc=False):
     """A run as its owner knew it. Whatever that owner reports counts only while the run is still so."""
 
     run_id: str
@@ -132,7 +132,7 @@ class Run(Struct, gc=False):
     seq: int = 0  # orders the record, since clocks jump. The store gives it
     key: str | None = None  # the id of the slot's first run, if that is another; for a ping, the client's `rid`
     pinned_to: str | None = None  # the node that booted, or on which its parent's command ran
-    chain: str | None = None  # the id of a rerun or a catch-up, which is this run or started it
+    root_run: str | None = None  # the id of a rerun or a catch-up, which is this run or started it
     rerun: int = 0  # it is a rerun or follows one, and behaves as one whatever its trigger
     behind_rerun: int = 0  # a rerun has made it late
     ignores_windows: int = 0  # an operator has asked for its next attempt
@@ -156,8 +156,8 @@ class Run(Struct, gc=False):
         return TRIGGERS["rerun" if self.rerun else self.trigger]
 
     @property
-    def claim(self) -> Claim:
-        return Claim(self.id, self.state, self.attempt, self.owner)
+    def token(self) -> FencingToken:
+        return FencingToken(self.id, self.state, self.attempt, self.owner)
 
     def lateness(self, started_at: float) -> float:
         """Of its first attempt."""
@@ -166,7 +166,7 @@ class Run(Struct, gc=False):
         return max(started_at - self.scheduled_at, 0)
 
 
-class ParentNews(Struct):
+class ParentResult(Struct):
     """How a parent's slots ended. It waits in the database until the child has made a record of it."""
 
     job: str  # the child
@@ -175,7 +175,7 @@ class ParentNews(Struct):
     first: float
     last: float
     node: str | None = None  # where the parent's command ran
-    chain: str | None = None
+    root_run: str | None = None
     rerun: int = 0
     behind_rerun: int = 0
     forced: int = 0
@@ -293,7 +293,7 @@ class JobState(JobSummary):
     boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
     digest: int = 0
     era: int = 0  # counts corrections of the clock; a slot is unique within one
-    wake_at: float | None = None  # when other processes should look at it
+    wake_at: float | None = None  # when other processes should wake it
     updated_at: float = 0
     awaited: float | None = None  # the slot whose ping has not come yet
     durations: str = ""  # of the last successes, in whole seconds
@@ -303,7 +303,7 @@ class JobState(JobSummary):
     failed_slot: float | None = None  # that has `failed_key`, or had it until a rerun mended the slot
     failed_pinned_to: str | None = None
     today: str = ""  # the totals of the latest day that has any, as `core/model/totals.py` writes them
-    chain: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
+    root_run: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
     done_slot: float | None = None  # the newest that has succeeded
     notify: str | None = None  # its channels, with commas between them, for when no config has the job any more
     former_parent: str | None = None  # whose attempt may have outlasted the change
@@ -340,7 +340,7 @@ class Alert(Struct):
         return self.event in INCIDENT_ENDS
 
 
-class Delivery(NamedTuple):
+class DeliveryRecord(NamedTuple):
     channel: str
     state: Literal["waiting", "sent", "dropped"]
     settled_at: float | None

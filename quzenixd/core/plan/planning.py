@@ -9,7 +9,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.keys import keys_of
 from quzenixd.core.model.records import JobState
 from quzenixd.core.plan import rehearsal
-from quzenixd.core.plan.rehearsal import Outcome, Part
+from quzenixd.core.plan.rehearsal import RehearsedJob, Tally
 
 ASSUMED_SECONDS = 1
 REBOOT_SECONDS = 600
@@ -22,8 +22,8 @@ _GAPS_NAMED = 3
 
 class Comparison(NamedTuple):
     until: float
-    before: dict[str, Outcome]
-    after: dict[str, Outcome]
+    before: dict[str, Tally]
+    after: dict[str, Tally]
 
 
 def recorded_duration(state: JobState | None) -> float | None:
@@ -34,11 +34,11 @@ def recorded_duration(state: JobState | None) -> float | None:
     return sum(seconds) / len(seconds) if any(seconds) else min(max(state.last_duration or 0, 0.1), 0.5)
 
 
-def part_for(job: Job, state: JobState | None) -> Part:
+def part_for(job: Job, state: JobState | None) -> RehearsedJob:
     duration = recorded_duration(state)
     if duration is None:
         job, duration = replace(job, min_duration_seconds=None), ASSUMED_SECONDS  # a guess must not fail it
-    return Part(job, duration, state.pauses if state else ())
+    return RehearsedJob(job, duration, state.pauses if state else ())
 
 
 def changed_keys(old: Job, new: Job) -> list[str]:
@@ -51,11 +51,17 @@ def changed_keys(old: Job, new: Job) -> list[str]:
 
 
 def compare(
-    before: Sequence[Part], after: Sequence[Part], now: float, seconds: float, progress: Callable[[float], None]
+    before: Sequence[RehearsedJob],
+    after: Sequence[RehearsedJob],
+    now: float,
+    seconds: float,
+    progress: Callable[[float], None],
 ) -> Comparison:
     """Jobs that behave alike, in either config, are played once. With too many slots it looks less far ahead."""
     groupings = [[(_signature(group), group) for group in _groups(parts)] for parts in (before, after)]
-    distinct: dict[object, list[Part]] = {signature: group for grouping in groupings for signature, group in grouping}
+    distinct: dict[object, list[RehearsedJob]] = {
+        signature: group for grouping in groupings for signature, group in grouping
+    }
     while (slots := _slots_to_play(distinct, now, seconds)) > MOST_SLOTS and seconds > 1:
         seconds = max(int(0.95 * seconds * MOST_SLOTS / slots), 1)
 
@@ -64,7 +70,7 @@ def compare(
         played[signature] = rehearsal.play(group, now, now + seconds)
         progress(len(played) / len(distinct))
 
-    def outcomes(grouping: Iterable[tuple[object, list[Part]]]) -> dict[str, Outcome]:
+    def outcomes(grouping: Iterable[tuple[object, list[RehearsedJob]]]) -> dict[str, Tally]:
         pairs = (zip(group, played[signature], strict=True) for signature, group in grouping)
         return {part.job.name: outcome for of_group in pairs for part, outcome in of_group}
 
@@ -82,7 +88,7 @@ def quiet_gaps(busy: Iterable[tuple[float, float]], now: float, until: float) ->
     return long_enough[:_GAPS_NAMED] or sorted(gaps, key=lambda gap: round(gap[0] - gap[1]))[:1]
 
 
-def _groups(parts: Sequence[Part]) -> list[list[Part]]:
+def _groups(parts: Sequence[RehearsedJob]) -> list[list[RehearsedJob]]:
     """Of jobs that a lock or a chain ties together."""
     leaders: dict[str, str] = {}
 
@@ -101,7 +107,7 @@ def _groups(parts: Sequence[Part]) -> list[list[Part]]:
     return list(groups.values())
 
 
-def _signature(group: Sequence[Part]) -> object:
+def _signature(group: Sequence[RehearsedJob]) -> object:
     """Equal for groups that `decide` cannot tell apart but by their names."""
     named = len(group) > 1
     return tuple(
@@ -110,7 +116,7 @@ def _signature(group: Sequence[Part]) -> object:
     )
 
 
-def _slots_to_play(distinct: Mapping[object, Sequence[Part]], now: float, seconds: float) -> int:
+def _slots_to_play(distinct: Mapping[object, Sequence[RehearsedJob]], now: float, seconds: float) -> int:
     total = 0
     for group in distinct.values():
         jobs = {part.job.name: part.job for part in group}

@@ -13,17 +13,17 @@ from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.calendar.windows import DAY
 from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import Decision, Earlier, JobSnapshot, LockQueue, Moment, PassLock, Process, Start
+from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, ParentEnded, Tick
-from quzenixd.core.model.happenings import SlotsPassed
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Attempt, JobState, Pause, Run
-from quzenixd.core.policy.chains import news_for_children
+from quzenixd.core.policy.chains import results_for_children
 
 _PROCESS = Process("plan", "plan", "", "", daemon=True)
 _ANY_NUMBER = 1 << 30
 
 
-class Part(NamedTuple):
+class RehearsedJob(NamedTuple):
     """A job, and what the record says of it."""
 
     job: Job
@@ -32,23 +32,23 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class Tally:
     slots: list[float] = field(default_factory=list)  # that got a run
     busy: list[tuple[float, float]] = field(default_factory=list)
     skipped: Counter[type] = field(default_factory=Counter)  # by the reason's class
     longest_wait: float = 0  # for a shared lock
 
-    def add(self, other: "Outcome", shift: float) -> None:
+    def add(self, other: "Tally", shift: float) -> None:
         self.slots += [slot + shift for slot in other.slots]
         self.busy += [(since + shift, until + shift) for since, until in other.busy]
         self.skipped += other.skipped
         self.longest_wait = max(self.longest_wait, other.longest_wait)
 
 
-def play(parts: Sequence[Part], since: float, until: float) -> list[Outcome]:
+def play(parts: Sequence[RehearsedJob], since: float, until: float) -> list[Tally]:
     """The parts are all the jobs of their locks and chains. A day that is like an earlier one is not played again."""
-    outcomes = [Outcome() for _ in parts]
-    seen: dict[object, tuple[float, list[Outcome]]] = {}
+    outcomes = [Tally() for _ in parts]
+    seen: dict[object, tuple[float, list[Tally]]] = {}
     stage: _Stage | None = None
     for start, end in _days(since, until):
         shape = _shape(parts, start, end) if stage is None or stage.at_rest else None
@@ -73,7 +73,7 @@ def _days(since: float, until: float) -> Iterator[tuple[float, float]]:
         start, end = end, end + DAY
 
 
-def _shape(parts: Sequence[Part], start: float, end: float) -> object:
+def _shape(parts: Sequence[RehearsedJob], start: float, end: float) -> object:
     """All that a stretch which begins at rest depends on, counted from its start."""
     times: list[object] = [round(end - start, 3)]
     for job, _, pauses in parts:
@@ -86,15 +86,15 @@ def _shape(parts: Sequence[Part], start: float, end: float) -> object:
 
 
 class _Stage:
-    def __init__(self, parts: Sequence[Part], now: float) -> None:
+    def __init__(self, parts: Sequence[RehearsedJob], now: float) -> None:
         self._parts = {part.job.name: part for part in parts}
         self._children: dict[str | None, list[str]] = defaultdict(list)
         self._states: dict[str, JobState] = {}
         self._runs: dict[str, list[Run]] = {}
         self._tickets: dict[str, dict[str, list[int]]] = defaultdict(dict)  # by lock and job
         self._queued_at: dict[str, float] = {}  # by run
-        self._looks: dict[str, float | None] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        self._wakeups: dict[str, float | None] = {}
+        self._outcomes: dict[str, Tally] = {}
         self._agenda: list[tuple[float, int, str, Event | None]] = []
         self._numbers = count()
         for job, _, pauses in parts:
@@ -108,18 +108,18 @@ class _Stage:
         awaits_ping = any(state.awaited is not None for state in self._states.values())
         return not awaits_ping and not any(run.live for runs in self._runs.values() for run in runs)
 
-    def play_until(self, end: float) -> list[Outcome]:
-        self._outcomes = {name: Outcome() for name in self._parts}
+    def play_until(self, end: float) -> list[Tally]:
+        self._outcomes = {name: Tally() for name in self._parts}
         while self._agenda and self._agenda[0][0] <= end:
             now, number, name, event = heappop(self._agenda)
-            if event is None and self._looks[name] != now:
+            if event is None and self._wakeups[name] != now:
                 continue
             if event:
                 self._decide(now, name, event)
-            next_look = self._decide(now, name, Tick(number)).next_look
-            if next_look is not None and (next_look != self._looks.get(name) or next_look == now):
-                self._plan(next_look, name, None)
-            self._looks[name] = next_look
+            next_wakeup = self._decide(now, name, Tick(number)).next_wakeup
+            if next_wakeup is not None and (next_wakeup != self._wakeups.get(name) or next_wakeup == now):
+                self._plan(next_wakeup, name, None)
+            self._wakeups[name] = next_wakeup
         return list(self._outcomes.values())
 
     def _plan(self, time: float, name: str, event: Event | None) -> None:
@@ -147,19 +147,19 @@ class _Stage:
                 self._start(now, job, effect.run)
             elif isinstance(effect, PassLock) and (waiting := self._tickets[effect.lock]):
                 self._plan(now, min(waiting, key=waiting.__getitem__), Tick(next(self._numbers)))
-        for happening in decision.happenings:
-            if isinstance(happening, SlotsPassed):
-                self._outcomes[job.name].skipped[type(happening.reason)] += happening.span.slots
+        for domain_event in decision.domain_events:
+            if isinstance(domain_event, SlotsPassed):
+                self._outcomes[job.name].skipped[type(domain_event.reason)] += domain_event.span.slots
         for child in self._children.get(job.name, ()):
-            for news in news_for_children(job, decision):
-                self._plan(now, child, ParentEnded(next(self._numbers), replace(news, job=child)))
+            for result in results_for_children(job, decision):
+                self._plan(now, child, ParentEnded(next(self._numbers), replace(result, job=child)))
 
     def _start(self, now: float, job: Job, run: Run) -> None:
         usual, outcome = self._parts[job.name].duration, self._outcomes[job.name]
         seconds = min(usual, job.timeout_seconds)
         attempt = Attempt("success" if seconds == usual else "timeout")
         attempt.started_at, attempt.finished_at, attempt.duration = now, now + seconds, seconds
-        self._plan(now + seconds, job.name, AttemptEnded(next(self._numbers), run.claim, attempt, job))
+        self._plan(now + seconds, job.name, AttemptEnded(next(self._numbers), run.token, attempt, job))
         outcome.busy.append((now, now + seconds))
         if run.attempt == 1:
             outcome.slots.append(run.scheduled_at)

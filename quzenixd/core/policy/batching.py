@@ -14,7 +14,7 @@ Audience = Literal["people", "program", "pager"]
 _OPENING = ("failed", "overdue", "escalated")
 
 
-class Due(NamedTuple):
+class DueAlert(NamedTuple):
     alert: Alert
     tries: int = 0
     refusals: int = 0  # tries that failed because of the message itself
@@ -26,7 +26,7 @@ class Pages(NamedTuple):
     unresolved: Mapping[str, set[str]] = {}  # incidents, by key
 
 
-class Batch(NamedTuple):
+class AlertBatch(NamedTuple):
     alerts: list[Alert]
     tries: int = 0
     calm: bool = False  # a summary of incidents that came and went during a quiet window
@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     paced: bool = True
 
 
-def needless(due: Sequence[Due], audience: Audience, pages: Pages) -> list[Alert]:
+def needless(due: Sequence[DueAlert], audience: Audience, pages: Pages) -> list[Alert]:
     """Those that a quiet window has overtaken."""
     if audience == "program":
         return []
@@ -50,12 +50,12 @@ def needless(due: Sequence[Due], audience: Audience, pages: Pages) -> list[Alert
 
 
 def next_batch(
-    due: Sequence[Due], audience: Audience, pages: Pages, rested_at: float | None, now: float
-) -> Batch | float:
+    due: Sequence[DueAlert], audience: Audience, pages: Pages, rested_at: float | None, now: float
+) -> AlertBatch | float:
     """Or the seconds until the pace allows one. With no `rested_at`, all goes out at once."""
     first = due[0]
     if audience == "program":
-        return Batch([first.alert], first.tries, paced=False)
+        return AlertBatch([first.alert], first.tries, paced=False)
     if audience == "pager":
         if batch := _for_an_open_page(due, pages):
             return batch
@@ -69,18 +69,18 @@ def next_batch(
         if not count:
             return wait
     if not current:
-        return Batch([each.alert for each in due], first.tries, calm=True)
+        return AlertBatch([each.alert for each in due], first.tries, calm=True)
 
     # A digest that is refused may have one bad alert in it, so it is halved until that one is alone.
     alerts = [each.alert for each in current[: max(count >> current[0].refusals, 1)]]
     if audience == "people":
-        return Batch(alerts, current[0].tries)
+        return AlertBatch(alerts, current[0].tries)
     page = alerts[0].incident or alerts[0].id
     # Such a recovery's alert was sent by an earlier release, or never got through.
-    return Batch(alerts, current[0].tries, page=page, resolves=all(alert.ends_incident for alert in alerts))
+    return AlertBatch(alerts, current[0].tries, page=page, resolves=all(alert.ends_incident for alert in alerts))
 
 
-def _for_an_open_page(due: Sequence[Due], pages: Pages) -> Batch | None:
+def _for_an_open_page(due: Sequence[DueAlert], pages: Pages) -> AlertBatch | None:
     """It wakes nobody, so it is not paced."""
     keys = [pages.key_of.get(each.alert.incident or "") for each in due]
     key = next(filter(None, keys), None)
@@ -89,17 +89,17 @@ def _for_an_open_page(due: Sequence[Due], pages: Pages) -> Batch | None:
     chosen = [each for each, its_key in zip(due, keys, strict=True) if its_key == key]
     recovered = {each.alert.incident for each in chosen if each.alert.ends_incident}
     resolves = pages.unresolved.get(key, set()) <= recovered
-    return Batch([each.alert for each in chosen], chosen[0].tries, page=key, resolves=resolves, paced=False)
+    return AlertBatch([each.alert for each in chosen], chosen[0].tries, page=key, resolves=resolves, paced=False)
 
 
-def _first_of_each_incident(due: Sequence[Due]) -> list[Due]:
-    first: dict[str, Due] = {}
+def _first_of_each_incident(due: Sequence[DueAlert]) -> list[DueAlert]:
+    first: dict[str, DueAlert] = {}
     for each in due:
         first.setdefault(each.alert.incident or each.alert.id, each)
     return list(first.values())
 
 
-def _stories(due: Sequence[Due]) -> dict[str, list[Due]]:
+def _stories(due: Sequence[DueAlert]) -> dict[str, list[DueAlert]]:
     stories = defaultdict(list)
     for each in due:
         if each.alert.incident:
@@ -107,5 +107,5 @@ def _stories(due: Sequence[Due]) -> dict[str, list[Due]]:
     return stories
 
 
-def _came_and_went(story: Sequence[Due]) -> bool:
+def _came_and_went(story: Sequence[DueAlert]) -> bool:
     return story[0].was_quiet and story[0].alert.event in _OPENING and story[-1].alert.ends_incident

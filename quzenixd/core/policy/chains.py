@@ -3,33 +3,33 @@
 from collections.abc import Iterator
 
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import RunFinished, SlotsPassed
+from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import HeldBack
-from quzenixd.core.model.records import ParentNews, Run
+from quzenixd.core.model.records import ParentResult, Run
 
 
-def news_for_children(job: Job, decision: Decision) -> Iterator[ParentNews]:
+def results_for_children(job: Job, decision: Decision) -> Iterator[ParentResult]:
     """One for each slot, or span of slots, that has ended. It names no child yet."""
-    for happening in decision.happenings:
-        if isinstance(happening, RunFinished):
-            run = _run(decision, happening.run_id)
-            news = ParentNews("", job.name, 1, run.scheduled_at, run.scheduled_at)
-            if happening.result != "succeeded":
-                news.reason = HeldBack(job.name, happening.result)
+    for domain_event in decision.domain_events:
+        if isinstance(domain_event, RunFinished):
+            run = _run(decision, domain_event.run_id)
+            result = ParentResult("", job.name, 1, run.scheduled_at, run.scheduled_at)
+            if domain_event.result != "succeeded":
+                result.reason = HeldBack(job.name, domain_event.result)
             elif isinstance(job.action, Command):
-                news.node = run.node
-        elif isinstance(happening, SlotsPassed):
-            run = _run(decision, happening.record_id)
-            news = ParentNews("", job.name, *happening.span, reason=HeldBack(job.name, happening.result))
-            if isinstance(happening.reason, HeldBack):
-                news.reason = happening.reason  # every job below names the one where the chain broke
+                result.node = run.node
+        elif isinstance(domain_event, SlotsPassed):
+            run = _run(decision, domain_event.record_id)
+            result = ParentResult("", job.name, *domain_event.span, reason=HeldBack(job.name, domain_event.result))
+            if isinstance(domain_event.reason, HeldBack):
+                result.reason = domain_event.reason  # every job below names the one where the chain broke
         else:
             continue
         if run.behaviour.starts_children and not run.extra:
-            news.chain, news.rerun, news.behind_rerun = run.chain, run.rerun, run.behind_rerun
-            news.forced = run.forced and run.forced + 1
-            yield news
+            result.root_run, result.rerun, result.behind_rerun = run.root_run, run.rerun, run.behind_rerun
+            result.forced = run.forced and run.forced + 1
+            yield result
 
 
 def _run(decision: Decision, run_id: str) -> Run:

@@ -9,7 +9,7 @@ from quzenixd.core.model.records import JobState
 from quzenixd.core.model.totals import Totals
 
 # The worst first.
-Kind = Literal[
+FindingKind = Literal[
     "failing", "losing_slots", "retries", "near_timeout", "near_next_slot", "slower", "never_ran", "paused_for_long"
 ]
 
@@ -32,37 +32,37 @@ class Review(NamedTuple):
     earlier: Totals  # its first half, and the baseline's days before it
 
 
-class Finding(NamedTuple):
-    kind: Kind
+class JobFinding(NamedTuple):
+    kind: FindingKind
     review: Review
     seconds: float = 0  # the limit that it is near, or how long it has been so
 
 
-def findings(review: Review, now: float) -> Iterator[Finding]:
+def findings(review: Review, now: float) -> Iterator[JobFinding]:
     job, state, period = review.job, review.state, review.period
     if period.failed or (state.incident and not state.incident.healed):
-        yield Finding("failing", review)
+        yield JobFinding("failing", review)
     if period.lost:
-        yield Finding("losing_slots", review)
+        yield JobFinding("losing_slots", review)
     if period.retried and period.retried >= _SHARE_RETRIED * period.succeeded:
-        yield Finding("retries", review)
+        yield JobFinding("retries", review)
     if review.configured and job.enabled and not job.watched and period.duration_max:
         yield from _limits(review, period.duration_max, now)
     if _is_slower(review.later, review.earlier):
-        yield Finding("slower", review)
+        yield JobFinding("slower", review)
     if review.configured and job.enabled and _never_ran(job, state, now):
-        yield Finding("never_ran", review)
+        yield JobFinding("never_ran", review)
     if (pause := state.paused(now)) and now - pause.since >= _LONG_SECONDS:
-        yield Finding("paused_for_long", review, now - pause.since)
+        yield JobFinding("paused_for_long", review, now - pause.since)
 
 
-def _limits(review: Review, longest: float, now: float) -> Iterator[Finding]:
+def _limits(review: Review, longest: float, now: float) -> Iterator[JobFinding]:
     job = review.job
     if longest >= _NEAR * job.timeout_seconds:
-        yield Finding("near_timeout", review, job.timeout_seconds)
+        yield JobFinding("near_timeout", review, job.timeout_seconds)
     gaps = [later - earlier for earlier, later in pairwise(islice(job.slots.slots_after(now), 10))]
     if gaps and job.overlap != "allow" and longest >= _NEAR * min(gaps):
-        yield Finding("near_next_slot", review, min(gaps))
+        yield JobFinding("near_next_slot", review, min(gaps))
 
 
 def _is_slower(later: Totals, earlier: Totals) -> bool:

@@ -9,8 +9,8 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import EarlierStep, InWindow, Paused
 from quzenixd.core.model.records import JobSummary, Run
 
-# The end of an earlier job wakes its children. This is for one that ends with no news for them.
-_LOOK_AGAIN_SECONDS = 60
+# The end of an earlier job wakes its children. This is for one that ends with no result for them.
+_POLL_SECONDS = 60
 
 
 class Hold(NamedTuple):
@@ -64,7 +64,7 @@ def _behind_earlier_jobs(run: Run, parent: str, earlier: Earlier | None, now: fl
             if run.trigger != "after" and not run.attempt:
                 return Hold(inf, EarlierStep(job.name, "no_try"))
         elif newest.state in ("waiting", "running"):
-            return Hold(now + _LOOK_AGAIN_SECONDS, EarlierStep(job.name, "at_work"))
+            return Hold(now + _POLL_SECONDS, EarlierStep(job.name, "at_work"))
         elif newest.state != "succeeded":
             return Hold(inf, EarlierStep(job.name, "cancelled" if newest.state == "cancelled" else "failed"))
     return None

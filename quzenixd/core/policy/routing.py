@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Sequence
 
 from quzenixd.core.calendar.windows import Windows
-from quzenixd.core.model.happenings import IncidentNews, News
+from quzenixd.core.model.domain_events import IncidentNotification, Notification
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert
 
 LONGEST_HOLD_SECONDS = 7 * 86400
 
 
-def channels(job: Job, news: News) -> tuple[str, ...]:
-    if not isinstance(news, IncidentNews):
+def channels(job: Job, notification: Notification) -> tuple[str, ...]:
+    if not isinstance(notification, IncidentNotification):
         return job.notify
-    reached = job.escalate[: news.incident.escalations]
-    if news.news == "escalated":
-        return _each_once(name for step in reached[news.earlier_escalations :] for name in step.notify)
+    reached = job.escalate[: notification.incident.escalations]
+    if notification.kind == "escalated":
+        return _each_once(name for step in reached[notification.earlier_escalations :] for name in step.notify)
     return _each_once([*job.notify, *(name for step in reached for name in step.notify)])
 
 

@@ -12,7 +12,7 @@ def claim(draft: Draft) -> None:
     slots.settle_holds(draft)
     owed = state.slots.between(state.cursor, now)
     if owed is None:
-        if state.chain is None:
+        if state.root_run is None:
             state.backlog_until = None
         return
     caught_up = state.backlog_until is None or (owed.first > state.backlog_until and not overlap.counted(draft))
@@ -28,7 +28,7 @@ def claim(draft: Draft) -> None:
 
     slot = _next_outside_windows(draft)
     if slot is None:
-        if state.chain is None:
+        if state.root_run is None:
             state.backlog_until = None
     elif not overlap.counted(draft):
         _run_if_chain_has_ended(draft, slot)
@@ -62,9 +62,9 @@ def _next_outside_windows(draft: Draft) -> float | None:
 
 def _run_if_chain_has_ended(draft: Draft, slot: float) -> None:
     state = draft.state
-    if state.chain:
+    if state.root_run:
         ledger.note_due(draft)  # or a chain that is stuck would stop the job in silence
         return
     state.cursor = slot
     run = draft.add_run("schedule", slot)
-    run.chain = state.chain = run.id
+    run.root_run = state.root_run = run.id

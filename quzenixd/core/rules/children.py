@@ -3,33 +3,35 @@
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model.events import ParentEnded
 from quzenixd.core.model.reasons import Disabled, HeldBack, JobBusy, ParentChanged, Reason, Removed
-from quzenixd.core.model.records import ParentNews, Run
+from quzenixd.core.model.records import ParentResult, Run
 from quzenixd.core.rules import definitions, holds, overlap, slots
 from quzenixd.core.rules.draft import Draft
 
 
 def on_parent_ended(draft: Draft, event: ParentEnded) -> None:
-    state, news = draft.state, event.news
+    state, result = draft.state, event.result
     if draft.before.listed and draft.job.enabled and not state.active:  # no daemon has seen the job yet
         definitions.sync(draft)
-    if state.slots.parent == news.parent:
-        state.cursor = max(state.cursor, news.last)
+    if state.slots.parent == result.parent:
+        state.cursor = max(state.cursor, result.last)
     slots.settle_holds(draft)
-    if news.slots == 1 and _waits_with(draft, news.first):
+    if result.slots == 1 and _waits_with(draft, result.first):
         return  # the gate decides about that run, by the newest try
 
-    behind_rerun = overlap.is_behind_rerun(draft, news.first, so_was_parent=bool(news.behind_rerun))
-    may_be_lost = draft.before.listed and not (news.rerun or behind_rerun)
+    behind_rerun = overlap.is_behind_rerun(draft, result.first, so_was_parent=bool(result.behind_rerun))
+    may_be_lost = draft.before.listed and not (result.rerun or behind_rerun)
     in_the_way = overlap.in_the_way(draft, "after") if may_be_lost else None
-    if reason := news.reason or _why_not(draft, news) or (in_the_way if isinstance(in_the_way, JobBusy) else None):
-        record = slots.pass_over(draft, Span(news.slots, news.first, news.last), "skipped", reason, "after", news.rerun)
+    if reason := result.reason or _why_not(draft, result) or (in_the_way if isinstance(in_the_way, JobBusy) else None):
+        record = slots.pass_over(
+            draft, Span(result.slots, result.first, result.last), "skipped", reason, "after", result.rerun
+        )
         # Each of the parent's runs has a record of its own here. Only slots that had none share one.
         record.open = int(isinstance(reason, HeldBack) and reason.result in ("skipped", "missed"))
         return
 
-    run = draft.add_run("after", news.first)
-    run.key, run.pinned_to, run.chain, run.rerun = event.key, news.node, news.chain, news.rerun
-    run.behind_rerun, run.forced = int(behind_rerun), news.forced
+    run = draft.add_run("after", result.first)
+    run.key, run.pinned_to, run.root_run, run.rerun = event.key, result.node, result.root_run, result.rerun
+    run.behind_rerun, run.forced = int(behind_rerun), result.forced
     if isinstance(in_the_way, Run):
         slots.take_place_of(draft, in_the_way, run)
 
@@ -41,9 +43,9 @@ def _waits_with(draft: Draft, slot: float) -> bool:
     )
 
 
-def _why_not(draft: Draft, news: ParentNews) -> Reason | None:
+def _why_not(draft: Draft, result: ParentResult) -> Reason | None:
     if not draft.state.active:
         return Disabled() if draft.before.listed else Removed()
-    if draft.state.slots.parent != news.parent:
+    if draft.state.slots.parent != result.parent:
         return ParentChanged()
     return holds.excuse(draft)

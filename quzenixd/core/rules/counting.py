@@ -2,7 +2,7 @@
 
 from quzenixd.core.calendar.schedule import MANUAL
 from quzenixd.core.model import totals
-from quzenixd.core.model.happenings import DayEnded
+from quzenixd.core.model.domain_events import DayEnded
 from quzenixd.core.model.reasons import JobBusy, Reason, Superseded
 from quzenixd.core.model.records import LATELY_SECONDS, Attempt, Run
 from quzenixd.core.model.totals import Totals

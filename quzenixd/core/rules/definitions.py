@@ -1,8 +1,8 @@
 """What a start or a reload does to a job's stored state."""
 
 from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model.domain_events import OneOffPassed
 from quzenixd.core.model.events import Configured, Dropped
-from quzenixd.core.model.happenings import OneOffPassed
 from quzenixd.core.model.reasons import KindChanged, ParentChanged, Removed
 from quzenixd.core.rules import holds, incidents, ledger, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
@@ -63,7 +63,7 @@ def on_dropped(draft: Draft, _: Dropped) -> None:
     state = draft.state
     if state.active:
         _close_schedule(draft, run_if_on_time=False)
-    state.boots = state.chain = None
+    state.boots = state.root_run = None
     reruns.end_series(draft, "cancelled")
     for run in draft.live():
         run.warned = 0  # the incident closes here, so if the job comes back it is judged anew

@@ -3,9 +3,9 @@
 from copy import copy
 
 from quzenixd.core.model.decision import Decision, Effect, JobSnapshot, Moment
-from quzenixd.core.model.happenings import Happening
+from quzenixd.core.model.domain_events import DomainEvent
 from quzenixd.core.model.ids import as_uuid
-from quzenixd.core.model.records import Claim, Run
+from quzenixd.core.model.records import FencingToken, Run
 from quzenixd.core.model.triggers import Trigger
 
 _ODD_FACTOR = 0x2360ED051FC65DA44385DF649FCCF645  # PCG's multiplier, which stirs 128 bits well
@@ -30,10 +30,10 @@ class Draft:
     def live(self) -> list[Run]:
         return [run for run in self.runs if run.live]
 
-    def claimed(self, claim: Claim) -> Run | None:
+    def run_of(self, token: FencingToken) -> Run | None:
         """The fence: the run, if it is still as its owner knew it."""
         for run in self.runs:
-            if run.claim == claim:
+            if run.token == token:
                 return run
         return None
 
@@ -47,8 +47,8 @@ class Draft:
         self.state.records += 1
         return run
 
-    def report(self, happening: Happening) -> None:
-        self.decision.happenings.append(happening)
+    def report(self, domain_event: DomainEvent) -> None:
+        self.decision.domain_events.append(domain_event)
 
     def afterwards(self, effect: Effect) -> None:
         self.decision.effects.append(effect)

@@ -6,7 +6,12 @@ from msgspec.structs import replace
 
 from quzenixd.core.model import troubles
 from quzenixd.core.model.decision import Ping
-from quzenixd.core.model.happenings import IncidentClosed, IncidentNews, LastFailureNews, OutputNews
+from quzenixd.core.model.domain_events import (
+    IncidentClosed,
+    IncidentNotification,
+    LastFailureNotification,
+    OutputNotification,
+)
 from quzenixd.core.model.reasons import Removed
 from quzenixd.core.model.records import Attempt, Incident, Run
 from quzenixd.core.model.troubles import Trouble
@@ -28,7 +33,7 @@ def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
         state.incident = replace(state.incident, healed=True)
         _recover_if_settled(draft, state.incident, run.id)
     if job.notify_on_output and attempt.output.strip():
-        draft.report(OutputNews(draft.new_id(), run.id, run.scheduled_at, attempt))
+        draft.report(OutputNotification(draft.new_id(), run.id, run.scheduled_at, attempt))
 
 
 def run_failed(draft: Draft, run: Run) -> None:
@@ -44,12 +49,12 @@ def run_failed(draft: Draft, run: Run) -> None:
         run.scheduled_at, run.reason, failure.cause, failure.attempts, run.id, failure.output_bytes
     )
     if not state.active:  # no later run could reach its threshold, or close an incident
-        draft.report(LastFailureNews(draft.new_id(), run.id, trouble, failure.output))
+        draft.report(LastFailureNotification(draft.new_id(), run.id, trouble, failure.output))
         return
     incident = _note_trouble(draft, trouble, failure.output, run.id)
     if incident.only_overdue:
         state.incident = replace(incident, only_overdue=False, told_at=draft.now)
-        draft.report(IncidentNews(draft.new_id(), "opened", state.incident, run.id))
+        draft.report(IncidentNotification(draft.new_id(), "opened", state.incident, run.id))
         return
     every = job.remind_every_failures
     silenced = incident.acked_until > draft.now or holds.pause(draft)
@@ -66,14 +71,14 @@ def close_as_mended(draft: Draft) -> None:
         draft.afterwards(Ping(draft.job.ping_url))
     if incident := state.incident:
         state.incident, state.recovered_at = None, draft.now
-        draft.report(IncidentNews(draft.new_id(), "mended", incident))
+        draft.report(IncidentNotification(draft.new_id(), "mended", incident))
 
 
 def close_as_removed(draft: Draft) -> None:
     if incident := draft.state.incident:
         draft.state.incident = None
         draft.report(IncidentClosed(incident.id, Removed()))
-        draft.report(IncidentNews(draft.new_id(), "closed", incident))
+        draft.report(IncidentNotification(draft.new_id(), "closed", incident))
 
 
 def kill_failed(draft: Draft, run: Run, pids: tuple[int, ...]) -> None:
@@ -150,7 +155,7 @@ def restate(draft: Draft) -> None:
 
 
 def watch_over(draft: Draft) -> float:
-    """For a job that only nodes which are down have enabled. Returns when to look again."""
+    """For a job that only nodes which are down have enabled. Returns when to wake the job next."""
     state = draft.state
     if hold := holds.pause(draft):
         return hold.until
@@ -199,7 +204,7 @@ def _note_trouble(draft: Draft, trouble: Trouble, output: str = "", run_id: str 
     incident = state.incident = replace(
         incident, flapping=flapping, only_overdue=troubles.kind_of(trouble) == "overdue"
     )
-    draft.report(IncidentNews(incident.id, "opened", incident, run_id))
+    draft.report(IncidentNotification(incident.id, "opened", incident, run_id))
     return incident
 
 
@@ -231,7 +236,7 @@ def _escalate(draft: Draft, incident: Incident) -> float:
     while (due_at := escalation.next_at(draft.job, state, draft.now)) <= draft.now:
         incident = state.incident = replace(incident, escalations=incident.escalations + 1)
     if incident.escalations > earlier:
-        draft.report(IncidentNews(draft.new_id(), "escalated", incident, earlier_escalations=earlier))
+        draft.report(IncidentNotification(draft.new_id(), "escalated", incident, earlier_escalations=earlier))
     return due_at
 
 
@@ -245,7 +250,7 @@ def _reminder_at(draft: Draft, incident: Incident) -> float:
 
 def _remind(draft: Draft, incident: Incident, run_id: str | None = None) -> Incident:
     incident = draft.state.incident = replace(incident, told_at=draft.now)
-    draft.report(IncidentNews(draft.new_id(), "reminder", incident, run_id))
+    draft.report(IncidentNotification(draft.new_id(), "reminder", incident, run_id))
     return incident
 
 
@@ -259,4 +264,4 @@ def _recover_if_settled(draft: Draft, incident: Incident, run_id: str | None = N
     elif not incident.flapping or _settled_at(draft, incident) <= draft.now:
         draft.state.incident = None
         draft.state.recovered_at = draft.now
-        draft.report(IncidentNews(draft.new_id(), "recovered", incident, run_id))
+        draft.report(IncidentNotification(draft.new_id(), "recovered", incident, run_id))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import reasons
-from quzenixd.core.model.happenings import SlotsLost
+from quzenixd.core.model.domain_events import SlotsLost
 from quzenixd.core.model.records import Debt, Run
 from quzenixd.core.model.troubles import SlotsOwed
 from quzenixd.core.rules.draft import Draft
@@ -155,8 +155,8 @@ def leave_out_downtime(draft: Draft) -> None:
     state, downtime = draft.state, draft.moment.downtime
     if downtime is None or state.owed_since is None:
         return
-    first_look_since = state.updated_at < downtime.until <= draft.now
-    if first_look_since and state.owed_since < downtime.until:
+    first_tick_since = state.updated_at < downtime.until <= draft.now
+    if first_tick_since and state.owed_since < downtime.until:
         state.owed_since = min(state.owed_since + downtime.until - downtime.since, downtime.until)
 
 

@@ -77,7 +77,7 @@ def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
         slots.pass_over(draft, Span.of(slots.take_now(draft)), "missed", Restored())
     reruns.end_series(draft, "cancelled")
     ledger.forget(draft)
-    state.backlog_until = state.chain = None
+    state.backlog_until = state.root_run = None
     state.wake_at = 0
 
 

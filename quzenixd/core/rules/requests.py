@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from quzenixd.core.calendar.schedule import Span
-from quzenixd.core.model import events, happenings
+from quzenixd.core.model import domain_events, events
 from quzenixd.core.model.decision import Stop
 from quzenixd.core.model.reasons import AlreadyRerunning, Cancelled, EarlierStep, Inapplicable, LockBusy, Refusal
 from quzenixd.core.model.records import FOREVER, Attempt, Pause, Run, Series
@@ -27,7 +27,7 @@ def on_start(draft: Draft, event: events.StartRequested) -> Refusal | None:
     """Do the work now, for a slot of its own."""
     for run in (*draft.runs, *draft.before.ended_runs):
         if event.request_key and run.request_key == event.request_key:
-            draft.report(happenings.StartRepeated(run.id))
+            draft.report(domain_events.StartRepeated(run.id))
             return None
     if refusal := _why_not_here(draft) or _why_not_scheduled(draft) or _why_busy(draft):
         return refusal
@@ -64,7 +64,7 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
         return _start_by_hand(draft, run, event)
     if state.failed_slot is None or not (state.failures or state.incident):
         return Inapplicable("nothing_to_retry_in_chain" if draft.job.after else "nothing_to_retry")
-    draft.report(happenings.AlreadyMended(state.failed_slot))
+    draft.report(domain_events.AlreadyMended(state.failed_slot))
     incidents.close_as_mended(draft)
     return None
 
@@ -80,11 +80,11 @@ def on_rerun(draft: Draft, event: events.RerunRequested) -> Refusal | None:
     if hold and isinstance(hold.reason, EarlierStep):
         return hold.reason
     if not state.backlog_until:
-        state.chain = None  # of a series that was cancelled
+        state.root_run = None  # of a series that was cancelled
 
     series = Series(draft.new_id(), event.by, draft.now, len(event.slots), event.even_if_done, event.ignores_windows)
     state.series = replace(series, forced=event.force)
-    draft.report(happenings.SeriesBegun(state.series, event.slots))
+    draft.report(domain_events.SeriesBegun(state.series, event.slots))
     return None
 
 
@@ -127,7 +127,7 @@ def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
             draft.afterwards(Stop(run, at_once=True))
         else:
             draft.afterwards(Stop(run))
-    draft.report(happenings.RunsCancelled(len(current)))
+    draft.report(domain_events.RunsCancelled(len(current)))
     return None
 
 
@@ -139,7 +139,7 @@ def on_ack(draft: Draft, event: events.AckRequested) -> Refusal | None:
         return Inapplicable("other_incident")
     note = event.note or incident.ack_note
     draft.state.incident = replace(incident, acked_until=draft.now + _ACK_SECONDS, acked_by=event.by, ack_note=note)
-    draft.report(happenings.IncidentAcknowledged(incident.id, event.by, _ACK_SECONDS, event.note))
+    draft.report(domain_events.IncidentAcknowledged(incident.id, event.by, _ACK_SECONDS, event.note))
     return None
 
 
@@ -155,7 +155,7 @@ def on_pause(draft: Draft, event: events.PauseRequested) -> None:
     ledger.nothing_is_due(draft)
     hold = holds.pause(draft)
     assert hold
-    draft.report(happenings.JobPaused(pause, hold.until))
+    draft.report(domain_events.JobPaused(pause, hold.until))
 
 
 def on_resume(draft: Draft, event: events.ResumeRequested) -> Refusal | None:
@@ -167,7 +167,7 @@ def on_resume(draft: Draft, event: events.ResumeRequested) -> Refusal | None:
     holds.end_pauses(draft, only_of_all=event.of_all)
     slots.settle_holds(draft)
     if not draft.state.pauses:
-        draft.report(happenings.JobResumed(event.by))
+        draft.report(domain_events.JobResumed(event.by))
     return None
 
 
@@ -212,4 +212,4 @@ def _accept(draft: Draft, run: Run, by: str | None, asked_as: Trigger) -> None:
     """What is asked of a daemon, any daemon may start. A command starts its own."""
     process = draft.moment.process
     run.owner = None if process.daemon else process.owner
-    draft.report(happenings.RunAccepted(run.id, run.attempt + 1, asked_as, by))
+    draft.report(domain_events.RunAccepted(run.id, run.attempt + 1, asked_as, by))

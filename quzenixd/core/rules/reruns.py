@@ -4,33 +4,33 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.happenings import RerunNews, SeriesEnded
+from quzenixd.core.model.domain_events import RerunNotification, SeriesEnded
 from quzenixd.core.model.records import Series
 from quzenixd.core.rules import holds
 from quzenixd.core.rules.draft import Draft
 
 # The end of a chain wakes its head. This is for a process that died before it could.
-_CHAIN_LOOK_SECONDS = 60
+_CHAIN_POLL_SECONDS = 60
 
 
 def follow_chain(draft: Draft) -> None:
     """Notes the end of the chain that the job waits for. If that was a rerun's and went wrong, the series ends."""
-    state, progress = draft.state, draft.before.chain
-    if progress is None or progress.chain != state.chain or progress.going_on:
+    state, progress = draft.state, draft.before.chain_progress
+    if progress is None or progress.root_run != state.root_run or progress.going_on:
         return
-    state.chain = None
+    state.root_run = None
     if state.rerunning and progress.failed:
-        draft.report(RerunNews(draft.new_id(), state.rerunning, progress.failed))
+        draft.report(RerunNotification(draft.new_id(), state.rerunning, progress.failed))
         end_series(draft, "failed")
     elif progress.cancelled:
         end_series(draft, "cancelled")
 
 
 def advance(draft: Draft) -> float | None:
-    """Begins the next slot if its turn has come. Returns when to look again, unless something else will ask for it."""
+    """Begins the next slot if its turn has come. Returns when to wake the job, unless something else will."""
     state, series = draft.state, draft.state.rerunning
-    if state.chain:
-        return draft.now + _CHAIN_LOOK_SECONDS
+    if state.root_run:
+        return draft.now + _CHAIN_POLL_SECONDS
     if series is None:
         return None
     if series.begun == series.total:
@@ -63,5 +63,5 @@ def _begin_next(draft: Draft, series: Series) -> float | None:
     run = draft.add_run("rerun", coming.slot)
     run.key, run.rerun, run.ignores_windows = coming.key, 1, int(series.ignores_windows)
     run.pinned_to, run.forced = coming.pinned_to, int(series.forced)
-    run.chain = state.chain = run.id
-    return draft.now + _CHAIN_LOOK_SECONDS
+    run.root_run = state.root_run = run.id
+    return draft.now + _CHAIN_POLL_SECONDS

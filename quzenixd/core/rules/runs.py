@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from quzenixd.core.calendar.schedule import MANUAL, Span
 from quzenixd.core.model import reasons
-from quzenixd.core.model.decision import PassLock, Ping, Start, WaitForPlace
+from quzenixd.core.model.decision import PassLock, Ping, Start, WaitForPermit
+from quzenixd.core.model.domain_events import AttemptFinished, LateResult, RunFinished
 from quzenixd.core.model.events import Adopted, AttemptEnded, KillFailed, OwnerGone, ProcessStarted
-from quzenixd.core.model.happenings import AttemptFinished, LateResult, RunFinished
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.records import Attempt, Failure, Run
@@ -28,31 +28,31 @@ _BUDGET_SLACK_SECONDS = 1  # a retry that is due at the very end of its budget s
 
 
 def on_attempt_ended(draft: Draft, event: AttemptEnded) -> None:
-    if run := draft.claimed(event.claim):
+    if run := draft.run_of(event.token):
         attempt = copy(event.attempt)
         check_duration(event.job, attempt)
         finish_attempt(draft, run, attempt)
     else:
-        draft.report(LateResult(event.claim.run_id, event.claim.attempt, event.attempt.outcome))
+        draft.report(LateResult(event.token.run_id, event.token.attempt, event.attempt.outcome))
 
 
 def on_process_started(draft: Draft, event: ProcessStarted) -> None:
-    if run := draft.claimed(event.claim):
+    if run := draft.run_of(event.token):
         run.process = event.process
 
 
 def on_kill_failed(draft: Draft, event: KillFailed) -> None:
-    if run := draft.claimed(event.claim):
+    if run := draft.run_of(event.token):
         incidents.kill_failed(draft, run, event.pids)
 
 
 def on_adopted(draft: Draft, event: Adopted) -> None:
-    if run := draft.claimed(event.claim):
+    if run := draft.run_of(event.token):
         run.owner = draft.moment.process.owner
 
 
 def on_owner_gone(draft: Draft, event: OwnerGone) -> None:
-    run = draft.claimed(event.claim)
+    run = draft.run_of(event.token)
     if run is None:
         return
     if run.state == "running":
@@ -83,8 +83,8 @@ def review_retry(draft: Draft, run: Run) -> None:
             end(draft, run, "failed", reason)
 
 
-def try_to_start(draft: Draft, run: Run, *, has_place: bool) -> Literal["started", "ready", "waiting"]:
-    """`ready`: it lacks only a place, or a process that may start it."""
+def try_to_start(draft: Draft, run: Run, *, has_permit: bool) -> Literal["started", "ready", "waiting"]:
+    """`ready`: it lacks only a permit, or a process that may start it."""
     hold = holds.on_start(draft, run)
     behind = hold.reason if hold and isinstance(hold.reason, reasons.EarlierStep) else None
     if hold and behind and hold.until == inf:
@@ -106,8 +106,8 @@ def try_to_start(draft: Draft, run: Run, *, has_place: bool) -> Literal["started
         return "ready"
     if not locks.queue_for_shared_lock(draft, run):
         return "waiting"
-    if not has_place:
-        draft.afterwards(WaitForPlace())
+    if not has_permit:
+        draft.afterwards(WaitForPermit())
         return "ready"
     begin_attempt(draft, run)
     run.owner = draft.moment.process.owner

@@ -4,7 +4,7 @@ from itertools import groupby, islice
 from typing import Literal
 
 from quzenixd.core.calendar.schedule import INSTANT, Span
-from quzenixd.core.model.happenings import SlotsPassed
+from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.job import ON_TIME_SECONDS
 from quzenixd.core.model.reasons import InWindow, NotScheduled, Paused, Reason, Superseded
 from quzenixd.core.model.records import Run

@@ -1,4 +1,4 @@
-"""Brings a job up to the present, and says when it needs the next look."""
+"""Brings a job up to the present, and says when to wake it next."""
 
 from math import inf
 
@@ -12,22 +12,22 @@ def on_tick(draft: Draft, event: Tick) -> None:
     if (event.configured or not state.active) and definitions.is_scheduled_here(draft):  # a node may have dropped it
         definitions.sync(draft)
     responsible = _is_responsible(draft)
-    next_look = inf
+    next_wakeup = inf
     may_start_somewhere = False
     if before.listed and not draft.moment.stopping:
-        next_look, may_start_somewhere = _advance(draft, responsible)
+        next_wakeup, may_start_somewhere = _advance(draft, responsible)
     if before.unattended and state.active and not responsible and not draft.moment.stopping:
-        next_look = min(next_look, incidents.watch_over(draft))
+        next_wakeup = min(next_wakeup, incidents.watch_over(draft))
     if state.wrapped and draft.moment.process.daemon and not draft.moment.stopping:
-        next_look = min(next_look, incidents.escalate_wrapped(draft))
-    draft.decision.next_look = None if next_look == inf else next_look
+        next_wakeup = min(next_wakeup, incidents.escalate_wrapped(draft))
+    draft.decision.next_wakeup = None if next_wakeup == inf else next_wakeup
 
     # Other processes go by the stored time. One in the past invites them to do what this one cannot.
     left_undone = not before.listed or draft.moment.stopping or (state.active and not responsible)
     if left_undone or may_start_somewhere:
         state.wake_at = 0
     else:
-        state.wake_at = draft.decision.next_look
+        state.wake_at = draft.decision.next_wakeup
 
 
 def _is_responsible(draft: Draft) -> bool:
@@ -40,7 +40,7 @@ def _is_responsible(draft: Draft) -> bool:
 
 
 def _advance(draft: Draft, responsible: bool) -> tuple[float, bool]:
-    """Returns when to look again, and whether a run is ready that has not started."""
+    """Returns when to wake the job next, and whether a run is ready that has not started."""
     # This comes first, or a slot would be skipped behind a run that then gives up.
     for run in draft.runs:
         if run.state == "waiting" and run.attempt:
@@ -48,38 +48,38 @@ def _advance(draft: Draft, responsible: bool) -> tuple[float, bool]:
         elif run.state == "waiting" and responsible:
             slots.miss_if_spoiled(draft, run)
 
-    next_look = inf
-    if responsible and not (draft.state.chain or draft.state.series):
-        next_look = _settle_slots(draft)
+    next_wakeup = inf
+    if responsible and not (draft.state.root_run or draft.state.series):
+        next_wakeup = _settle_slots(draft)
     elif responsible:
         reruns.follow_chain(draft)
-        next_look = _settle_slots(draft)
-        next_look = min(next_look, reruns.advance(draft) or inf)
+        next_wakeup = _settle_slots(draft)
+        next_wakeup = min(next_wakeup, reruns.advance(draft) or inf)
 
     ready = False
-    places = draft.before.free_places
+    permits = draft.before.free_permits
     for run in draft.runs:
         if run.state != "waiting":
             continue
-        progress = runs.try_to_start(draft, run, has_place=places > 0)
+        progress = runs.try_to_start(draft, run, has_permit=permits > 0)
         if progress == "started":
-            places -= 1
+            permits -= 1
         elif progress == "ready":
             ready = True
         elif not run.live:  # it was held back, which may free the job for a run before it in the list
-            next_look = draft.now
+            next_wakeup = draft.now
         elif run.due_at and run.due_at > draft.now:
-            next_look = min(next_look, run.due_at)
+            next_wakeup = min(next_wakeup, run.due_at)
         elif hold := holds.on_start(draft, run):
-            next_look = min(next_look, hold.until)
+            next_wakeup = min(next_wakeup, hold.until)
 
     if hold := holds.pause(draft):
-        next_look = min(next_look, hold.until)
+        next_wakeup = min(next_wakeup, hold.until)
     if draft.state.incident and (responsible or not draft.before.unattended):
         incidents.restate(draft)
     if responsible:
-        next_look = min(next_look, incidents.keep_deadlines(draft))
-    return next_look, ready
+        next_wakeup = min(next_wakeup, incidents.keep_deadlines(draft))
+    return next_wakeup, ready
 
 
 def _settle_slots(draft: Draft) -> float:

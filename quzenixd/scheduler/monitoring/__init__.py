@@ -1,1 +1,1 @@
-"""What a process looks after at intervals. `monitor.py` takes each look, and each other module is one duty in it."""
+"""What a process looks after at intervals. `monitor.py` makes each poll, and each other module is one duty in it."""

@@ -5,7 +5,7 @@ from quzenixd.config.settings import Config, InForce
 from quzenixd.core.policy import routing
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
-from quzenixd.scheduler.monitoring.duty import AfterCommit, Look
+from quzenixd.scheduler.monitoring.duty import AfterCommit, Poll
 from quzenixd.store import dispatch, outbox, scans
 from quzenixd.store.database import Connection
 
@@ -14,14 +14,14 @@ class BacklogWatch:
     def __init__(self, role: Role, in_force: InForce, delivery: Delivery, health: Health) -> None:
         self._role, self._in_force, self._delivery, self._health = role, in_force, delivery, health
 
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
         backlog = await outbox.backlog(tx)
         if backlog.channels:
             await dispatch.release_from_the_dead(tx)
 
         config, incident = self._in_force.config, None
         if self._role.daemon and not config.channels:
-            incident = await _oldest_unheard_incident(tx, config, look.now)
+            incident = await _oldest_unheard_incident(tx, config, poll.now)
 
         def act() -> None:
             if self._role.sends_backlog:

@@ -8,13 +8,13 @@ from quzenixd.scheduler.recovery import Inventory
 from quzenixd.store.database import Connection
 from quzenixd.store.locks import FirstInLine
 
-IN_COMPANY_SECONDS = 1  # between looks, while other processes use the database
+IN_COMPANY_SECONDS = 1  # between polls, while other processes use the database
 ALONE_SECONDS = 10
 
 AfterCommit = Callable[[], None]
 
 
-class Look(NamedTuple):
+class Poll(NamedTuple):
     """What the monitor has read in this transaction before any duty."""
 
     renewal: Renewal
@@ -27,5 +27,5 @@ class Look(NamedTuple):
 
 
 class Duty(Protocol):
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
         """The commit may fail, so all that changes this process's memory is left to the function that it returns."""

@@ -3,7 +3,7 @@
 import asyncio
 
 from quzenixd.scheduler.lease import Lease
-from quzenixd.scheduler.monitoring.duty import ALONE_SECONDS, AfterCommit, Look
+from quzenixd.scheduler.monitoring.duty import ALONE_SECONDS, AfterCommit, Poll
 from quzenixd.scheduler.recovery import Recovery
 from quzenixd.store.database import RETRY_SECONDS, Connection
 
@@ -12,12 +12,12 @@ class LeaseGuard:
     def __init__(self, lease: Lease, recovery: Recovery) -> None:
         self._lease, self._recovery = lease, recovery
 
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
         """This is a duty only where nodes share the database. Elsewhere a lease never runs out."""
         return lambda: self._recovery.lease_renewed(self._lease.until)
 
     async def run(self) -> None:
-        """This is a loop of its own, since a look can hang on the database."""
+        """This is a loop of its own, since a poll can hang on the database."""
         while True:
             self._lease.show_presence()
             left = self._lease.seconds_left()

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Bell
+from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
 from quzenixd.scheduler.lease import Lease
-from quzenixd.scheduler.monitoring.duty import ALONE_SECONDS, IN_COMPANY_SECONDS, Duty, Look
+from quzenixd.scheduler.monitoring.duty import ALONE_SECONDS, IN_COMPANY_SECONDS, Duty, Poll
 from quzenixd.scheduler.recovery import Recovery
 from quzenixd.store import clock as stored_clock
 from quzenixd.store import locks
@@ -29,20 +29,20 @@ class Monitor:
     ) -> None:
         self._role, self._database, self._clock = role, database, clock
         self._health, self._lease, self._recovery, self._duties = health, lease, recovery, duties
-        self.bell = Bell()
+        self.wakeup = Wakeup()
         self._in_company = False
 
     async def join(self, prepare: Callable[[], Awaitable[None]]) -> None:
-        """Takes the first look, for as long as the database takes to appear. `prepare` comes before each try."""
-        while not await self._try_look(prepare):
+        """Makes the first poll, for as long as the database takes to appear. `prepare` comes before each try."""
+        while not await self._try_poll(prepare):
             self._role.on_turn()
             await asyncio.sleep(2 * RETRY_SECONDS)
 
     async def run(self) -> None:
         seconds = self._interval()
         while True:
-            await self.bell.sleep(seconds)
-            worked = await self._try_look()
+            await self.wakeup.sleep(seconds)
+            worked = await self._try_poll()
             seconds = self._interval() if worked else min(self._interval(), 2 * RETRY_SECONDS)
 
     def _interval(self) -> float:
@@ -52,15 +52,15 @@ class Monitor:
             return IN_COMPANY_SECONDS
         return ALONE_SECONDS
 
-    async def _try_look(self, prepare_to_join: Callable[[], Awaitable[None]] | None = None) -> bool:
+    async def _try_poll(self, prepare_to_join: Callable[[], Awaitable[None]] | None = None) -> bool:
         began = self._clock.steady()
         try:
             if prepare_to_join:
                 await prepare_to_join()
             self._lease.show_presence()
             async with self._database.witnessed_transaction() as tx:
-                look = await self._look(tx)
-                after_commit = [await duty.check(tx, look) for duty in self._duties]
+                poll = await self._poll(tx)
+                after_commit = [await duty.check(tx, poll) for duty in self._duties]
         except OSError as error:
             self._health.failed("monitor", f"cannot use the state folder: {error.strerror}", began)
             return False
@@ -71,15 +71,15 @@ class Monitor:
             self._health.failed("monitor", str(error), began)
             return False
 
-        self._lease.confirm(look.renewal)
+        self._lease.confirm(poll.renewal)
         for act in after_commit:
             act()
-        self._in_company = bool(look.renewal.others or look.at_locks)
+        self._in_company = bool(poll.renewal.others or poll.at_locks)
         self._health.worked("monitor")
         return True
 
-    async def _look(self, tx: Connection) -> Look:
+    async def _poll(self, tx: Connection) -> Poll:
         inventory = await self._recovery.take_inventory(tx)
         renewal = await self._lease.renew(tx, inventory.owners_with_commands_here)
         await stored_clock.note_time(tx, renewal.me.renewed_at)
-        return Look(renewal, inventory, await locks.first_in_each_line(tx))
+        return Poll(renewal, inventory, await locks.first_in_each_line(tx))

@@ -6,11 +6,11 @@ from functools import partial
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.events import NodesDown
 from quzenixd.core.model.records import Alert
+from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.config_sync import ConfigSync
 from quzenixd.scheduler.inbox import Inbox
-from quzenixd.scheduler.monitoring.duty import AfterCommit, Look
-from quzenixd.scheduler.notices import Notices
+from quzenixd.scheduler.monitoring.duty import AfterCommit, Poll
 from quzenixd.store import outbox
 from quzenixd.store.database import Connection
 from quzenixd.text import daemon_alerts
@@ -23,25 +23,25 @@ class NodeFollower:
         config_sync: ConfigSync,
         chains: Chains,
         inbox: Inbox,
-        notices: Notices,
+        alerter: Alerter,
         draw_id: Callable[[], int],
     ) -> None:
         self._in_force, self._config_sync, self._chains = in_force, config_sync, chains
-        self._inbox, self._notices, self._draw_id = inbox, notices, draw_id
+        self._inbox, self._alerter, self._draw_id = inbox, alerter, draw_id
         self._digests: dict[str, int] = {}  # of the other owners' configs
 
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
-        renewal, zone = look.renewal, self._in_force.config.timezone
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
+        renewal, zone = poll.renewal, self._in_force.config.timezone
         gone = [owner for owner in renewal.found_dead if owner.role == "daemon" and owner.node != renewal.me.node]
-        alerts = [self._notices.alert(daemon_alerts.node_gone(owner, zone)) for owner in gone]
+        alerts = [self._alerter.alert(daemon_alerts.node_gone(owner, zone)) for owner in gone]
         await outbox.add(tx, alerts)
-        return partial(self._follow, look, alerts)
+        return partial(self._follow, poll, alerts)
 
-    def _follow(self, look: Look, alerts: list[Alert]) -> None:
+    def _follow(self, poll: Poll, alerts: list[Alert]) -> None:
         for alert in alerts:
-            self._notices.announce(alert)
+            self._alerter.announce(alert)
 
-        renewal = look.renewal
+        renewal = poll.renewal
         digests = {owner.id: owner.digest for owner in renewal.others}
         if digests != self._digests or renewal.rejoined:
             self._config_sync.review()
@@ -50,6 +50,6 @@ class NodeFollower:
         self._chains.configs_differ = others_differ or bool(self._config_sync.unattended)
 
         live_nodes = frozenset(owner.node for owner in (renewal.me, *renewal.others))
-        for first in look.at_locks:
+        for first in poll.at_locks:
             if first.node not in live_nodes:
                 self._inbox.submit(first.job, NodesDown(self._draw_id(), live_nodes))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from quzenixd.scheduler.environment import Role
-from quzenixd.scheduler.monitoring.duty import AfterCommit, Look
+from quzenixd.scheduler.monitoring.duty import AfterCommit, Poll
 from quzenixd.scheduler.recovery import Recovery
 from quzenixd.store.database import Connection
 
@@ -12,8 +12,8 @@ class OrphanFinder:
     def __init__(self, role: Role, recovery: Recovery) -> None:
         self._role, self._recovery = role, recovery
 
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
-        orphans = await self._recovery.find_orphans(tx, look.inventory, look.renewal.gone_from_here)
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
+        orphans = await self._recovery.find_orphans(tx, poll.inventory, poll.renewal.gone_from_here)
         if self._role.daemon:
-            await self._recovery.clear_strays(tx, look.inventory)
-        return partial(self._recovery.reconcile, look.inventory.owned, orphans)
+            await self._recovery.clear_strays(tx, poll.inventory)
+        return partial(self._recovery.reconcile, poll.inventory.owned, orphans)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from quzenixd.scheduler.downtime import Downtimes
-from quzenixd.scheduler.monitoring.duty import AfterCommit, Look
+from quzenixd.scheduler.monitoring.duty import AfterCommit, Poll
 from quzenixd.store.database import Connection
 
 
@@ -11,5 +11,5 @@ class UptimeRecorder:
     def __init__(self, downtimes: Downtimes) -> None:
         self._downtimes = downtimes
 
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
         return partial(self._downtimes.confirm, await self._downtimes.check(tx))

@@ -8,9 +8,9 @@ from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.inbox import Inbox
-from quzenixd.scheduler.monitoring.duty import IN_COMPANY_SECONDS, AfterCommit, Look
+from quzenixd.scheduler.monitoring.duty import IN_COMPANY_SECONDS, AfterCommit, Poll
 from quzenixd.store import scans
-from quzenixd.store.chains import jobs_with_news
+from quzenixd.store.chains import jobs_with_results
 from quzenixd.store.database import Connection, Row
 
 
@@ -22,16 +22,16 @@ class JobWaker:
         self._agenda, self._inbox, self._chains = agenda, inbox, chains
         self._run_by_others: set[str] = set()  # jobs that another process on this machine is running
 
-    async def check(self, tx: Connection, look: Look) -> AfterCommit:
+    async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
         waking: Sequence[Row] = ()
         if self._role.daemon and self._shared:
-            waking = await scans.waking_before(tx, look.now + 2 * IN_COMPANY_SECONDS)
-        with_news = await jobs_with_news(tx) if self._role.daemon else []
-        return partial(self._wake, look, waking, with_news)
+            waking = await scans.waking_before(tx, poll.now + 2 * IN_COMPANY_SECONDS)
+        with_results = await jobs_with_results(tx) if self._role.daemon else []
+        return partial(self._wake, poll, waking, with_results)
 
-    def _wake(self, look: Look, waking: Sequence[Row], with_news: list[str]) -> None:
-        run_by_others = {run.job for run in look.inventory.owned if run.owner != look.renewal.me.id}
-        freed = [first.job for first in look.at_locks if first.waiting]
+    def _wake(self, poll: Poll, waking: Sequence[Row], with_results: list[str]) -> None:
+        run_by_others = {run.job for run in poll.inventory.owned if run.owner != poll.renewal.me.id}
+        freed = [first.job for first in poll.at_locks if first.waiting]
         freed += sorted(self._run_by_others - run_by_others)
         if not self._shared:
             self._run_by_others = run_by_others
@@ -40,6 +40,6 @@ class JobWaker:
             if name in jobs:
                 self._agenda.wake(name, time)
 
-        self._chains.jobs_with_news.update(with_news)
-        for name in with_news:
+        self._chains.jobs_with_results.update(with_results)
+        for name in with_results:
             self._inbox.submit(name)

@@ -7,7 +7,7 @@ from quzenixd.core.model.reasons import EarlierStep
 from quzenixd.core.model.records import Run
 from quzenixd.core.policy import gate
 from quzenixd.service.source import Source
-from quzenixd.service.status import Standing
+from quzenixd.service.status import Assessment
 from quzenixd.text.formats import iso
 
 Parameters = dict[str, str]
@@ -26,18 +26,18 @@ class Buttons(NamedTuple):
     failing_above: str | None  # a job of its chain, which the page names before it forces a start
 
 
-def buttons(source: Source, standing: Standing, live: list[Run], earlier: Earlier) -> Buttons:
-    job, state = standing.job, standing.state
+def buttons(source: Source, assessment: Assessment, live: list[Run], earlier: Earlier) -> Buttons:
+    job, state = assessment.job, assessment.state
     pause, incident = state.paused(source.now), state.incident
-    runs_here = standing.name in source.config.jobs and not job.watched
-    scheduled = standing.slots is not None
+    runs_here = assessment.name in source.config.jobs and not job.watched
+    scheduled = assessment.slots is not None
     is_free = runs_here and len(live) < job.most_at_once
     trial = Run("", job.name, "manual", source.now, source.now, 0)
     hold = gate.hold_on(trial, job, state, earlier, source.now, by_hand=True)
     return Buttons(
         run={} if is_free else None,
         start={} if is_free and scheduled and not (pause or job.after) else None,
-        retry=_retry(standing, live) if runs_here and scheduled and not pause else None,
+        retry=_retry(assessment, live) if runs_here and scheduled and not pause else None,
         ack={"incident": incident.id} if incident and incident.acked_until <= source.now else None,
         pause={} if scheduled else None,
         resume={"paused_until": iso(pause.until)} if pause else None,
@@ -46,12 +46,12 @@ def buttons(source: Source, standing: Standing, live: list[Run], earlier: Earlie
     )
 
 
-def _retry(standing: Standing, live: list[Run]) -> Parameters | None:
-    state = standing.state
+def _retry(assessment: Assessment, live: list[Run]) -> Parameters | None:
+    state = assessment.state
     for run in live:
         if run.state == "waiting" and run.attempt:
             return {"run": run.id}
-    if len(live) >= standing.job.most_at_once:
+    if len(live) >= assessment.job.most_at_once:
         return None
     if state.failed_key:
         return {"run": state.failed_key}

@@ -9,7 +9,7 @@ from aiohttp import web
 from quzenixd.errors import Error, NotFound, UsageError
 from quzenixd.service import browsing, excerpts, status, steps, why
 from quzenixd.service.answers import Done
-from quzenixd.service.request import Request
+from quzenixd.service.request import VerbRequest
 from quzenixd.service.verbs import VERBS
 from quzenixd.web import api
 from quzenixd.web.pages import charts
@@ -25,8 +25,8 @@ _OUTPUT_BYTES = 16 << 10
 async def show(renderer: Renderer, request: web.Request, refusal: Error | None = None) -> web.Response:
     source = renderer.service.source()
     view = await status.overview(source, request.match_info["job"])
-    (standing,) = view.jobs
-    name, job, configured = standing.name, standing.job, standing.name in source.config.jobs
+    (assessment,) = view.jobs
+    name, job, configured = assessment.name, assessment.job, assessment.name in source.config.jobs
 
     shown = request.query.get("show", "")
     shown = shown if shown in browsing.FILTERS else "all"
@@ -45,10 +45,10 @@ async def show(renderer: Renderer, request: web.Request, refusal: Error | None =
         "job.html",
         refusal.http_status if refusal else 200,
         notice=sentence(str(refusal)) if refusal else "",
-        it=standing,
+        it=assessment,
         concerns=status.concerns(view),
         story=list(recent.of_now()),
-        buttons=buttons(source, standing, live, await steps.earlier_jobs_of(source, job)),
+        buttons=buttons(source, assessment, live, await steps.earlier_jobs_of(source, job)),
         live=live,
         output=output,
         excerpt=excerpt,
@@ -68,7 +68,7 @@ async def act(renderer: Renderer, request: web.Request) -> web.Response:
     try:
         given = await api.parameters(request)
         key = given.pop("key", None)
-        answer = await renderer.service.call(request.match_info["verb"], Request(name, given, request[api.BY], key))
+        answer = await renderer.service.call(request.match_info["verb"], VerbRequest(name, given, request[api.BY], key))
     except Error as error:
         if from_script or isinstance(error, NotFound):
             raise

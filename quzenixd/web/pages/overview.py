@@ -22,17 +22,17 @@ def _values(request: web.Request, view: status.Overview) -> dict[str, object]:
     now, concerns, day = view.source.now, status.concerns(view), coming_day(view)
     query, state = request.query.get("q", "").strip(), request.query.get("state", "")
     matching = _matching(view.jobs, query)
-    counts = Counter(each for standing in matching for each in _states(standing))
+    counts = Counter(each for assessment in matching for each in _states(assessment))
     if state in status.CONDITIONS:
-        matching = [standing for standing in matching if state in _states(standing)]
+        matching = [assessment for assessment in matching if state in _states(assessment)]
     else:
         state = ""
     return {
         "view": view,
         "verdict": verdict(view, concerns),
         "concerns": concerns,
-        "troubled": [standing for standing in view.jobs if standing.in_trouble or standing.retrying],
-        "paused": sum(standing.paused for standing in view.jobs),
+        "troubled": [assessment for assessment in view.jobs if assessment.in_trouble or assessment.retrying],
+        "paused": sum(assessment.paused for assessment in view.jobs),
         "nodes": [(node, status.node_condition(node, now)) for node in view.nodes],
         "query": query,
         "state": state,
@@ -43,20 +43,20 @@ def _values(request: web.Request, view: status.Overview) -> dict[str, object]:
     }
 
 
-def _matching(jobs: list[status.Standing], query: str) -> list[status.Standing]:
+def _matching(jobs: list[status.Assessment], query: str) -> list[status.Assessment]:
     """Each word has to be in the name or in the description."""
     for word in set(query.casefold().split()):
         jobs = [each for each in jobs if word in f"{each.name} {each.job.description or ''}".casefold()]
     return jobs
 
 
-def _states(standing: status.Standing) -> set[str]:
+def _states(assessment: status.Assessment) -> set[str]:
     """A failing job can be paused or running as well."""
-    states = {standing.condition}
-    if standing.paused:
+    states = {assessment.condition}
+    if assessment.paused:
         states.add("paused")
-    if standing.running_since:
+    if assessment.running_since:
         states.add("running")
-    if standing.retrying:
+    if assessment.retrying:
         states.add("retrying")
     return states

@@ -1,4 +1,4 @@
-"""What a decision says has happened. The log, the counters, alerts and answers are made from these."""
+"""Domain events say what has happened in a decision. The log, the counters, alerts and answers are made from these."""
 
 from typing import Literal
 
@@ -97,21 +97,21 @@ class IncidentClosed(Struct, frozen=True):
     reason: Reason
 
 
-class IncidentNews(Struct, frozen=True):
+class IncidentNotification(Struct, frozen=True):
     """A person is to be told."""
 
     alert_id: str
-    news: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed"]
+    kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed"]
     incident: Incident
     run_id: str | None = None  # whose end brought it about
     earlier_escalations: int = 0
 
     @property
     def is_the_end(self) -> bool:
-        return self.news in ("recovered", "mended", "closed")
+        return self.kind in ("recovered", "mended", "closed")
 
 
-class LastFailureNews(Struct, frozen=True):
+class LastFailureNotification(Struct, frozen=True):
     """A person is to be told that a run failed after its job was removed or disabled. It opens no incident."""
 
     alert_id: str
@@ -120,7 +120,7 @@ class LastFailureNews(Struct, frozen=True):
     output: str
 
 
-class OutputNews(Struct, frozen=True):
+class OutputNotification(Struct, frozen=True):
     """A person is to be told what a successful run printed."""
 
     alert_id: str
@@ -146,7 +146,7 @@ class SeriesEnded(Struct, frozen=True):
     series: Series
 
 
-class RerunNews(Struct, frozen=True):
+class RerunNotification(Struct, frozen=True):
     """A person is to be told why a series has ended."""
 
     alert_id: str
@@ -168,9 +168,9 @@ class DayEnded(Struct, frozen=True):
     totals: Totals
 
 
-News = IncidentNews | LastFailureNews | OutputNews | RerunNews
+Notification = IncidentNotification | LastFailureNotification | OutputNotification | RerunNotification
 
-Happening = (
+DomainEvent = (
     AttemptFinished
     | LateResult
     | RunFinished
@@ -188,5 +188,5 @@ Happening = (
     | SeriesEnded
     | OneOffPassed
     | DayEnded
-    | News
+    | Notification
 )

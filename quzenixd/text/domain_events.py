@@ -3,7 +3,7 @@
 from datetime import tzinfo
 
 from quzenixd.core.calendar.schedule import Span
-from quzenixd.core.model import happenings
+from quzenixd.core.model import domain_events
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import FOREVER
 from quzenixd.text import reasons, reruns, timing
@@ -14,68 +14,68 @@ _MOST_JOBS_NAMED = 20
 _ACCEPTED = {"manual": "started a run by hand", "start": "started", "retry": "trying again now"}
 
 
-def log_event(happening: happenings.Happening, job: Job) -> LogEvent | None:
+def log_event(domain_event: domain_events.DomainEvent, job: Job) -> LogEvent | None:
     """None for what the log learns in another way."""
     zone = job.timezone
     fields: dict[str, object] = {"job": job.name}
-    match happening:
-        case happenings.AttemptFinished():
-            return _attempt_finished(happening, fields)
-        case happenings.LateResult(run_id, number, outcome):
+    match domain_event:
+        case domain_events.AttemptFinished():
+            return _attempt_finished(domain_event, fields)
+        case domain_events.LateResult(run_id, number, outcome):
             return "warning", "late_result", fields | {"run_id": run_id, "attempt": number, "outcome": outcome}
-        case happenings.RunFinished(run_id, result, attempts, reason):
+        case domain_events.RunFinished(run_id, result, attempts, reason):
             fields |= {"run_id": run_id, "state": result, "attempts": attempts}
             if reason:
                 fields["reason"] = reasons.reason(reason, zone)
             return "error" if result == "failed" else "info", "run_finished", fields
-        case happenings.SlotsPassed(record_id, result, span, why):
+        case domain_events.SlotsPassed(record_id, result, span, why):
             fields |= {"run_id": record_id, "scheduled_at": iso(span.first, zone), "count": span.slots}
             fields["reason"] = reasons.reason(why, zone)
             return "warning" if result == "missed" else "info", f"slot_{result}", fields
-        case happenings.RunAccepted(run_id, _, trigger, by) if by:
+        case domain_events.RunAccepted(run_id, _, trigger, by) if by:
             return "info", "run_requested", fields | {"run_id": run_id, "message": f"{_ACCEPTED[trigger]}, for {by}"}
-        case happenings.SeriesBegun(series):
+        case domain_events.SeriesBegun(series):
             return "info", "rerun_requested", fields | {"by": series.by, "count": series.total}
-        case happenings.SeriesEnded(series):
+        case domain_events.SeriesEnded(series):
             fields |= {"state": series.ending, "message": reruns.ending(series)}
             return "error" if series.ending == "failed" else "info", "rerun_ended", fields
-        case happenings.OneOffPassed(instant):
+        case domain_events.OneOffPassed(instant):
             return "warning", "config_warning", fields | {"warning": timing.one_off_passed(job, instant)}
-        case happenings.JobPaused(pause):
+        case domain_events.JobPaused(pause):
             return (
                 "info",
                 "job_paused",
                 fields | {"by": pause.by, "until": _until(pause.until, zone), "note": pause.note},
             )
-        case happenings.JobResumed(by):
+        case domain_events.JobResumed(by):
             return "info", "job_resumed", fields | {"by": by}
-        case happenings.IncidentAcknowledged(incident_id, by, _, note):
+        case domain_events.IncidentAcknowledged(incident_id, by, _, note):
             return "info", "incident_acknowledged", fields | {"incident": incident_id, "by": by, "note": note}
-        case happenings.IncidentClosed(incident_id, why):
+        case domain_events.IncidentClosed(incident_id, why):
             return "info", "incident_closed", fields | {"incident": incident_id, "reason": reasons.reason(why, zone)}
     return None
 
 
-def answer(happened: list[happenings.Happening], job: Job) -> str:
+def answer(happened: list[domain_events.DomainEvent], job: Job) -> str:
     """To a request that was not refused."""
-    for happening in happened:
-        match happening:
-            case happenings.RunAccepted():
-                return f"{job.name}: {_ACCEPTED[happening.trigger]}"
-            case happenings.StartRepeated():
+    for domain_event in happened:
+        match domain_event:
+            case domain_events.RunAccepted():
+                return f"{job.name}: {_ACCEPTED[domain_event.trigger]}"
+            case domain_events.StartRepeated():
                 return f"{job.name}: this key has started a run already"
-            case happenings.AlreadyMended(slot):
+            case domain_events.AlreadyMended(slot):
                 return f"{job.name}: a rerun has done the slot of {local(slot, job.timezone)}, so it now counts as well"
-            case happenings.SeriesEnded(series):
+            case domain_events.SeriesEnded(series):
                 return f"{job.name}: {reruns.ending(series)}"
-            case happenings.RunsCancelled(count):
+            case domain_events.RunsCancelled(count):
                 return f"{job.name}: cancelled {plural(count, 'run')}"
-            case happenings.IncidentAcknowledged():
-                return f"{job.name}: no reminders until it recovers, for {duration(happening.seconds)} at most"
-            case happenings.JobPaused(pause, until):
+            case domain_events.IncidentAcknowledged():
+                return f"{job.name}: no reminders until it recovers, for {duration(domain_event.seconds)} at most"
+            case domain_events.JobPaused(pause, until):
                 longer = ", since an earlier pause lasts longer" if until > pause.until else ""
                 return f"{job.name}: paused until {_until(until, job.timezone)}{longer}"
-            case happenings.JobResumed():
+            case domain_events.JobResumed():
                 return f"{job.name}: resumed"
     return f"{job.name}: was not paused"  # only `resume` can find nothing to do
 
@@ -112,9 +112,9 @@ def skipped_by_pause(skipped: list[tuple[Job, Span]], now: float) -> str:
     return "\n".join(lines)
 
 
-def _attempt_finished(happening: happenings.AttemptFinished, fields: dict[str, object]) -> LogEvent:
-    attempt = happening.attempt
-    fields["run_id"] = happening.run_id
+def _attempt_finished(domain_event: domain_events.AttemptFinished, fields: dict[str, object]) -> LogEvent:
+    attempt = domain_event.attempt
+    fields["run_id"] = domain_event.run_id
     fields["attempt"] = attempt.number
     fields["outcome"] = attempt.outcome
     fields["duration"] = round(attempt.duration, 3)
@@ -131,8 +131,8 @@ def _attempt_finished(happening: happenings.AttemptFinished, fields: dict[str, o
     if attempt.outcome == "success":
         return "info", "attempt_finished", fields
     fields["cause"] = reasons.cause(attempt.cause)
-    if happening.retry_in is not None:
-        fields["retry_in"] = round(happening.retry_in, 3)
+    if domain_event.retry_in is not None:
+        fields["retry_in"] = round(domain_event.retry_in, 3)
     return "warning", "attempt_finished", fields
 
 

@@ -7,7 +7,7 @@ from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.happenings import IncidentNews, LastFailureNews, News
+from quzenixd.core.model.domain_events import IncidentNotification, LastFailureNotification, Notification
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
@@ -23,7 +23,7 @@ from quzenixd.text.daemon_alerts import Notice
 from quzenixd.text.report import Summary
 
 
-class Notices:
+class Alerter:
     def __init__(
         self,
         role: Role,
@@ -52,19 +52,25 @@ class Notices:
         channels = self._in_force.config.daemon_notify
         return daemon_alerts.compose(notice, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)
 
-    async def add_for_jobs(self, tx: Connection, news: Sequence[tuple[News, Job, Decision]], now: float) -> list[Alert]:
+    async def add_for_jobs(
+        self, tx: Connection, notifications: Sequence[tuple[Notification, Job, Decision]], now: float
+    ) -> list[Alert]:
         """Words and routes what decisions have reported, and puts it into the outbox."""
         config = self._in_force.config
-        ended = [each.incident.id for each, _, _ in news if isinstance(each, IncidentNews) and each.is_the_end]
+        ended = [
+            each.incident.id
+            for each, _, _ in notifications
+            if isinstance(each, IncidentNotification) and each.is_the_end
+        ]
         told = await outbox.told(tx, ended)
 
         added = []
-        for each, job, decision in news:
+        for each, job, decision in notifications:
             alert = alerts.compose(each, job, decision, self.sender, now, config.below(job.name))
             earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
-            if isinstance(each, LastFailureNews):
+            if isinstance(each, LastFailureNotification):
                 alert.channels = channels_of(config, job, decision.state.notify)
-            elif isinstance(each, IncidentNews) and each.news == "closed":
+            elif isinstance(each, IncidentNotification) and each.kind == "closed":
                 alert.channels = tuple(dict.fromkeys(earlier))
             else:
                 also = earlier if alert.ends_incident else []
