@@ -11,6 +11,8 @@ from quzenixd.core.model.keys import keys_of
 from tests.oracle.generators import BRINGS_ALONG, GENERATORS, WINDOWS
 
 _NOT_IN_DEFAULTS = ("schedule", "after", "renamed_from", "enabled")
+# Most faults need one of these in several places at once, so each history has two of them nearly everywhere.
+_ENTANGLED = ("after", "nodes", "skip_during", "quiet_during", "lock", "escalate", "catch_up", "overlap", "retry_on")
 
 
 class Drawing:
@@ -21,6 +23,7 @@ class Drawing:
         self.serial = count(1).__next__
         self.zone = random.choice(["UTC", "UTC", "Europe/Berlin"])
         self.channels, self._jobs, self._removed = {}, {}, {}
+        self._favourites = random.sample(_ENTANGLED, 2)
 
     def config(self):
         self.channels, self._jobs = {}, {}
@@ -32,7 +35,8 @@ class Drawing:
             if name not in keys or name in leave_out:
                 continue
             brought = any(BRINGS_ALONG.get(other) == name for other in drawn)
-            if keys[name].required or brought or self.random.random() < generator.chance * scale:
+            chance = max(generator.chance, 0.85) if name in self._favourites else generator.chance
+            if keys[name].required or brought or self.random.random() < chance * scale:
                 drawn[name] = generator.draw(self)
         return {name: value for name, value in drawn.items() if value is not None}
 
@@ -45,7 +49,7 @@ class Drawing:
     def draw_windows(self):
         windows = {name: [self._period() for _ in range(self.random.choice([1, 1, 2]))] for name in WINDOWS}
         first = windows[WINDOWS[0]][0]
-        if first.keys() == {"from", "to"} and self.random.random() < 0.1:
+        if first.keys() == {"from", "to"} and self.random.random() < 0.25:
             windows[WINDOWS[1]] = [{"from": first["to"], "to": first["from"]}]
         return windows
 

@@ -26,6 +26,7 @@ class Version:
     """A config, from when it took effect."""
 
     at: float
+    wall: float
     text: str
 
 

@@ -223,7 +223,7 @@ class History:
         if world.diary.corrected > world.at and not world.is_behind:
             world.correct_clock()
         elif not world.is_behind:
-            seconds = random.choice([-120, -1200, 900, 5400])
+            seconds = random.choice([-120, -1200, 900, 5400, 86400])
             world.move_clock(seconds, asleep=seconds > 0 and random.random() < 0.5)
 
     def _outage(self):

@@ -3,7 +3,7 @@
 from itertools import combinations, pairwise
 
 from tests.oracle.diary import ELSEWHERE, WRAPPED, clock
-from tests.oracle.times import listed
+from tests.oracle.times import listed, slots
 from tests.oracle.tries import same
 
 
@@ -59,7 +59,16 @@ def _is_a_slot(new, jobs):
     times = [slot.time for job in chain for slot in job.slots]
     times += [each.slot for job in chain for each in job.tries if each.kind == "start" or each.last.node == ELSEWHERE]
     times += [jobs.diary.true_time(each.wall) for job in chain for each in job.typed("start")]
+    times += [time for job in chain for time in _slots_of_a_clock_that_is_behind(job, jobs.diary)]
     return new.kind == "rerun" or any(abs(time - new.slot) < 1 for time in times)
+
+
+def _slots_of_a_clock_that_is_behind(job, diary):
+    """A new schedule counts from what the clock shows, so for a new job those times come for the first time."""
+    added, settings = job.definitions[0]
+    shown = next(diary.true_time(each.wall) for each in diary.versions if each.at == added)
+    found = slots(settings["schedule"], settings["timezone"], shown + diary.ahead, added + diary.ahead)
+    return [time - diary.ahead for time in found]
 
 
 def _keeps_its_key(new):

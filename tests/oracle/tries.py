@@ -134,6 +134,7 @@ def _explain(new, jobs):
     for settings in reversed(job.between(new.slot, process.began)):
         if parent := jobs.parent(settings):
             handed = [each for each in parent.tries if same(each.slot, new.slot) and each.kind != "run"]
+            handed = [each for each in handed if each.last.ended <= process.began]
             new.parent = new.parent or next((each for each in reversed(handed) if each.succeeded), None)
     for command in job.commands:
         if command.answer.get("run_id") == process.run and command.at <= process.began:

@@ -100,7 +100,7 @@ class World(Stage):
         """To every node, one after the other. Raises BadConfig."""
         config = self.read(document)
         self.document, self.config = document, config
-        self.diary.versions.append(Version(self.at, _text(document)))
+        self.diary.versions.append(Version(self.at, self.now, _text(document)))
         for node, daemon in self.daemons.items():
             daemon.engine.reconfigure(replace(config, node=node))
             self.run(0.5)
