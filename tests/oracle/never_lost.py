@@ -77,7 +77,8 @@ def _rerun_offers_what_is_lost(command, jobs):
 def _is_lost(slot, above):
     if slot.excuse not in (None, "overlap", "a cancel") or any(each.succeeded for each in slot.tries):
         return False
-    return all(each.surely_succeeded for job in above for each in job.tries if same(each.slot, slot.time))
+    earlier = [[each for each in job.tries if same(each.slot, slot.time)] for job in above]
+    return all(tries and all(each.surely_succeeded for each in tries) for tries in earlier)
 
 
 def _still_catching_up(job, hidden):

@@ -54,9 +54,10 @@ def _is_overdue(alert, job, jobs):
         if slot.excuse in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
             continue
         has_moved_on = any(
-            slot.due < each.began < recently and each.slot > slot.time and each.counts for each in job.tries
+            slot.due < each.began < recently and each.slot > slot.time and not each.command for each in job.tries
         )
-        if slot.since + grace <= now and not has_moved_on:
+        since = slot.since if slot.started < inf else min(slot.since, slot.time)
+        if since + grace <= now and not has_moved_on:
             return True
     allowed = min(each or grace for each in job.values("warn_after_seconds", -inf, now))
     for each in job.tries:
@@ -136,7 +137,9 @@ def _stories_keep_their_order(job):
 def _quiet_hours_are_kept(job, jobs):
     for message in job.messages:
         channel = jobs.documents[0][1]["channels"][message.channel]
-        own = [listed(each) for each in job.values("quiet_during", message.raised - 1, message.at)]
+        # An attempt ends under the definition that it began with.
+        since = min([message.raised, *(each.began for each in job.tries if each.began <= message.raised <= each.over + 1)])
+        own = [listed(each) for each in job.values("quiet_during", since - 1, message.at)]
         quiet = [jobs.on_the_wall(names + listed(channel.get("quiet_during"))) for names in own]
         if not all(each.covers(message.wall - 1, message.wall) for each in quiet):
             continue

@@ -151,6 +151,8 @@ def _excuse(slot, jobs, diary):
         ahead = [other for other in job.slots if other.due < slot.due and other.excuse != "overlap"]
         if at_work(job).touches(slot.since, slot.taken) or any(slot.taken in in_line(other) for other in ahead):
             return "overlap"
+    if following and slot.parent and following.due in jobs.in_windows(job, "skip_during") & in_line(slot):
+        return "overlap"  # a window held it until the next one took its place
     in_front = [each for each in job.tries if each.counts and (each.command or each.slot < slot.time)]
     if following and any(each.asked < following.since <= each.over + 1 for each in in_front):
         return "overlap"
