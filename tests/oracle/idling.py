@@ -13,8 +13,8 @@ _SECONDS = {
     ("quzenixd.scheduler", "SWEEP_SECONDS"): 3600,
     ("quzenixd.scheduler", "RETRY_SECONDS"): 5,
     ("quzenixd.scheduler.reviews", "LONGEST_SLEEP_SECONDS"): 600,
-    ("quzenixd.scheduler.wrapped_incidents", "LOOK_SECONDS"): 60,
-    ("quzenixd.cli.wrapped_run", "LOOK_SECONDS"): 30,
+    ("quzenixd.scheduler.wrapped_incidents", "POLL_SECONDS"): 60,
+    ("quzenixd.cli.wrapped_run", "POLL_SECONDS"): 30,
 }
 
 

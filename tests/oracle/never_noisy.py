@@ -138,7 +138,9 @@ def _quiet_hours_are_kept(job, jobs):
     for message in job.messages:
         channel = jobs.documents[0][1]["channels"][message.channel]
         # An attempt ends under the definition that it began with.
-        since = min([message.raised, *(each.began for each in job.tries if each.began <= message.raised <= each.over + 1)])
+        since = min(
+            [message.raised, *(each.began for each in job.tries if each.began <= message.raised <= each.over + 1)]
+        )
         own = [listed(each) for each in job.values("quiet_during", since - 1, message.at)]
         quiet = [jobs.on_the_wall(names + listed(channel.get("quiet_during"))) for names in own]
         if not all(each.covers(message.wall - 1, message.wall) for each in quiet):
