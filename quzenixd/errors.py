@@ -12,7 +12,7 @@ _MOST_ALIKE = 3
 
 
 class Error(Exception):
-    """Its text is for the user, and holds no secret."""
+    """An error's text is for the user, and holds no secret."""
 
     exit_code: ClassVar[int] = 1
     http_status: ClassVar[int]
@@ -24,7 +24,7 @@ class UsageError(Error):
 
 
 class Refused(Error):
-    """A request that does not apply. Nothing was changed."""
+    """The request does not apply, and nothing was changed."""
 
     http_status = 409
 
@@ -42,13 +42,13 @@ class Throttled(Error):
 
 
 class Unavailable(Error):
-    """The database did not do it. Whether a commit took effect is unknown."""
+    """The database did not do what was asked. Whether a commit took effect is unknown."""
 
     http_status = 503
 
 
 class Misconfigured(Unavailable):
-    """Waiting will not help: a wrong password, say, or a schema from a later release."""
+    """Waiting will not help: the password is wrong, say, or the schema is from a later release."""
 
     exit_code = os.EX_CONFIG
 
@@ -58,11 +58,11 @@ class StateLost(Unavailable):
 
 
 class NoAnswer(Unavailable):
-    """From the daemon."""
+    """The daemon did not answer."""
 
 
 class Problem(NamedTuple):
-    """What is wrong with a config, and where."""
+    """A problem says what is wrong with a config, and where."""
 
     file: str
     line: int
@@ -91,7 +91,7 @@ class Exposed(BadConfig):
 
 
 class OutOfReach(Exception):
-    """A secret, file or user that is not here. It may well be there for the service."""
+    """A secret, file or user is not here. It may well be there for the service."""
 
     def __init__(self, why: str, value: str | None = None) -> None:
         super().__init__(why)
@@ -99,7 +99,7 @@ class OutOfReach(Exception):
 
 
 class Undelivered(Exception):
-    """A channel did not take a message. `for_good`: it would refuse this one again, but might take others."""
+    """A channel did not take a message. With `for_good` it would refuse this one again, but might take others."""
 
     def __init__(self, reason: str, *, for_good: bool = False, wait: float = 0) -> None:
         super().__init__(reason)
@@ -117,7 +117,7 @@ def reading_input() -> Iterator[None]:
 
 
 def from_answer(kind: str, text: str) -> Error:
-    """The error that the daemon has answered with."""
+    """Returns the error that the daemon has answered with."""
     if kind == BadConfig.__name__:
         error = BadConfig()
         error.args = (text,)

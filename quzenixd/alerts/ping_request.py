@@ -11,7 +11,7 @@ _BODY_SECONDS = 2
 
 
 async def send(network: Network, url: str, proxy: str | None) -> str | None:
-    """Returns what went wrong."""
+    """Requests the URL and returns what went wrong, if anything."""
     from quzenixd.host import bodies, http
     from quzenixd.host.exchange import Exchange
 

@@ -168,7 +168,7 @@ def _with_recorded_times(location: Location, config: "Config") -> "Config":
 
 
 def _check_database(location: Location, config: "Config") -> None:
-    """One that is only down may well be usable."""
+    """Checks that the database can be used. One that is only down may well be usable, so it gets a warning."""
     from quzenixd.cli.record import Record
 
     try:

@@ -16,9 +16,9 @@ _PATIENCE_SECONDS = 5
 
 
 def take_zone(location: Location) -> Surroundings | None:
-    """From here on, a config without `timezone` means to this process what it means to the daemon.
+    """Makes a config without `timezone` mean to this process what it means to the daemon.
 
-    None if no daemon answers.
+    Returns None if no daemon answers.
     """
     with suppress(OSError, NoAnswer, Refused):
         if location.folder.daemon_running():
@@ -31,7 +31,7 @@ def take_zone(location: Location) -> Surroundings | None:
 
 
 def try_config(location: Location, sources: "Sources") -> Tried | None:
-    """Raises BadConfig if the daemon would reject these files. None if it does not answer."""
+    """Raises BadConfig if the daemon would reject these files. Returns None if it does not answer."""
     with suppress(NoAnswer, Refused):
         return Remote(location.folder).act("try-config", None, {"sources": sources.dump().decode()}, Tried)
     return None

@@ -26,7 +26,7 @@ class Location:
 
     @classmethod
     def of(cls, context: click.Context) -> "Location":
-        """The options may stand before the verb or after it."""
+        """Reads the location from the options, which may stand before the verb or after it."""
 
         def given(name: str, variable: str) -> str | None:
             return context.params.get(name) or context.find_root().params.get(name) or os.environ.get(variable)
@@ -37,7 +37,7 @@ class Location:
 
     @property
     def cli_options(self) -> str:
-        """What another command line needs in order to mean this location."""
+        """Returns what another command line needs in order to mean this location."""
         options = [] if self.config == DEFAULT_CONFIG else ["-c", str(self.config)]
         if self.folder.path != StateFolder.for_config(self.config).path:
             options += ["--state-dir", str(self.folder.path)]
@@ -59,9 +59,10 @@ class Location:
         return Location(self.config, personal, self.folder if os.path.exists(self.folder.path) else None)  # noqa: PTH110
 
     def load(self, *, optional: bool, to_act: bool = False) -> "Loaded":
-        """The file or, with a warning, the last good one. `optional`: with neither, no jobs and no channels.
+        """Loads the file or, with a warning, the last good one.
 
-        `to_act`: programs that it names may be started, so root takes only what a root daemon would.
+        With neither, `optional` gives no jobs and no channels. With `to_act`, programs that it names may be started,
+        so root takes only what a root daemon would.
         """
         from quzenixd.config.last_good import load_or_recall
         from quzenixd.config.load import load_nothing

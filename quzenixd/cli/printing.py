@@ -24,7 +24,7 @@ _NARROWEST_LAST_COLUMN = 22
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-    """click drops the colour again if the output is not a terminal."""
+    """Colours the text. click drops the colour again if the output is not a terminal."""
     plain = os.environ.get("NO_COLOR") or not (colour or bold)
     return text if plain else click.style(text, fg=colour, bold=bold or None)
 
@@ -34,7 +34,7 @@ def print_json(document: object) -> None:
 
 
 def paragraph(text: str, *, lead: str = "", colour: str | None = None) -> None:
-    """`lead` begins the first line, and the others are indented to match."""
+    """Prints wrapped text. `lead` begins the first line, and the others are indented to match."""
     for line in printable(text).split("\n"):
         indent = " " * (len(line) - len(line.lstrip(" ")))
         for part in _wrapped(line.strip(), _columns() - len(lead) - len(indent)):
@@ -73,7 +73,7 @@ def instant(text: str) -> float:
 
 
 def moment(text: str | None, zone: str, now: float, *, seconds: bool = False) -> str:
-    """`02:30 CET (in 3 h)`, with the date unless it is today."""
+    """Words a time as `02:30 CET (in 3 h)`, with the date unless it is today."""
     if text is None:
         return "-"
     then = datetime.fromtimestamp(instant(text), ZoneInfo(zone))

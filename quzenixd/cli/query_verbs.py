@@ -150,7 +150,7 @@ def history(
 
 
 def _short_ids(text: str) -> str:
-    """A whole one would be broken over lines, and its start is enough for `output --run`."""
+    """Shortens the ids. A whole one would be broken over lines, and its start is enough for `output --run`."""
     return _UUID.sub(r"\1", text)
 
 

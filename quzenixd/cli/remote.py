@@ -57,7 +57,7 @@ class Remote:
         return text
 
     def _connect(self) -> socket.socket:
-        """A daemon that is just starting has no socket yet."""
+        """Keeps trying to connect for a while, since a daemon that is just starting has no socket yet."""
         deadline = time.monotonic() + min(self._seconds, 15)
         while True:
             connection = socket.socket(socket.AF_UNIX)

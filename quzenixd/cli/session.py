@@ -30,7 +30,7 @@ class Session(Reading, Protocol):
 
 
 class _Reader:
-    """The daemon knows best what is in force; without its answer, the record is read directly."""
+    """A reader asks the daemon, which knows best what is in force. Without its answer, it reads the record directly."""
 
     def __init__(self, location: Location, cleanup: ExitStack) -> None:
         self._location, self._cleanup = location, cleanup
@@ -64,7 +64,11 @@ def read(location: Location, verb: str, job: str | None, given: Mapping[str, str
 
 @contextmanager
 def to_act(location: Location, *jobs: str, running: bool = False, recovering: bool = False) -> Iterator[Session]:
-    """`running`: the verb starts programs that the config names. `recovering`: a dead owner's run is cleared first."""
+    """Yields a session that can act.
+
+    `running` says that the verb starts programs that the config names. With `recovering`, a dead owner's run is cleared
+    first.
+    """
     location = location.or_personal(create=False)
     if location.folder.daemon_running():
         yield Remote(location.folder)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _option(flag: str, key: str, kind: str, metavar: str, meaning: str) -> Callable[[Any], Any]:
-    """Read as the config reads that key."""
+    """Makes an option whose value is read as the config reads that key."""
 
     def read(_: click.Context, __: click.Parameter, text: str | None) -> object:
         from quzenixd.config import values
@@ -84,7 +84,10 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
 
 
 def _config(location: Location) -> "Config":
-    """On a host with no daemon, this is what keeps the last good config: a typo must not stop every crontab line."""
+    """Loads the config.
+
+    On a host with no daemon, this is what keeps the last good one: a typo must not stop every crontab line.
+    """
     from quzenixd.config import last_good
 
     absent = location.config == DEFAULT_CONFIG and not os.access(location.config, os.R_OK)

@@ -29,7 +29,7 @@ def _strictly(sources: Sources, before: Sources | None) -> Loaded:
 
 
 def at_start(path: Path, folder: StateFolder) -> tuple[Loaded, BadConfig | None]:
-    """The file, or else the last good config and what is wrong with the file."""
+    """Returns the file, or else the last good config and what is wrong with the file."""
     before = last_good.sources(folder)
     try:
         return _strictly(Sources(path), before), None

@@ -11,7 +11,7 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 
 
 def weekdays(text: str) -> tuple[int, ...]:
-    """`sun`, `Sunday`, or a range such as `fri-mon`."""
+    """Parses `sun`, `Sunday`, or a range such as `fri-mon`."""
     first, *others = map(_weekday, text.split("-", 1))
     length = (others[0] - first) % 7 if others else 0
     return tuple((first + step) % 7 for step in range(length + 1))
@@ -33,7 +33,7 @@ def day(text: str) -> date:
 
 
 def edge(text: str) -> int | datetime:
-    """Seconds after midnight, or a date and time."""
+    """Parses a period's edge into seconds after midnight, or a date and time."""
     if "-" in text:
         return parse_date_and_time(text) if ":" in text else datetime.combine(day(text), time())
     if clock := re.fullmatch(r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]))?", text.strip()):

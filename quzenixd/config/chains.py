@@ -11,7 +11,10 @@ _MOST_NAMED = 10
 
 
 def problems(parents: Mapping[str, str], names: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    """(job, message). `parents` has each job that follows another, and `names` all jobs."""
+    """Yields a job's name and a message for each fault.
+
+    `parents` has each job that follows another, and `names` all jobs.
+    """
     unknown = [job for job, parent in parents.items() if parent not in names]
     for count, job in enumerate(unknown):
         hint = suggestion(parents[job], names) if count < _MOST_HINTS else ""
@@ -36,7 +39,7 @@ def problems(parents: Mapping[str, str], names: Mapping[str, object]) -> Iterato
 
 
 def _climb(job: str, parents: Mapping[str, str], known: Container[str]) -> tuple[list[str], str]:
-    """The jobs from this one upwards, and the one where that ends: known, with no parent, or met before."""
+    """Returns the jobs from this one upwards, and the one where that ends: known, with no parent, or met before."""
     path: dict[str, None] = {}
     while job in parents and job not in known and job not in path:
         path[job] = None

@@ -19,7 +19,7 @@ _NO_BASH = "a command of several lines needs bash, which is not installed: insta
 
 
 class Commands:
-    """For the jobs of one config."""
+    """This class completes and checks the commands of one config's jobs."""
 
     def __init__(self) -> None:
         self._variables = VariableChecks()
@@ -45,7 +45,7 @@ class Commands:
         return fault
 
     def check(self, job: str, command: Command, layers: Sequence[Layer]) -> None:
-        """With no `job`, this is what `wrap` starts from."""
+        """Checks a command's variables and meaning. With no `job`, the command is what `wrap` starts from."""
         if command.env_file or command.assignments:
             self._variables.check(command, layers, is_for_wrap=not job)
         if layers[-1].reader.wants_changes:
@@ -59,7 +59,10 @@ class Commands:
 
 
 def _in_order(layers: Sequence[Layer]) -> tuple[Assignment, ...]:
-    """A plain value takes the place of its default. One that mentions a name comes after the defaults."""
+    """Orders the variables.
+
+    A plain value takes the place of its default. One that mentions a name comes after the defaults.
+    """
     assignments: list[Assignment] = []
     for layer in layers:
         env = layer.found.get("env", {})

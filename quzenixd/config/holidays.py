@@ -78,7 +78,7 @@ def _days(region: str, category: str, year: int) -> NamedDays:
 
 @cache
 def _calendar(region: str) -> "HolidayBase":
-    """It has no days, and says which regions and categories there are."""
+    """Returns a calendar that has no days, and says which regions and categories there are."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return _look_up(region)

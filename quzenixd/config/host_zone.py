@@ -22,7 +22,7 @@ class HostZone(NamedTuple):
 
 
 def find() -> HostZone:
-    """The one that TZ names, or else the machine's. Raises BadConfig."""
+    """Returns the zone that TZ names, or else the machine's. Raises BadConfig."""
     guess, typed = _guess(), os.environ.get("TZ")
     name = (typed or "").removeprefix(":")
     if typed is None or name == _MACHINE_FILE:
@@ -54,7 +54,7 @@ def _named(name: str) -> ZoneInfo:
 
 
 def _guess() -> ZoneInfo:
-    """tzlocal passes over a TZ that it does not know."""
+    """Asks tzlocal for the host's zone. It passes over a TZ that it does not know."""
     import tzlocal
 
     try:

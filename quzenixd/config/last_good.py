@@ -14,7 +14,7 @@ DAMAGE = (BadConfig, OSError, ValueError, KeyError, TypeError, AttributeError)  
 
 
 def keep(folder: StateFolder, loaded: Loaded) -> None:
-    """The files as typed: references stay references."""
+    """Keeps a copy of the files as typed, so references stay references."""
     rejections.forget(folder)
     copy = loaded.sources.dump()
     if folder.read(FILE_NAME) != copy:
@@ -29,7 +29,7 @@ def recall(folder: StateFolder) -> Loaded | None:
 
 
 def read(folder: StateFolder) -> Loaded | None:
-    """Whoever wrote it, so only to look at."""
+    """Loads the last good config whoever wrote it, so the result is only to be looked at."""
     copy = sources(folder)
     try:
         return load(copy, lenient=True) if copy else None
@@ -46,7 +46,7 @@ def sources(folder: StateFolder) -> Sources | None:
 
 
 def load_or_recall(path: Path, folder: StateFolder, *, roots_only: bool = False) -> tuple[Loaded, BadConfig | None]:
-    """For the verbs that should work while the file is broken.
+    """Loads a config for the verbs that should work while the file is broken.
 
     With no copy, they go by a file that can run although it is refused. Otherwise this raises BadConfig.
     """

@@ -26,7 +26,7 @@ class Origin(NamedTuple):
 
 
 def origin(layers: Sequence[Layer], key: str) -> Origin:
-    """The line that the key's value came from."""
+    """Returns the line that the key's value came from."""
     layer = next((layer for layer in reversed(layers) if key in layer.entries), layers[-1])
     line = layer.entries[key].line if key in layer.entries else layer.line
     return Origin(layer.reader, line, f"{layer.where}.{key}")

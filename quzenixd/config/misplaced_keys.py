@@ -10,7 +10,7 @@ _OF_JOBS = frozenset(name for section in (Job, *KINDS.values()) for name in keys
 
 
 def explain(name: str, where: str) -> str | None:
-    """`where` is the section, and empty at the top of a file."""
+    """Explains an unknown key, if it can. `where` is the section, and empty at the top of a file."""
     for character in name:
         if not character.isprintable():
             what = unicodedata.name(character, "control character").lower()

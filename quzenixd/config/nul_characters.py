@@ -4,7 +4,7 @@ _SAMPLE_BYTES = 200
 
 
 def explain(data: bytes) -> tuple[int, str]:
-    """The line of the first one, and what to do about it."""
+    """Returns the line of the first NUL character, and what to do about it."""
     line = data.count(b"\n", 0, data.find(b"\0")) + 1
     sample = data[:_SAMPLE_BYTES]
     # In UTF-16, every other byte of Latin text is a NUL.

@@ -19,7 +19,10 @@ class OnDisk:
         return self.loaded.sources.differ_from_disk(self.loaded.config.include)
 
     def outdated_secrets(self, job: str | None = None) -> list[str]:
-        """In sentences. With a job, only those that can matter to it."""
+        """Returns a sentence for each changed file of secrets.
+
+        With a job, it names only those that can matter to it.
+        """
         masker, sentences = self.loaded.config.masker, []
         for file in self.loaded.watched_files:
             places = [place for place in file.places if job is None or bears_on(place, job)]

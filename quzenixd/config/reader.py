@@ -48,7 +48,7 @@ Place = tuple[str, str]  # a file, and the path of a key in it
 
 @dataclass(frozen=True)
 class Unknown:
-    """Stands for a value that could not be read. `why` is set if it is only out of reach."""
+    """An Unknown stands for a value that could not be read. `why` is set if it is only out of reach."""
 
     why: str | None = None
     value: str | None = None
@@ -56,7 +56,7 @@ class Unknown:
 
 @dataclass
 class Findings:
-    """What all the files of one config have in common."""
+    """The findings are shared by all the files of one config."""
 
     references: References = field(default_factory=References)
     errors: list[Problem] = field(default_factory=list)
@@ -80,7 +80,10 @@ class Reader:
         self._findings.errors.append(Problem(self.file, line, where, message))
 
     def refuse(self, line: int, where: str, message: str) -> None:
-        """An error that a last good config can have, since the rules or the machine have changed. That one runs on."""
+        """Notes an error that a last good config can have, since the rules or the machine have changed.
+
+        That config runs on.
+        """
         self._findings.refused.append(Problem(self.file, line, where, message))
 
     def changed(self, line: int, where: str, message: str) -> None:
@@ -90,7 +93,7 @@ class Reader:
         self._findings.out_of_reach.append(Problem(self.file, line, where, message))
 
     def entries(self, node: Node | None, where: str) -> Mapping[str, Node]:
-        """An empty section has none."""
+        """Returns a section's entries. An empty section has none."""
         if node and isinstance(node.value, dict):
             return node.value
         if node and not node.null:
@@ -123,7 +126,7 @@ class Reader:
         return found
 
     def _note_reference(self, where: str) -> str | None:
-        """Returns why its value must not be used, if it must not."""
+        """Notes a reference at this key, and returns why its value must not be used, if it must not."""
         self._references.just_used = False
         self._findings.with_references.append((self.file, where))
         return self._findings.unfit.get((self.file, where))
@@ -256,7 +259,7 @@ class Reader:
         return pairs
 
     def _json(self, node: Node, name: str) -> str:
-        """Numbers go out as typed, and what JSON would not read as a number stays text."""
+        """Writes the node as JSON. Numbers go out as typed, and what JSON would not read as a number stays text."""
         if isinstance(node.value, dict):
             pairs = (f"{json.dumps(key)}: {self._json(item, key)}" for key, item in node.value.items())
             return "{" + ", ".join(pairs) + "}"
@@ -330,7 +333,7 @@ def _nearest(name: str, known: tuple[str, ...]) -> str:
 
 
 def settle(found: Mapping[str, Any], keys: Mapping[str, Key]) -> tuple[dict[str, Any], str | None]:
-    """Arguments for a section's class, and why it cannot work here if something is out of reach."""
+    """Returns arguments for a section's class, and why it cannot work here if something is out of reach."""
     arguments: dict[str, Any] = {}
     fault = None
     for name, value in found.items():

@@ -30,7 +30,7 @@ class References:
         self.just_read.clear()
 
     def watch(self, path: Path) -> bytes:
-        """Raises OSError."""
+        """Reads a file and notes it for watching, or raises OSError."""
         data, watched = watched_files.read(path)
         self.watched.setdefault(path, watched)
         return data

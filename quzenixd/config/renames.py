@@ -93,7 +93,7 @@ def is_changed(old: Job, new: Job) -> bool:
 
 
 def differences(old: Mapping[str, Job], new: Mapping[str, Job]) -> Differences:
-    """`old` has been carried over to the new names."""
+    """Compares two sets of jobs. `old` must have been carried over to the new names."""
     return Differences(
         added=[name for name in new if name not in old],
         changed=[name for name, job in new.items() if is_changed(old.get(name, job), job)],

@@ -72,7 +72,7 @@ class VariableChecks:
 
 
 def _read(name: str) -> list[Assignment] | BadLine | None:
-    """None for a file that may be there for the job, though not for this process."""
+    """Parses an env file. Returns None for one that may be there for the job, though not for this process."""
     path = Path(name.removeprefix("-"))
     try:
         if path.is_fifo():  # what is read here would be gone for the job

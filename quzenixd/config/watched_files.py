@@ -17,7 +17,10 @@ class WatchedFile(NamedTuple):
     places: list[str]  # the keys that use it
 
     def has_changed(self) -> bool:
-        """Blocks. A file that was only touched, or written anew with the same text, has not."""
+        """Reads the disk, so it blocks.
+
+        A file that was only touched, or written anew with the same text, has not changed.
+        """
         if self.stamp is None:
             return False
         try:
@@ -27,13 +30,13 @@ class WatchedFile(NamedTuple):
 
 
 def read(path: Path) -> tuple[bytes, WatchedFile]:
-    """Up to one byte more than the limit. The stamp is taken first, so that a change in between is seen."""
+    """Reads up to one byte more than the limit. The stamp is taken first, so that a change in between is seen."""
     before = stamp(path)
     data = files.read(path, MOST_BYTES + 1)
     return data, WatchedFile(path, before, sha256(data).digest(), [])
 
 
 def stamp(path: Path) -> list[int] | None:
-    """What changes with a file's text, and can be seen without the right to read it."""
+    """Returns what changes with a file's text, and can be seen without the right to read it."""
     status = path.stat()
     return [status.st_ino, status.st_size, status.st_mtime_ns] if S_ISREG(status.st_mode) else None

@@ -53,7 +53,7 @@ _SETTINGS = frozenset(("true", "false", "none", "null", "unset", "empty"))
 
 
 def in_value(name: str, value: str) -> set[str]:
-    """What to mask of a variable, a header or a field. No shell reads the value any more."""
+    """Returns what to mask of a variable, a header or a field. No shell reads the value any more."""
     found, meaning = _in_text(value, for_shell=False, name=name), secret_names.meaning(name)
     plain = value.strip()
     if meaning in ("password", "secret") and not _PATH.fullmatch(plain):
@@ -70,7 +70,10 @@ def in_value(name: str, value: str) -> set[str]:
 
 
 def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
-    """The ways in which a job may print it. A program that logs a key of several lines puts a prefix on each."""
+    """Returns the ways in which a job may print the secret.
+
+    A program that logs a key of several lines puts a prefix on each.
+    """
     found = {str(secret), secret.strip(), _as_traced(secret)}
     lines = (secret.replace("\\n", "\n") if _PRIVATE_KEY in secret else secret).splitlines()
     if len(lines) > 1:
@@ -79,17 +82,17 @@ def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
 
 
 def in_text(text: str) -> set[str]:
-    """The secret parts of each URL in the text, and the value in `password=…`, `--password …` and the like."""
+    """Returns the secret parts of each URL in the text, and the value in `password=…`, `--password …` and the like."""
     return _in_text(text, for_shell=False)
 
 
 def in_command(text: str) -> set[str]:
-    """The same for a text that a shell will read, where `$NAME` is no secret."""
+    """Works like `in_text` for a text that a shell will read, where `$NAME` is no secret."""
     return _in_text(text, for_shell=True)
 
 
 def in_form(text: str) -> set[str]:
-    """Of a query or a form: each as typed, as it goes on the wire, and as the server decodes it."""
+    """Returns the secrets of a query or form: each as typed, as it goes on the wire, and as the server decodes it."""
     found: set[str] = set()
     for name, value in _FORM_FIELD.findall(text):
         for form in (value, on_the_wire(value), unquote_plus(value)):
@@ -132,7 +135,7 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
 
 
 def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
-    """Values that the text before them calls secret. Each is its match's last group."""
+    """Finds the values that the text before them calls secret. Each is its match's last group."""
     for sign, pattern in _LABELS:
         if sign in text:
             yield from pattern.finditer(text)
@@ -149,7 +152,7 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
 
 
 def _as_traced(secret: str) -> str:
-    """As `set -x` prints it, inside single quotes."""
+    """Returns the secret as `set -x` prints it, inside single quotes."""
     return secret.replace("'", "'\\''")
 
 

@@ -34,7 +34,7 @@ _ESCAPED = re.compile(r"\\(.?)", re.DOTALL)
 
 
 def parse(data: bytes) -> list[Assignment]:
-    """Raises BadLine."""
+    """Returns an env file's assignments, or raises BadLine."""
     if len(data) > MOST_BYTES:
         raise BadLine(0, "it is larger than 1 MiB")
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -56,7 +56,7 @@ def parse(data: bytes) -> list[Assignment]:
 
 
 def _statement(text: str, at: int, line: int) -> tuple[list[Assignment], int]:
-    """What it assigns, and where the next one starts."""
+    """Returns what the statement assigns, and where the next one starts."""
     if nothing := _NO_ASSIGNMENT.match(text, at):
         return [], nothing.end()
     start = _START.match(text, at)
@@ -73,7 +73,7 @@ def _statement(text: str, at: int, line: int) -> tuple[list[Assignment], int]:
 
 
 def _as_sh(name: str, text: str, at: int, line: int) -> tuple[list[Assignment], int] | None:
-    """None if sh would refuse it, or run something."""
+    """Reads an assignment as sh does. Returns None if sh would refuse it, or run something."""
     began, assignments = at, list[Assignment]()
     while True:
         parts: list[str | Mention] = []
@@ -129,7 +129,7 @@ def _unquoted(piece: str) -> Iterator[str | Mention]:
 
 
 def _unescaped(text: str, escape: re.Pattern[str]) -> Iterator[str | Mention]:
-    """A line that is continued may be so in the middle of a name."""
+    """Resolves the escapes. A line may be continued in the middle of a name."""
     plain, start = [], 0
     for found in escape.finditer(text):
         plain.append(text[start : found.start()])

@@ -36,7 +36,10 @@ _PING = re.compile(r"ping|heartbeat|healthchecks?|hc|push|snitch|cronitor")
 
 @lru_cache(maxsize=1024)
 def meaning(name: str) -> Meaning:
-    """`password`: secret even if it is short. `ping_url`: a URL that may have a key in its path."""
+    """Says what a name tells of its value.
+
+    A `password` is secret even if it is short, and a `ping_url` may have a key in its path.
+    """
     words = [word.lower() for word in _WORD.findall(name)]
     joined = "_".join(words)
     if not words or joined in ("pwd", "oldpwd") or _HARMLESS_KEY.search(joined):

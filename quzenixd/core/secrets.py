@@ -15,7 +15,7 @@ _COST_TO_LOOK_UP_A_BYTE = 700
 
 
 class Secret(str):
-    """Text that is used as it is, and shown only as `shown`."""
+    """A secret is text that is used as it is, and shown only as `shown`."""
 
     shown: str
 
@@ -47,7 +47,7 @@ class Masker:
         return self.split(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
 
     def split(self, data: bytes, *, final: bool, after: bytes = b"") -> tuple[bytes, bytes]:
-        """The masked data, and an end to offer again with the next read: it may begin a secret.
+        """Returns the masked data, and an end to offer again with the next read: it may begin a secret.
 
         `after` is the last byte that the reads before have given, by which a word's middle is told from its start.
         """
@@ -71,7 +71,7 @@ class Masker:
         return masked, data[cut:]
 
     def _split_short(self, data: bytes, first: int, final: bool) -> tuple[bytes, bytes]:
-        """What lies before `first` is only there to be looked at."""
+        """Masks the short secrets. What lies before `first` is only there to be looked at."""
 
         def starts_a_word(at: int) -> bool:
             return at >= first and not (at and data[at - 1 : at + 1].isalnum())
@@ -89,7 +89,7 @@ class Masker:
 
 
 class _Index:
-    """Finds secrets that have at least `shortest` bytes."""
+    """An index finds secrets that have at least `shortest` bytes."""
 
     def __init__(self, secrets: Iterable[str], shortest: int) -> None:
         self.secrets = sorted(secret.encode(errors="surrogateescape") for secret in secrets)
@@ -100,7 +100,10 @@ class _Index:
         self._all = frozenset(self.secrets)
 
     def present(self, data: bytes) -> list[bytes]:
-        """The longest first. By whichever way is cheaper, so that one more secret never costs much more."""
+        """Returns the secrets in the data, the longest first.
+
+        It takes whichever way is cheaper, so that one more secret never costs much more.
+        """
         searching = len(self.secrets) * (_COST_TO_START_A_SEARCH + len(data))
         if searching < _COST_TO_LOOK_UP_A_BYTE * len(data):
             return sorted([secret for secret in self.secrets if secret in data], key=len, reverse=True)
@@ -113,7 +116,7 @@ class _Index:
         return sorted(self._all & candidates, key=len, reverse=True)
 
     def unfinished(self, data: bytes) -> Iterable[int]:
-        """Each place from which the rest of the data is the start of a secret."""
+        """Yields each offset from which the rest of the data is the start of a secret."""
         shortest = self._shortest
         for start in range(max(len(data) - self._longest + 1, 0), len(data)):
             if len(data) - start < shortest or data[start : start + shortest] in self._lengths:
@@ -123,12 +126,15 @@ class _Index:
 
 
 def _across(secret: bytes, data: bytes, cut: int) -> int:
-    """Where the secret starts if the cut goes through it, or else -1."""
+    """Returns where the secret starts if the cut goes through it, or else -1."""
     return data.find(secret, max(cut - len(secret) + 1, 0), cut + len(secret) - 1)
 
 
 def _as_whole_word(secret: bytes) -> re.Pattern[bytes]:
-    """It needs one byte before the word. The secret leads the pattern, since `re` finds a fixed start fastest."""
+    """Returns a pattern that needs one byte before the word.
+
+    The secret leads the pattern, since `re` finds a fixed start fastest.
+    """
     before = rb"[^0-9A-Za-z]" if secret[:1].isalnum() else b"."
     end = rb"(?![0-9A-Za-z])" if secret[-1:].isalnum() else b""
     return re.compile(b"%s(?<=%s.{%d})%s" % (re.escape(secret), before, len(secret), end), re.DOTALL)

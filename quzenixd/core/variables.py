@@ -16,7 +16,7 @@ _MENTION = re.compile(
 
 
 class Mention(NamedTuple):
-    """A name that stands behind `$` in a value."""
+    """A mention is a name that stands behind `$` in a value."""
 
     name: str
     typed: str
@@ -45,7 +45,7 @@ class Assignment(NamedTuple):
 
 
 class BadLine(ValueError):
-    """The problem never quotes a value."""
+    """A line cannot be used. The problem never quotes a value."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}" if line else problem)
@@ -53,7 +53,7 @@ class BadLine(ValueError):
 
 
 class Template(Secret):
-    """A value of `env` that mentions names."""
+    """A template is a value of `env` that mentions names."""
 
     parts: Parts
 
@@ -74,7 +74,7 @@ def split(text: str) -> Iterator[str | Mention]:
 
 
 def read(typed: str, resolve: Callable[[str], str]) -> Secret:
-    """A value of `env`. What `resolve` puts in for a reference is plain text."""
+    """Reads a value of `env`. What `resolve` puts in for a reference is plain text."""
     parts = tuple(resolve(part) if isinstance(part, str) else part for part in split(typed))
     return Secret(parts[0]) if len(parts) == 1 and isinstance(parts[0], str) else Template(parts)
 
@@ -84,7 +84,7 @@ def assignment(name: str, value: str) -> Assignment:
 
 
 def escaped(text: str, names: Container[str]) -> str:
-    """How to write this text under `env` so that it arrives as it is, where `names` are set."""
+    """Returns how to write this text under `env` so that it arrives as it is, where `names` are set."""
     text = re.sub(r"\$(\w+)", lambda found: "$" + found[0] if found[1] in names else found[0], text, flags=re.ASCII)
     return text.replace("${", "$${")
 
@@ -92,7 +92,7 @@ def escaped(text: str, names: Container[str]) -> str:
 def assign(
     assignments: Iterable[Assignment], known: Mapping[str, str], *, unset_is_text: bool = False
 ) -> dict[str, str]:
-    """The new variables. Each value sees `known` and those before it. Raises BadLine."""
+    """Returns the new variables. Each value sees `known` and those before it. Raises BadLine."""
     visible, new = dict(known), {}
     characters = 0
     for each in assignments:

@@ -10,7 +10,7 @@ from quzenixd.host.kept_output import Piece
 
 
 class Listener(NamedTuple):
-    """Hears of what happens during an attempt."""
+    """A listener hears of what happens during an attempt."""
 
     on_process: Callable[[Run, str], None]
     on_stuck: Callable[[Run, tuple[int, ...]], None]  # processes that have outlasted a KILL
@@ -18,18 +18,18 @@ class Listener(NamedTuple):
 
 
 class Action(Protocol):
-    """It has no retries."""
+    """An action makes one attempt, and has no retries."""
 
     @property
     def timeout(self) -> float:
-        """Seconds from now."""
+        """Returns the seconds from now until the attempt times out."""
 
     @property
     def held(self) -> bool:
-        """Whether it would go on without this process."""
+        """Returns whether the attempt would go on without this process."""
 
     async def run(self) -> Attempt:
-        """May be cancelled at any point, and `end` follows then."""
+        """Makes the attempt. It may be cancelled at any point, and `end` follows then."""
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
         """Returns once nothing of the attempt is left running: with its result, if it knows better than `by`."""
@@ -38,10 +38,10 @@ class Action(Protocol):
         """Adds the output to the result, and puts right what else it knows better."""
 
     def recent_output(self, read_to: int | None) -> Piece:
-        """`read_to` is given by a reader who wants all of it."""
+        """Returns the end of the output. `read_to` is given by a reader who wants all of it."""
 
     def release(self) -> None:
-        """The result is on disk."""
+        """Lets go of the attempt, since its result is on disk."""
 
 
 def ended_early(by: EndedBy, timeout: float) -> Attempt:

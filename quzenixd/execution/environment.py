@@ -32,7 +32,7 @@ class CannotStart(Exception):
 
 
 def passes(name: str, patterns: Sequence[str]) -> bool:
-    """Whether a command gets this variable if the daemon has it."""
+    """Returns whether a command gets this variable if the daemon has it."""
     return name in (*patterns, "TZ") or (_matches(name, patterns) and not _matches(name, _SYSTEMDS_OWN))
 
 
@@ -45,7 +45,10 @@ def may_be_missing(name: str, error: OSError) -> bool:
 
 
 def from_files(command: Command, known: Mapping[str, str], user: User | None) -> dict[str, str]:
-    """Blocks. `user` is the job's, if that is another than this process's. Raises CannotStart."""
+    """Reads the env files, which blocks, or raises CannotStart.
+
+    `user` is the job's, if that is another than this process's.
+    """
     from quzenixd.core import env_file
 
     found: dict[str, str] = {}
@@ -62,7 +65,7 @@ def from_files(command: Command, known: Mapping[str, str], user: User | None) ->
 
 
 def from_env(command: Command, known: Mapping[str, str]) -> dict[str, str]:
-    """Of a command that has `assignments`. Raises CannotStart."""
+    """Returns the variables from a command's `assignments`, or raises CannotStart."""
     try:
         return _assign(command.assignments, known, command)
     except BadLine as error:

@@ -21,7 +21,7 @@ from quzenixd.text.formats import iso
 
 
 async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: float) -> Launch:
-    """Raises CannotStart."""
+    """Puts together what a holder needs for the attempt, or raises CannotStart."""
     account = _account(command)
     user: User | None = None
     if account.pw_uid != os.geteuid():
@@ -66,7 +66,7 @@ async def prepare(command: Command, job: Job, run: Run, masker: Masker, now: flo
 
 
 def _words(command: Command) -> tuple[Sequence[str], Mapping[str, str], bool]:
-    """The program and its arguments, the variables that carry a script, and whether it keeps a step log."""
+    """Returns the program and its arguments, the variables that carry a script, and whether it keeps a step log."""
     text = command.command
     if not isinstance(text, str):
         return text, {}, False
@@ -124,7 +124,7 @@ def _marks(job: Job, run: Run) -> dict[str, str]:
 
 
 def _rewind_input() -> None:
-    """For a retry: a file can be read again, and a pipe cannot."""
+    """Rewinds the input for a retry. A file can be read again, and a pipe cannot."""
     with suppress(OSError):
         os.lseek(0, _start_of_input(), os.SEEK_SET)
 

@@ -10,7 +10,7 @@ LINE_BYTES = 4 << 10
 
 
 class LineLog:
-    """Logs the first lines, and then how many more there were."""
+    """A line log takes the first lines, and then how many more there were."""
 
     def __init__(self, log: Callable[..., object], logged_before: int = 0) -> None:
         self._log, self._logged = log, logged_before
@@ -35,7 +35,7 @@ class LineLog:
 
 
 class RecentOutput:
-    """The end of what has come so far. If it is `awaited`, also all that its reader has not had yet."""
+    """This keeps the end of the output so far and, if it is `awaited`, all that its reader has not had yet."""
 
     def __init__(self, *, awaited: bool) -> None:
         self._data = bytearray()

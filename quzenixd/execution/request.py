@@ -64,7 +64,7 @@ class RequestAttempt:
         return attempt
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> None:
-        """The cancellation has closed the connection."""
+        """Does nothing, since the cancellation has closed the connection."""
 
     def complete(self, attempt: Attempt) -> None:
         if self._exchange and self._exchange.sent:
@@ -78,7 +78,7 @@ class RequestAttempt:
         return Piece(0, self._masker.split(bytes(self._body), final=False)[0][:STORED_BYTES])
 
     def release(self) -> None:
-        """Nothing else has the result."""
+        """Does nothing, since nothing else has the result."""
 
     def _prepare(self, own_trust: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run
@@ -151,7 +151,7 @@ def _own_trust(request: Request) -> ssl.SSLContext | None:
 
 @lru_cache(maxsize=64)
 def _tls_context(ca_file: str | None, cert_file: str | None, key_file: str | None, _: object) -> ssl.SSLContext:
-    """Also keyed by the files' times, so that a renewed certificate needs no reload."""
+    """The cache is also keyed by the files' times, so that a renewed certificate needs no reload."""
     context = tls.client_context(ca_file)
     if cert_file:
         context.load_cert_chain(cert_file, key_file, password=b"")  # or OpenSSL would prompt for one

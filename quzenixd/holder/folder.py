@@ -10,7 +10,7 @@ _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
 class Folder:
-    """Its methods raise OSError."""
+    """A Folder works through an open descriptor, and its methods raise OSError."""
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
@@ -56,7 +56,7 @@ class Folder:
         return descriptor
 
     def open_or_create(self, name: str) -> int:
-        """To read and write."""
+        """Opens the file to read and write, and creates it if it is missing."""
         return self.open(name, os.O_RDWR | os.O_CREAT, only_link=True)
 
     def create(self, name: str) -> int:
@@ -75,7 +75,7 @@ class Folder:
             os.close(descriptor)
 
     def write(self, name: str, data: bytes, *, durable: bool = False) -> None:
-        """A reader sees all of it or none. If `durable`, that holds through a power cut too."""
+        """Writes a file so that a reader sees all of it or none. If `durable`, that holds through a power cut too."""
         draft = f"{name}.{os.getpid()}"  # wrapped commands can start together
         try:
             with os.fdopen(self.create(draft), "wb") as file:
@@ -105,7 +105,10 @@ class Folder:
             os.close(descriptor)
 
     def is_reachable(self) -> bool:
-        """Whether a path still leads to it. None does once it is deleted, or its file system is unmounted."""
+        """Returns whether a path still leads to the folder.
+
+        None does once it is deleted, or its file system is unmounted.
+        """
         try:
             path = os.readlink(f"/proc/self/fd/{self.descriptor}")
             return os.path.samestat(os.stat(path), os.fstat(self.descriptor))
@@ -113,7 +116,7 @@ class Folder:
             return error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ESTALE)
 
     def remove_child(self, name: str) -> None:
-        """With its files."""
+        """Removes a subfolder with its files."""
         with suppress(FileNotFoundError):
             with self.child(name) as child:
                 for file in child.names():
@@ -121,7 +124,7 @@ class Folder:
             os.rmdir(name, dir_fd=self.descriptor)
 
     def _is_anothers(self) -> bool:
-        """Whether root is working in another user's folder."""
+        """Returns whether root is working in another user's folder."""
         return os.geteuid() == 0 and os.fstat(self.descriptor).st_uid != 0
 
     def _give_to_owner(self, name: str) -> None:
@@ -135,14 +138,17 @@ class Folder:
             os.close(descriptor)
 
     def _give_file_to_owner(self, descriptor: int) -> None:
-        """It goes by descriptor, so that nobody can swap in a link to another file meanwhile."""
+        """Changes the owner by descriptor, so that nobody can swap in a link to another file meanwhile."""
         if os.fstat(descriptor).st_nlink == 1 or os.path.isdir(f"/proc/self/fd/{descriptor}"):
             folder = os.fstat(self.descriptor)
             os.fchown(descriptor, folder.st_uid, folder.st_gid)
 
 
 def replace_durably(draft: _Path, target: _Path, folder: int | None = None) -> None:
-    """A power cut leaves the one or the other, whole. Relative paths start at the descriptor `folder`."""
+    """Replaces the target so that a power cut leaves the old file or the new, whole.
+
+    Relative paths start at the descriptor `folder`.
+    """
     _flush(draft, folder)
     os.rename(draft, target, src_dir_fd=folder, dst_dir_fd=folder)
     with suppress(PermissionError):  # a folder that takes files, and may not be read

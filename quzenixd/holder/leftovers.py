@@ -35,7 +35,7 @@ class Leftovers:
         self._poller.close(pipe)
 
     def _pass_to_a_child(self) -> None:
-        """The limit of open files is for each process, so a child has room for them."""
+        """Passes the pipes to a child, which has room for them since the limit of open files is for each process."""
         try:
             is_child = os.fork() == 0
         except OSError:
@@ -49,7 +49,7 @@ class Leftovers:
             self._close(pipe)
 
     def _read_to_the_end(self) -> None:
-        """In the child, which must keep neither the holder's lock nor its socket."""
+        """Drains the pipes in the child, which must keep neither the holder's lock nor its socket."""
         signal.set_wakeup_fd(-1)
         for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - self.pipes:
             with suppress(OSError):  # the listing's own is closed already

@@ -25,7 +25,7 @@ class Output:
         return self.read_to is not None and self.size - self.read_to > _READER_MAY_LAG_BYTES
 
     def write(self, data: bytes, *, final: bool = False) -> bytes:
-        """Returns what to pass on."""
+        """Masks and keeps the data, and returns what to pass on."""
         masked, self._unmasked = self._masker.split(self._unmasked + data, final=final, after=self.tail[-1:])
         if self.size + len(masked) > TAIL_BYTES:
             self.use_files()
@@ -43,11 +43,11 @@ class Output:
         return masked if self.passing_on else b""
 
     def write_rest(self) -> bytes:
-        """What was held back in case it began a secret."""
+        """Writes what was held back in case it began a secret."""
         return self.write(b"", final=True) if self._unmasked else b""
 
     def use_files(self) -> None:
-        """Until then the tail is all of the output."""
+        """Starts to keep the output in files. Until then the tail is all of it."""
         if not self._in_files:
             self._in_files = True
             self._files.write(0, self.tail)

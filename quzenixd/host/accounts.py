@@ -8,7 +8,7 @@ _NO_USER = 2**32 - 1  # to the kernel this means "stay who you are"
 
 
 def find(user: str) -> pwd.struct_passwd:
-    """By name, or else by number. Raises KeyError.
+    """Finds a user by name, or else by number, or raises KeyError.
 
     A number needs no entry, as in a container. Its group is then nogroup, so that it gains no other user's files.
     """

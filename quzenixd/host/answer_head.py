@@ -19,7 +19,7 @@ _NOT_HTTP = b"?\r\n\r\n"
 
 
 class HeadFilter(asyncio.Protocol):
-    """Stands in for a connection's protocol during one answer."""
+    """The filter stands in for a connection's protocol during one answer."""
 
     def __init__(self, transport: asyncio.BaseTransport, behind: asyncio.Protocol, on_lost: Callable[[], None]) -> None:
         self._behind, self._on_lost = behind, on_lost

@@ -16,7 +16,7 @@ _BARE = -zlib.MAX_WBITS  # which some servers mean by deflate
 
 
 async def pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
-    """Each of a bounded size. What is wrongly said to be compressed comes as it is."""
+    """Yields the body in pieces of a bounded size. What is wrongly said to be compressed comes as it is."""
     encoding = response.headers.get("Content-Encoding", "").lower()
     inflater = _Inflater(may_be_bare=encoding == "deflate") if encoding in ("gzip", "x-gzip", "deflate") else None
     while chunk := await response.content.readany():
@@ -29,7 +29,10 @@ async def pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None
 
 
 async def start(response: aiohttp.ClientResponse, most: int, seconds: float) -> bytes:
-    """What comes of it in time. For a caller to whom the status is the answer, and the body only a remark."""
+    """Returns what comes of the body in time.
+
+    It serves a caller to whom the status is the answer, and the body only a remark.
+    """
     found = b""
     with suppress(*FAILURES):
         async with asyncio.timeout(seconds), aclosing(pieces(response)) as body:

@@ -11,13 +11,13 @@ class Clock:
         return time.time() if self._offset is None else self.steady() + self._offset
 
     def steady(self) -> float:
-        """Never set, and goes on while the machine is suspended."""
+        """Reads a clock that is never set, and goes on while the machine is suspended."""
         return time.clock_gettime(time.CLOCK_BOOTTIME)
 
     def block(self, seconds: float) -> None:
-        """For the last instant before a slot, since the event loop's timers are up to a millisecond late."""
+        """Sleeps through the last instant before a slot, since the event loop's timers are up to a millisecond late."""
         time.sleep(seconds)
 
     def follow(self, reference: float) -> None:
-        """From here on, keep the time of a clock that has just read `reference`."""
+        """From here on, this keeps the time of a clock that has just read `reference`."""
         self._offset = reference - self.steady()

@@ -16,7 +16,7 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 def read(path: Path, most: int) -> bytes:
-    """Up to `most` bytes."""
+    """Reads up to `most` bytes."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     try:
         deadline = time.monotonic() + _PIPE_SECONDS
@@ -46,7 +46,7 @@ def _wait_for_more(descriptor: int, deadline: float) -> None:
 
 
 def matching(pattern: str, folder: Path) -> list[Path]:
-    """The files that a glob names. Unlike `glob`, it raises OSError for a folder that it cannot look into."""
+    """Returns the files that a glob names. Unlike `glob`, it raises OSError for a folder that it cannot look into."""
     parts = (folder / pattern).parts
     literal = len(parts) - len(Path(pattern).parts)  # the config's own folder may have a `[` in its name
     while literal < len(parts) and not _WILDCARD.search(parts[literal]):
@@ -100,14 +100,14 @@ def _is_folder(path: Path) -> bool:
 
 
 def others_can_write(status: os.stat_result) -> bool:
-    """Anyone but root. In a sticky folder they can replace only their own files."""
+    """Returns whether anyone but root can write it. In a sticky folder they can replace only their own files."""
     sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
     open_to_others = status.st_mode & (stat.S_IWOTH | (stat.S_IWGRP if status.st_gid else 0))
     return status.st_uid != 0 or bool(open_to_others and not sticky)
 
 
 def replaceable_by_others(path: Path) -> bool:
-    """Whether anyone but root can change what an absolute path leads to, through any folder or link on the way."""
+    """Returns whether anyone but root can change what an absolute path leads to, through any folder or link."""
     here, left, links = Path("/"), list(path.parts[1:]), 0
     while left:
         step = Path(os.path.normpath(here / left.pop(0)))

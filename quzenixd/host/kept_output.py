@@ -12,7 +12,7 @@ _BLOCK_BYTES = 1 << 18
 
 
 class Piece(NamedTuple):
-    """A stretch of an output."""
+    """A piece is a stretch of an output."""
 
     offset: int
     data: bytes
@@ -45,7 +45,7 @@ class OutputFolder:
         return b""
 
     def remove(self, name: str) -> None:
-        """The next count takes it out of the budget."""
+        """Removes an output. The next count takes it out of the budget."""
         with suppress(OSError), self._folder() as outputs:
             outputs.remove_child(name)
 
@@ -56,7 +56,7 @@ class OutputFolder:
 
 
 class KeptOutput:
-    """All that there is of one attempt's output: its files, and what is in memory or in the database."""
+    """This joins all that there is of one attempt's output: its files, and what is in memory or in the database."""
 
     def __init__(self, folder: OutputFolder, name: str, pieces: Sequence[Piece] = ()) -> None:
         self._folder, self._name = folder, name
@@ -65,7 +65,7 @@ class KeptOutput:
         self.end = max((part.end for part in self._parts), default=0)
 
     def read(self, offset: int, most: int) -> Piece:
-        """What there is from `offset` on, up to the next gap. It starts later if there is a gap there."""
+        """Returns what there is from `offset` on, up to the next gap. It starts later if there is a gap there."""
         piece = self._read_one_part(offset, most)
         while piece.data and len(piece.data) < most:
             following = self._read_one_part(piece.end, most - len(piece.data))
@@ -82,7 +82,7 @@ class KeptOutput:
         return Piece(offset, b"")
 
     def read_back(self, end: int, most: int) -> Piece:
-        """Up to `most` bytes that end at `end`, with no gap in them."""
+        """Returns up to `most` bytes that end at `end`, with no gap in them."""
         data = b""
         while len(data) < most and (part := self._part_before(end)):
             start = max(part.offset, end - (most - len(data)))
@@ -93,11 +93,11 @@ class KeptOutput:
         return Piece(end, data)
 
     def last_end(self, offset: int) -> int:
-        """`offset` itself, or the start of the gap that it is in."""
+        """Returns `offset` itself, or the start of the gap that it is in."""
         return max((min(part.end, offset) for part in self._parts if part.offset < offset), default=0)
 
     def start_of_last_lines(self, count: int) -> int:
-        """Where the last `count` lines start. If they reach back into a gap, where that starts."""
+        """Returns where the last `count` lines start or, if they reach back into a gap, where that starts."""
         if not count:
             return self.end
         end = self.end - 1  # the last newline ends a line, and starts none

@@ -20,7 +20,7 @@ class Network:
 
     @cached_property
     def fresh(self) -> "aiohttp.ClientSession":
-        """A new connection for each request."""
+        """Returns a session that makes a new connection for each request."""
         return self._session(reuse=False)
 
     async def close(self) -> None:

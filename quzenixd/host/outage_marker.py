@@ -18,7 +18,7 @@ class OutageMarker:
         self.claimed = False
 
     def claim(self) -> bool:
-        """Whether this call is the one to tell. If that cannot be noted it is, since silence would be worse."""
+        """Returns whether this call is the one to tell. If that cannot be noted it is, since silence would be worse."""
         with suppress(OSError):
             existed = (self._folder.path / self._name).exists()
             with os.fdopen(self._folder.open(self._name), "rb") as file:

@@ -9,7 +9,7 @@ from quzenixd.host.state_folder import DEFAULT_FOLDER, StateFolder
 
 
 def as_typed(arguments: str, folder: StateFolder) -> str:
-    """A command line that works from any folder."""
+    """Returns a command line that works from any folder."""
     ours, on_path = Path(sys.executable).with_name("quzenixd"), shutil.which("quzenixd")
     if not ours.exists():
         program = shlex.join([sys.executable, "-m", "quzenixd"])

@@ -31,7 +31,7 @@ def _reap(pid: int) -> None:
 
 
 def execute_anew() -> None:
-    """By the name that started it, which an upgrade may have pointed at a new release."""
+    """Executes the program by the name that started it, which an upgrade may have pointed at a new release."""
     script = Path(sys.argv[0])
     if script.suffix != ".py" and os.access(script, os.X_OK):
         os.execv(script, sys.argv)

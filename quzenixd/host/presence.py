@@ -29,7 +29,7 @@ class Presence:
             os.pwrite(self._descriptor, _STAMP.pack(time.monotonic()), 0)
 
     def silence(self, owner: str) -> float | None:
-        """Seconds since the owner renewed: infinite if it is dead, None if it left no trace here."""
+        """Returns the seconds since the owner renewed: infinite if it is dead, None if it left no trace here."""
         try:
             descriptor = self._folder.open(f"owner-{owner}", os.O_RDONLY)
         except FileNotFoundError:

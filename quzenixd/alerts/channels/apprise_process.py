@@ -20,7 +20,7 @@ _ANSWER_SECONDS = 30  # Apprise's own 4 s would send a slow service each alert a
 
 
 def send(url: str, message: Message) -> str | None:
-    """Returns what went wrong."""
+    """Sends the message and returns what went wrong, if anything."""
     services = apprise.Apprise(url)
     service: Any = services[0]
     if "rto=" not in url:
@@ -53,7 +53,10 @@ def _kind(message: Message) -> apprise.NotifyType:
 
 
 def _name_the_page(service: Any, message: Message) -> None:
-    """A key in the URL stands: its owner wants one page for everything."""
+    """Gives the service the key of the message's page.
+
+    A key in the URL stands: its owner wants one page for everything.
+    """
     if isinstance(service, pagerduty.NotifyPagerDuty):
         service.dedup = service.dedup or message.page
         service.action = pagerduty.PagerDutyAction.RESOLVE if message.resolves else pagerduty.PagerDutyAction.TRIGGER
@@ -64,7 +67,10 @@ def _name_the_page(service: Any, message: Message) -> None:
 
 
 def _close_by_alias(service: Any, message: Message) -> bool:
-    """The plugin closes only what it remembers having opened, and this process has opened nothing."""
+    """Closes the page by its alias.
+
+    The plugin closes only what it remembers having opened, and this process has opened nothing.
+    """
     addresses = opsgenie.OPSGENIE_API_LOOKUP if isinstance(service, opsgenie.NotifyOpsgenie) else jira.JIRA_API_LOOKUP
     url = f"{addresses[service.region_name]}/{quote(service.alias, safe='')}/close"
     note = {"source": "quzenixd", "note": message.text_within(_MOST_BYTES)}
@@ -72,7 +78,10 @@ def _close_by_alias(service: Any, message: Message) -> bool:
 
 
 def _fitted(service: Any, message: Message) -> tuple[str, str]:
-    """In bytes and with its markup, which is never less than what a service counts."""
+    """Fits the title and text to the service.
+
+    It counts bytes with markup, which is never less than a service counts.
+    """
     text_format = service.resolve_format(apprise.NotifyFormat.TEXT)
 
     def size(text: str) -> int:

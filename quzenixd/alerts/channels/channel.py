@@ -12,7 +12,7 @@ from quzenixd.text.messages import Message
 
 
 class Sent(NamedTuple):
-    """A mail can go out to some of its recipients only."""
+    """A send's result names who did not get it, since a mail can go out to some of its recipients only."""
 
     refused: str | None = None  # those who will never get it, and why
     put_off: Mapping[str, str] = {}  # those to try again, and why
@@ -25,7 +25,7 @@ class Sent(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Channel(ABC):
-    """Sends one message. Retrying, pacing and remembering are the outbox's work."""
+    """A channel sends one message. Retrying, pacing and remembering are the outbox's work."""
 
     longest_send_seconds: ClassVar[float] = 90
 
@@ -41,7 +41,7 @@ class Channel(ABC):
 
     @property
     def recipients(self) -> Sequence[str]:
-        """If they can take or refuse a message one by one."""
+        """Returns the recipients, if they can take or refuse a message one by one."""
         return ()
 
     def only_to(self, recipients: Sequence[str]) -> Self:

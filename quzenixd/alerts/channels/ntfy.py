@@ -50,7 +50,7 @@ class Ntfy(Channel):
         await post(root, document, self._authorization(), self.proxy, secret=topic)
 
     def _address(self) -> tuple[str, str]:
-        """JSON goes to the server's root: on the topic's own address it would be shown raw."""
+        """Returns the server's root and the topic. JSON sent to the topic's own address would be shown raw."""
         parts = urlsplit(self.url)
         base, _, topic = parts.path.rstrip("/").rpartition("/")
         return parts._replace(path=f"{base}/").geturl(), topic

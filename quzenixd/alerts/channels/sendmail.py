@@ -33,7 +33,7 @@ class Sendmail(Mail):
         return None
 
     async def _hand_over(self, message: Message, recipients: list[str]) -> tuple[int | None, str]:
-        """The mailer's exit code, and what it means."""
+        """Gives the mail to the mailer, and returns its exit code and what that means."""
         import asyncio
 
         sender = ["-f", parseaddr(self.from_)[1]] if self.from_ else []
@@ -59,7 +59,7 @@ class Sendmail(Mail):
 
 
 def _file_in_memory() -> int:
-    """From the C library, since some builds of Python lack os.memfd_create."""
+    """Opens a file in memory through the C library, since some builds of Python lack os.memfd_create."""
     import ctypes
 
     descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"sendmail", _CLOSE_ON_EXEC)

@@ -24,7 +24,10 @@ class Slack(Channel):
         service = self.service or _service_of(self.url)
 
         def inert(text: str) -> str:
-            """No mention, link or way out of the code block. Only Slack reads `&lt;` there as `<`."""
+            """Leaves no mention, link or way out of the code block in the text.
+
+            Only Slack reads `&lt;` there as `<`.
+            """
             text = escape(text, quote=False) if service == "slack" else without_mentions(text)
             return text.replace("```", "'''")
 
@@ -42,5 +45,5 @@ def _service_of(url: str) -> str:
 
 
 def _size(text: str) -> int:
-    """In UTF-16, where an emoji counts twice."""
+    """Measures the text in UTF-16, where an emoji counts twice."""
     return len(text.encode("utf-16-le")) // 2

@@ -104,7 +104,10 @@ class Smtp(Mail):
 
 
 def _is_final(code: int) -> bool:
-    """Of the answer to a recipient. RFC 5321 has clients take a 552 there for "too many at once"."""
+    """Returns whether the answer to a recipient is final.
+
+    RFC 5321 has clients take a 552 there for "too many at once".
+    """
     return code >= 500 and code != 552
 
 

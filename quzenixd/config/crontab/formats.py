@@ -39,7 +39,7 @@ def refuse_sixth_field(after_the_fifth: str) -> None:
 
 
 def split_user(rest: str) -> tuple[str, str]:
-    """Of a system crontab's line."""
+    """Splits what follows the times in a system crontab's line into the user and the command."""
     user, *command = rest.split(maxsplit=1)
     if not command or not _USER.fullmatch(user) or (programs.is_well_known(user) and not _is_user(user)):
         raise ValueError("a system crontab has a user before the command. If this one has none, leave out --system")
@@ -60,7 +60,10 @@ def _starts_with_a_user(command: str, path: str) -> Odds:
 
 
 def odds_of_a_user(entries: Sequence[tuple[str, str]]) -> list[Odds]:
-    """For each command with its PATH. A word that may be a user on one line may be one on the others too."""
+    """Judges whether each command, given with its PATH, starts with a user.
+
+    A word that may be a user on one line may be one on the others too.
+    """
     odds = [_starts_with_a_user(command, path) for command, path in entries]
     firsts = [command.split()[0] for command, _ in entries]
     suspects = {first: each for first, each in zip(firsts, odds, strict=True) if each != "no"}
@@ -68,7 +71,7 @@ def odds_of_a_user(entries: Sequence[tuple[str, str]]) -> list[Odds]:
 
 
 def has_user_column(odds: Sequence[Odds]) -> bool:
-    """Whether its lines are so alike that each `perhaps` is a user."""
+    """Returns whether the crontab's lines are so alike that each `perhaps` is a user."""
     alike = sum(each != "no" for each in odds)
     return "yes" in odds or (alike > 1 and alike * 2 > len(odds))
 

@@ -20,7 +20,7 @@ class Times:
 
 
 def read_times(text: str, zone: ZoneInfo) -> Times:
-    """Raises ValueError."""
+    """Reads the times of a crontab's line, or raises ValueError."""
     if text.lower().startswith(_NOT_CRONS):
         raise ValueError(f"cron has no {text}: add this job to the config by hand")
     if len(text) > _LONGEST:

@@ -38,7 +38,7 @@ FIELDS = (
 
 
 def normal_form(text: str, job: str) -> str:
-    """The five fields with numbers for names and for `H`. Its own normal form."""
+    """Returns the five fields with numbers for names and for `H`. The result is its own normal form."""
     text = text.lower()
     if text.startswith("@") and text not in _ALIASES:
         raise ValueError(f"the @ words are {', '.join(_ALIASES)}, @reboot, @manual, @at and @every, as in @every 90s")
@@ -58,7 +58,7 @@ def normal_form(text: str, job: str) -> str:
 
 
 def with_numbers(term: str, position: int) -> str:
-    """In place of the names of months and days, which are in lower case."""
+    """Puts numbers in place of the names of months and days, which are in lower case."""
     field = FIELDS[position]
     for number, word in enumerate(field.words.split(), field.low):
         term = re.sub(rf"{word}|{word[:3]}", str(number), term)
@@ -66,7 +66,7 @@ def with_numbers(term: str, position: int) -> str:
 
 
 def hashed_for_random(term: str, position: int) -> str | None:
-    """What takes the place of cronie's `0~30`."""
+    """Returns the `H` term that takes the place of cronie's `0~30`."""
     ends = re.fullmatch(r"([0-9]{0,9})~([0-9]{0,9})(/[0-9]{1,9})?", term)
     if ends is None:
         return None

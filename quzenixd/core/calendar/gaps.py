@@ -14,7 +14,7 @@ _PROBED_SECONDS = 32 * DAY
 
 @lru_cache(maxsize=256)  # many jobs share a schedule
 def longest_span(schedule: Schedule, windows: Windows | None, steps: int, now: float) -> float | None:
-    """The longest time from one of the coming slots to the slot `steps` later. None if there are too few slots."""
+    """Returns the longest time from a coming slot to the slot `steps` later, or None if there are too few slots."""
     walked = min(steps, _MOST_WALKED)
     coming = list(islice(slots_outside(windows, schedule, now), _STARTS_TRIED + walked))
     if len(coming) <= walked:

@@ -16,5 +16,5 @@ class Holidays:
     left_out: Callable[[int], Mapping[str, NamedDays]] = field(compare=False, repr=False)  # by category
 
     def unknown_year(self, today: date) -> int | None:
-        """The year without dates that has begun, or begins within the time of notice."""
+        """Returns the year without dates that has begun, or begins within the time of notice."""
         return next((year for year in (today.year, (today + NOTICE).year) if not self.of_year(year)), None)

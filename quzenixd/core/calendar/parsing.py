@@ -28,7 +28,7 @@ _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `90`, `90s`, `5m` or `1h30m`."""
+    """Returns the seconds in `90`, `90s`, `5m` or `1h30m`."""
     text = text.strip().lower()
     if re.fullmatch(_NUMBER, text):
         text += "s"
@@ -42,7 +42,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_time(text: str, zone: tzinfo, now: float) -> float:
-    """An ISO 8601 time, or a time of day, meaning the latest one that has passed."""
+    """Parses an ISO 8601 time, or a time of day, meaning the latest one that has passed."""
     text = text.strip()
     try:
         if clock := re.fullmatch(r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?", text):
@@ -61,7 +61,7 @@ def parse_time(text: str, zone: tzinfo, now: float) -> float:
 
 
 def parse_since(text: str, zone: tzinfo, now: float) -> float:
-    """A time as `parse_time` takes it, or how long ago, such as `7d`."""
+    """Parses a time as `parse_time` takes it, or how long ago, such as `7d`."""
     if text.strip().isalpha():
         raise ValueError("write how long ago, such as 2h or 7d, or a time, such as 02:30 or 2027-01-31")
     if re.fullmatch(r"[0-9. a-z]*[a-z]", text.strip().lower()):
@@ -70,7 +70,7 @@ def parse_since(text: str, zone: tzinfo, now: float) -> float:
 
 
 def parse_until(text: str, zone: tzinfo, now: float) -> float:
-    """As `parse_time`, but a time of day means the next one."""
+    """Parses like `parse_time`, but a time of day means the next one."""
     instant = parse_time(text, zone, now)
     if instant <= now and "-" not in text:
         return (datetime.fromtimestamp(instant, zone) + timedelta(days=1)).timestamp()
@@ -82,7 +82,7 @@ def is_pattern(name: str) -> bool:
 
 
 def parse_date_and_time(text: str) -> datetime:
-    """`2027-03-06 03:00`, with optional seconds and offset."""
+    """Parses `2027-03-06 03:00`, with optional seconds and offset."""
     mistake = ValueError("write a date that exists and a time, such as 2027-03-06 03:00")
     form = r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:T|\s+)([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2})?(?:Z|[-+][0-9:]{2,5})?)"
     typed = re.fullmatch(form, text.strip())
@@ -98,7 +98,7 @@ def parse_date_and_time(text: str) -> datetime:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """`; did you mean X?`, or nothing if no known word is near."""
+    """Returns `; did you mean X?`, or nothing if no known word is near."""
     folded = {name.casefold(): name for name in known}
     word = word[:100].casefold()
     near = [name for name in folded if name.startswith(word + "_")]
@@ -107,7 +107,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def parse_name(text: str) -> str:
-    """A job's, channel's or lock's name, in one Unicode form however it was typed."""
+    """Returns a job's, channel's or lock's name, in one Unicode form however it was typed."""
     if _PLAIN_NAME.fullmatch(text):
         return text
     name = unicodedata.normalize("NFC", text)
@@ -118,6 +118,6 @@ def parse_name(text: str) -> str:
 
 
 def slug(name: str) -> str:
-    """With only what Healthchecks allows: a to z, digits, `-` and `_`."""
+    """Returns the name with only what Healthchecks allows: a to z, digits, `-` and `_`."""
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
     return re.sub(r"[^a-z0-9_-]+", "-", unaccented).strip("-")

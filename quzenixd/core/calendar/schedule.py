@@ -29,7 +29,7 @@ class NeverFires(ValueError):
 
 
 class Span(NamedTuple):
-    """Consecutive slots."""
+    """A span is a series of consecutive slots."""
 
     slots: int
     first: float
@@ -66,14 +66,14 @@ class Schedule(ABC):
         return self.text.removeprefix(AFTER) if self.text.startswith(AFTER) else None
 
     def is_over(self, instant: float) -> bool:
-        """Whether it has only one-offs, and none after `instant`."""
+        """Returns whether the schedule has only one-offs, and none after `instant`."""
         return all(isinstance(part, Once) and part.instant <= instant for part in self.parts)
 
     @abstractmethod
     def next_after(self, instant: float) -> float | None: ...
 
     def between(self, after: float, until: float) -> Span | None:
-        """The slots in (after, until], in bounded time however long that is."""
+        """Returns the slots in (after, until], in bounded time however long that is."""
         first = self.next_after(after)
         if first is None or first > until:
             return None
@@ -90,7 +90,10 @@ class Schedule(ABC):
 
 
 class Never(Schedule):
-    """No slots by the clock: `@reboot`, `@manual`, a job that follows another, and a wrapped command."""
+    """This schedule has no slots by the clock.
+
+    It serves `@reboot`, `@manual`, a job that follows another, and a wrapped command.
+    """
 
     def next_after(self, instant: float) -> float | None:
         return None
@@ -109,7 +112,7 @@ class Once(Never):
 
 @dataclass(frozen=True, eq=False)
 class Several(Schedule):
-    """An instant that two of them share is one slot."""
+    """This schedule joins several. An instant that two of them share is one slot."""
 
     schedules: tuple[Schedule, ...]
 
@@ -147,7 +150,7 @@ class Every(Schedule):
         return Span(last - self._index(first) + 1, first, last * self.milliseconds / 1000)
 
     def _index(self, instant: float) -> int:
-        """Of the latest slot at or before `instant`, whichever way the floats round."""
+        """Returns the index of the latest slot at or before `instant`, whichever way the floats round."""
         index = round(instant * 1000) // self.milliseconds
         return index if index * self.milliseconds / 1000 <= instant else index - 1
 
@@ -196,7 +199,7 @@ class Cron(Schedule):
 
 @lru_cache(maxsize=50_000)
 def _first_day_from(schedule: Cron, start: date) -> tuple[Sequence[float], date | None]:
-    """The slots of the first matching day from `start` on, and the day after that one."""
+    """Returns the slots of the first matching day from `start` on, and the day after that one."""
     minute, hour, calendar = schedule.text.split(maxsplit=2)
     day = _matching_day(calendar, start)
     if day is None:
@@ -208,12 +211,12 @@ def _first_day_from(schedule: Cron, start: date) -> tuple[Sequence[float], date 
 
 
 def first_instant(moment: datetime, zone: ZoneInfo) -> float:
-    """At which the zone's clock reads this or has passed it, unless the moment has an offset of its own."""
+    """Returns when the zone's clock first reads the moment or has passed it, unless that has an offset of its own."""
     return _instants(moment if moment.tzinfo else moment.replace(tzinfo=zone), fixed_time=True)[0]
 
 
 def _instants(wall: datetime, fixed_time: bool) -> tuple[float, ...]:
-    """Debian's rule: a fixed time fires exactly once, and any other follows the clock as it reads."""
+    """Applies Debian's rule: a fixed time fires exactly once, and any other follows the clock as it reads."""
     first, second = wall.timestamp(), wall.replace(fold=1).timestamp()
     if first <= second:
         return (first,) if fixed_time else (first, second)
@@ -250,7 +253,7 @@ def _matching_day(calendar: str, start: date) -> date | None:
 
 
 def _separable(field: str) -> list[str]:
-    """croniter takes `15W`, `5#3` and `L5` only alone in their field."""
+    """Splits a field, since croniter takes `15W`, `5#3` and `L5` only alone in theirs."""
     terms = set(field.split(","))
     special = {term for term in terms if set(term) & set("w#l")}
     return [*special, ",".join(terms - special)] if terms - special else list(special)

@@ -25,7 +25,10 @@ Hours = tuple[int, int]  # from and to, in seconds after a midnight
 
 @dataclass(frozen=True, kw_only=True)
 class Period:
-    """All of its conditions hold. One that crosses midnight belongs to the day on which it starts."""
+    """A period is the time in which all of its conditions hold.
+
+    One that crosses midnight belongs to the day on which it starts.
+    """
 
     zone: ZoneInfo
     weekdays: tuple[int, ...] = ()  # Monday is 0
@@ -45,7 +48,10 @@ class Period:
         return not (self.weekdays or self.dates or self.holidays) and self.closes - self.opens == DAY
 
     def stretches_of(self, day: date, hours: Sequence[Hours] = ()) -> list[tuple[float, float]]:
-        """Two, if the clock goes back and passes an end of the period again. Sorted `hours` replace its own."""
+        """Returns the day's stretches: two, if the clock goes back and passes an end of the period again.
+
+        Sorted `hours` replace the period's own.
+        """
         if not self._has_day(day):
             return []
         found = _while_clock_reads((day - _EPOCH).days * DAY, hours or [(self.opens, self.closes)], self.zone)
@@ -54,7 +60,7 @@ class Period:
         return [(since, until) for since, until in found if since < until]
 
     def unknown_holidays(self, instant: float) -> Holidays | None:
-        """Those whose dates it would take to know whether the instant is inside."""
+        """Returns the holidays whose dates it would take to know whether the instant is inside."""
         today = datetime.fromtimestamp(instant, self.zone).date()
         for day in (today, today - timedelta(days=1)):
             for holidays in self.holidays:
@@ -80,7 +86,7 @@ class Stretch(NamedTuple):
 
 
 class Windows:
-    """The windows that one job or channel names, as one calendar."""
+    """This class joins the windows that one job or channel names into one calendar."""
 
     def __init__(self, periods: Mapping[str, Sequence[Period]]) -> None:
         self.names = tuple(periods)
@@ -107,7 +113,7 @@ class Windows:
         return self._stretch_at(instant).window
 
     def end(self, instant: float) -> float:
-        """The first instant from this one on that is in no window. Infinity if none is found."""
+        """Returns the first instant from this one on that is in no window, or infinity if none is found."""
         stretch = self._stretch_at(instant)
         if stretch.window is None:
             return instant
@@ -119,14 +125,14 @@ class Windows:
         return end
 
     def unknown_holiday(self, instant: float) -> tuple[str, str] | None:
-        """The window and the region, if nobody can say whether the instant is in a holiday."""
+        """Returns the window and the region, if nobody can say whether the instant is in a holiday."""
         for name, period in self._with_holidays:
             if holidays := period.unknown_holidays(instant):
                 return name, holidays.region
         return None
 
     def next_slot(self, schedule: Schedule, after: float) -> float | None:
-        """The next one that is in no window."""
+        """Returns the next slot that is in no window."""
         for _ in range(MOST_STEPS):
             slot = schedule.next_after(after)
             if slot is None or not self.at(slot):
@@ -137,7 +143,7 @@ class Windows:
         return None
 
     def split(self, schedule: Schedule, span: Span) -> Iterator[tuple[Span, str | None]]:
-        """The span's slots in order, in parts that each lie in one window or in none, and in one day."""
+        """Yields the span's slots in order, in parts that each lie in one window or in none, and in one day."""
         slot: float | None = span.first
         while slot is not None and slot <= span.last:
             stretch = self._stretch_at(slot)
@@ -146,7 +152,7 @@ class Windows:
             slot = schedule.next_after(part.last)
 
     def stretches(self, since: float, until: float) -> Iterator[Stretch]:
-        """Those inside a window, cut to these ends and at each UTC midnight."""
+        """Yields the stretches inside a window, cut to these ends and at each UTC midnight."""
         for day in range(int(since // DAY), int(until // DAY) + 1):
             for stretch in self._of_day(day):
                 if stretch.window and stretch.since < until and stretch.until > since:
@@ -183,7 +189,10 @@ class Windows:
         return inf
 
     def _find_stretches(self, day: int) -> list[Stretch]:
-        """They cover the UTC day without a gap. Where windows overlap, the one that began first gives its name."""
+        """Returns stretches that cover the UTC day without a gap.
+
+        Where windows overlap, the one that began first gives its name.
+        """
         start, end = day * DAY, (day + 1) * DAY
         local_days = [_EPOCH + timedelta(days=day + shift) for shift in (-2, -1, 0, 1)]
         inside = [
@@ -231,7 +240,10 @@ def _joined(hours: Iterable[Hours]) -> list[Hours]:
 
 
 def _while_clock_reads(midnight: int, hours: Sequence[Hours], zone: ZoneInfo) -> list[tuple[float, float]]:
-    """`midnight` is a reading of the zone's clock, in seconds since it read 1970-01-01."""
+    """Returns the stretches in which the clock reads these hours.
+
+    `midnight` is a reading of the zone's clock, in seconds since it read 1970-01-01.
+    """
 
     def offset(instant: int) -> float:
         return (datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()).total_seconds()

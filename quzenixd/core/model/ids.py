@@ -5,6 +5,6 @@ _UUID_FIXED_BITS = 0x00000000_0000_4000_8000_000000000000
 
 
 def as_uuid(bits: int) -> str:
-    """Of version 4. The uuid module takes three times as long."""
+    """Formats the bits as a UUID of version 4. The uuid module takes three times as long."""
     text = f"{bits & _UUID_RANDOM_BITS | _UUID_FIXED_BITS:032x}"
     return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"

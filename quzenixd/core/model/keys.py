@@ -24,12 +24,12 @@ def key(kind: str | tuple[str, ...], meaning: str, default: Any = MISSING) -> An
 
 
 def bears_on(place: str, job: str) -> bool:
-    """Whether a place in a config, such as `jobs.backup.env` or `defaults.env`, can matter to that job."""
+    """Returns whether a place in a config, such as `jobs.backup.env` or `defaults.env`, can matter to that job."""
     return f"{place}.".startswith(f"jobs.{job}.") or not place.startswith(("jobs.", "web."))
 
 
 def _keys_of(section: type) -> Mapping[str, Key]:
-    """By their names in the file: a field that would be a Python keyword ends in `_`."""
+    """Returns the keys by their names in the file: a field that would be a Python keyword ends in `_`."""
     return {f.name.rstrip("_"): f.metadata["key"] for f in fields(section) if "key" in f.metadata}
 
 

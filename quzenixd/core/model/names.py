@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 
 class Rename(NamedTuple):
-    """A row of the table `renames`. No row is ever deleted, so the last number tells a process that it is behind."""
+    """A rename is a row of the table `renames`.
+
+    No row is ever deleted, so the last number tells a process that it is behind.
+    """
 
     number: int
     former: str
@@ -15,7 +18,7 @@ class Rename(NamedTuple):
 
 class Names:
     def __init__(self, renames: Sequence[Rename] = ()) -> None:
-        """`renames` are in the order of their numbers."""
+        """Takes the renames in the order of their numbers."""
         self.renames = renames
         self.last = renames[-1].number if renames else 0
         latest = {each.former: each.job for each in renames}
@@ -32,7 +35,7 @@ class Names:
         return {former: self.present[former] for former in formers if former in self.present}
 
     def after(self, moves: dict[str, str], freed: Sequence[str]) -> "Names":
-        """`moves` leads from a job's name to its next one."""
+        """Returns the names after these changes. `moves` leads from a job's name to its next one."""
         seeds = {job: self.seeds.get(former, former) for former, job in moves.items()}
         renames = []
         for each in self.renames:

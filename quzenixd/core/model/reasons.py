@@ -15,7 +15,7 @@ class Coded(Struct, frozen=True, tag=True, tag_field="code", omit_defaults=True)
 
 
 class Worded(Coded, frozen=True):
-    """A sentence that 1.0.0 stored."""
+    """This reason is a sentence that 1.0.0 stored."""
 
     text: str
 
@@ -210,7 +210,7 @@ class SingleAttempt(Coded, frozen=True):
 
 
 class ProcessGone(Coded, frozen=True):
-    """The one process that could go on with the run."""
+    """The one process that could go on with the run is gone."""
 
 
 class Removed(Coded, frozen=True):

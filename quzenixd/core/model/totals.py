@@ -11,7 +11,7 @@ DAYS_KEPT = 400
 
 
 class Totals(msgspec.Struct, array_like=True, gc=False):
-    """Stored as a list, so a released field keeps its position."""
+    """Totals are stored as a list, so a released field keeps its position."""
 
     day: int = 0  # since 1970
     runs: int = 0

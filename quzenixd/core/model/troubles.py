@@ -41,7 +41,7 @@ class NotStarted(Coded, frozen=True):
 
 
 class SlotsOwed(Coded, frozen=True):
-    """They had no run, nobody chose that, and no later slot has started."""
+    """Some slots had no run, nobody chose that, and no later slot has started."""
 
     slots: int
     first: float
@@ -66,7 +66,7 @@ class NotYetWell(Coded, frozen=True):
 
 
 class WordedTrouble(Coded, frozen=True):
-    """As 1.0.0 stored it."""
+    """This is a trouble as 1.0.0 stored it."""
 
     kind: Literal["failed", "overdue"]
     cause: str

@@ -7,7 +7,7 @@ from quzenixd.core.model.records import FOREVER, JobState
 
 
 def next_at(job: Job, state: JobState, now: float) -> float:
-    """Of the first step that has not been taken. It is `now` or later."""
+    """Returns the time of the first step that has not been taken, which is `now` or later."""
     incident = state.incident
     if incident is None or incident.healed or incident.escalations >= len(job.escalate):
         return inf

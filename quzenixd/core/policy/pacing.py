@@ -9,7 +9,7 @@ _REFUSED_WAITS = (60, 3600)
 
 
 def pace(waiting: int, rested_at: float, now: float) -> tuple[int, float]:
-    """How many alerts the next message takes, or 0 and how long to hold them.
+    """Returns how many alerts the next message takes, or 0 and how long to hold them.
 
     `rested_at` is when the channel's whole burst is available again.
     """
@@ -33,7 +33,7 @@ def rested_after_failing(rested_at: float, sent_at: float, now: float) -> float:
 
 
 def wait_after(failures: int, *, refused: bool = False) -> float:
-    """Before another try. `refused`: it was the message itself that the channel did not take."""
+    """Returns the wait before another try. `refused` means that the channel did not take the message itself."""
     first, longest = _REFUSED_WAITS if refused else _WAITS
     return min(first * 2.0 ** min(failures - 1, 32), longest)
 

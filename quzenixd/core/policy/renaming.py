@@ -18,7 +18,7 @@ class Facts:
 
     @classmethod
     def of(cls, names: Names, states: Mapping[str, JobState], listed: Mapping[str, set[str]], node: str) -> "Facts":
-        """`listed` has each node's jobs."""
+        """Gathers the facts for one node. `listed` has each node's jobs."""
         return cls(names, states, listed.get(node), [jobs for other, jobs in listed.items() if other != node])
 
 
@@ -34,7 +34,7 @@ class Outlook:
 
     @property
     def renamed(self) -> dict[str, str]:
-        """The moves that carry something."""
+        """Returns the moves that carry something."""
         unknown = {job.name for job in self.unknown}
         return {former: name for former, name in self.moves.items() if name not in unknown}
 
@@ -60,7 +60,10 @@ def may_inherit(jobs: Mapping[str, Job], previous: Mapping[str, Job], states: Ma
 def foresee(
     jobs: Mapping[str, Job], previous: Mapping[str, Job], facts: Facts, now: float, *, daemon: bool = True
 ) -> Outlook:
-    """`previous` has the jobs that were in force before, as far as they are known."""
+    """Works out what the config's renames would do.
+
+    `previous` has the jobs that were in force before, as far as they are known.
+    """
     outlook = Outlook(facts.names)
     concerned = [job for job in jobs.values() if job.renamed_from or job.name in facts.names.present]
     for job in sorted(concerned, key=lambda job: not job.renamed_from):  # a key has the first claim on a stored job
@@ -109,7 +112,7 @@ def _pending_key(job: Job, names: Names) -> str | None:
 
 
 def _is_another_job(name: str, later: str, jobs: Mapping[str, Job], facts: Facts, outlook: Outlook) -> bool:
-    """Whether a former name is used anew, and does not mean the job that is now called `later`."""
+    """Returns whether a former name is used anew, and does not mean the job that is now called `later`."""
     if name in facts.states or later in jobs or later in outlook.moves:
         return True
     return facts.listed_here is not None and facts.listed_here.isdisjoint((name, later))
@@ -143,5 +146,5 @@ def _find_heirs(
 
 
 def _digest(state: JobState, previous: Mapping[str, Job]) -> int:
-    """The record has none for a job that is disabled."""
+    """Prefers the previous config's digest, since the record has none for a job that is disabled."""
     return previous[state.name].digest if state.name in previous else state.digest

@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 
 def known_slots(schedule: Schedule, records: Sequence[Run], first: float, last: float) -> list[float]:
-    """Those of the schedule, and those that the record has from an earlier one. Both ends are included."""
+    """Returns the slots of the schedule, and those that the record has from an earlier one. Both ends are included."""
     found = set(takewhile(lambda slot: slot <= last, schedule.slots_after(first - INSTANT)))
     for record in records:
         if record.trigger in ("schedule", "after", "start"):
@@ -37,7 +37,7 @@ def known_slots(schedule: Schedule, records: Sequence[Run], first: float, last: 
 
 
 def choose(schedule: Schedule, records: Sequence[Run], slots: list[float], *, everything: bool) -> Choice:
-    """`records` are oldest first, so the latest one for a slot decides."""
+    """Chooses the slots to run again. `records` are oldest first, so the latest one for a slot decides."""
     latest = {slot: record for record in records for slot in _covered(schedule, record, slots)}
     choice = Choice([], Counter())
     for slot in slots:
@@ -50,7 +50,10 @@ def choose(schedule: Schedule, records: Sequence[Run], slots: list[float], *, ev
 
 
 def _covered(schedule: Schedule, record: Run, slots: list[float]) -> list[float]:
-    """Of a record that stands for many slots of an earlier schedule, only its ends are known."""
+    """Returns the slots that a record stands for.
+
+    Of a record that stands for many slots of an earlier schedule, only its ends are known.
+    """
     ends = [record.scheduled_at, record.last_slot]
     span = schedule.between(record.scheduled_at - INSTANT, record.last_slot) if record.slots > 2 else None
     if span is None or [span.first, span.last] != ends:

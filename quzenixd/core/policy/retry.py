@@ -33,7 +33,7 @@ def status_in(status: int, patterns: Container[int | str]) -> bool:
 
 
 def note_unknown_fate(job: Job, attempt: Attempt) -> None:
-    """For an attempt whose request may have gone out. Says so in its cause, if doing the work twice could harm."""
+    """Notes in the attempt's cause that its request may have gone out, if doing the work twice could harm."""
     if not _could_harm_twice(job) or attempt.outcome in ("success", "cancelled"):
         return
     if attempt.status is None or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast":
@@ -41,7 +41,10 @@ def note_unknown_fate(job: Job, attempt: Attempt) -> None:
 
 
 def cause_with_fate(job: Job, failure: Failure) -> Cause:
-    """An earlier release did not note whether a request went out. So it did, unless its cause rules that out."""
+    """Adds the fate to a cause from an earlier release, which did not note it.
+
+    The request is taken to have gone out, unless the cause rules that out.
+    """
     if failure.knows_fate or not _could_harm_twice(job) or _is_known_undone(failure.cause):
         return failure.cause
     return MaybeDone(failure.cause)
@@ -65,7 +68,7 @@ def why_not_sent_again(job: Job, cause: Cause) -> Reason | None:
 
 
 def wait_after(job: Job, number: int, luck: float = 0.5) -> float:
-    """The wait after attempt `number`. `luck`, from 0 to 1, is the jitter's draw."""
+    """Returns the wait after attempt `number`. `luck`, from 0 to 1, is the jitter's draw."""
     growth = {"fixed": 1, "linear": number, "exponential": 2.0 ** min(number - 1, 64)}[job.backoff]
     scale = 1 + job.jitter * (2 * luck - 1)
     # Capped before the jitter too, so that jobs at the cap still spread out.
@@ -100,7 +103,7 @@ def why_not_retryable(job: Job, attempt: Attempt) -> Reason | None:
 
 
 def why_exhausted(job: Job, attempts: int, elapsed: float) -> Reason | None:
-    """Why no attempt may start `elapsed` seconds after the first of `attempts`."""
+    """Returns why no attempt may start `elapsed` seconds after the first of `attempts`."""
     if job.idempotent is False:
         return NotIdempotent()
     if attempts > job.max_retries:
@@ -111,7 +114,7 @@ def why_exhausted(job: Job, attempts: int, elapsed: float) -> Reason | None:
 
 
 def timeline(job: Job, attempt_seconds: float, luck: float = 0.5) -> Iterator[float]:
-    """When each attempt starts, if every one fails after `attempt_seconds`."""
+    """Yields when each attempt starts, if every one fails after `attempt_seconds`."""
     start, number = 0.0, 1
     while True:
         yield start
