@@ -10,7 +10,7 @@ MOST = 10
 
 
 def target(url: URL, response: aiohttp.ClientResponse) -> URL | None:
-    """None if there is no address that can be followed."""
+    """Returns the redirect's address, or None if there is none that can be followed."""
     try:
         location = response.headers["Location"]
         found = url.join(URL(location, encoded=location.isascii() and " " not in location))
@@ -22,7 +22,7 @@ def target(url: URL, response: aiohttp.ClientResponse) -> URL | None:
 
 
 def says_done(method: str, status: int) -> bool:
-    """Such a redirect only points to the result."""
+    """Returns whether the redirect only points to the result of work that is done."""
     return method not in ("GET", "HEAD") and status == 303
 
 
@@ -37,7 +37,7 @@ def why_not_followed(method: str, status: int, to: URL | None, hops: int) -> Bad
 
 
 def keeps_credentials(first: URL, url: URL) -> bool:
-    """Whether the configured headers, which are often credentials, may go to `url`."""
+    """Returns whether the configured headers, which are often credentials, may go to `url`."""
     if url is first:
         return True
     same = (url.scheme, url.port) == (first.scheme, first.port)
@@ -46,5 +46,5 @@ def keeps_credentials(first: URL, url: URL) -> bool:
 
 
 def without_query(url: URL) -> str:
-    """Fit to be stored: a query often holds a token."""
+    """Returns the URL in a form that is fit to be stored, since a query often holds a token."""
     return f"{url.origin()}{url.raw_path}"

@@ -9,7 +9,10 @@ from pathlib import Path
 
 
 def environment_files() -> list[Path]:
-    """Those of the unit whose main process this is, drop-ins included. None if systemd does not say."""
+    """Returns the environment files of the unit whose main process this is, drop-ins included.
+
+    The list is empty if systemd does not say.
+    """
     import subprocess
 
     if os.environ.get("SYSTEMD_EXEC_PID") != str(os.getpid()):
@@ -24,7 +27,7 @@ def environment_files() -> list[Path]:
 
 
 class ServiceManager:
-    """Does nothing outside systemd."""
+    """This class reports to systemd, and does nothing outside it."""
 
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")

@@ -14,5 +14,5 @@ def client_context(ca_file: str | None = None) -> ssl.SSLContext:
 
 @cache
 def system_context() -> ssl.SSLContext:
-    """Shared, because loading the system's certificates takes a while."""
+    """Returns one shared context, because loading the system's certificates takes a while."""
     return client_context()

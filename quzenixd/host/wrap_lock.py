@@ -11,9 +11,10 @@ from quzenixd.host.state_folder import StateFolder, try_lock
 
 @contextmanager
 def on_one_database(folder: StateFolder, job: str) -> Iterator[bool]:
-    """Whether the job's other calls use the same file as this one. If they do, the record decides between them.
+    """Yields whether the job's other calls use the same file as this one.
 
-    The calls share a lock, and the first writes into it which file that is.
+    If they do, the record decides between them. The calls share a lock, and the first writes into it which file that
+    is.
     """
     with ExitStack() as held:
         is_same = True

@@ -69,7 +69,7 @@ def this_machine(folder: StateFolder, log: Log) -> Machine:
 
 @dataclass(frozen=True, kw_only=True)
 class Role:
-    """What the process is there for. The defaults are those of a verb that acts while no daemon runs."""
+    """A role says what the process is there for. The defaults are those of a verb that acts while no daemon runs."""
 
     daemon: bool = False
     cli_options: str = ""  # what a command line needs in order to find this config

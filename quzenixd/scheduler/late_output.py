@@ -17,7 +17,7 @@ class LateOutput:
         self.unstored = 0
 
     def keep_so_far(self, run: Run, recent: Piece) -> None:
-        """Its processes may never end, and then no result would bring it."""
+        """Keeps an attempt's output so far. Its processes may never end, and then no result would bring it."""
         attempt = Attempt("interrupted", run=run.seq, number=run.attempt)
         reports.add_output_so_far(attempt, KeptOutput(self._outputs, name_of(run), [recent]))
         self.keep(attempt)

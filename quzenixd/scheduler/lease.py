@@ -39,12 +39,12 @@ class Lease:
 
     @property
     def until(self) -> float:
-        """By the steady clock."""
+        """Returns when the lease ends, by the steady clock."""
         return self._until
 
     @property
     def seconds(self) -> float:
-        """How long the others wait for a renewal."""
+        """Returns how long the others wait for a renewal."""
         return self._in_force.config.lock_timeout_seconds
 
     def seconds_left(self) -> float:
@@ -54,11 +54,11 @@ class Lease:
         return self._until == math.inf or self.seconds_left() > 0
 
     def show_presence(self) -> None:
-        """To the other processes on this machine. Raises OSError."""
+        """Shows the other processes on this machine that this one is alive, or raises OSError."""
         self._presence.renew(self._process.owner)
 
     async def renew(self, tx: Connection, with_commands_here: Container[str]) -> Renewal:
-        """Also ends the owners that are dead. Call `confirm` after the commit."""
+        """Renews the lease and ends the owners that are dead. Call `confirm` after the commit."""
         began = self._clock.steady()
         reference = await tx.clock()
         if reference and (self._started_at is None or self._clock.steady() - began < _QUICK_ANSWER_SECONDS):

@@ -28,7 +28,7 @@ class Removals:
         return await self._database.persist(exchange)
 
     async def drop(self, config: Config, scheduled: set[str], others: listings.Others) -> None:
-        """`scheduled` has the jobs that the database has as scheduled."""
+        """Drops the jobs that no node has enabled. `scheduled` has those that the database has as scheduled."""
         # A job that was disabled before it was removed may still have a run by hand waiting.
         waiting = await self._database.persist(scans.waiting_for_a_daemon)
         dropped = ((scheduled - config.enabled_jobs) | (waiting - config.jobs.keys())) - others.jobs

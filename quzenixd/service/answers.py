@@ -42,7 +42,7 @@ class Rerunning(Done):
 
 
 class DaemonStatus(Struct):
-    """What this machine's daemon says of itself."""
+    """This is what this machine's daemon says of itself."""
 
     running: bool
     node: str | None = None
@@ -129,7 +129,7 @@ class Status(Struct):
 
 
 class AttemptRecord(Struct):
-    """One that is still running has only its first three fields."""
+    """An attempt that is still running has only its first three fields."""
 
     number: int
     node: str | None
@@ -259,7 +259,7 @@ class Reloaded(Struct):
 
 
 class Surroundings(Struct):
-    """Of a daemon, for the verbs that read a config in its stead."""
+    """These are a daemon's surroundings, for the verbs that read a config in its stead."""
 
     version: str
     tz: str | None

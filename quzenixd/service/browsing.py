@@ -16,7 +16,7 @@ _PAST_THE_NEWEST = 1 << 62
 
 
 class Position(NamedTuple):
-    """With none of these, the newest records."""
+    """A position with none of its fields set stands for the newest records."""
 
     before: int | None = None  # a record's `seq`
     after: int | None = None
@@ -51,7 +51,7 @@ async def page(source: Source, name: str, most: int, shown: str = "all", at: Pos
 
 
 async def under_way(source: Source, name: str) -> tuple[list[Run], Run | None]:
-    """The runs that have not ended, oldest first, and the run whose output is the latest."""
+    """Returns the runs that have not ended, oldest first, and the run whose output is the latest."""
     async with source.database.reading() as tx:
         live = await history.open_runs(tx, name)
         running = [run for run in live if run.state == "running"]

@@ -41,7 +41,7 @@ def starting_at(output: AttemptOutput, start: int, most: int) -> Excerpt:
 
 
 def whole(output: AttemptOutput) -> Iterator[bytes]:
-    """All that is kept, as it was printed, with a line for each gap."""
+    """Yields all that is kept, as it was printed, with a line for each gap."""
     offset = 0
     while offset < output.size:
         piece = output.kept.read(offset, _BLOCK_BYTES)
@@ -73,7 +73,7 @@ def _gap(output: AttemptOutput, missing: int) -> str | None:
 
 
 def _from_a_whole_line(data: bytes) -> bytes:
-    """A very long line is cut between two characters instead."""
+    """Drops the partial line at the start. A very long line is cut between two characters instead."""
     newline = data.find(b"\n", 0, len(data) // 2)
     if newline >= 0:
         return data[newline + 1 :]

@@ -33,7 +33,7 @@ async def foresee(engine: Engine, config: Config) -> Outlook:
 
 
 def answer(engine: Engine, loaded: Loaded, outlook: Outlook) -> Reloaded:
-    """Call this while the earlier config is still in force."""
+    """Builds the answer to a reload. Call this while the earlier config is still in force."""
     now, new = engine.clock.now(), as_recorded(loaded.config, outlook.names)
     old = carried_over(engine.config.jobs, new)
     running = {new.former_names.get(each.job.name, each.job.name) for each in engine.runner.on_record()}

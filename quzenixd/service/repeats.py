@@ -13,7 +13,7 @@ class Repeats:
         self._calls: OrderedDict[Hashable, asyncio.Task[object]] = OrderedDict()
 
     async def once(self, key: Hashable, call: Callable[[], Coroutine[Any, Any, object]]) -> object:
-        """The first call's answer or error, also while that call is still under way."""
+        """Returns the first call's answer or error, also while that call is still under way."""
         if key not in self._calls:
             self._calls[key] = asyncio.create_task(call())
         task = self._calls[key]

@@ -32,7 +32,7 @@ class Source:
     on_disk: OnDisk | None = None  # of a daemon's config
 
     async def names(self, typed: str) -> list[str]:
-        """Of one job, or of the configured and scheduled ones that match a pattern."""
+        """Returns one job's name, or those of the configured and scheduled jobs that match a pattern."""
         if not is_pattern(typed):
             return [await self.name(typed)]
         async with self.database.reading() as tx:
@@ -43,7 +43,7 @@ class Source:
         raise NotFound(f"no job matches {pattern}")
 
     async def job(self, tx: Connection, name: str) -> JobState:
-        """A job that the config or the record knows."""
+        """Returns the state of a job that the config or the record knows."""
         name = unicodedata.normalize("NFC", one_line(name, 200))
         if state := await history.job(tx, name):
             return state
@@ -58,11 +58,11 @@ class Source:
         raise NotFound(f"there is no job {name}{suggestion(name, known)}")
 
     def above(self, name: str, states: Mapping[str, _State]) -> list[tuple[Job, _State | JobState]]:
-        """The job's parent, then that job's, and so on."""
+        """Returns the job's parent, then that job's, and so on."""
         return [(self.config.jobs[each], states.get(each) or JobState(each)) for each in self.config.above(name)]
 
     async def name(self, typed: str) -> str:
-        """As the config or the record spells it."""
+        """Returns the job's name as the config or the record spells it."""
         if typed in self.config.jobs:
             return typed
         async with self.database.reading() as tx:

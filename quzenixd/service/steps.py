@@ -49,7 +49,7 @@ async def chain(source: Source, job: Job) -> Chain | None:
 
 
 async def earlier_jobs_of(source: Source, job: Job) -> Earlier:
-    """What the gate goes by for a start by hand."""
+    """Returns what the gate goes by for a start by hand."""
     if not job.after:
         return Earlier(frozenset(), ())
     async with source.database.reading() as tx:

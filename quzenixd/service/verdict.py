@@ -13,7 +13,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(view: Overview, concerns: Sequence[str]) -> Verdict:
-    """The worst that holds."""
+    """Returns the worst verdict that holds."""
     daemon, channels = view.source.daemon, view.source.config.channels
     if not daemon.running:
         return Verdict("bad", words.NOT_RUNNING)

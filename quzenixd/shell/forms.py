@@ -25,7 +25,10 @@ def form_of(text: str) -> Form:
 
 
 def is_plain_line(text: str) -> bool:
-    """sh notices each failure in it. This is known without the parser, which most commands should not pay for."""
+    """Returns whether sh notices each failure in the text.
+
+    This is known without the parser, which most commands should not pay for.
+    """
     return not _MAY_HIDE_A_FAILURE.search(text) and form_of(text).kind == "line"
 
 

@@ -73,7 +73,7 @@ def _from_a_file(text: str, interpreter: tuple[str, ...]) -> Invocation:
 
 
 def _carried(text: str) -> tuple[str, dict[str, str]]:
-    """The steps that put the text into `_qz_text`, and the variables that they take it from."""
+    """Returns the steps that put the text into `_qz_text`, and the variables that they take it from."""
     starts = range(0, len(text), _PART_CHARACTERS)
     parts = {f"QUZENIXD_TEXT_{number}": text[at : at + _PART_CHARACTERS] for number, at in enumerate(starts)}
     return f"_qz_text={''.join(f'${name}' for name in parts)}; unset {' '.join(parts)}", parts

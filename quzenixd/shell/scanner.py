@@ -22,7 +22,7 @@ _QUOTING = re.compile(r"""\\(.)|'([^']*)'|"([^"]*)\"""")
 
 
 class Scanner:
-    """Its methods raise Unreadable."""
+    """A scanner's methods raise Unreadable."""
 
     def __init__(self, text: str, read_body: Callable[[], Body]) -> None:
         self.text, self.at, self.limit = text, 0, len(text)
@@ -98,7 +98,7 @@ class Scanner:
         return Word(start, self.at, self.text[start : self.at], found) if self.at > start else None
 
     def arithmetic(self) -> Word | None:
-        """None if the two parentheses here open two subshells."""
+        """Reads an arithmetic command, or returns None if the two parentheses here open two subshells."""
         if not (self.sees("((") and self._closes_twice()):
             return None
         start, found = self.at, list[Substitution]()

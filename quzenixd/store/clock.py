@@ -6,7 +6,7 @@ from quzenixd.store.database import Connection
 
 
 async def high_water(tx: Connection) -> float:
-    """The latest time that anything was written at."""
+    """Returns the latest time that anything was written at."""
     row = (await tx.fetch("SELECT high_water, (SELECT max(updated_at) FROM jobs) FROM clock"))[0]
     return float(max(row[0], row[1] or 0))
 
@@ -16,7 +16,7 @@ async def note_time(tx: Connection, now: float) -> None:
 
 
 async def rewind(tx: Connection, now: float) -> None:
-    """All but the jobs, which get a decision each."""
+    """Sets back the stored times, except those of the jobs, which get a decision each."""
     await tx.fetch("UPDATE clock SET high_water = ?", now)
     await tx.fetch("UPDATE uptime SET seen_at = ?, down_since = NULL", now)
     await tx.fetch("UPDATE report SET cursor = ? WHERE cursor > ?", now, now)

@@ -11,6 +11,6 @@ async def note(tx: Connection, owner: str, event_id: int) -> None:
 
 
 async def took_effect(tx: Connection, owner: str, event_id: int) -> bool:
-    """It writes the row, and so waits for a commit that the server is still working on."""
+    """Checks by writing the row, and so waits for a commit that the server is still working on."""
     rows = await tx.fetch(_READ, owner)
     return bool(rows[0][0] == f"{event_id:x}")

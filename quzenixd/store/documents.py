@@ -14,7 +14,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def write(value: object) -> str | None:
-    """In ASCII, which any database can hold."""
+    """Encodes the value in ASCII, which any database can hold."""
     return _encode(msgspec.to_builtins(value)) if value else None
 
 

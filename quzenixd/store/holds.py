@@ -31,7 +31,7 @@ async def hold(tx: Connection, route: str, alerts: list[int], until: float) -> N
 
 
 async def hold_followers(tx: Connection, route: str, alerts: list[int], until: float) -> None:
-    """These are the later alerts of the same incidents, which cannot pass them."""
+    """Holds the later alerts of the same incidents, which cannot pass these."""
     await tx.fetch(
         f"{_HOLD} AND coalesce(quiet_until, 0) < ? AND alert IN ("
         "SELECT later.alert FROM deliveries ahead JOIN deliveries later ON later.incident_id = ahead.incident_id "
@@ -42,7 +42,7 @@ async def hold_followers(tx: Connection, route: str, alerts: list[int], until: f
 
 
 async def run_out(tx: Connection, route: str, incidents: list[str], now: float) -> dict[str, float]:
-    """By incident, when one of its alerts last reached the end of the longest hold."""
+    """Returns, by incident, when one of its alerts last reached the end of the longest hold."""
     rows = await tx.fetch(
         "SELECT incident_id, max(quiet_until) FROM deliveries JOIN alerts ON seq = alert "
         "WHERE incident_id IN (?*) AND channel = ? AND quiet_until <= ? "

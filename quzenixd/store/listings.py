@@ -14,7 +14,7 @@ class Listing(NamedTuple):
 
 
 class Others(NamedTuple):
-    """What the other nodes list."""
+    """This holds what the other nodes list."""
 
     jobs: set[str]
     jobs_on_live_nodes: set[str]
@@ -45,7 +45,7 @@ async def exchange(tx: Connection, owner: str, node: str, ours: Listing) -> Othe
 
 
 async def jobs_by_node(tx: Connection) -> dict[str, set[str]]:
-    """Returns the enabled and the disabled ones together."""
+    """Returns each node's enabled and disabled jobs together."""
     return {node: listing.jobs | listing.disabled for _, node, listing in await _read(tx)}
 
 

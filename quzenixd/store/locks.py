@@ -14,7 +14,7 @@ class FirstInLine(NamedTuple):
 
 
 async def queues(tx: Connection, locks: Collection[str]) -> dict[str, LockQueue]:
-    """No other transaction draws a ticket for these until this one ends."""
+    """Returns each lock's queue. No other transaction draws a ticket for these until this one ends."""
     await tx.serialize([f"lock {name}" for name in locks])
     found = {}
     for name in locks:
@@ -25,13 +25,13 @@ async def queues(tx: Connection, locks: Collection[str]) -> dict[str, LockQueue]
 
 
 async def next_jobs(tx: Connection, locks: Iterable[str]) -> list[str]:
-    """The jobs whose turn it is."""
+    """Returns the jobs whose turn it is."""
     sql = "SELECT job FROM runs WHERE lock = ? ORDER BY ticket LIMIT 1"
     return [row[0] for name in locks for row in await tx.fetch(sql, name)]
 
 
 async def holder(tx: Connection, lock: str) -> str | None:
-    """The job that has the lock, or gets it next."""
+    """Returns the job that has the lock, or gets it next."""
     return next(iter(await next_jobs(tx, [lock])), None)
 
 
@@ -44,5 +44,5 @@ async def first_in_each_line(tx: Connection) -> list[FirstInLine]:
 
 
 async def of_running_attempts(tx: Connection) -> Sequence[Row]:
-    """(job, lock)"""
+    """Returns a (job, lock) row for each running attempt."""
     return await tx.fetch("SELECT job, lock FROM runs WHERE open = 1 AND state = 'running'")

@@ -19,6 +19,6 @@ async def earliest_due(tx: Connection, now: float) -> float | None:
 
 
 async def take(tx: Connection, now: float) -> list[LostSlots]:
-    """They are gone if the transaction commits."""
+    """Takes the lost slots that are due. They are gone if the transaction commits."""
     sql = f"DELETE FROM lost_slots WHERE due_at <= ? OR noted_at > ? RETURNING {LOST_SLOTS.columns}"
     return sorted(map(LOST_SLOTS.read, await tx.fetch(sql, now, now)), key=lambda lost: (lost.job, lost.first))

@@ -43,7 +43,7 @@ async def add(tx: Connection, alerts: Sequence[Alert], quiet_until: QuietUntil =
 
 
 async def add_once(tx: Connection, alert: Alert) -> None:
-    """For an alert about the daemon, which an earlier commit of unknown fate may have added."""
+    """Adds an alert about the daemon, unless an earlier commit of unknown fate has added it."""
     if rows := await tx.fetch("SELECT seq FROM alerts WHERE job IS NULL AND id = ?", alert.id):
         alert.seq = rows[0][0]
     else:
@@ -55,7 +55,7 @@ async def add_deliveries(tx: Connection, alert: Alert, channels: list[str]) -> N
 
 
 async def told(tx: Connection, incidents: list[str]) -> dict[str, list[str]]:
-    """By incident, the channels that have accepted one of its alerts, or for which one waits."""
+    """Returns, by incident, the channels that have accepted one of its alerts, or for which one waits."""
     sql = (
         "SELECT DISTINCT incident_id, channel FROM deliveries "
         "WHERE incident_id IN (?*) AND state <> 'dropped' ORDER BY channel"
@@ -74,7 +74,7 @@ async def settle(
 
 
 async def stale(tx: Connection, channel: str, now: float) -> list[int]:
-    """Those that have long waited for this channel, and that another has accepted."""
+    """Returns the alerts that have long waited for this channel, and that another has accepted."""
     had_its_chance = f"(quiet_until IS NULL OR tries >= {_TRIES_AFTER_QUIET})"  # or a long window alone could cost it
     sql = f"SELECT alert {_WAITING} AND channel = ? AND owner IS NULL AND raised_at < ? AND {had_its_chance}"
     return [row[0] for row in await tx.fetch(f"{sql} AND {_ACCEPTED}", channel, now - GIVE_UP_SECONDS)]
@@ -86,7 +86,7 @@ async def retry_at_once(tx: Connection) -> None:
 
 
 async def stranded(tx: Connection, channels: Collection[str]) -> list[Stranded]:
-    """The deliveries that wait for a channel other than these."""
+    """Returns the deliveries that wait for a channel other than these."""
     sql = f"SELECT alert, channel, job, incident, event, quiet_until {_WAITING} AND NOT channel IN (?*) ORDER BY alert"
     return [Stranded(*row) for row in await tx.fetch(sql, list(channels))]
 
@@ -115,7 +115,7 @@ async def backlog(tx: Connection) -> Backlog:
 
 
 async def waiting_count(tx: Connection, now: float) -> int:
-    """Without those that wait for a quiet window."""
+    """Counts the waiting alerts, without those that wait for a quiet window."""
     sql = "SELECT count(DISTINCT alert) FROM deliveries WHERE state = 'waiting' AND coalesce(quiet_until, 0) <= ?"
     return int((await tx.fetch(sql, now))[0][0])
 

@@ -22,7 +22,7 @@ async def daemons(tx: Connection) -> list[Owner]:
 
 
 async def only_commands(tx: Connection) -> bool:
-    """Whether the processes that are alive are all calls of `wrap` or of a verb."""
+    """Returns whether the processes that are alive are all calls of `wrap` or of a verb."""
     return {row[0] for row in await tx.fetch("SELECT role FROM owners WHERE ended_at IS NULL")} == {"command"}
 
 
@@ -32,7 +32,7 @@ async def pull_back(tx: Connection, owner: Owner, now: float) -> None:
 
 
 async def end(tx: Connection, owner: Owner, ending: Literal["stopped", "died"]) -> bool:
-    """False if it has renewed since it was read, or if another process has said so first."""
+    """Ends an owner. Returns False if it has renewed since it was read, or if another process has ended it first."""
     sql = "UPDATE owners SET ended_at = renewed_at, ending = coalesce(ending, ?) WHERE id = ? AND renewed_at = ?"
     if not await tx.fetch(f"{sql} AND ended_at IS NULL RETURNING id", ending, owner.id, owner.renewed_at):
         return False

@@ -75,7 +75,7 @@ class Postgres:
         return await self.fetch(query)
 
     async def abort(self) -> None:
-        """Dropping the connection needs no answer from a server that may be out of reach."""
+        """Drops the connection, which needs no answer from a server that may be out of reach."""
         connection, self._connection = self._connection, None
         if connection:
             connection.terminate()
@@ -118,7 +118,7 @@ class Postgres:
         return float((await self.fetch("SELECT extract(epoch FROM clock_timestamp())::float8"))[0][0])
 
     async def _write_in_groups(self, sql: str, rows: Sequence[Row], size: int) -> None:
-        """One statement for each group, and one trip for them all."""
+        """Sends one statement for each group, and one trip for them all."""
         if rows:
             groups = [list(chain(*rows[start : start + size])) for start in range(0, len(rows), size)]
             await self._run(self._connection.executemany(_dialect(sql, len(rows[0]), size), groups))
@@ -167,7 +167,7 @@ class Postgres:
             self._has_connected = True
 
     async def _check_pool_mode(self, url: str) -> None:
-        """A pooler that mixes up its clients' statements works until it is busy, so provoke that now."""
+        """A pooler that mixes up its clients' statements works until it is busy, so this provokes that now."""
         backend = await self._run(self._connection.fetchval("SELECT pg_backend_pid()"))
         if backend == self._connection.get_server_pid():
             return  # there is no pooler

@@ -69,7 +69,7 @@ def parse(url: str) -> Address:
 
 
 def overriding(url: str) -> list[str]:
-    """The parameters of the query that take the place of something in front of it. 2.0.0 passed them over."""
+    """Returns the parameters of the query that take the place of something in front of it. 2.0.0 passed them over."""
     try:
         in_front, in_query = _parameters(url)
     except Misconfigured:
@@ -82,7 +82,7 @@ def overriding(url: str) -> list[str]:
 
 
 def _parameters(url: str) -> tuple[dict[str, str], dict[str, str]]:
-    """Those in front of the query, and those in it."""
+    """Returns the URL's parameters in front of the query, and those in it."""
     parts = _URL.fullmatch(url)
     if parts is None:
         raise Misconfigured(UNREADABLE)
@@ -113,7 +113,7 @@ def _query(query: str) -> dict[str, str]:
 
 
 def _servers(target: dict[str, str], options: dict[str, str]) -> list[dict[str, str]]:
-    """The host and the port of each. One port is for all hosts."""
+    """Returns the host and the port of each server. One port is for all hosts."""
     hosts = target.get("host", os.environ.get("PGHOST", ""))
     if hosts and target.get("hostaddr") and (options.get("sslmode") or os.environ.get("PGSSLMODE")) == "verify-full":
         raise Misconfigured(
@@ -155,7 +155,10 @@ def _connect_seconds(text: str) -> float:
 
 
 def _system_trust(options: dict[str, str]) -> ssl.SSLContext | None:
-    """For `sslrootcert=system`, and for `verify-full` with no root certificate of its own. asyncpg knows neither."""
+    """Builds the context for `sslrootcert=system`, and for `verify-full` with no root certificate of its own.
+
+    asyncpg knows neither.
+    """
     root = options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")
     mode = options.get("sslmode") or os.environ.get("PGSSLMODE")
     home = Path(os.path.expanduser("~/.postgresql"))  # noqa: PTH111 (never raises)

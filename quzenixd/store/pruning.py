@@ -7,9 +7,10 @@ ALERTS_KEPT = 100  # for each job, and for the daemon
 
 
 async def old_runs(tx: Connection, job: str, keep: int, most: int) -> list[int]:
-    """The `seq` of those that may go. Live runs, recent failures and the last success stay.
+    """Returns the `seq` of the runs that may go.
 
-    So does the success that fixed a failure which is on record, or `rerun` would take that slot for failed.
+    Live runs, recent failures and the last success stay. So does the success that fixed a failure which is on record,
+    or `rerun` would take that slot for failed.
     """
     newest = "SELECT seq FROM runs WHERE job = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
     rows = await tx.fetch(
@@ -31,7 +32,10 @@ async def remove_runs(tx: Connection, seqs: list[int]) -> None:
 
 
 async def prune_alerts(tx: Connection, job: str | None) -> None:
-    """One that still waits stays. So does each channel's latest, which says that it is owed the recovery."""
+    """Removes old alerts.
+
+    One that still waits stays. So does each channel's latest, which says that it is owed the recovery.
+    """
     whose, values = ("job = ?", [job]) if job else ("job IS NULL", [])
     rows = await tx.fetch(
         f"SELECT seq FROM alerts WHERE {whose} "

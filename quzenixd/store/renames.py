@@ -58,7 +58,7 @@ async def lock_all_jobs(tx: Connection) -> None:
 
 
 async def write(tx: Connection, before: Facts, outlook: Outlook) -> None:
-    """Call `lock_all_jobs` before the facts are read."""
+    """Stores the renames. Call `lock_all_jobs` before the facts are read."""
     stored = set(before.names.renames)
     await tx.write_rows(
         f"INSERT INTO renames ({_COLUMNS}) VALUES ?* "

@@ -33,7 +33,10 @@ def sqlite_database(path: Path, create: Callable[[], None], witness: Witness | N
 
 
 def copy_file(path: Path, copy: Path) -> None:
-    """As it stands at one instant, in one file, without holding up a writer. The copy is checked."""
+    """Copies the database as it stands at one instant, into one file, without holding up a writer.
+
+    The copy is checked.
+    """
     try:
         with (
             closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
@@ -51,7 +54,7 @@ def copy_file(path: Path, copy: Path) -> None:
 
 
 def holds_a_state(path: Path) -> bool:
-    """Of any release. It writes nothing, not even beside the file."""
+    """Returns whether the file is a state of any release. It writes nothing, not even beside the file."""
     query = "SELECT count(*) FROM sqlite_master WHERE name IN ('migrations', 'jobs', 'attempts', 'deliveries')"
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
@@ -72,7 +75,7 @@ def _fault_in(database: sqlite3.Connection) -> str | None:
 
 @contextmanager
 def snapshot(path: Path) -> Iterator[Database]:
-    """A private copy, which can be migrated while the file stays as it is."""
+    """Yields a private copy, which can be migrated while the file stays as it is."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         copy = Path(folder, path.name)
         copy_file(path, copy)
@@ -80,7 +83,7 @@ def snapshot(path: Path) -> Iterator[Database]:
 
 
 def empty_database() -> Database:
-    """For reading a state that does not exist yet, without making it."""
+    """Returns a database for reading a state that does not exist yet, without making it."""
     connection = Sqlite(None)
     return Database(lambda: connection)
 
@@ -110,7 +113,7 @@ def _statement(sql: str, rows: list[Row]) -> tuple[str, list[object]]:
 
 
 class _Values(list[object]):
-    """A statement's values, with the statements that have to run before it."""
+    """These are a statement's values, with the statements that have to run before it."""
 
     def __init__(self, values: Sequence[object], earlier: list[tuple[str, Sequence[object]]]) -> None:
         super().__init__(values)
@@ -118,7 +121,10 @@ class _Values(list[object]):
 
 
 class BatchingConnection(sqlite3.Connection):
-    """Runs several statements in one of aiosqlite's trips to its thread. The first error ends the batch."""
+    """This connection runs several statements in one of aiosqlite's trips to its thread.
+
+    The first error ends the batch.
+    """
 
     def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
         for statement in getattr(values, "earlier", ()):
@@ -193,7 +199,7 @@ class Sqlite:
         return bool(await self._run("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
 
     async def serialize(self, names: Sequence[str]) -> None:
-        """BEGIN IMMEDIATE has done that."""
+        """Does nothing, since BEGIN IMMEDIATE has already made writers take turns."""
 
     async def written_by_others(self) -> bool:
         before, self._data_version = self._data_version, await self._run("PRAGMA data_version")

@@ -20,14 +20,14 @@ _SUMS = ", ".join(
 
 
 class FromRecords(NamedTuple):
-    """The days that were summed up from the records of 1.0.0, some of which had been pruned."""
+    """These are the days that were summed up from the records of 1.0.0, some of which had been pruned."""
 
     first: int
     last: int
 
 
 async def add(tx: Connection, rows: Sequence[Row]) -> None:
-    """Each has the fields of Totals, the job and its era."""
+    """Stores rows that each have the fields of Totals, the job and its era."""
     if rows:
         await tx.write_rows(f"INSERT INTO totals ({COLUMNS}) VALUES ?* ON CONFLICT DO NOTHING", rows)
 
@@ -58,7 +58,7 @@ async def from_records(tx: Connection, first_day: int) -> FromRecords | None:
 
 
 async def report_cursor(tx: Connection) -> tuple[str, float]:
-    """With the schedule that it belongs to. It locks the row."""
+    """Returns the report's cursor with the schedule that it belongs to, and locks the row."""
     schedule, cursor = (await tx.fetch("SELECT schedule, cursor FROM report FOR UPDATE"))[0]
     return schedule, cursor
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 
 def duration(seconds: float, units: int = 2) -> str:
-    """`250 ms`, `4.2 s`, `1 h 30 min`: no more than the largest `units` units."""
+    """Words a length as `250 ms`, `4.2 s` or `1 h 30 min`, in no more than the largest `units` units."""
     if 0 < seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 59.95:
@@ -21,7 +21,7 @@ def duration(seconds: float, units: int = 2) -> str:
 
 
 def relative(instant: float, now: float) -> str:
-    """`in 3 min`, `2 h 5 min ago`."""
+    """Words a time as `in 3 min` or `2 h 5 min ago`."""
     gap = round(abs(instant - now))
     if gap == 0:
         return "now"
@@ -40,7 +40,7 @@ def local(instant: float, zone: tzinfo = UTC) -> str:
 
 
 def moment(instant: float, zone: tzinfo, now: float, *, seconds: bool = False, day: str = "%b %-d,") -> str:
-    """`02:30`, with as much of the date as it needs. `day` is the form of a date without its year."""
+    """Words a time as `02:30`, with as much of the date as it needs. `day` is the form of a date without its year."""
     then, today = datetime.fromtimestamp(instant, zone), datetime.fromtimestamp(now, zone)
     form = "%H:%M:%S" if seconds else "%H:%M"
     if abs(then - today).days >= 180:
@@ -51,7 +51,7 @@ def moment(instant: float, zone: tzinfo, now: float, *, seconds: bool = False, d
 
 
 def size(count: int) -> str:
-    """`900 bytes`, `16 KB`, `1.5 GB`."""
+    """Words a size as `900 bytes`, `16 KB` or `1.5 GB`."""
     for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "KB")):
         if count >= unit:
             return f"{count / unit:,.{int(count < 10 * unit)}f}".removesuffix(".0") + f" {name}"
@@ -59,13 +59,13 @@ def size(count: int) -> str:
 
 
 def listed(names: Sequence[str], most: int) -> str:
-    """`a, b and 3 more`."""
+    """Words a list as `a, b and 3 more`."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def command(verb: str, job: str, options: str = "") -> str:
-    """A command line that also works for a name that starts with a dash."""
+    """Returns a command line that also works for a name that starts with a dash."""
     if job.startswith("-"):
         return f"quzenixd {verb}{options} -- {job}"
     return f"quzenixd {verb} {job}{options}"

@@ -32,6 +32,6 @@ def compose(lost: Sequence[LostSlots], jobs: Sequence[Job], alert_id: str, sende
 
 
 def _rerun(lost: LostSlots, job: Job, options: str) -> str:
-    """With the offset, since an hour can repeat."""
+    """Words the rerun command with each time's offset, since an hour can repeat."""
     first, last = (datetime.fromtimestamp(int(slot), job.timezone).isoformat() for slot in (lost.first, lost.last))
     return command("rerun", job.name, f" --from {shlex.quote(first)} --to {shlex.quote(last)}{options}")

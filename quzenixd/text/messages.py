@@ -47,7 +47,7 @@ class Message:
 
     @property
     def id(self) -> str:
-        """The same whenever the same alerts are sent again."""
+        """Returns an id that is the same whenever the same alerts are sent again."""
         if self.single:
             return self.single.id
         return sha256("".join(alert.id for alert in self.alerts).encode()).hexdigest()[:32]
@@ -80,7 +80,7 @@ class Message:
         return one_line(f"quzenixd on {self.alerts[0].node}: {'; '.join(parts)}", _TITLE_CHARACTERS)
 
     def text(self) -> str:
-        """In full: a digest names every job, then tells the first few stories."""
+        """Returns the full text. A digest names every job, then tells the first few stories."""
         if self.single:
             return self._story(self.single)
         if self.calm:
@@ -89,7 +89,10 @@ class Message:
         return "\n\n".join([self._summary(None), *(f"--- {alert.title}\n{self._story(alert)}" for alert in told)])
 
     def text_within(self, most: int, size: Callable[[str], int] = _utf8_size) -> str:
-        """For a push: the output gives way before the facts, and a digest counts the jobs it cannot name."""
+        """Fits the text for a push.
+
+        The output gives way before the facts, and a digest counts the jobs it cannot name.
+        """
         room = most
         while room > 0:
             text = self._fitted(room)

@@ -11,7 +11,7 @@ def command(job: str, run_id: str, *, attempt: int | None = None, options: str =
 
 
 def part_note(run: Run, attempt: Attempt) -> str | None:
-    """For the part that the database has."""
+    """Says which part of the output the database has, if it lacks some."""
     if not attempt.output_is_partial:
         return None
     end = "last" if attempt.output_offset else "first"
@@ -23,7 +23,7 @@ def part_note(run: Run, attempt: Attempt) -> str | None:
 
 
 def has_files(run: Run, attempt: Attempt) -> bool:
-    """Of a partial output: only a command's is kept in files."""
+    """Returns whether a partial output has files. Only a command's is kept in them."""
     return bool(attempt.output_offset) and not run.behaviour.runs_elsewhere
 
 

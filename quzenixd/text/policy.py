@@ -32,7 +32,7 @@ def describe(
     quiet: Mapping[str, Sequence[str]] = {},
     head: Job | None = None,
 ) -> dict[str, str]:
-    """Heading → sentences, masked for any reader.
+    """Maps each heading to its sentences, masked for any reader.
 
     `quiet` has each channel's quiet windows. `head` is the first job of its chain, whose slots it has.
     """
@@ -56,14 +56,14 @@ def describe(
 
 
 def outlook(job: Job, now: float) -> str:
-    """When it runs next, if it is enabled and not paused."""
+    """Says when the job runs next, if it is enabled and not paused."""
     if (slot := next(slots_outside(job.windows, job.slots, now), None)) is not None:
         return f"The next slot is {local(slot, job.timezone)} ({relative(slot, now)})."
     return schedules.why_no_slot(job)
 
 
 def action(job: Job, masker: Masker) -> str:
-    """What the job does. A script keeps its lines."""
+    """Says what the job does. A script keeps its lines."""
     does = job.action
     if isinstance(does, Request):
         return masker.text(f"{does.method} {shown(does.url)}")
@@ -179,7 +179,7 @@ def _retries(job: Job) -> str:
 
 
 def _worst_case(job: Job, now: float) -> str | None:
-    """With every attempt failing at once, and with every one running into its timeout."""
+    """Words how long a run takes if every attempt fails at once, and if every one runs into its timeout."""
     if job.idempotent is False or not (job.max_retries and job.retry_on):
         return None
     quick = list(islice(retry.timeline(job, 0, luck=1), _LONGEST_TIMELINE))

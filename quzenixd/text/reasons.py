@@ -231,7 +231,7 @@ def in_the_way(earlier: reasons.EarlierStep) -> str:
 
 
 def retried(items: Iterable[int | str], http: bool) -> str:
-    """What `retry_on` lists."""
+    """Words what `retry_on` lists."""
     words = []
     for item in items:
         if isinstance(item, str) and item in _RETRY_WORDS:

@@ -8,12 +8,15 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal. Newlines and tabs stay."""
+    """Returns text that cannot steer a terminal. Newlines and tabs stay."""
     return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def without_mentions(text: str) -> str:
-    """For a chat. An invisible space breaks up whatever would call people, or make a link with a false label."""
+    """Makes text safe for a chat.
+
+    An invisible space breaks up whatever would call people, or make a link with a false label.
+    """
     return _MENTION.sub("\\g<0>\u200b", text)
 
 
@@ -23,7 +26,7 @@ def one_line(text: str, most: int = 300) -> str:
 
 
 def clip(text: str, most_bytes: int, *, keep_end: bool = False) -> str:
-    """Cut at a character, so that the UTF-8 form fits."""
+    """Cuts the text at a character, so that its UTF-8 form fits."""
     data = text.encode()
     if len(data) <= most_bytes:
         return text

@@ -19,7 +19,7 @@ def describe(job: Job) -> str:
 
 
 def why_no_slot(job: Job) -> str:
-    """For a job that has none to come."""
+    """Says why a job has no slot to come."""
     if job.after:
         return f"It runs after each success of {job.after}."
     return without_slots(job.slots, job.windows)

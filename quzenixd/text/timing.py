@@ -11,7 +11,7 @@ from quzenixd.text.formats import command, local, plural, relative
 
 
 def notes(job: Job, state: JobSummary, above: Sequence[tuple[Job, JobSummary]], now: float) -> Iterator[str]:
-    """Clauses with no capital and no full stop. `above` has its parent first."""
+    """Yields clauses with no capital and no full stop. `above` has the job's parent first."""
     for other, others_state in above:
         if trouble := _trouble(other, others_state, now):
             through = "" if other.name == job.after else f", which follows {other.name}"

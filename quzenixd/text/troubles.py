@@ -22,7 +22,7 @@ _WAITS = {
 
 
 def cause(trouble: troubles.Trouble) -> str:
-    """A few words, for a title."""
+    """Names the trouble in a few words, for a title."""
     match trouble:
         case troubles.RunFailed():
             return reasons.cause(trouble.cause)

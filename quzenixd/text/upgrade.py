@@ -6,7 +6,10 @@ from quzenixd.text.formats import plural
 
 
 def notes(changed: Iterable[tuple[str, int, str, str]], most_places: int | None = None) -> Iterator[str]:
-    """Of places as file, line, key and message. Each message comes once, with its places below it."""
+    """Words the changed places, which are given as file, line, key and message.
+
+    Each message comes once, with its places below it.
+    """
     places: dict[str, list[str]] = {}
     for file, line, key, message in sorted(set(changed)):
         places.setdefault(message, []).append(f"{file}:{line}: {key}" if line else f"{file}: {key}")

@@ -12,7 +12,10 @@ _DAY = 86400
 
 
 def clock_changes(schedule: Schedule, now: float) -> str:
-    """For the coming year. Nothing is said of a job that runs all day, since it just follows the clock."""
+    """Words how the coming year's clock changes affect the schedule.
+
+    Nothing is said of a job that runs all day, since it just follows the clock.
+    """
     parts = [part for part in schedule.parts if isinstance(part, Cron) and part.text.split()[1] != "*"]
     coming = [change for change in _changes(schedule.zone, int(now // _DAY)) if change[0] > now] if parts else []
     return " ".join(sentence for change in coming for part in parts for sentence in _effect(part, *change))
@@ -36,7 +39,7 @@ def _effect(schedule: Cron, instant: int, before: int, after: int) -> Iterator[s
 
 @lru_cache(maxsize=64)
 def _changes(zone: ZoneInfo, first_day: int) -> list[tuple[int, int, int]]:
-    """Each as its instant, and the offsets before and after it."""
+    """Returns each change as its instant, and the offsets before and after it."""
 
     def offset(instant: int) -> int:
         return int(datetime.fromtimestamp(instant, zone).replace(tzinfo=UTC).timestamp()) - instant

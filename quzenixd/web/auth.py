@@ -63,7 +63,7 @@ class Gate:
         return None
 
     def log_in(self, request: web.Request, given: str) -> str | None:
-        """The cookie's value, if the token is right."""
+        """Returns the cookie's value, if the token is right."""
         token = self._match(given.strip())
         self._throttle(request, "login", wrong=token is None)
         session = f"{int(time.time()) + LOGIN_SECONDS}.{secrets.token_hex(16)}"

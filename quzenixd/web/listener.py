@@ -15,7 +15,7 @@ _HANDSHAKE_SECONDS = 10
 
 
 class Connections:
-    """Outlasts a reload, as connections do."""
+    """The set of connections outlasts a reload, as the connections do."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -34,7 +34,7 @@ class Connections:
             self._in_request.discard(descriptor)
 
     async def accept(self, listener: socket.socket, server: web.Server, tls: ssl.SSLContext | None) -> None:
-        """Until it is cancelled. Clients that find no room wait in the kernel's queue."""
+        """Accepts clients until it is cancelled. Clients that find no room wait in the kernel's queue."""
         loop = asyncio.get_running_loop()
         listener.setblocking(False)
         listener.listen(_BACKLOG)

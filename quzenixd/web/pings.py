@@ -59,7 +59,7 @@ def handler(config: Config, engine: Engine) -> Handler:
 
 
 def _rid(text: str) -> str | None:
-    """A long one is not cut short, or two runs could pass for one."""
+    """A long run id is hashed and not cut short, or two runs could pass for one."""
     rid = text.lower()
     return _hashed(rid).hex() if len(rid) > _RID_CHARACTERS else one_line(rid, _RID_CHARACTERS) or None
 
@@ -69,7 +69,7 @@ def _hashed(key: str) -> bytes:
 
 
 async def _end_of_body(request: web.Request) -> tuple[bytes, int]:
-    """And how many bytes came before it."""
+    """Returns the end of the body, and how many bytes came before it."""
     end, size = b"", 0
     try:
         async with asyncio.timeout(BODY_SECONDS):

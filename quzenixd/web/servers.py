@@ -59,7 +59,7 @@ class Servers:
         self._web_clients = Connections(shares.web_clients)
 
     async def open_control_socket(self) -> None:
-        """The state folder's mode is its lock, so it asks for no token."""
+        """The state folder's mode guards the socket, so it asks for no token."""
 
         async def reload(_: web.Request) -> web.Response:
             return await api.respond(await self._supervisor.reload())

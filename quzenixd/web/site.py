@@ -76,7 +76,10 @@ def application(
 
 
 def _until_cleanup(app: web.Application, handler: Handler) -> Handler:
-    """For a handler that holds a config. aiohttp caches handlers, so each reload would leave one in memory."""
+    """Lets go of a handler that holds a config when its app ends.
+
+    aiohttp caches handlers, so each reload would leave one in memory.
+    """
     held = [handler]
 
     async def call(request: web.Request) -> web.StreamResponse:

@@ -37,7 +37,7 @@ def hours(day: ComingDay) -> list[Bar]:
 
 
 def ticks(day: ComingDay) -> list[tuple[float, float]]:
-    """Positions with their times."""
+    """Returns the ticks' positions with their times."""
     times = [day.first_hour + hour * _HOUR for hour in range(0, 24, _HOURS_BETWEEN_TICKS)]
     return [(_in_day(day, time), time) for time in times]
 
@@ -48,7 +48,7 @@ def band(day: ComingDay, stretch: Stretch, kind: str) -> Bar:
 
 
 def usage(runs: Sequence[tuple[Run, list[Attempt]]], most: int) -> list[Chart]:
-    """Of the last attempt of each run that has ended, oldest on the left. What is never known gets no chart."""
+    """Charts the last attempt of each run that has ended, oldest on the left. What is never known gets no chart."""
     ended = [(run, attempts[-1]) for run, attempts in runs if attempts and not run.live][:most][::-1]
     found = [
         _chart("Duration", ended, lambda attempt: attempt.duration, duration),
@@ -59,7 +59,7 @@ def usage(runs: Sequence[tuple[Run, list[Attempt]]], most: int) -> list[Chart]:
 
 
 def attempts_of(run: Run, attempts: Sequence[Attempt], now: float) -> list[Bar]:
-    """A run's attempts, with the waits between them as gaps."""
+    """Draws a run's attempts, with the waits between them as gaps."""
     spans: list[tuple[float, float, str]] = [
         (attempt.started_at, attempt.duration, "succeeded" if attempt.outcome == "success" else "failed")
         for attempt in attempts

@@ -59,7 +59,7 @@ class Renderer:
 
 
 def is_from_script(request: web.Request) -> bool:
-    """The pages' script asks for JSON, and shows the message itself."""
+    """Returns whether the pages' script sent the request. It asks for JSON, and shows the message itself."""
     return request.headers.get("Accept") == "application/json"
 
 
@@ -75,7 +75,7 @@ def paged(request: web.Request, parameter: str, rows: Sequence[Any], size: int =
 
 
 def sentence(clause: str) -> str:
-    """It keeps its first letter, which may belong to a job's name."""
+    """Ends the clause with a full stop. It keeps its first letter, which may belong to a job's name."""
     return clause if clause.endswith((".", "?")) else f"{clause}."
 
 

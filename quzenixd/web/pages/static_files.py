@@ -9,7 +9,7 @@ _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 async def for_anyone(request: web.Request) -> web.Response:
-    """What the login page needs."""
+    """Serves what the login page needs."""
     path = _FOLDER / request.match_info["file"]
     return web.Response(
         body=path.read_bytes(),
