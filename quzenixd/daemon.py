@@ -76,7 +76,7 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
 
 class Daemon:
     def __init__(self, path: Path, folder: StateFolder, cli_options: str, log: logs.Log) -> None:
-        """Raises BadConfig."""
+        """Reads the config for the start, or raises BadConfig."""
         self._unit = UnitVariables(path)
         loaded, rejected = accepting.at_start(path, folder)
         self._rejected_at_start = rejected and BadConfig(*rejected.problems)  # without the frames that read it
@@ -147,7 +147,7 @@ class Daemon:
             return answer
 
     async def try_config(self, dumped: bytes) -> Tried:
-        """Changes nothing. Raises BadConfig."""
+        """Tries a config and changes nothing. Raises BadConfig if it would be rejected."""
         try:
             sources = Sources.restore(dumped)
         except last_good.DAMAGE:
@@ -244,7 +244,7 @@ class Daemon:
                 return
 
     async def _feed_watchdog(self) -> None:
-        """Migrating a long history may take longer than the watchdog waits."""
+        """Keeps the watchdog fed, since migrating a long history may take longer than it waits."""
         while True:
             await asyncio.sleep(1)
             self._systemd.feed_watchdog()

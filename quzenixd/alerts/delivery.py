@@ -64,7 +64,7 @@ class Delivery:
             wakeup.wake()
 
     async def finish(self, seconds: float, *, hurried: bool) -> None:
-        """Try what waits once more. `hurried` sends it as one message instead of keeping the pace."""
+        """Tries what waits once more. `hurried` sends it as one message instead of keeping the pace."""
         self._closing, self._hurried = True, hurried
         for worker in self._workers.values():
             worker.close(hurried=hurried)
@@ -97,7 +97,10 @@ class Delivery:
             self._tasks.spawn(self._serve_from_memory(alert, route, sent, wakeup))
 
     async def _serve_from_memory(self, alert: Alert, route: str, sent: set[str], wakeup: Wakeup) -> None:
-        """Until the route has it, or the outbox can take over. `sent` gathers the routes that have it."""
+        """Sends the alert until the route has it, or the outbox can take over.
+
+        `sent` gathers the routes that have it.
+        """
         tries = 0
         try:
             while channel := self._sending.routes.channels.get(route):

@@ -26,7 +26,7 @@ class Heartbeat:
         self._url, self._seconds = url, seconds
 
     async def beat(self, url: str) -> str | None:
-        """Returns what went wrong."""
+        """Sends one heartbeat and returns what went wrong, if anything."""
         error = await self._send(url)
         self._note(None, url, error)
         if error:

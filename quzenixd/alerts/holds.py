@@ -13,7 +13,7 @@ from quzenixd.store.database import Connection
 
 @dataclass(frozen=True)
 class Holds:
-    """These are one route's, in one transaction."""
+    """This class sets and lifts the holds on one route's alerts, in one transaction."""
 
     tx: Connection
     route: str
@@ -21,7 +21,7 @@ class Holds:
     now: float
 
     async def apply(self, due: list[DueAlert]) -> bool:
-        """Returns whether this has changed what is due."""
+        """Holds or releases the due alerts, and returns whether that has changed what is due."""
         waited = sorted({each.alert.incident for each in due if each.was_quiet and each.alert.incident})
         run_out = await holds.run_out(self.tx, self.route, waited, self.now) if waited else {}
         # An alert that goes out in spite of the window takes along what has happened since, or it would be untrue.
@@ -49,7 +49,9 @@ class Holds:
             await holds.hold(self.tx, self.route, seqs, until)
 
     async def _hold(self, due: list[DueAlert]) -> bool:
-        """A window may have begun, or come with a reload, since an alert was raised."""
+        """Holds the alerts that are in a quiet window, which may have begun or come with a reload since they were
+        raised.
+        """
         by_end = defaultdict(list)
         for each in due:
             if until := self.routes.quiet_until(each.alert, self.route, self.now):

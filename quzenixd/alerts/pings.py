@@ -43,12 +43,12 @@ class Pinger:
     async def _serve(self, job: str, queue: deque[tuple[str, float]], newer: Wakeup) -> None:
         while queue:
             url, stale_at = queue.popleft()
-            await newer.sleep(0)  # forgets the ring that announced this one
+            await newer.sleep(0)  # forgets the wake-up that announced this one
             for wait in (*_WAITS, None):
                 error = await self._fetch(url.replace("{job}", quote(job)).replace("{slug}", slug(job)), stale_at)
                 if error and wait and not queue:
                     await newer.sleep(wait)
-                if not error or queue:  # a retry would arrive after newer news
+                if not error or queue:  # a retry would arrive after a newer ping
                     break
             self._note(job, url, error)
             if error:

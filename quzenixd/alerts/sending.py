@@ -28,7 +28,7 @@ class Sending:
         self.routes, self._masker = routes, masker
 
     async def try_channel(self, channel: Channel, batch: AlertBatch, seconds: float | None = None) -> Sent:
-        """Raises Undelivered. Neither that nor the answer holds a secret."""
+        """Sends the batch or raises Undelivered. Neither the error nor the answer holds a secret."""
         seconds = seconds or channel.longest_send_seconds
         message = Message(batch.alerts, channel.include_output, batch.tries, batch.calm, batch.page, batch.resolves)
         try:

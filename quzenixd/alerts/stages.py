@@ -35,7 +35,7 @@ class Claimed(NamedTuple):
 
 @dataclass(frozen=True)
 class Stages:
-    """For one route, in one transaction."""
+    """This class records the stages of a delivery for one route, in one transaction."""
 
     tx: Connection
     route: str
@@ -43,7 +43,7 @@ class Stages:
     now: float
 
     async def claim(self, routes: Routes, owner: str, *, tried: bool, hurried: bool) -> Claimed | float | None:
-        """The next message, or the seconds until it is worth asking again, or None if nothing is due."""
+        """Returns the next message, or the seconds until it is worth asking again, or None if nothing is due."""
         rested_at = await dispatch.lock(self.tx, self.route)
         most = 1 if self.channel.audience == "program" else _LARGEST_DIGEST
         due = await dispatch.due(self.tx, self.route, self.now, most, tried=tried)
@@ -63,7 +63,10 @@ class Stages:
         return Claimed(batch, await self._behind(batch.alerts), self.now)
 
     async def note_sent(self, claimed: Claimed, sent: Sent | None) -> list[str]:
-        """None: every recipient was behind. Returns the routes that it was passed on to."""
+        """Records a send and returns the routes that it was passed on to.
+
+        `sent` is None if every recipient was behind.
+        """
         await dispatch.lock(self.tx, self.route)
         later = [route_name(self.route, name) for name in (*claimed.behind, *(sent.put_off if sent else ()))]
         for route in later:

@@ -24,7 +24,7 @@ _LONGEST_BACKOFF_SECONDS = {True: 5, False: 1}
 
 @dataclass
 class _Backoff:
-    """New messages have one and repeated ones another, so that a stuck message slows down no new one."""
+    """New and repeated messages each have their own backoff, so that a stuck message slows down no new one."""
 
     failures: int = 0
     until: float = 0  # by the steady clock
@@ -58,7 +58,7 @@ class Worker:
         self._wakeup.wake()
 
     def review_holds(self) -> None:
-        """The config may have changed since they were worked out."""
+        """Has the holds worked out again, since the config may have changed."""
         self._holds_are_stale = True
         self.wake()
 
@@ -81,7 +81,7 @@ class Worker:
                 await self._wakeup.sleep(wait)
 
     async def _start_next(self) -> float | None:
-        """Returns the seconds until another may start, or None if only a ring can change that."""
+        """Returns the seconds until another may start, or None if only a wake-up can change that."""
         channel = self._sending.routes.channels.get(self._route)
         if channel is None or len(self._in_flight) >= _MOST_IN_FLIGHT:
             return None
@@ -128,7 +128,7 @@ class Worker:
         return min(waits, default=None)
 
     async def _send(self, channel: Channel, claimed: Claimed) -> None:
-        """Whatever comes of it is not sent again because the database is away: only noted later."""
+        """Sends one message. If the database is away, the result is noted later and the message is not sent again."""
         to = [name for name in channel.recipients if name not in claimed.behind]
         sent = None
         try:

@@ -66,7 +66,7 @@ def print_output(
 
 
 def watch(session: Session, job: str, run_id: str, attempt: int) -> OutputChunk:
-    """For a run that is there for this command's sake: Ctrl-C cancels it. Returns the last chunk."""
+    """Shows a run that is there for this command's sake, so Ctrl-C cancels it. Returns the last chunk."""
     cancel_wanted = False
 
     def on_interrupt(*_: object) -> None:
@@ -116,7 +116,7 @@ def verdict(job: str, end: OutputChunk) -> str:
 
 
 def _patiently(ask: Callable[[], T]) -> T:
-    """Through a restart, after which the next daemon adopts the attempt."""
+    """Keeps asking through a restart, after which the next daemon adopts the attempt."""
     deadline = time.monotonic() + _RESTART_SECONDS
     while True:
         try:

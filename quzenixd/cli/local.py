@@ -23,7 +23,7 @@ _DATABASE_SECONDS = 12
 
 
 class Local:
-    """The loop has a thread of its own, so that a blocked terminal cannot hold up a timeout or a lease."""
+    """A local session's loop has its own thread, so that a blocked terminal cannot hold up a timeout or a lease."""
 
     def __init__(self, folder: StateFolder, config: Config, role: Role) -> None:
         async def build() -> Engine:
@@ -50,7 +50,7 @@ class Local:
     read = act
 
     def supervise(self, work: Coroutine[Any, Any, T]) -> T:
-        """With the engine started, and without waiting on one whose loop has died."""
+        """Runs the work with the engine started, and does not wait on an engine whose loop has died."""
         return self._wait_for(self._supervise(work))
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:

@@ -38,7 +38,7 @@ class Record:
         return self._loop.run(Service(lambda: source).call(verb, VerbRequest(job, given)))
 
     def for_plan(self) -> Known:
-        """It must not migrate, or a preview of an upgrade would leave the old release no way back."""
+        """Reads the record without migrating it, or a preview of an upgrade would leave the old release no way back."""
         stored = self.stored_format()
         if stored == len(MIGRATIONS):
             return self._loop.run(read_record(self._database))
@@ -51,7 +51,10 @@ class Record:
                 self._loop.run(copy.close())
 
     def with_recorded_times(self) -> Config:
-        """It migrates nothing. An earlier release has renamed no job, so the config's own times then hold."""
+        """Returns the config with the record's `H` times, and migrates nothing.
+
+        An earlier release has renamed no job, so the config's own times then hold.
+        """
         if self.stored_format() < len(MIGRATIONS):
             return self._config
         return with_recorded_times(self._config, self._foresee())

@@ -1,4 +1,4 @@
-"""One call of a wrapped command, from its claim to its exit code."""
+"""One call of a wrapped command, from claiming its run to its exit code."""
 
 import os
 import signal
@@ -38,13 +38,16 @@ _ANSWER_SECONDS = 4  # less than an outage takes to raise its alert, so that a l
 
 
 def run_wrapped(location: Location, config: Config, name: str, command: tuple[str, ...], given: dict[str, Any]) -> int:
-    """`given` has the job keys that options have set."""
+    """Runs the command and returns the exit code. `given` has the job keys that options have set."""
     job = _job(config.template, name, command, given)
     config = replace(config, jobs={**config.jobs, name: job}, masker=config.masker.including(_secrets(command)))
     call, marker = Call(job), OutageMarker(location.folder)
 
     def outage_notice(error: str) -> daemon_alerts.Notice | None:
-        """A state that only this call has lost holds up no other."""
+        """Returns the notice of an outage, if one is due.
+
+        A state that only this call has lost holds up no other call.
+        """
         return daemon_alerts.outage_for_wrap(error) if not call.is_off_the_record and marker.claim() else None
 
     role = Role(
@@ -222,7 +225,10 @@ class Call:
         return self._code_of_failure(last, by_signal=True)
 
     def _code_of_failure(self, last: Attempt | None, *, by_signal: bool) -> int:
-        """Also prints the end of the output. `by_signal`: one that this process got outranks the command's code."""
+        """Returns the exit code and prints the end of the output.
+
+        With `by_signal`, a signal that this process got outranks the command's code.
+        """
         if output := _output_end(last):
             with suppress(OSError):
                 click.echo(output, err=True)

@@ -49,7 +49,7 @@ class Loaded:
     variables: set[str]  # of this process, that it uses. A name may have wildcards
 
     def masking_token(self, folder: StateFolder) -> "Loaded":
-        """The one that was made for the web page, which a job of the daemon's user can read."""
+        """Also masks the token that was made for the web page, which a job of the daemon's user can read."""
         with suppress(OSError):
             if token := (folder.read("token") or b"").decode(errors="replace").strip():
                 return replace(self, config=replace(self.config, masker=self.config.masker.including([token])))
@@ -60,7 +60,7 @@ class Loaded:
         return [problem for problem in self.without_jobs if problem.file in before.with_jobs]
 
     def objections(self) -> list[Problem]:
-        """Why a daemon in this process's place would not take it."""
+        """Returns why a daemon in this process's place would not take the config."""
         return self.out_of_reach + (self.sources.writable_by_others() if os.geteuid() == 0 else [])
 
     @property
@@ -97,7 +97,7 @@ def load(sources: Sources, *, lenient: bool = False, wants_changes: bool = False
 
 
 def _blamed_references(findings: Findings, masked: Sequence[Problem]) -> dict[Place, str]:
-    """For each error, the references at its key or below it."""
+    """Returns, for each error, the references at its key or below it."""
     faulty = {(problem.file, problem.key) for problem in findings.errors}
     messages = {(problem.file, problem.key): problem.message for problem in masked}
     blamed = {}
@@ -122,7 +122,7 @@ def _attempt(sources: Sources, findings: Findings, lenient: bool) -> Loaded:
 
 
 def load_nothing() -> Loaded:
-    """No jobs, no channels and the built-in defaults."""
+    """Returns a config with no jobs, no channels and the built-in defaults."""
     return load(Sources.of_text("jobs: {}"), lenient=True)
 
 
@@ -132,7 +132,7 @@ def _masked(problems: list[Problem], masker: Masker) -> list[Problem]:
 
 
 def _with_labels_masked(job: Job, masker: Masker) -> Job:
-    """Once, here, so that no page, alert or verb has to think of it."""
+    """Masks the description and runbook once, here, so that no page, alert or verb has to think of it."""
     description = job.description and masker.text(job.description)
     runbook = job.runbook and masker.text(job.runbook)
     if (description, runbook) == (job.description, job.runbook):

@@ -72,7 +72,7 @@ def _property(key: Key) -> dict[str, Any]:
 
 
 def resolved(job: Job, masker: Masker) -> dict[str, Any]:
-    """Every key that applies to the job, without its secrets."""
+    """Returns every key that applies to the job, without its secrets."""
 
     def visible(value: object) -> object:
         if isinstance(value, str):

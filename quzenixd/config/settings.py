@@ -72,7 +72,9 @@ class Config:
     outdated_names: Mapping[str, str] = field(default_factory=dict)  # those that the files still use
 
     def job_or_stand_in(self, name: str) -> Job:
-        """The record also knows wrapped and removed jobs, and those of other nodes."""
+        """Returns the job or a stand-in, since the record also knows wrapped and removed jobs, and those of other
+        nodes.
+        """
         name = self.former_names.get(name, name)
         return self.jobs.get(name) or replace(self.template, name=name, enabled=False, digest=0)
 
@@ -96,7 +98,7 @@ class Config:
 
     @cached_property
     def children(self) -> Mapping[str, list[str]]:
-        """Of each job that has any."""
+        """Maps each job that has children to their names."""
         found: dict[str, list[str]] = {}
         for job in self.jobs.values():
             if job.after:
@@ -104,14 +106,14 @@ class Config:
         return found
 
     def below(self, name: str) -> list[str]:
-        """Its children, then theirs, and so on."""
+        """Returns the job's children, then theirs, and so on."""
         found = list(self.children.get(name, ()))
         for each in found:
             found.extend(self.children.get(each, ()))
         return found
 
     def above(self, name: str) -> list[str]:
-        """Its parent, then that job's, and so on."""
+        """Returns the job's parent, then that job's, and so on."""
         found = []
         while (job := self.jobs.get(name)) and job.after:
             name = job.after
@@ -119,19 +121,19 @@ class Config:
         return found
 
     def head(self, job: Job) -> Job:
-        """The job whose schedule gives this one its slots: the first of its chain."""
+        """Returns the job whose schedule gives this one its slots: the first of its chain."""
         return self.jobs[self.above(job.name)[-1]] if job.after else job
 
     @cached_property
     def digest(self) -> int:
-        """Equal on nodes that have the same jobs and channels."""
+        """Returns a number that is equal on nodes that have the same jobs and channels."""
         return crc32(
             repr((sorted((job.name, job.digest) for job in self.jobs.values()), sorted(self.channels))).encode()
         )
 
 
 class InForce:
-    """The config that a process goes by. A reload swaps it for all parts at once."""
+    """This class holds the config that a process goes by. A reload swaps it for all parts at once."""
 
     def __init__(self, config: Config) -> None:
         self.config = config

@@ -15,7 +15,7 @@ _UNMARKED_RULES = 2
 
 
 class Sources:
-    """Remembers what it reads, so that the very same can be read again."""
+    """This class remembers what it reads, so that the very same can be read again."""
 
     def __init__(self, main: Path) -> None:
         self.main = main
@@ -27,7 +27,7 @@ class Sources:
         self._trial: tuple[Path, Path | None] | None = None
 
     def try_out(self, file: Path, name: Path | None) -> None:
-        """As if `file` were included, or stood in place of the file `name`, which may also be the main one."""
+        """Reads on as if `file` were included, or stood in place of the file `name`, which may also be the main one."""
         if name and os.path.realpath(self.main.parent / name) == os.path.realpath(self.main):
             self._read_as(self.main, file)
         else:
@@ -45,12 +45,12 @@ class Sources:
         return [*(path for path in included if os.path.realpath(path) != os.path.realpath(place)), place]
 
     def _read_as(self, place: Path, file: Path) -> None:
-        """Under that name alone, or a daemon that is sent the files would have it twice."""
+        """Keeps the file under the name `place` alone, or a daemon that is sent the files would have it twice."""
         self.read(file)
         self._files[str(place)] = self._files.pop(str(file))
 
     def differ_from_disk(self, patterns: Sequence[str]) -> bool:
-        """Blocks. `patterns` are those of `include`."""
+        """Returns whether the files have changed on disk, and blocks meanwhile. `patterns` are those of `include`."""
         try:
             listed = {os.path.realpath(path) for each in patterns for path in files.matching(each, self.main.parent)}
             if listed - {os.path.realpath(name) for name in self._files}:
@@ -69,7 +69,7 @@ class Sources:
         return self._files[str(path)]
 
     def included(self) -> list[Path]:
-        """Those that have been read, in order."""
+        """Returns the included files that have been read, in order."""
         return [Path(name) for name in self._files if name != str(self.main)]
 
     def dump(self) -> bytes:
@@ -94,7 +94,7 @@ class Sources:
         return sources
 
     def writable_by_others(self) -> list[Problem]:
-        """For a root daemon: whoever can change its config can become root."""
+        """Finds the paths that others can write, since whoever can change a root daemon's config can become root."""
         if self.is_copy:
             return []  # `last_good.recall` has looked at the copy's own file
         paths = {Path(name).absolute() for name in self._files if os.path.isfile(name)}  # noqa: PTH113 (never raises)

@@ -43,14 +43,14 @@ class Node(NamedTuple):
 
 @dataclass
 class ParseBudget:
-    """Shared by all the files of one config."""
+    """One budget is shared by all the files of a config."""
 
     values: int = 0
     anchors: dict[str, str] = field(default_factory=dict)  # the file of each, for messages
 
 
 def parse(data: bytes, file: str, problems: list[Problem], budget: ParseBudget) -> Node | None:
-    """None for a file with nothing in it. Raises BadConfig if there is no reading on."""
+    """Returns the file's tree, or None if there is nothing in it. Raises BadConfig if there is no reading on."""
     found: list[Problem] = []
     if b"\xc2\xa0" in data and (pasted := _NO_BREAK_SPACE.search(data)):
         found.append(Problem(file, data.count(b"\n", 0, pasted.start()) + 1, "", _NO_SPACE))
@@ -86,7 +86,7 @@ def _bad_character(error: yaml.reader.ReaderError, data: bytes, file: str) -> Pr
 
 
 def _count_first(data: bytes, file: str) -> None:
-    """Where there might be too many values, find out before building them."""
+    """Where there might be too many values, this counts them before they are built."""
     if sum(map(data.count, (b",", b":", b"\n"))) >= MOST_VALUES:
         scalars = (event for event in iter(_Loader(data).get_event, None) if type(event) is yaml.ScalarEvent)
         if next(islice(scalars, MOST_VALUES, None), None):

@@ -16,7 +16,7 @@ _HANDED_ON = "QUZENIXD_ENV_FILES"
 
 
 class UnitVariables:
-    """Make one as soon as the process starts."""
+    """This class tracks the unit's environment files. Make one as soon as the process starts."""
 
     def __init__(self, config: Path) -> None:
         pid, _, stamps = os.environ.get(_HANDED_ON, "").partition(" ")
@@ -28,9 +28,9 @@ class UnitVariables:
         self._at_start = None if self._changed_files() else self._values()
 
     def outdated_by(self, used: Collection[str]) -> list[Path]:
-        """The files whose change may have given a new value to one of these names or patterns. Blocks.
+        """Returns the files whose change may have given a new value to one of these names or patterns.
 
-        They are usually for root's eyes only, and then any change counts.
+        It blocks. They are usually for root's eyes only, and then any change counts.
         """
         changed = self._changed_files() if used else []
         if not changed or (now := self._values()) is None:
@@ -43,7 +43,7 @@ class UnitVariables:
         return [path for path, stamp in self._stamps.items() if _stamp(path) != stamp]
 
     def _values(self) -> dict[str, str] | None:
-        """None if they cannot be read."""
+        """Returns the variables in the files, or None if they cannot be read."""
         assignments = []
         try:
             for path in filter(_stamp, self._stamps):

@@ -86,7 +86,7 @@ def _variable(text: str) -> str:
 
 
 def _url_parts(url: str) -> tuple[str, ...]:
-    """Scheme, user, host, path and query."""
+    """Returns the URL's scheme, user, host, path and query."""
     return tuple(re.findall(_URL_PARTS, url.strip())[0])
 
 
@@ -158,7 +158,7 @@ def _helo(text: str) -> str:
 
 
 def mailboxes(text: str) -> list[str]:
-    """`a@example.org, Ops <b@example.org>`. A bare user name is for the local mailer."""
+    """Parses a list such as `a@example.org, Ops <b@example.org>`. A bare user name is for the local mailer."""
     mistake = ValueError("write a mail address such as ops@example.org, with only ASCII in the address itself")
     if not text.isprintable() or len(text) >= 2000 or "(" in text[200:]:  # the parser recurses on brackets
         raise mistake

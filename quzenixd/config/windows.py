@@ -48,14 +48,14 @@ class Calendars:
         return self._whole[names]
 
     def repeating(self, names: tuple[str, ...]) -> Windows:
-        """Without the periods that end, so that a file's validity does not depend on the date."""
+        """Leaves out the periods that end, so that a file's validity does not depend on the date."""
         if names not in self._repeating:
             periods = {name: [each for each in self._windows.get(name, ()) if each.repeats] for name in names}
             self._repeating[names] = Windows(periods)
         return self._repeating[names]
 
     def unknown(self, names: Sequence[str]) -> str | None:
-        """What is wrong with the names, if anything."""
+        """Returns what is wrong with the names, if anything."""
         for name in names:
             if name not in self._windows:
                 return f"unknown window {name}{suggestion(name, self._windows) or ': define it under windows'}"
@@ -77,7 +77,7 @@ class Calendars:
         return None
 
     def close_every_channel(self, of_job: tuple[str, ...], of_channels: Iterable[tuple[str, ...]]) -> bool:
-        """Whether, at each moment, the job is quiet or all its channels are."""
+        """Returns whether, at each moment, the job is quiet or all its channels are."""
         together = {tuple(sorted({*of_job, *names})) for names in of_channels}
         return bool(together) and all(
             not self.unknown(names) and self._leave_nothing(names, None) for names in together
@@ -91,7 +91,7 @@ class Calendars:
         return None
 
     def _leave_nothing(self, names: tuple[str, ...], schedule: Schedule | None) -> bool:
-        """Whether they leave no slot of the schedule or, without one, no moment at all."""
+        """Returns whether the windows leave no slot of the schedule or, without one, no moment at all."""
         if (names, schedule) in self._verdicts:
             return self._verdicts[names, schedule]
         if self._searched_in_vain >= _MOST_PERIODS_SEARCHED_IN_VAIN:
@@ -109,7 +109,7 @@ class Calendars:
 
 
 def read_window(reader: Reader, node: Node, where: str, zone: ZoneInfo) -> tuple[list[Period], bool]:
-    """Its periods, and whether a value that one of them needs is out of reach."""
+    """Returns a window's periods, and whether a value that one of them needs is out of reach."""
     nodes = node.value if isinstance(node.value, list) else [node]
     if not 0 < len(nodes) <= MOST_PERIODS:
         reader.error(node.line, where, f"a window has from 1 to {MOST_PERIODS:,} periods")

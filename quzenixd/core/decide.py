@@ -37,7 +37,7 @@ _RULES: dict[type[events.Event], Callable[[Draft, Any], Refusal | None]] = {
 
 
 def decide(before: JobSnapshot, event: events.Event, now: Moment) -> Decision:
-    """The rows as they should be, what happened, what to do after the commit, and when to wake the job next.
+    """Returns the rows as they should be, what happened, what to do after the commit, and when to wake the job next.
 
     It changes none of its arguments, and the same arguments give the same decision.
     """

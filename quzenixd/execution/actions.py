@@ -41,7 +41,7 @@ class Actions:
         return CommandAttempt(job, run, masker, self._holder, self._outputs, listener, self._clock)
 
     def extend_lease(self, until: float, grace: float) -> None:
-        """Commands are ended then, with that grace, unless this is called again."""
+        """Commands are ended at `until`, with that grace, unless this is called again."""
         self._lease = until, grace
         self._holder.extend_lease(until, grace)
 
@@ -54,7 +54,7 @@ class Actions:
         return self._holders.survey()
 
     def adopt(self, survey: HolderSurvey, run: Run, listener: Listener) -> Action | None:
-        """None if no holder has reported the attempt."""
+        """Takes over the run's attempt, or returns None if no holder has reported it."""
         holder = survey.attempts.get(name_of(run))
         report = self._holders.report(holder, name_of(run)) if holder else None
         if not (holder and report):
@@ -63,7 +63,7 @@ class Actions:
         return AdoptedAttempt(contact, report, run, self._outputs, listener, self._clock)
 
     def standing(self, survey: HolderSurvey, name: str) -> Attempt | Literal["running", "stuck", "lost"]:
-        """Of one of the survey's attempts. `lost`: its holder died before it ended."""
+        """Returns how one of the survey's attempts stands. It is `lost` if its holder died before it ended."""
         holder = survey.attempts[name]
         report = self._holders.report(holder, name)
         if report and report.ended:
@@ -75,7 +75,7 @@ class Actions:
         return "stuck" if report and report.stuck else "running"
 
     def order_end(self, name: str | None, by: EndedBy, grace: float) -> None:
-        """With no name, of every attempt."""
+        """Orders the holders to end the named attempt or, with no name, every attempt."""
         with suppress(OSError):
             for holder in self.survey().alive:
                 self._holders.order(holder, "end", name, by, grace)
@@ -88,7 +88,7 @@ class Actions:
             self._holders.remove(holder)
 
     async def end_leftovers(self, run: Run, grace: float, on_stuck: processes.OnStuck) -> Attempt:
-        """Of an attempt that nobody holds. Returns what is left of its output."""
+        """Ends the processes of an attempt that nobody holds, and returns what is left of its output."""
         await processes.end_leftovers(run.process, run.id, run.attempt, grace, on_stuck)
         remains = Attempt("interrupted")
         if (kept := KeptOutput(self._outputs, name_of(run))).end:
@@ -98,7 +98,7 @@ class Actions:
 
 @cache
 def _request_attempt() -> Callable[[Request, Job, Run, Network, Clock, Masker], Action]:
-    """On first use: a wrapped command should not pay for aiohttp."""
+    """Imports the class on first use, since a wrapped command should not pay for aiohttp."""
     from quzenixd.execution.request import RequestAttempt
 
     return RequestAttempt

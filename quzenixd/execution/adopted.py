@@ -25,7 +25,7 @@ _POLL_SECONDS = 0.1
 
 
 class HolderContact:
-    """Reads what another daemon's holder reports about one attempt, and gives it orders."""
+    """A contact reads what another daemon's holder reports about one attempt, and gives it orders."""
 
     def __init__(self, holders: Holders, holder: str, name: str, lease: Callable[[], tuple[float, float]]) -> None:
         self._holders, self._holder, self._name, self._lease = holders, holder, name, lease
@@ -125,7 +125,7 @@ class AdoptedAttempt:
         return Attempt("interrupted", detail=Interrupted("holder"))
 
     def _log_the_rest(self, kept: KeptOutput) -> None:
-        """Only now, so that no line is logged twice however many daemons come and go meanwhile."""
+        """Logs the remaining lines only at the end, so that none is logged twice however many daemons come and go."""
         lines = LineLog(self._listener.line_logger(self._run), self._report.sent_lines)
         offset = self._report.sent_bytes
         while offset < LOGGED_BYTES and (piece := kept.read(offset, 1 << 18)).data and piece.offset == offset:

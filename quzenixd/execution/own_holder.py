@@ -34,7 +34,7 @@ class Client(Protocol):
     def on_output(self, data: bytes) -> None: ...
 
     def on_report(self, report: AttemptReport | None) -> None:
-        """None: the holder has died."""
+        """Takes the holder's report, or None if the holder has died."""
 
 
 class OwnHolder:
@@ -51,11 +51,11 @@ class OwnHolder:
         self._idle_timer: asyncio.TimerHandle | None = None
 
     def hand_over_as(self, owner: str) -> None:
-        """For a daemon. Without this, commands end with this process."""
+        """Lets a later daemon adopt this daemon's commands. Without this, they end with this process."""
         self._owner = owner
 
     def start(self, launch: Launch, masker: Masker, client: Client) -> None:
-        """Raises OSError."""
+        """Has the holder start an attempt. Raises OSError if no holder can be started."""
         if self._idle_timer:
             self._idle_timer.cancel()
             self._idle_timer = None
@@ -92,7 +92,7 @@ class OwnHolder:
             self._process.kill()
 
     async def part(self) -> None:
-        """It gets all that it was sent, and this process all that it has sent."""
+        """Parts from the holder once it has all that it was sent, and this process has all that it has sent."""
         await until(lambda: not (self._link and self._link.unsent), _PARTING_SECONDS)
         if link := self._link:
             self._process = None  # its end of the socket closing is no death
@@ -164,7 +164,7 @@ class OwnHolder:
 
 
 def _spawn(descriptors: list[int], *, inherits: bool) -> "subprocess.Popen[bytes]":
-    """`inherits`: this process's input and folder, for a wrapped command."""
+    """Starts a holder. With `inherits` it gets this process's input and folder, for a wrapped command."""
     return subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", _PROGRAM, *map(str, descriptors)],
         stdin=None if inherits else subprocess.DEVNULL,

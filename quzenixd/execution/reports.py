@@ -15,12 +15,12 @@ from quzenixd.shell.forms import form_of
 
 
 def sought(command: Command) -> tuple[str, ...]:
-    """The texts that must not be in the output, and then the one that must."""
+    """Returns the texts that must not be in the output, and then the one that must."""
     return (*command.reject_output, command.expect_output) if command.expect_output else command.reject_output
 
 
 def note(job: Job, command: Command, started_at: float, program: str, cwd: str, masker: Masker) -> dict[str, Any]:
-    """What a later daemon needs in order to judge the attempt, whatever its config says by then."""
+    """Returns what a later daemon needs in order to judge the attempt, whatever its config says by then."""
     return {
         "started_at": started_at,
         "timeout_seconds": job.timeout_seconds,
@@ -34,7 +34,7 @@ def note(job: Job, command: Command, started_at: float, program: str, cwd: str, 
 
 
 def result(report: AttemptReport) -> Attempt:
-    """Of a report that has ended."""
+    """Returns the result of an attempt whose report says that it has ended."""
     if report.ended_by:
         return ended_early(report.ended_by, report.note["timeout_seconds"])
     if report.status is None:
@@ -80,6 +80,6 @@ def add_facts(attempt: Attempt, report: AttemptReport, now: float) -> None:
 
 
 def add_output_so_far(attempt: Attempt, kept: KeptOutput) -> None:
-    """For an attempt whose holder died before it could report."""
+    """Adds the kept output to an attempt whose holder died before it could report."""
     tail = kept.read_back(kept.end, TAIL_BYTES)
     attempt.output, attempt.output_offset, attempt.output_bytes = tail.data, tail.offset, tail.end

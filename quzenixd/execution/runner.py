@@ -57,20 +57,20 @@ class Runner:
 
     @property
     def depends_on_us(self) -> bool:
-        """Whether an attempt is going on that would end with this process."""
+        """Returns whether an attempt is going on that would end with this process."""
         return any(running.task and not running.action.held for running in self.on_record())
 
     def on_record(self) -> list[Running]:
-        """The attempts whose results are still wanted."""
+        """Returns the attempts whose results are still wanted."""
         return [running for running in self.attempts.values() if not running.given_up]
 
     def launch(self, job: Job, run: Run, masker: Masker) -> None:
-        """It has taken a permit."""
+        """Starts an attempt that has already taken a permit."""
         action = self._actions.prepare(job, run, masker, self._reporter.listener)
         self._attend_to(Running(job, run, action, followed=run.behaviour.has_audience))
 
     def resume(self, job: Job, run: Run, action: Action) -> None:
-        """An adopted attempt. It has taken a permit among the commands, whatever its job has become."""
+        """Attends to an adopted attempt. It has taken a permit among the commands, whatever its job has become."""
         self._reporter.adopted(run)
         self._attend_to(Running(replace(job, host=None), run, action, adopted=True))
         if run.cancelled_by:
@@ -86,7 +86,7 @@ class Runner:
             self.interrupt(running, "cancel", math.inf)
 
     def give_up(self, running: Running, by: EndedBy) -> None:
-        """Its processes may never end, so its permit is free from now."""
+        """Gives up on an attempt. Its processes may never end, so its permit is free from now."""
         self.interrupt(running, by, grace=0)
         if running.task and not running.given_up:
             running.given_up = True
@@ -106,13 +106,16 @@ class Runner:
                 self.interrupt(running, by, grace)
 
     def rename(self, names: Mapping[str, str]) -> None:
-        """`names` leads from former names to new ones. An attempt keeps the rest of its definition."""
+        """Renames the running jobs by a map from former names to new ones.
+
+        An attempt keeps the rest of its definition.
+        """
         for running in self.attempts.values():
             if name := names.get(running.job.name):
                 running.job = replace(running.job, name=name)
 
     def forget(self, ended: AttemptEnded) -> None:
-        """Call this once the event is committed."""
+        """Drops an attempt that has ended. Call this once the event is committed."""
         key = ended.token.run_id, ended.token.attempt
         running = self.attempts.pop(key, None)
         if running is None:

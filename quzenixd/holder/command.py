@@ -20,7 +20,7 @@ _STEP_LOG_BYTES = 4096
 
 
 def boot_time() -> float:
-    """A lease runs on while the machine sleeps."""
+    """Reads the clock for leases, which run on while the machine sleeps."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
@@ -46,7 +46,7 @@ class HeldCommand:
         return self.report.status is not None
 
     def spawn(self, launch: Launch, null: int) -> None:
-        """If that fails, the report says why."""
+        """Starts the command. If that fails, the report says why."""
         uid, gid, groups = launch.user or (None, None, None)
         stdin, child_ends = None if launch.stdin is None else null, []
         try:
@@ -93,21 +93,21 @@ class HeldCommand:
         )
 
     def identify(self) -> str | None:
-        """The process, once, for the record."""
+        """Returns the process's identity for the record, but only once."""
         if self.report.process or self.pid is None or self.exited:
             return None
         self.report = self.report._replace(process=ending.identity(self.pid))
         return self.report.process
 
     def end(self, by: EndedBy, grace: float = inf) -> None:
-        """The first cause stands, and a later call can only shorten the grace."""
+        """Ends the command. The first cause stands, and a later call can only shorten the grace."""
         if self.ending is None:
             self.ending = Termination(self.pid, self._mark, self.report.kill_grace)
             self.report = self.report._replace(ended_by=by)
         self.ending.hurry(grace)
 
     def seconds_to_deadline(self) -> float:
-        """Ends the command if one has passed."""
+        """Returns the seconds to the next deadline, and ends the command if one has passed."""
         to_timeout, to_lease = self.report.times_out_at - time.monotonic(), self.lease[0] - boot_time()
         if to_timeout <= 0:
             self.end("timeout")

@@ -28,13 +28,13 @@ def boot_id() -> str:
 
 
 def identity(pid: int) -> str | None:
-    """Tells a process from a later one with the same number."""
+    """Returns a text that tells a process from a later one with the same number."""
     found = _process(pid)
     return f"{boot_id()} {pid} {found.started} {_pid_space()}" if found else None
 
 
 def session_of(leader: str) -> int | None:
-    """The session that the process with this identity began, unless its number may mean another by now."""
+    """Returns the session that the process with this identity began, unless its number may mean another by now."""
     boot, pid, started, *space = leader.split()
     if boot != boot_id() or space != [_pid_space()]:
         return None
@@ -51,7 +51,7 @@ def _pid_space() -> str:
 
 
 class ProcessTable:
-    """One pass over /proc, which all the attempts that end together share."""
+    """The table is one pass over /proc, which all the attempts that end together share."""
 
     def __init__(self) -> None:
         self.read_at = time.monotonic()
@@ -66,7 +66,10 @@ class ProcessTable:
 
 
 class Termination:
-    """TERM, and KILL after the grace, for each process in the attempt's session, with its mark, or below those."""
+    """A termination sends TERM, and KILL after the grace.
+
+    It reaches each process in the attempt's session, with its mark, or below those.
+    """
 
     def __init__(self, session: int | None, mark: EnvironmentMark, grace: float) -> None:
         self.next_step_at = self._began = time.monotonic()
@@ -76,7 +79,7 @@ class Termination:
         self._known: set[tuple[int, int]] | None = None  # a process whose parent has ended is no longer below it
 
     def hurry(self, grace: float) -> None:
-        """Counts from the TERM."""
+        """Shortens the grace, which counts from the TERM."""
         if self._began + grace < self._kill_at:
             self._kill_at = self._began + grace
             self.next_step_at = min(self.next_step_at, self._kill_at)
@@ -112,7 +115,7 @@ class Termination:
         return [process for process in found.values() if not process.zombie and process.pid not in spared]
 
     def _signal(self, members: list[ProcessInfo], number: int) -> None:
-        """By group within the session, so that a process which has forked since the table was read gets it too."""
+        """Signals by group within the session, so that a process forked since the table was read gets it too."""
         groups = {process.group for process in members if process.session == self._session}
         others = {process.pid for process in members if process.group not in groups}
         for target in (*(-group for group in groups if group > 1), *others):
@@ -137,7 +140,7 @@ def _mark(pid: int) -> EnvironmentMark | None:
 
 
 def _read(path: str) -> bytes:
-    """Nothing, if the process is gone or is another user's."""
+    """Reads a file of /proc. Returns nothing if the process is gone or is another user's."""
     try:
         with open(f"/proc/{path}", "rb", buffering=0) as file:
             return file.readall()

@@ -33,7 +33,7 @@ def encode(report: AttemptReport) -> bytes:
 
 
 def decode(data: bytes) -> AttemptReport | None:
-    """None for what a power cut has left, or a format from a later release."""
+    """Reads a report. Returns None for what a power cut has left, or a format from a later release."""
     try:
         fields = json.loads(data)
         fields["tail"] = fields["tail"].encode("latin-1")

@@ -112,7 +112,7 @@ class Holder:
             self._reporter.report(command.report_so_far())
 
     def _stop_taking_orders(self) -> None:
-        """Some tools cannot copy a state folder that has a FIFO in it."""
+        """Removes the FIFO, since some tools cannot copy a state folder that has one in it."""
         with suppress(OSError):
             if self._reporter.folder:
                 self._reporter.folder.remove(handover.ORDERS)
@@ -140,7 +140,7 @@ class Holder:
         self._poll_within(min(IDENTIFY_SECONDS, launch.timeout))
 
     def _end(self, name: str | None, by: EndedBy, grace: float) -> None:
-        """With no name, all."""
+        """Ends the named command or, with no name, all of them."""
         self._reap()  # one that has just ended by itself keeps its result
         if name is None:
             self._ending_all = by
@@ -287,7 +287,7 @@ class Holder:
             self._watch(self._link.socket.fileno(), self._hear_daemon, events)
 
     def _watch_signals(self) -> None:
-        """With handlers, since commands would inherit a signal that is ignored."""
+        """Installs handlers, since commands would inherit a signal that is ignored."""
         signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, *_SURVIVED):
@@ -302,7 +302,7 @@ class Holder:
 
 
 def _own_peak_bytes() -> int:
-    """Not from getrusage, whose figure for the holder starts from the daemon's."""
+    """Reads the peak from /proc, since getrusage's figure for the holder starts from the daemon's."""
     with suppress(OSError), open("/proc/self/status", "rb") as status:
         for line in status:
             if line.startswith(b"VmHWM:"):

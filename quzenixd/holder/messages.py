@@ -17,7 +17,10 @@ _READ_BYTES = 1 << 18
 
 
 class Launch(NamedTuple):
-    """One attempt to make. Text for the system is in bytes, so that the holder's locale does not matter."""
+    """A launch describes one attempt to make.
+
+    Text for the system is in bytes, so that the holder's locale does not matter.
+    """
 
     name: str
     arguments: list[bytes]
@@ -37,7 +40,10 @@ class Launch(NamedTuple):
 
 
 class AttemptReport(NamedTuple):
-    """How an attempt stands. Later releases read it from a file, so a field keeps its name and its meaning."""
+    """A report says how an attempt stands.
+
+    Later releases read it from a file, so a field keeps its name and its meaning.
+    """
 
     name: str
     note: dict[str, Any]
@@ -69,7 +75,7 @@ class AttemptReport(NamedTuple):
 
 
 class Link:
-    """One end of the socket between a holder and the daemon that started it. It never blocks."""
+    """A link is one end of the socket between a holder and the daemon that started it. It never blocks."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(False)
@@ -91,7 +97,7 @@ class Link:
             self.unsent.clear()  # the other end is gone, as `receive` will find
 
     def receive(self) -> list[Frame] | None:
-        """None once the other end has gone and all that it sent has been read."""
+        """Returns the new messages, or None once the other end has gone and all that it sent has been read."""
         try:
             data = self.socket.recv(_READ_BYTES)
         except BlockingIOError:

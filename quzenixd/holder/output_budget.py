@@ -35,7 +35,7 @@ class Disk(NamedTuple):
 
 
 class OutputBudget:
-    """Locked inside `with`, which raises OSError."""
+    """The budget is locked inside `with`, which raises OSError if it cannot be."""
 
     # A process that was frozen with the lock must not cost a holder its patience for each write.
     _found_stuck: ClassVar[bool] = False
@@ -68,12 +68,12 @@ class OutputBudget:
             os.close(self._file)
 
     def add(self, count: int) -> None:
-        """Less than 0 for bytes that were freed."""
+        """Counts bytes as used. The count is less than 0 for bytes that were freed."""
         self.used = max(self.used + count, 0)
         self.moved += abs(count)
 
     def correct(self, counted: int, moved_before: int) -> None:
-        """By a count that was made without the lock, so that no writer had to wait for it."""
+        """Corrects the budget by a count that was made without the lock, so that no writer had to wait for it."""
         doubt = abs(self.moved - moved_before)
         self.used = min(max(self.used, counted - doubt), counted + doubt)
 

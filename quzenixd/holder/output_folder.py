@@ -29,7 +29,7 @@ class OutputPart(NamedTuple):
 
 
 def middle(parts: list[OutputPart]) -> OutputPart:
-    """The part to remove so that there is one gap, with about as much before it as after it.
+    """Returns the part to remove so that there is one gap, with about as much before it as after it.
 
     The last part goes only when nothing else is left but the first.
     """
@@ -50,7 +50,7 @@ class Outputs:
         self._folder = folder
 
     def names(self) -> list[str]:
-        """Oldest first."""
+        """Returns the outputs' names, oldest first."""
         ages = [(handover.parse_attempt_name(name), name) for name in self._folder.names()]
         return [name for _, name in sorted((age, name) for age, name in ages if age)]
 
@@ -74,7 +74,7 @@ class Outputs:
             folder.remove("failed" if mark == "succeeded" else "succeeded")
 
     def remove(self, name: str) -> int:
-        """Returns the bytes freed, as all that follow do."""
+        """Removes an output and returns the bytes freed, as all the methods below do."""
         freed = sum(self.remove_part(name, part) for part in self.parts(name))
         with suppress(OSError):
             self._folder.remove_child(name)

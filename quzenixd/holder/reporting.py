@@ -27,7 +27,7 @@ class ResultReporter:
         return self.link is None and (self.folder is None or (self._listed and not self._unsettled))
 
     def tell(self, *message: object) -> None:
-        """News that only the holder's own daemon needs."""
+        """Sends a message that only the holder's own daemon needs."""
         if self.link:
             self.link.add(*message)
 

@@ -49,7 +49,7 @@ _HOSTS: dict[DeadEndKind, re.Pattern[str]] = {
 
 
 def kind_of(first: URL, last: URL) -> DeadEndKind | None:
-    """Of the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
+    """Classifies the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
     if _is_sign_in(_segments(first), last):
         return "sign_in"
     own_words = {_name(word) for word in re.split(r"[/?&=.]", f"{first.host}{first.raw_path_qs}".lower())}
@@ -93,7 +93,10 @@ def _name(segment: str) -> str:
 
 
 def _segments(url: URL) -> list[str]:
-    """Those of /index.php?page=offline are those of /offline. A number there only counts pages."""
+    """Returns the path's segments.
+
+    Those of /index.php?page=offline are those of /offline. A number there only counts pages.
+    """
     segments = [segment.partition(";")[0] for segment in url.raw_path.lower().split("/") if segment]
     page = next((url.query[name] for name in _PAGE_PARAMETERS if name in url.query), "")
     if page and not page.isdigit() and (not segments or _name(segments[-1]) in _FRONT_PAGES):

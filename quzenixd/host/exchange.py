@@ -33,7 +33,7 @@ class Exchange:
     async def answer(
         self, session: aiohttp.ClientSession, follows: Callable[[int], bool] = lambda _: False
     ) -> aiohttp.ClientResponse:
-        """The last one, for the caller to release. `follows` says whether to follow a redirect's status."""
+        """Returns the last answer, for the caller to release. `follows` says whether to follow a redirect's status."""
         url = first = http.as_written(self.address)
         for hops in range(redirects.MOST + 1):
             response = await self._send(session, url, redirects.keeps_credentials(first, url))
@@ -53,7 +53,7 @@ class Exchange:
         raise AssertionError("the last hop is never followed")
 
     def dead_end(self) -> BadRedirect | None:
-        """If the redirects ended at a page that answers 200 though no work was done."""
+        """Returns a reason if the redirects ended at a page that answers 200 though no work was done."""
         if self.redirected_to is None:
             return None
         kind = dead_ends.kind_of(http.as_written(self.address), self.redirected_to)

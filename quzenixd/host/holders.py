@@ -19,13 +19,13 @@ _MOST_REPORT_BYTES = 1 << 20
 
 
 def name_of(run: Run) -> str:
-    """Of its latest attempt."""
+    """Returns the name of the run's latest attempt."""
     return handover.attempt_name(run.seq, run.attempt, run.id)
 
 
 @dataclass
 class HolderSurvey:
-    """What this machine's holders have, besides those of this process."""
+    """A survey lists what this machine's holders have, besides those of this process."""
 
     silent_owners: set[str] = field(default_factory=set)  # whose holder lives, and has not listed its attempts
     attempts: dict[str, str] = field(default_factory=dict)  # name → holder
@@ -43,7 +43,10 @@ class Holders:
         self._own: set[str] = set()
 
     def make_folder(self, owner: str) -> Folder:
-        """For a holder that is about to start. It is locked already, and the holder inherits the lock."""
+        """Makes the folder for a holder that is about to start.
+
+        It is locked already, and the holder inherits the lock.
+        """
         name = f"{owner}.{next(self._numbers)}"
         self._own = {name}
         with Folder.at(self._state.path) as state:
@@ -57,11 +60,11 @@ class Holders:
         return folder
 
     def disown(self) -> None:
-        """This process's holder has gone, or was let go."""
+        """Forgets this process's holder, which has gone or was let go."""
         self._own = set()
 
     def survey(self) -> HolderSurvey:
-        """Raises OSError."""
+        """Surveys the other processes' holders, or raises OSError."""
         survey = HolderSurvey()
         with suppress(FileNotFoundError), self._folder() as holders:
             for holder in set(holders.names()) - self._own:
@@ -70,7 +73,7 @@ class Holders:
         return survey
 
     def held_attempts(self) -> list[HeldAttempt]:
-        """Oldest first. Raises OSError."""
+        """Returns the attempts that other holders have, oldest first, or raises OSError."""
         found = []
         for name, holder in self.survey().attempts.items():
             report, parts = self.report(holder, name), handover.parse_attempt_name(name)
@@ -81,13 +84,13 @@ class Holders:
         return sorted(found, key=lambda held: (held.seq, held.number))
 
     def is_alive(self, holder: str) -> bool:
-        """Raises OSError."""
+        """Returns whether the holder still has its lock, or raises OSError."""
         with suppress(FileNotFoundError), self._folder(holder) as folder:
             return _is_locked(folder)
         return False
 
     def report(self, holder: str, name: str) -> AttemptReport | None:
-        """Raises OSError."""
+        """Reads the holder's report on an attempt, or raises OSError."""
         with suppress(FileNotFoundError), self._folder(holder) as folder:
             return handover.decode(folder.read(name + handover.REPORT_SUFFIX, _MOST_REPORT_BYTES))
         return None
@@ -123,7 +126,7 @@ def _is_locked(folder: Folder) -> bool:
 
 
 def _add_to(survey: HolderSurvey, holder: str, folder: Folder) -> None:
-    """In this order, since a list is final only after the holder has died or has said so."""
+    """The order of the reads matters, since a list is final only after the holder has died or has said so."""
     alive = _is_locked(folder)
     (survey.alive if alive else survey.dead).add(holder)
     if alive and handover.COMPLETE not in folder.names():

@@ -30,7 +30,7 @@ _HEADER_BYTES = 65536
 
 
 class ConnectionDropped(aiohttp.ClientError):
-    """A lost connection, in a form that aiohttp does not answer by sending the request again."""
+    """The connection was lost. aiohttp does not answer this form of the error by sending the request again."""
 
 
 class OutgoingRequest(aiohttp.ClientRequest):
@@ -50,7 +50,7 @@ class OutgoingRequest(aiohttp.ClientRequest):
 
 
 def session(*, reuse: bool = True) -> aiohttp.ClientSession:
-    """For an `Exchange`. It has no timeout of its own."""
+    """Makes a session for an `Exchange`. It has no timeout of its own."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             limit=0,  # waiting for aiohttp's pool would count against the timeout
@@ -87,7 +87,7 @@ def as_written(url: str) -> URL:
 
 
 def credentials(url: str, header: str = "Authorization") -> dict[str, str]:
-    """The header for a URL's user and password, in UTF-8 as curl sends them. aiohttp would send Latin-1."""
+    """Returns the header for a URL's user and password, in UTF-8 as curl sends them. aiohttp would send Latin-1."""
     if "@" not in url:
         return {}
     parts = urlsplit(url)
@@ -98,7 +98,7 @@ def credentials(url: str, header: str = "Authorization") -> dict[str, str]:
 
 
 class Through(NamedTuple):
-    """What a request needs in order to go through a proxy."""
+    """This holds what a request needs in order to go through a proxy."""
 
     proxy: URL | None = None
     proxy_headers: dict[str, str] | None = None
@@ -114,7 +114,7 @@ class Through(NamedTuple):
 
 
 def trust(url: URL) -> ssl.SSLContext | bool:
-    """aiohttp's `ssl` argument. Plain HTTP does not wait for the certificates to load."""
+    """Returns aiohttp's `ssl` argument. Plain HTTP does not wait for the certificates to load."""
     return tls.system_context() if url.scheme == "https" else True
 
 
@@ -129,7 +129,7 @@ def retry_after(text: str, now: float) -> float | None:
 
 
 def classify(error: BaseException) -> tuple[Outcome, NetworkError]:
-    """With none of aiohttp's words, which carry the URL and its query."""
+    """Classifies the error with none of aiohttp's words, which carry the URL and its query."""
     cause = error
     if isinstance(error, ConnectionDropped) and error.__cause__:
         cause = error.__cause__

@@ -45,7 +45,7 @@ class Log:
             self._wake.set()
 
     def flush(self, seconds: float = 3) -> None:
-        """Wait for the reader, but only for as long as it makes progress."""
+        """Waits for the reader, but only for as long as it makes progress."""
         self._flushing = True
         written, deadline = self._written, time.monotonic() + seconds
         while self._written < self._queued and time.monotonic() < deadline:
@@ -103,7 +103,7 @@ def _weight(fields: dict[str, object]) -> int:
 
 
 def bare_traceback(error: BaseException) -> str:
-    """Without local variables or the error's message, which may hold secrets."""
+    """Formats a traceback without local variables or the error's message, which may hold secrets."""
     return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
 
 
@@ -133,5 +133,5 @@ def for_daemon() -> Log:
 
 
 def silent() -> Log:
-    """For the verbs that speak for themselves."""
+    """Returns a log that writes nothing, for the verbs that speak for themselves."""
     return _start(lambda _: None)

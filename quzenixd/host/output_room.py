@@ -43,7 +43,7 @@ class OutputRoom:
             outputs.set_mark(name, mark)
 
     def set_limit(self, total: int) -> bool:
-        """Without a look at the files. Returns whether `fit` is needed."""
+        """Sets the limit without reading the outputs, and returns whether `fit` is needed."""
         with suppress(OSError), Folder.at(self._state.path) as state, OutputBudget(state) as budget:
             limit_of_disk = _limit_of_disk(state, budget.used)
             budget.limit = min(total, limit_of_disk)
@@ -51,7 +51,10 @@ class OutputRoom:
         return True
 
     async def fit(self, total: int, marks: Mapping[str, ResultMark], forgotten: Collection[str]) -> Fitted | None:
-        """`marks` and `forgotten` are what the record says, as far as it could be asked."""
+        """Fits the outputs into the limit.
+
+        `marks` and `forgotten` are what the record says, as far as it could be asked.
+        """
         return await asyncio.to_thread(self._fit, total, marks, forgotten)
 
     def _fit(self, total: int, marks: Mapping[str, ResultMark], forgotten: Collection[str]) -> Fitted | None:

@@ -42,5 +42,5 @@ def _session_of(process: str | None) -> int | None:
 
 @lru_cache(maxsize=1)
 def _table(_: float) -> ProcessTable:
-    """One for each moment, however many attempts end in it."""
+    """Reads one table for each moment, however many attempts end in it."""
     return ProcessTable()

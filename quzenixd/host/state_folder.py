@@ -45,7 +45,7 @@ class StateFolder:
             self.path.chmod(0o700)
 
     def foreign_owner(self) -> str | None:
-        """The name of the user whose folder it is, unless that is this process's user."""
+        """Returns the name of the user whose folder it is, unless that is this process's user."""
         try:
             owner = self.path.stat().st_uid
         except OSError:
@@ -70,12 +70,12 @@ class StateFolder:
             return file.read()
 
     def write(self, name: str, data: bytes) -> None:
-        """All or nothing, even through a power cut."""
+        """Writes all of the file or nothing, even through a power cut."""
         with self._for_file(name) as folder:
             folder.write(name, data, durable=True)
 
     def token(self) -> str:
-        """The web page's token, for a config that sets none. Made on first use."""
+        """Returns the web page's token for a config that sets none, and makes it on first use."""
         import secrets
 
         if not (self.read("token") or b"").strip():
@@ -84,7 +84,7 @@ class StateFolder:
 
     @contextmanager
     def socket_path(self) -> Iterator[str]:
-        """A short name for the control socket, since a socket's path may have only 107 bytes."""
+        """Yields a short name for the control socket, since a socket's path may have only 107 bytes."""
         descriptor = os.open(self.path, os.O_PATH)
         try:
             yield f"/proc/self/fd/{descriptor}/control.sock"
@@ -92,7 +92,7 @@ class StateFolder:
             os.close(descriptor)
 
     def lock_for_daemon(self) -> bool:
-        """Held until the process ends."""
+        """Tries to take the daemon's lock, which is then held until the process ends."""
         if self.locked:
             return True
         descriptor = self.open("daemon.lock")

@@ -34,7 +34,7 @@ class Tasks:
 
 
 class Wakeup:
-    """Ends a loop's sleep early. A call of `wake` while the loop is awake ends its next sleep at once."""
+    """A wakeup ends a loop's sleep early. A call of `wake` while the loop is awake ends its next sleep at once."""
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
@@ -51,7 +51,7 @@ class Wakeup:
 
 
 async def until(condition: Callable[[], object], seconds: float) -> None:
-    """For rare waits, such as a shutdown's, where polling is simplest."""
+    """Polls until the condition holds or the time is up, which is simplest for rare waits such as a shutdown's."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + seconds
     while not condition() and loop.time() < deadline:

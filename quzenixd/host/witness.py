@@ -26,13 +26,13 @@ class Witness:
         return WitnessMark(words[0].decode(errors="replace"), int(words[1]))
 
     def create(self, line: str) -> WitnessMark:
-        """On disk before the database names it."""
+        """Writes a new witness, which is on disk before the database names it."""
         mark = WitnessMark(line, 0)
         self._folder.write(_FILE_NAME, _encoded(mark))
         return mark
 
     def note(self, mark: WitnessMark) -> None:
-        """In place and unflushed: it always has one length, and an old count does no harm."""
+        """Writes the mark in place and unflushed: it always has one length, and an old count does no harm."""
         with suppress(OSError):
             if self._descriptor is None:
                 self._descriptor = self._folder.open(_FILE_NAME, os.O_WRONLY)

@@ -20,14 +20,14 @@ class Agenda:
         self._heap: list[float] = []  # a time that `_names` no longer has is dead
 
     def plan(self, name: str, time: float | None) -> None:
-        """As the job's latest decision says."""
+        """Sets the job's wake-up time as its latest decision says."""
         if time is None:
             self._remove(name)
         else:
             self.set(name, self._staggered(name, time))
 
     def wake(self, name: str, time: float = 0) -> None:
-        """No later than `time`. A job that waits for a permit is woken when it gets one."""
+        """Wakes the job no later than `time`. A job that waits for a permit is woken when it gets one."""
         if not self._capacity.queued(name):
             time = self._staggered(name, time)
             self.set(name, min(time, self._times.get(name, time)))
@@ -66,7 +66,10 @@ class Agenda:
                 del self._names[time]
 
     def _staggered(self, name: str, time: float) -> float:
-        """Any node may claim a slot. This only spreads the work, and spares them the race."""
+        """Gives one node a head start for each job.
+
+        Any node may claim a slot. This only spreads the work, and spares them the race.
+        """
         nodes = self._lease.scheduling_nodes
         if len(nodes) < 2:
             return time

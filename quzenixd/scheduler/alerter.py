@@ -80,7 +80,7 @@ class Alerter:
         return added
 
     async def raise_alert(self, notice: Notice) -> None:
-        """Waits for the database."""
+        """Stores and announces an alert, and waits for the database to take it."""
         alert = self.alert(notice)
         await self._database.persist(partial(self.store, alert))
         self.announce(alert)
@@ -95,7 +95,7 @@ class Alerter:
         return report.compose(summary, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)
 
     async def store(self, alert: Alert, tx: Connection) -> None:
-        """One that is about no job."""
+        """Stores an alert that is about no job."""
         await outbox.add_once(tx, alert)
         await pruning.prune_alerts(tx, None)
 
@@ -107,5 +107,5 @@ class Alerter:
             self.raise_from_memory(notice)
 
     def raise_from_memory(self, notice: Notice) -> None:
-        """Does not wait for the database."""
+        """Sends an alert without waiting for the database."""
         self._delivery.raise_from_memory(self.alert(notice))

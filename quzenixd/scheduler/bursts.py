@@ -51,7 +51,7 @@ class Bursts:
         return self._clock.steady() < self._until
 
     def plan(self, events: dict[str, list[Event]]) -> CommitPlan:
-        """Changes nothing. Call `confirm` after the commit."""
+        """Plans the next commit and changes nothing. Call `confirm` after the commit."""
         under_way = self.under_way()
         postponing = under_way and not self._shared and len(self._postponed) < _MOST_POSTPONED
         plan = CommitPlan({}, {})
@@ -82,7 +82,10 @@ class Bursts:
         self._postponed = OrderedDict((names.get(name, name), event) for name, event in self._postponed.items())
 
     async def wait_for_quiet(self) -> None:
-        """For work that can wait for one burst. It does not wait for one after another, or it would never be done."""
+        """Makes work that can wait give way to one burst.
+
+        It does not wait for one after another, or the work would never be done.
+        """
         began = self._clock.steady()
         if self.under_way() and began >= self._firm_until:
             await until(lambda: not self.under_way(), _LONGEST_YIELD_SECONDS)
@@ -91,7 +94,7 @@ class Bursts:
 
 
 async def with_receipts(tx: Connection, job: Job, runs: list[Run], events: list[Event]) -> list[Event]:
-    """Puts the result that a dead owner had left ahead of the news of its death."""
+    """Puts the result that a dead owner had left ahead of the event that reports its death."""
     found: list[Event] = []
     for event in events:
         if not isinstance(event, OwnerGone) or event.token.state != "running":
@@ -103,7 +106,10 @@ async def with_receipts(tx: Connection, job: Job, runs: list[Run], events: list[
 
 
 def _plain_success(events: list[Event]) -> AttemptEnded | None:
-    """Not what may be a failure, which owes an alert, nor a run that others wait for at a lock."""
+    """Picks out a success whose decision can wait.
+
+    A possible failure cannot, since it owes an alert, nor can a run that others wait for at a lock.
+    """
     if len(events) != 1 or not isinstance(events[0], AttemptEnded):
         return None
     event = events[0]

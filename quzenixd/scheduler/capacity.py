@@ -46,7 +46,7 @@ class Capacity:
         return name in self._lanes
 
     def enqueue(self, name: str, lane: Lane) -> int:
-        """Returns the length of the queue. A job that is already in it keeps its position."""
+        """Queues the job and returns the length of the queue. A job that is already in it keeps its position."""
         if self._lanes.get(name, lane) != lane:
             self.leave(name)
         self._lanes[name] = lane
@@ -64,7 +64,7 @@ class Capacity:
                 del self._queues[lane]
 
     def admit(self, most: int) -> list[str]:
-        """The jobs at the front of the lanes that have room. A lane that was served goes to the back."""
+        """Returns the jobs at the front of the lanes that have room. A lane that was served goes to the back."""
         most = min(most, self._most - self.in_use)
         for_requests = self._free_for_requests()
         # The one half is on the wire while the other is committed.

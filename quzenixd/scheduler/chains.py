@@ -25,7 +25,7 @@ class Chains:
         self.configs_differ = False  # so another node may know of more children
 
     async def take_results(self, tx: Connection, states: Sequence[JobState]) -> dict[str, list[Event]]:
-        """The jobs' rows must be locked."""
+        """Takes the results of these jobs' parents, as events. The jobs' rows must be locked."""
         cursors = {state.name: state.cursor for state in states if state.name in self.jobs_with_results}
         events: dict[str, list[Event]] = defaultdict(list)
         for result in await chains.take(tx, list(cursors)) if cursors else ():
@@ -42,7 +42,7 @@ class Chains:
         return progress, None
 
     async def post_results(self, tx: Connection, decided: Sequence[Decided]) -> list[str]:
-        """Returns the jobs that it is for."""
+        """Stores the parents' results, and returns the children that they are for."""
         jobs, children = self._in_force.config.jobs, self._in_force.config.children
         results = [
             each
@@ -73,7 +73,7 @@ class Chains:
                     await chains.keep_rerun_slots(tx, job, ())
 
     def heads_to_wake(self, job: Job, events: Sequence[Event], last: Decision) -> list[str]:
-        """Those that may be waiting for a chain in which this job has just done its part."""
+        """Returns the jobs that may be waiting for a chain in which this job has just done its part."""
         run_ended = any(run.root_run and not run.live for run in last.runs)
         passed_over = any(isinstance(event, ParentEnded) and event.result.root_run for event in events)
         if not (run_ended or passed_over):

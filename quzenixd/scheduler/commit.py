@@ -13,7 +13,7 @@ from quzenixd.scheduler import bursts
 
 
 class JobChange(Struct):
-    """One job's part in a commit."""
+    """A change is one job's part in a commit."""
 
     before: JobSnapshot
     events: list[Event]  # the last is its Tick
@@ -35,7 +35,7 @@ class Commit:
 
     @property
     def event_id(self) -> int:
-        """Of one of its events, by which the database knows the commit."""
+        """Returns the id of one of the commit's events, by which the database knows the commit."""
         if self.changes:
             return self.changes[-1].events[-1].id
         return next(iter(self.plan.to_postpone.values())).id

@@ -29,13 +29,16 @@ class Committer:
 
     @property
     def wants_turn_within(self) -> float | None:
-        """Seconds, if it has work of its own left."""
+        """Returns the seconds until the committer wants a turn, if it has work of its own left."""
         if not self._bursts.has_postponed:
             return None
         return QUIET_SECONDS if self._bursts.under_way() else 0
 
     async def commit(self, events: dict[str, list[Event]]) -> Commit:
-        """After Unavailable, `find_out` has to say what became of it before there is another."""
+        """Commits the events.
+
+        After Unavailable, `find_out` has to say what became of the commit before there is another.
+        """
         await self._moments.prepare()
         commit = Commit(self._bursts.plan(events))
         if not any(commit.plan):
@@ -55,7 +58,7 @@ class Committer:
         return self._confirmed(commit)
 
     async def find_out(self) -> Commit | None:
-        """The commit that raised an error, if it took effect all the same."""
+        """Returns the commit that raised an error, if it took effect all the same."""
         commit, owner = self._in_doubt, self._moments.process.owner
         if commit is None:
             return None

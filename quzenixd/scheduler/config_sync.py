@@ -41,12 +41,15 @@ class ConfigSync:
         self.review()
 
     def renamed(self, names: dict[str, str]) -> None:
-        """Another process has done it, so this config is no newer than what is stored."""
+        """Follows a rename that another process has made, so this config is no newer than what is stored."""
         self.unsynced = {names.get(name, name) for name in self.unsynced}
         self.review()
 
     def review(self) -> None:
-        """Also when another node comes, goes or reloads."""
+        """Has the config compared with the record again.
+
+        This is also needed when another node comes, goes or reloads.
+        """
         self.in_line.clear()
         self._wakeup.wake()
 
@@ -60,7 +63,7 @@ class ConfigSync:
                 self.in_line.set()
 
     async def readdress_alerts(self) -> None:
-        """This is all that a process other than a daemon does of it."""
+        """Readdresses the waiting alerts, which is all of the sync that a process other than a daemon does."""
         await self._readdresser.readdress()
 
     async def _sync(self, config: Config, unsynced: set[str]) -> None:

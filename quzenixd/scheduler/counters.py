@@ -39,5 +39,5 @@ class Counters:
                 self.runs[job, domain_event.result] += domain_event.span.slots
 
     def snapshot(self) -> "Counters":
-        """For a thread, which needs them to stand still."""
+        """Copies the counters for a thread, which needs them to stand still."""
         return Counters(**{name: copy(value) for name, value in vars(self).items()})

@@ -10,12 +10,12 @@ _HOPELESS_BYTES = 1 << 20  # with less, the database fails, and that alert names
 
 class DiskAlarm:
     def __init__(self, marker: OutageMarker, alerter: Alerter) -> None:
-        """The marker keeps a restart, or each call of `wrap`, from telling it again."""
+        """The marker keeps a restart, or each call of `wrap`, from raising the alarm again."""
         self._marker, self._alerter = marker, alerter
         self._is_full: bool | None = None
 
     def note(self, fitted: Fitted) -> None:
-        """Output never gets near the half of the reserve, so what does is another program."""
+        """Raises or clears the alarm. Output never gets near half of the reserve, so what does is another program."""
         disk = fitted.disk
         if disk.free < disk.reserved / 2 and not self._is_full:
             self._is_full = True

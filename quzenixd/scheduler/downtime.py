@@ -34,7 +34,7 @@ class Downtimes:
         return self._checked.latest if self._checked else None
 
     async def check(self, tx: Connection) -> DowntimeCheck:
-        """Call `confirm` after the commit."""
+        """Looks for a gap in scheduling. Call `confirm` after the commit."""
         now, steady = self._clock.now(), self._clock.steady()
         seen_at, latest = await stored_clock.uptime(tx)
         if self._health.stopping:
@@ -61,7 +61,7 @@ class Downtimes:
         return Downtime(seen_at, now, "clock")
 
     async def _gap_before_start(self, tx: Connection, seen_at: float, now: float) -> Downtime | None:
-        """However short it was, since a ping may have come in it."""
+        """Returns the gap before this start however short it was, since a ping may have come in it."""
         others = [daemon for daemon in await owners.daemons(tx) if daemon.id != self._process.owner]
         another_is_up = now - seen_at <= GAP_SECONDS and any(
             daemon.ending is None and daemon.node != self._process.node for daemon in others

@@ -11,7 +11,10 @@ from quzenixd.store.database import Connection
 
 
 async def for_commit(tx: Connection, config: Config, before: JobSnapshot, events: Sequence[Event]) -> Earlier | None:
-    """None if nothing can start in this commit, which then costs no query."""
+    """Reads what the jobs above have done.
+
+    Returns None if nothing can start in this commit, which then costs no query.
+    """
     slots = {run.scheduled_at for run in before.runs if run.state == "waiting"}
     if before.next_rerun:
         slots.add(before.next_rerun.slot)

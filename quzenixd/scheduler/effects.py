@@ -19,7 +19,7 @@ from quzenixd.text.domain_events import log_event
 
 
 class Housekeeping:
-    """Tells those who keep the record and the output bounded what a commit has added."""
+    """Housekeeping tells those who keep the record and the output bounded what a commit has added."""
 
     def __init__(self, pruner: Pruner, sweeper: OutputSweeper, late_output: LateOutput) -> None:
         self._pruner, self._sweeper, self._late_output = pruner, sweeper, late_output
@@ -38,7 +38,7 @@ class Housekeeping:
 
 
 class Journal:
-    """Puts what has happened into the log and the metrics."""
+    """The journal puts domain events into the log and the metrics."""
 
     def __init__(self, counters: Counters, log: Log) -> None:
         self._counters, self._log = counters, log

@@ -113,7 +113,7 @@ class EndpointWatch:
         yield from (self._id(name, url) for url in urls if url)
 
     async def _raise_alerts(self, tx: Connection) -> list[Alert]:
-        """Endpoints that fail in one place at one time are one alert."""
+        """Raises one alert for all the endpoints that fail in one place at one time."""
         untold = {(each.kind, each.place): each for each in await endpoints.untold(tx)}
         if not untold:
             return []
@@ -152,5 +152,5 @@ class EndpointWatch:
 
 
 def _hash(text: str) -> str:
-    """Any part of a URL may be a secret."""
+    """Hashes the text, since any part of a URL may be a secret."""
     return sha256(text.encode(errors="replace")).hexdigest()[:24]

@@ -177,11 +177,11 @@ class Engine:
             self.tasks.spawn(loop())
 
     async def make_room(self) -> None:
-        """Output gives back what the disk lacks."""
+        """Removes kept output to give back what the disk lacks."""
         await self._sweeper.make_room()
 
     def reconfigure(self, config: Config) -> None:
-        """Takes effect at once. The stored schedules follow as soon as the database allows."""
+        """Puts the config in force at once. The stored schedules follow as soon as the database allows."""
         self.renames.put_in_force(config)
         self._configure_channels()
         self.config_sync.reconfigured()
@@ -194,9 +194,10 @@ class Engine:
     async def stop(
         self, grace: float, impatient: Callable[[], bool] = lambda: False, leaving: Callable[[], bool] = lambda: False
     ) -> None:
-        """`impatient` ends the grace early. While `leaving`, commands that a successor can adopt are left running.
+        """Stops the engine.
 
-        The database stays open until `close`.
+        `impatient` ends the grace early. While `leaving`, commands that a successor can adopt are left running. The
+        database stays open until `close`.
         """
         self.health.begin_stopping()
         if self.role.daemon and self.config.jobs and self._machine.is_being_removed():
@@ -222,7 +223,7 @@ class Engine:
             await self._sign_off(keep_lease)
 
     async def end_commands_left(self) -> None:
-        """For a real stop that came too late for `stop`. The next daemon records them."""
+        """Ends the commands after a real stop that came too late for `stop`. The next daemon records them."""
         self._machine.actions.order_end(None, "stop", _KILL_GRACE_SECONDS)
         await until(lambda: not self._recovery.others_hold_commands(), _KILL_GRACE_SECONDS + 2)
 

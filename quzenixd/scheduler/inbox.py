@@ -50,7 +50,7 @@ class Inbox:
             await self.flush()
 
     async def ask(self, name: str, event: Event, seconds: float | None = _ANSWER_SECONDS) -> Decision:
-        """The event's decision, once that is on disk. An event that nobody waits for any more is dropped."""
+        """Returns the event's decision, once that is on disk. An event that nobody waits for any more is dropped."""
         answer: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
         self._answers[event.id] = answer
         self.submit(name, event)
@@ -81,7 +81,7 @@ class Inbox:
         self.submit(name)
 
     def rename(self, names: Mapping[str, str]) -> None:
-        """`names` leads from former names to new ones. What came under the former name came first."""
+        """Moves what is pending from former names to new ones. What came under the former name came first."""
         for former, name in names.items():
             if former in self._pending:
                 self._pending[name] = self._pending.pop(former) + self._pending.get(name, [])
@@ -89,7 +89,7 @@ class Inbox:
         self.held = Counter(self._holds.values())
 
     def take(self, first: list[str], most: int) -> EventBatch:
-        """The jobs `first`, and up to `most` others."""
+        """Takes the events of the jobs in `first`, and of up to `most` others."""
         others = islice((name for name in self._pending if name not in self.held), most)
         events = {name: self._pending.pop(name, []) for name in dict.fromkeys([*first, *others])}
         if self._answers:

@@ -34,7 +34,7 @@ class Loop:
 
     @property
     def settled(self) -> bool:
-        """Whether all that has happened is on disk."""
+        """Returns whether all that has happened is on disk."""
         return not self._queue.has_events and self._batch is None and self._committer.wants_turn_within is None
 
     async def run(self) -> None:

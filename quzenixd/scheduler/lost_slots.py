@@ -50,7 +50,7 @@ class LostSlotsReporter:
         self._wakeup = Wakeup()
 
     async def note(self, tx: Connection, lost: Sequence[tuple[SlotsLost, Job, Decision]], now: float) -> list[Alert]:
-        """Returns the alerts that it has added at once."""
+        """Notes the lost slots, and returns the alerts that it has added at once."""
         config, rows = self._in_force.config, []
         for domain_event, job, decision in lost:
             owed, channels = domain_event.owed, ",".join(channels_of(config, job, decision.state.notify))

@@ -15,7 +15,7 @@ class Moments:
         self._downtime: Downtime | None = None
 
     async def prepare(self) -> None:
-        """This may need a transaction of its own, so it comes before the commit's."""
+        """Reads the latest downtime. This may need a transaction of its own, so it comes before the commit's."""
         self._downtime = await self._downtimes.latest()
 
     def now(self) -> Moment:

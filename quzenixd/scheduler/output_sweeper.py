@@ -31,7 +31,7 @@ class OutputSweeper:
         self.due = False
 
     def note_long_output(self, ended: AttemptEnded) -> None:
-        """It is marked at once, since the next command may need its room before the next sweep."""
+        """Marks a long output at once, since the next command may need its room before the next sweep."""
         attempt = ended.attempt
         self._room.mark(attempt_name(attempt.run, attempt.number, ended.token.run_id), _mark(attempt.outcome))
         self.due = True
@@ -47,12 +47,12 @@ class OutputSweeper:
         self._wakeup.wake()
 
     async def make_room(self) -> None:
-        """Without the database, which may be unable to work until this is done."""
+        """Frees room without the database, which may be unable to work until this is done."""
         if self._room.set_limit(self._in_force.config.max_output_total):
             await self._fit({}, ())
 
     async def watch_disk(self, seconds: float) -> None:
-        """Often enough that output has given way before an outage of the database is told."""
+        """Polls the disk often enough that output has given way before an outage of the database is told."""
         while True:
             await asyncio.sleep(seconds)
             disk = self._room.disk()
@@ -85,7 +85,7 @@ class OutputSweeper:
                 self._alarm.note(fitted)
 
     async def _outcomes(self, names: list[str]) -> dict[str, str | None]:
-        """Of the attempts on record, with None for one that is running."""
+        """Returns the outcomes of the attempts on record, with None for one that is running."""
         seqs = sorted({parts[0] for parts in map(parse_attempt_name, names) if parts})
         outcomes: dict[str, str | None] = {}
         for start in range(0, len(seqs), _RUNS_AT_ONCE):

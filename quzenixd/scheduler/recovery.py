@@ -44,11 +44,11 @@ class Recovery:
         self._actions, self._runner, self._takeovers, self._log = actions, runner, takeovers, log
 
     async def take_inventory(self, tx: Connection) -> Inventory:
-        """Raises OSError too."""
+        """Reads the runs that have an owner and surveys the holders, which may raise OSError."""
         return Inventory(await scans.owned_runs(tx), self._actions.survey())
 
     async def find_orphans(self, tx: Connection, inventory: Inventory, gone_from_here: set[str]) -> list[Run]:
-        """The runs of dead owners that are this process's to adopt or to clear away."""
+        """Returns the runs of dead owners that are this process's to adopt or to clear away."""
         owned, survey = inventory
         if all(run.owner == self._owner for run in owned):
             return []
@@ -67,7 +67,7 @@ class Recovery:
         return [run for run in orphans if run.job not in theirs or survey.may_have(run)]
 
     async def clear_strays(self, tx: Connection, inventory: Inventory) -> None:
-        """What holders still have of attempts that the record has closed. Raises OSError too."""
+        """Clears what holders still have of attempts that the record has closed. It may raise OSError."""
         survey = inventory.survey
         running = {name_of(run) for run in inventory.owned if run.state == "running"} if survey.attempts else set()
         for name in sorted(survey.attempts.keys() - running):
@@ -88,7 +88,10 @@ class Recovery:
         self._actions.remove_spent_holders(survey)
 
     def reconcile(self, owned: list[Run], orphans: list[Run]) -> None:
-        """Call this right after the commit that read them, before any other can start an attempt."""
+        """Brings the running attempts into line with the record's runs.
+
+        Call this right after the commit that read them, before any other can start an attempt.
+        """
         mine = {(run.id, run.attempt): run for run in owned if run.owner == self._owner}
         for key, running in self._runner.attempts.items():
             if key not in mine:
@@ -109,7 +112,7 @@ class Recovery:
         self._runner.interrupt_all("lease", self._grace_without_lease())
 
     def others_hold_commands(self) -> bool:
-        """Whether a holder of an earlier daemon may have one that is running."""
+        """Returns whether a holder of an earlier daemon may have a command that is running."""
         try:
             survey = self._actions.survey()
             standings = (self._actions.standing(survey, name) for name in survey.attempts)

@@ -13,7 +13,7 @@ from quzenixd.text import renames as words
 
 
 class WorkInHand:
-    """The attempts, results and requests that this process has under jobs' names."""
+    """Work in hand is the attempts, results and requests that this process has under jobs' names."""
 
     def __init__(self, runner: Runner, bursts: Bursts, inbox: Inbox, capacity: Capacity, chains: Chains) -> None:
         self._runner, self._bursts, self._inbox, self._capacity, self._chains = runner, bursts, inbox, capacity, chains

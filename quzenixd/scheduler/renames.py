@@ -61,7 +61,7 @@ class Renames:
         return self._store.awaits_names
 
     def put_in_force(self, config: Config) -> None:
-        """If it has other names than the last one, nothing is decided until `settle` has seen it."""
+        """If the config has other names than the last one, nothing is decided until `settle` has seen it."""
         if not self._is_new and _keys(config) != _keys(self.written):
             self._is_new, self._previous = True, self._in_force.config.jobs
             self._look_again()
@@ -69,7 +69,7 @@ class Renames:
         self._in_force.config = as_recorded(config, self.names) if self.names else config
 
     async def wait_until_settled(self) -> None:
-        """This also finds what other nodes have renamed."""
+        """Waits until the names are settled, and also finds what other nodes have renamed."""
         if self._database.shared and await self._database.persist(renames.last) != self._store.last_rename:
             self._look_again()
         while self.pending:
@@ -77,7 +77,10 @@ class Renames:
             await self._settled.wait()
 
     async def settle(self) -> Settled:
-        """After an error it can be called again, whether or not its commit took effect."""
+        """Brings the names into line with the record.
+
+        After an error it can be called again, whether or not its commit took effect.
+        """
         config, is_new = self.written, self._is_new
         self._store.forget()
         async with self._database.transaction() as tx:

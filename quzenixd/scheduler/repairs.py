@@ -26,7 +26,7 @@ class Repairs:
         self._chains, self._alerter = chains, alerter
 
     async def forget_job(self, name: str) -> None:
-        """Raises Refused unless it is wrapped or removed, and at rest."""
+        """Removes a job from the record. Raises Refused unless it is wrapped or removed, and at rest."""
         async with self._database.transaction() as tx:
             ((state, runs),) = await JobStore().load(tx, [name])
             if name in self._in_force.config.jobs or (state.active and not state.wrapped):
@@ -38,7 +38,7 @@ class Repairs:
             await pruning.forget(tx, name)
 
     async def decide_for_all(self, tx: Connection, event: Callable[[str], Event], now: float) -> list[str]:
-        """`event` makes the event for a job. Returns the jobs that something happened to."""
+        """Decides the event that `event` makes for each job, and returns the jobs that something happened to."""
         self._store.forget()
         config, moment = self._in_force.config, Moment(now, self._process)
         affected, last = [], ""

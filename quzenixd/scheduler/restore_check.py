@@ -30,7 +30,7 @@ class RestoreCheck:
         self._clock, self._draw_id, self._held_attempts = clock, draw_id, held_attempts
 
     async def run(self) -> None:
-        """Call this before anything else is decided."""
+        """Repairs the database if it is a restored copy. Call this before anything else is decided."""
         witness, alert = self._database.witness, None
         if witness is None:
             return
@@ -53,7 +53,7 @@ class RestoreCheck:
         return daemon_alerts.database_restored(sorted({*affected, *held} - set(running)), running)
 
     async def _held_by_job(self, tx: Connection) -> dict[str, list[HeldAttempt]]:
-        """The holders' attempts that belong on the record, each with its `seq` kept free for it."""
+        """Returns the holders' attempts that belong on the record, each with its `seq` kept free for it."""
         by_job = defaultdict(list)
         present = (await renames.names(tx)).present  # a holder has the name from when its command started
         for held in self._held_attempts():

@@ -88,7 +88,7 @@ class ReportSender:
             await self._database.persist(partial(stored.prune, today=totals.day_of(self._clock.now())))
 
     async def _send_if_due(self, report: ReportSettings) -> float:
-        """Returns the seconds until the next one."""
+        """Sends the report if it is due, and returns the seconds until the next one."""
         assert report.slots
         now, schedule = self._clock.now(), f"{report.slots.text} {report.slots.zone.key}"
         cursor = await self._database.persist(partial(_cursor, schedule, now))
@@ -117,7 +117,7 @@ async def _cursor(schedule: str, now: float, tx: Connection) -> float:
 
 
 def _period_start(report: ReportSettings, slot: float) -> float:
-    """The slot before, and at least a day."""
+    """Returns the slot before this one, but goes back at least a day."""
     assert report.slots
     earlier = report.slots.between(slot - DAYS_KEPT * 86400, slot - INSTANT)
     return min(earlier.last, slot - 86400) if earlier else slot - 7 * 86400

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.05
 
 
 class AttemptFinder:
-    """Finds out from the holders what has become of an attempt."""
+    """This class finds out from the holders what has become of an attempt."""
 
     def __init__(self, in_force: InForce, actions: Actions, listener: Listener, clock: Clock) -> None:
         self._in_force, self._actions, self._listener, self._clock = in_force, actions, listener, clock
@@ -32,7 +32,7 @@ class AttemptFinder:
         return self._in_force.config.job_or_stand_in(run.job)
 
     async def find(self, run: Run) -> tuple[Action | None, Attempt | None]:
-        """The action, if a holder has reported the attempt. The result, unless the attempt goes on."""
+        """Returns the action if a holder has reported the attempt, and the result unless the attempt goes on."""
         if run.state != "running":
             return None, None
         action = await self.reported(run)

@@ -17,7 +17,7 @@ _FIRST_STARTS = 32  # a small batch gets work going while the next is decided
 _OTHERS_AT_ONCE = 512
 _DUE_AT_ONCE = 5000
 # A job waits this long, for each job ahead of it, before its slot is recorded as waiting. A queue that moves
-# is faster, so the claim and the first attempt share one commit.
+# is faster, so claiming the slot and the first attempt share one commit.
 _PATIENCE_SECONDS = 0.002
 _PATIENT_TOGETHER = 16
 _LAST_INSTANT_SECONDS = 0.002

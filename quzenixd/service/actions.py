@@ -65,7 +65,7 @@ async def ack(request: VerbRequest, source: Source, engine: "Engine") -> Done:
 
 
 async def pause(request: VerbRequest, source: Source, engine: "Engine") -> Done:
-    """With no job, every one that is scheduled."""
+    """Pauses a job or, with no job, every one that is scheduled."""
     seconds, note = _pause_seconds(request, source), request.text("note")
 
     def event() -> events.Event:
@@ -82,7 +82,7 @@ async def pause(request: VerbRequest, source: Source, engine: "Engine") -> Done:
 
 
 async def resume(request: VerbRequest, source: Source, engine: "Engine") -> Done:
-    """With no job, what `pause` with no job began."""
+    """Resumes a job or, with no job, ends what `pause` with no job began."""
     ends_by = None
     if shown := request.text("paused_until"):
         with reading_input():
@@ -106,7 +106,7 @@ async def resume(request: VerbRequest, source: Source, engine: "Engine") -> Done
 
 
 async def _skipped_slots(source: Source, resumed: list[status.Assessment]) -> list[tuple[Job, Span]]:
-    """What the record has of the pauses that have just ended."""
+    """Returns what the record has of the pauses that have just ended."""
     began = {each.name: min(pause.since for pause in each.state.pauses) for each in resumed}
     if not began:
         return []
@@ -164,7 +164,7 @@ async def _for_each(names: list[str], engine: "Engine", event: Callable[[], even
 
 
 def _pause_seconds(request: VerbRequest, source: Source) -> float | None:
-    """None is for ever."""
+    """Returns the length of the pause, or None for one that lasts for ever."""
     if until := request.text("until"):
         if request.given.keys() & {"for", "forever"}:
             raise UsageError("pause for a time, until a time, or forever: give only one")

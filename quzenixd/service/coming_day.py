@@ -92,7 +92,7 @@ def _by_hour(
 
 
 def _stretches(config: Config, names: Iterable[str], now: float) -> list[Stretch]:
-    """Each is cut at the start of the day, and has its true end."""
+    """Returns the windows' stretches. Each is cut at the start of the day, and has its true end."""
     found = []
     for name in names:
         window, reached = Windows({name: config.windows[name]}), now - 1

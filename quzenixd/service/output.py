@@ -36,7 +36,7 @@ class AttemptOutput(NamedTuple):
 
 
 async def output(request: VerbRequest, source: Source, engine: "Engine | None") -> RunRecord | OutputChunk:
-    """A whole run or, with `offset` or `tail`, a stretch of one attempt's output, waiting a moment for it."""
+    """Returns a whole run or, with `offset` or `tail`, a stretch of an attempt's output, after a short wait for it."""
     name, run_id = await source.name(request.named_job()), request.text("run")
     if run_id is None or not request.given.keys() & {"offset", "tail"}:
         return await _whole_run(source, name, run_id)
@@ -50,7 +50,7 @@ async def output(request: VerbRequest, source: Source, engine: "Engine | None") 
 
 
 async def _whole_run(source: Source, name: str, run_id: str | None) -> RunRecord:
-    """By the start of its id, or else the latest that made an attempt."""
+    """Finds a run by the start of its id, or else takes the latest that made an attempt."""
     async with source.database.reading() as tx:
         run = await (history.run_by_id(tx, name, run_id) if run_id else history.last_attempted(tx, name))
         if run is None:

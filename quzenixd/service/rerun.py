@@ -68,7 +68,10 @@ async def rerun(request: VerbRequest, source: Source, engine: "Engine") -> Rerun
 
 
 async def _leave_out_what_is_held(source: Source, job: Job, choice: Choice, *, only_one: bool) -> None:
-    """For the answer, and for a dry run. The gate is asked again in the commit that starts each slot."""
+    """Leaves out the slots that the gate would hold, for the answer and for a dry run.
+
+    The gate is asked again in the commit that starts each slot.
+    """
     async with source.database.reading() as tx:
         earlier = await earlier_jobs.read(tx, source.config, job.name, choice.slots, by_hand=True)
     passed = []
@@ -122,7 +125,7 @@ def _choose(asked: _Asked, records: list[Run], *, only_one: bool, everything: bo
 
 
 def _nearest(asked: _Asked) -> list[float]:
-    """The past slots on either side."""
+    """Returns the past slots on either side."""
     schedule, before = asked.schedule, min(asked.first, asked.settled_until)
     found = []
     for days in (1, 40, 3000):

@@ -61,7 +61,7 @@ class Assessment(Struct, frozen=True, gc=False):
 
     @property
     def due_at(self) -> float | None:
-        """Of its next start, be it a retry or a slot."""
+        """Returns the time of the job's next start, be it a retry or a slot."""
         if self.retry_at is None or self.state.paused(self.retry_at):
             return self.next_at
         return min(self.retry_at, self.next_at or FOREVER)
@@ -112,7 +112,7 @@ def node_condition(daemon: Owner, now: float) -> str:
 
 
 def concerns(view: Overview) -> list[str]:
-    """What is wrong besides the jobs."""
+    """Returns what is wrong besides the jobs."""
     daemon, found = view.source.daemon, []
     if daemon.problem:
         found.append(words.unhealthy(daemon.problem))
@@ -198,7 +198,7 @@ def _assessment(source: Source, states: Mapping[str, JobSummary], name: str, liv
 
 
 def _schedule(source: Source, job: Job, state: JobSummary) -> Schedule | None:
-    """A daemon goes by the stored one. With none running, the file says what the next one will do."""
+    """A daemon goes by the stored schedule. With none running, the file says what the next one will do."""
     if state.active and (source.daemon.running or job.name not in source.config.jobs):
         return state.slots
     return job.slots if job.enabled else None

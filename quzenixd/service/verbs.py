@@ -66,6 +66,6 @@ class Service:
         return await self._repeats.once((request.key, name, request.job, *sorted(request.given.items())), call)
 
     async def open_output(self, job: str, run_id: str, attempt: int) -> output.AttemptOutput:
-        """For a reader that takes an output in stretches of its own choosing."""
+        """Opens an output for a reader that takes an output in stretches of its own choosing."""
         source = self.source()
         return await output.open_output(source, self._engine, await source.name(job), run_id, attempt)

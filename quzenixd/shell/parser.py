@@ -25,7 +25,7 @@ _END_OF_BRANCH = re.compile(r";;&?|;&")
 
 
 def parse(text: str) -> Body:
-    """Raises Unreadable."""
+    """Parses a script, or raises Unreadable."""
     if len(text) > LONGEST:
         raise Unreadable(0, "it is longer than 128 KiB: put it into a file")
     return _Parser(text).script()
@@ -80,7 +80,7 @@ class _Parser:
         return Pipeline(start, commands[-1].end, commands, negated)
 
     def _command(self) -> ShellCommand:
-        """Also skips the blanks after it."""
+        """Parses one command, and skips the blanks after it."""
         scanner = self._scanner
         command = ShellCommand(scanner.at)
         if scanner.peek(_CLOSER):

@@ -22,7 +22,7 @@ _SETS_CODE = re.compile(r"-[a-zA-Z]*E.*|--conflict.*")
 
 
 def unwrapped(words: list[Word]) -> list[Word]:
-    """Without programs such as nice, which run the rest and pass its status on."""
+    """Returns the words without programs such as nice, which run the rest and pass its status on."""
     at = 0
     while at < len(words) and program_name(words[at].text) in WRAPPERS:
         at += 1
@@ -37,12 +37,15 @@ def real_program(command: ShellCommand) -> str:
 
 
 def searches(command: ShellCommand) -> bool:
-    """Its exit code 1 means that it found nothing."""
+    """Returns whether the command's exit code 1 means that it found nothing."""
     return real_program(command) in GREPS or real_program(command) in _FIND_PROCESSES
 
 
 def code_at_a_closed_pipe(command: ShellCommand, later: list[ShellCommand]) -> int:
-    """0 unless one of the later stages stops reading when it has had enough."""
+    """Returns the code of a stage whose pipe is closed.
+
+    It is 0 unless a later stage stops reading when it has had enough.
+    """
     stops_early = any(real_program(each) == "head" or (searches(each) and is_quiet(each)) for each in later)
     return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if stops_early else 0
 
@@ -52,7 +55,7 @@ def is_quiet(command: ShellCommand) -> bool:
 
 
 def answers(pipeline: Pipeline, functions: Container[str] = ()) -> bool:
-    """It is there for its status alone. `functions` are those of the script that are so."""
+    """Returns whether the pipeline is there for its status alone. `functions` are those of the script that are so."""
     command = pipeline.commands[-1]
     if pipeline.negated or command.keyword in ("[[", "(("):
         return True
@@ -67,7 +70,7 @@ def answers(pipeline: Pipeline, functions: Container[str] = ()) -> bool:
 
 
 def only_answers(body: Body, functions: Container[str] = ()) -> bool:
-    """It asks something, and does no work."""
+    """Returns whether the body asks something, and does no work."""
     asks = False
     for pipeline in (pipeline for and_or in body for pipeline in and_or.pipelines):
         if answers(pipeline, functions):
@@ -90,7 +93,7 @@ def leaves(pipeline: Pipeline) -> bool:
 
 
 def flock_parts(command: ShellCommand) -> tuple[Word, list[str], list[Word]] | None:
-    """The word `flock`, its options, and the words after its lock file."""
+    """Returns the word `flock`, its options, and the words after its lock file."""
     words = unwrapped(command.words)
     if not words or program_name(words[0].text) != "flock":
         return None

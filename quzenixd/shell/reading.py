@@ -16,7 +16,7 @@ class ScriptReading(NamedTuple):
 
 
 def read(text: str, *, has_success_codes: bool) -> ScriptReading:
-    """A line needs bash only where sh would hide a failure. `has_success_codes`: besides 0."""
+    """A line needs bash only where sh would hide a failure. `has_success_codes` means codes besides 0."""
     kind = form_of(text).kind
     if kind == "program" or is_plain_line(text):
         return ScriptReading(False, text, [])

@@ -27,7 +27,10 @@ class _Record(NamedTuple):
 
 
 def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure | None:
-    """None for a success. `success_codes` judge only an `exit`, or the last stage of the last step."""
+    """Returns the step that failed, or None for a success.
+
+    `success_codes` judge only an `exit`, or the last stage of the last step.
+    """
     records = _up_to_the_end(log)
     end = records[-1] if records and _is_the_end(records[-1]) else None
     if end and end.kind == "exit":
@@ -63,7 +66,7 @@ def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure
 
 
 def _up_to_the_end(log: str) -> list[_Record]:
-    """What a trap does after that is no step."""
+    """Returns the records up to the script's end. What a trap does after that is no step."""
     records = []
     for kind, line, code, depth, detail in _RECORD.findall(log):
         records.append(_Record(kind, int(line), int(code), int(depth), detail))
@@ -82,7 +85,7 @@ def _last_step(records: list[_Record]) -> list[_Record]:
 
 
 def _trail(records: list[_Record]) -> list[_Record]:
-    """From the failure that ended the script back to its origin: each shell around a subshell notes it again."""
+    """Traces the failure that ended the script back to its origin: each shell around a subshell notes it again."""
     trail = [records[-1]]
     for record in reversed(records[:-1]):
         if record.kind != "failed" or record.code != trail[-1].code or record.depth <= trail[-1].depth:

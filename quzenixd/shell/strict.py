@@ -24,7 +24,7 @@ _PLAIN_NAME = re.compile(r"\w[\w.+-]{0,59}", re.ASCII)
 
 
 class ChangedMeaning(NamedTuple):
-    """A place where a script can end in another way than it does under `bash -e -o pipefail`, or a line under sh."""
+    """This is a place where a script can end otherwise than under `bash -e -o pipefail`, or a line than under sh."""
 
     line: int
     kind: str  # stage, search, and, guard, assignment, wait or redirection
@@ -64,7 +64,7 @@ def _aside(call: str) -> str:
 
 
 class _Writer:
-    """What it inserts has no quote or backslash, so that it can stand between backticks."""
+    """What the writer inserts has no quote or backslash, so that it can stand between backticks."""
 
     def __init__(self, text: str, body: Body, *, is_script: bool) -> None:
         self.changes: list[ChangedMeaning] = []
@@ -141,7 +141,7 @@ class _Writer:
         return self.spliced(pipelines[0].start, pipelines[-1].end, edits)
 
     def _links(self, pipeline: Pipeline, *, as_if: bool, is_alone: bool) -> tuple[str, str, str]:
-        """What stands before this pipeline, in place of the && after it, and at the end of its list."""
+        """Returns what stands before this pipeline, in place of the && after it, and at the end of its list."""
         line = self._line(pipeline.start)
         if self._answers(pipeline):
             if as_if:
@@ -169,7 +169,10 @@ class _Writer:
         return is_lock or programs.answers(pipeline, self._survey.answering)
 
     def _is_a_switch(self, pipeline: Pipeline) -> bool:
-        """As in `$DRY_RUN && …`. Whether it holds `false` or a program shows only when it runs."""
+        """Recognises a lone variable, as in `$DRY_RUN && …`.
+
+        Whether it holds `false` or a program shows only when it runs.
+        """
         words = pipeline.commands[0].words
         return len(pipeline.commands) == len(words) == 1 and bool(_LONE_VARIABLE.fullmatch(words[0].text))
 
@@ -239,7 +242,9 @@ class _Writer:
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
 
     def _mark_as_last(self, command: ShellCommand, edits: list[_Edit]) -> list[str]:
-        """Behind its redirections, so that the failure of one is not taken for the program's own code."""
+        """Marks the command behind its redirections, so that the failure of one is not taken for the program's own
+        code.
+        """
         mark, words = _aside("_qz_mark last"), command.words
         ends_in_redirections = words and command.redirections and command.redirections[0].target.start > words[-1].end
         if not ends_in_redirections or command.program == "exec":
@@ -254,7 +259,7 @@ class _Writer:
         return [_aside("_qz_keep_trap" if sets_trap and not self._has_errtrace else "_qz_keep_trap everywhere")]
 
     def _substitutions(self, command: ShellCommand, context: _Context, edits: list[_Edit]) -> list[str]:
-        """Adds their edits. Returns the steps that must come before the command.
+        """Adds the substitutions' edits, and returns the steps that must come before the command.
 
         bash reports only the last substitution of a bare assignment. Any other is made a step of its own.
         """
@@ -299,7 +304,7 @@ class _Writer:
 
 
 def _runs_something(substitution: Substitution) -> bool:
-    """`$(<file)` does not, and must stay as it is."""
+    """Returns whether the substitution runs a command. `$(<file)` does not, and must stay as it is."""
     if not substitution.body:
         return False
     first = substitution.body[0].pipelines[0].commands[0]
@@ -307,7 +312,7 @@ def _runs_something(substitution: Substitution) -> bool:
 
 
 def _dependent(command: ShellCommand, text: str) -> set[int]:
-    """The starts of the substitutions that use an earlier assignment of the same command."""
+    """Returns the starts of the substitutions that use an earlier assignment of the same command."""
     found, names = set(), set[str]()
     for word in command.assignments:
         for each in word.substitutions:

@@ -41,7 +41,7 @@ class ScriptSurvey:
         self.waits_for_work = has_plain_waits and not any(map(_ends_jobs, set(commands) - in_handlers))
 
     def first_step(self, and_or: AndOrList) -> int:
-        """The index of the first pipeline that is not asked as a question by what follows it."""
+        """Returns the index of the first pipeline that is not asked as a question by what follows it."""
         if programs.leaves(and_or.pipelines[-1]):
             return len(and_or.pipelines) - 1
         return and_or.after_last_or
@@ -70,7 +70,7 @@ class ScriptSurvey:
         return [each for each in arguments if each in self._functions] or list(self._functions)
 
     def _last_steps(self, script: Body) -> Iterator[ShellCommand]:
-        """The commands after which nothing of the script is left to run."""
+        """Yields the commands after which nothing of the script is left to run."""
         bodies = [script]
         while bodies:
             body = bodies.pop()

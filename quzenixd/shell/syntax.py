@@ -66,7 +66,7 @@ class Operator(NamedTuple):
 
 
 class AndOrList(NamedTuple):
-    """Pipelines with && or || between them."""
+    """An and-or list is a series of pipelines with && or || between them."""
 
     pipelines: list[Pipeline]
     operators: list[Operator]
@@ -82,7 +82,7 @@ class AndOrList(NamedTuple):
 
     @property
     def after_last_or(self) -> int:
-        """The index of the first pipeline whose failure no || takes care of."""
+        """Returns the index of the first pipeline whose failure no || takes care of."""
         return max((index + 1 for index, each in enumerate(self.operators) if each.text == "||"), default=0)
 
 
@@ -90,7 +90,7 @@ Body = list[AndOrList]
 
 
 def chains_in(body: Body) -> Iterator[AndOrList]:
-    """At any depth."""
+    """Yields the body's and-or lists at any depth."""
     for and_or in body:
         yield and_or
         for command in (command for pipeline in and_or.pipelines for command in pipeline.commands):
@@ -100,5 +100,5 @@ def chains_in(body: Body) -> Iterator[AndOrList]:
 
 
 def commands_in(body: Body) -> Iterator[ShellCommand]:
-    """At any depth."""
+    """Yields the body's commands at any depth."""
     return (command for and_or in chains_in(body) for pipeline in and_or.pipelines for command in pipeline.commands)

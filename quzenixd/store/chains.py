@@ -23,7 +23,7 @@ async def post(tx: Connection, results: Sequence[ParentResult]) -> None:
 
 
 async def take(tx: Connection, jobs: list[str]) -> list[ParentResult]:
-    """Oldest first. It is gone if the transaction commits."""
+    """Takes the parents' results for these jobs, oldest first. They are gone if the transaction commits."""
     rows = await tx.fetch(f"DELETE FROM parent_news WHERE job IN (?*) RETURNING {PARENT_RESULTS.columns}", jobs)
     return sorted(map(PARENT_RESULTS.read, rows), key=lambda result: result.seq)
 
@@ -37,22 +37,23 @@ async def start_nothing(tx: Connection, reason: Reason) -> None:
 
 
 async def stored_children(tx: Connection, parents: list[str]) -> list[tuple[str, str]]:
-    """(parent, child)"""
+    """Returns a (parent, child) pair for each active job that follows one of these parents."""
     sql = "SELECT schedule, name FROM jobs WHERE active = 1 AND schedule IN (?*)"
     rows = await tx.fetch(sql, [AFTER + parent for parent in parents])
     return [(schedule.removeprefix(AFTER), name) for schedule, name in rows]
 
 
 async def former_children(tx: Connection, parents: list[str]) -> list[tuple[str, str]]:
-    """(parent, child)"""
+    """Returns a (parent, child) pair for each active job that used to follow one of these parents."""
     rows = await tx.fetch("SELECT former_parent, name FROM jobs WHERE active = 1 AND former_parent IN (?*)", parents)
     return [(parent, child) for parent, child in rows]
 
 
 async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[float]) -> dict[str, dict[float, Try]]:
-    """By job and slot. The order is the record's, since the clock may have been set back.
+    """Returns the tries by job and slot.
 
-    A success that is still on its way to the child counts as running, or the child could run twice for it.
+    The order is the record's, since the clock may have been set back. A success that is still on its way to the child
+    counts as running, or the child could run twice for it.
     """
     tries: dict[str, dict[float, Try]] = {job: {} for job in jobs}
     if not slots:

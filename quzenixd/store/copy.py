@@ -28,7 +28,7 @@ async def copy_state(
     node: str,
     progress: Callable[[str, int, int], None],
 ) -> None:
-    """All or nothing. `progress` gets a table's name, the rows copied and its rows in all."""
+    """Copies all of the state or nothing. `progress` gets a table's name, the rows copied and its rows in all."""
     async with source.reading() as old:
         if await lineage.is_copy(old, witnessed):
             raise Refused("state.db is a restored copy, whose old slots could run again: start the daemon on it once")

@@ -19,7 +19,7 @@ _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def storable(values: Row) -> list[Any]:
-    """Without the characters that a database's text cannot hold, so that one job's data fails no commit."""
+    """Returns the values without the characters that a database cannot hold, so that one job's data fails no commit."""
     return [_UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value for value in values]
 
 
@@ -42,10 +42,10 @@ class Connection(Protocol):
     async def commit(self) -> None: ...
 
     async def commit_between(self, last: str, query: str) -> Sequence[Row]:
-        """A last statement, the commit, and a query after it, in as few trips as can be."""
+        """Runs a last statement, the commit, and a query after it, in as few trips as can be."""
 
     async def abort(self) -> None:
-        """Never fails."""
+        """Gives up the transaction, and never fails."""
 
     async def close(self) -> None: ...
 
@@ -65,13 +65,13 @@ class Connection(Protocol):
         """Until this transaction ends, no other gets past a call with one of these names."""
 
     async def written_by_others(self) -> bool:
-        """Whether another connection may have written since this was last asked."""
+        """Returns whether another connection may have written since this was last asked."""
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
-        """Rising values for the table's `seq`. None is given twice, whatever has been deleted."""
+        """Returns rising values for the table's `seq`. None is given twice, whatever has been deleted."""
 
     async def clock(self) -> float | None:
-        """The database's time, if it has one of its own."""
+        """Returns the database's time, if it has one of its own."""
 
 
 class Database:
@@ -90,11 +90,11 @@ class Database:
         return self._use(self._writer, self._writing, write=True)
 
     def witnessed_transaction(self) -> AbstractAsyncContextManager[Connection]:
-        """One that a copy made before it can be seen to lack. See `lineage`."""
+        """Opens a transaction that a copy made before it can be seen to lack. See `lineage`."""
         return self._use(self._writer, self._writing, write=True, witness=self.witness)
 
     async def persist(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        """A transaction, tried until the database takes it."""
+        """Runs the work in a transaction, and tries again until the database takes it."""
         while True:
             try:
                 async with self.transaction() as tx:
@@ -103,11 +103,11 @@ class Database:
                 await asyncio.sleep(2 * RETRY_SECONDS)
 
     def reading(self) -> AbstractAsyncContextManager[Connection]:
-        """One consistent view, which never holds up a writer."""
+        """Opens one consistent view, which never holds up a writer."""
         return self._use(self._reader, self._reading, write=False)
 
     async def stored_format(self) -> int:
-        """0 if it is empty. Unlike any other use, this migrates nothing."""
+        """Returns the database's format, or 0 if it is empty. Unlike any other use, this migrates nothing."""
         async with self._reading:
             return await _read_version(self._reader)
 
@@ -156,7 +156,7 @@ async def _migrate(connection: Connection) -> None:
 
 
 async def _refuse_beside_older_nodes(connection: Connection) -> None:
-    """They could not read the new format. So they keep the jobs going until the last of them is upgraded."""
+    """Older nodes could not read the new format. So they keep the jobs going until the last of them is upgraded."""
     now = await connection.clock()
     if now is None:  # the database is not shared
         return

@@ -31,7 +31,7 @@ _IS_DUE = """
 
 
 async def lock(tx: Connection, channel: str) -> float:
-    """Returns when the channel is rested."""
+    """Locks the channel's row, and returns when the channel is rested."""
     sql = "INSERT INTO channels (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET name = excluded.name"
     return float((await tx.fetch(f"{sql} RETURNING rested_at", channel))[0][0])
 
@@ -45,7 +45,7 @@ async def note_error(tx: Connection, channel: str, error: str | None) -> None:
 
 
 async def due(tx: Connection, channel: str, now: float, most: int, *, tried: bool) -> list[DueAlert]:
-    """Either those that have been tried, or the others, in their turn. They come without their text."""
+    """Returns either the due alerts that have been tried or the others, in their turn. They come without their text."""
     order = "tries > 0 ORDER BY aside_until, alert" if tried else "tries = 0 ORDER BY alert"
     rows = await tx.fetch(
         f"SELECT tries, refusals, quiet_until, {BRIEF_COLUMNS} FROM deliveries JOIN alerts ON seq = alert "
@@ -71,7 +71,7 @@ async def claim(tx: Connection, channel: str, alerts: list[int], owner: str, pag
 
 
 async def release(tx: Connection, channel: str, owner: str, in_flight: Collection[int]) -> None:
-    """What a commit of unknown fate may have claimed."""
+    """Releases what a commit of unknown fate may have claimed."""
     sql = "UPDATE deliveries SET owner = NULL WHERE state = 'waiting' AND channel = ? AND owner = ?"
     await tx.fetch(f"{sql} AND NOT alert IN (?*)", channel, owner, list(in_flight))
 
@@ -89,13 +89,13 @@ async def set_aside(tx: Connection, channel: str, alerts: list[int], until: floa
 
 
 async def bring_forward(tx: Connection, channel: str) -> None:
-    """Those that only wait because the channel was down."""
+    """Makes the alerts due that only wait because the channel was down."""
     condition = "state = 'waiting' AND tries > 0 AND channel = ? AND aside_until > 0 AND refusals = 0"
     await tx.fetch(f"UPDATE deliveries SET aside_until = 0 WHERE {condition}", channel)
 
 
 async def behind(tx: Connection, channels: list[str], incidents: list[str]) -> set[str]:
-    """Those of the channels for which an alert of one of these incidents waits."""
+    """Returns those of the channels for which an alert of one of these incidents waits."""
     sql = "SELECT DISTINCT channel FROM deliveries WHERE incident_id IN (?*) AND channel IN (?*) AND state = 'waiting'"
     return {row[0] for row in await tx.fetch(sql, incidents, channels)} if channels and incidents else set()
 

@@ -49,7 +49,7 @@ async def note_route_failing(tx: Connection, route: str, error: str, now: float)
 
 
 async def note_route_working(tx: Connection, route: str) -> None:
-    """It has not recovered while it still fails on some message, or that one would be news again and again."""
+    """A route has not recovered while it still fails on some message, or that one would raise alert after alert."""
     await tx.fetch(
         "DELETE FROM failing_endpoints WHERE id = ? "
         "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE state = 'waiting' AND tries > 0 AND channel = ?)",
@@ -67,7 +67,7 @@ async def any_failing(tx: Connection) -> bool:
 
 
 async def untold(tx: Connection) -> list[FailingEndpoint]:
-    """Returns those that keep failing, and of which nobody has heard."""
+    """Returns the endpoints that keep failing, and of which nobody has heard."""
     return [FailingEndpoint(*row) for row in await tx.fetch(f"{_SELECT} WHERE told = 0 AND {_KEEPS_FAILING}")]
 
 
@@ -76,7 +76,7 @@ async def note_told(tx: Connection, ids: list[str]) -> None:
 
 
 async def kept_by(tx: Connection, keeper: str) -> list[tuple[str, str | None, bool]]:
-    """Returns the id and the job of each, and whether that job is wrapped."""
+    """Returns the id and the job of each of the keeper's endpoints, and whether that job is wrapped."""
     sql = "SELECT id, job, wrapped FROM failing_endpoints LEFT JOIN jobs ON name = job WHERE keeper = ?"
     return [(row[0], row[1], bool(row[2])) for row in await tx.fetch(sql, keeper)]
 

@@ -38,12 +38,12 @@ async def active_job_names(tx: Connection) -> list[str]:
 
 
 async def job_rows(tx: Connection) -> Sequence[Row]:
-    """Raw, so that a caller with very many can make records of them off the loop."""
+    """Returns raw rows, so that a caller with very many can make records of them off the loop."""
     return await tx.fetch(JOBS.select)
 
 
 async def job_summaries(tx: Connection) -> Iterator[JobSummary]:
-    """They are made as they are taken, which a caller with very many can do off the loop."""
+    """The summaries are made as they are taken, which a caller with very many can do off the loop."""
     return map(JOB_SUMMARIES.read, await tx.fetch(JOB_SUMMARIES.select))
 
 
@@ -65,7 +65,7 @@ async def runs(
     failed: bool = False,
     since: float | None = None,
 ) -> list[Run]:
-    """Newest first."""
+    """Returns the records of one job or of all, newest first."""
     conditions = ["state = 'failed'" if failed else "1 = 1"]
     values: list[object] = []
     if name:
@@ -80,7 +80,7 @@ async def runs(
 async def runs_beside(
     tx: Connection, name: str, states: Sequence[str], seq: int, most: int, *, newer: bool
 ) -> list[Run]:
-    """The records next to `seq` on one side, the nearest first. With no `states`, in any."""
+    """Returns the records next to `seq` on one side, the nearest first. With no `states`, they may be in any."""
     condition = "job = ? AND seq > ?" if newer else "job = ? AND seq < ?"
     if states:  # written out, so that the index of failures is used
         condition += f" AND ({' OR '.join(f'state = {state!r}' for state in states)})"
@@ -88,7 +88,7 @@ async def runs_beside(
 
 
 async def open_runs(tx: Connection, name: str) -> list[Run]:
-    """Those that are running or waiting, oldest first."""
+    """Returns the job's runs that are running or waiting, oldest first."""
     return await _runs(tx, "open = 1 AND job = ? AND state IN ('waiting', 'running') ORDER BY seq", name)
 
 
@@ -102,12 +102,12 @@ async def last_attempted(tx: Connection, name: str) -> Run | None:
 
 
 async def runs_until(tx: Connection, name: str, instant: float, most: int) -> list[Run]:
-    """The latest records that begin no later than `instant`."""
+    """Returns the latest records that begin no later than `instant`."""
     return await _runs(tx, "job = ? AND scheduled_at <= ? ORDER BY seq DESC LIMIT ?", name, instant, most)
 
 
 async def first_record_of_latest_slot(tx: Connection, name: str, until: float) -> Run | None:
-    """A rerun of it would stand among the records of a later day."""
+    """Takes the slot's first record, since a rerun of it would stand among the records of a later day."""
     found = await _runs(tx, "job = ? AND scheduled_at <= ? ORDER BY scheduled_at DESC, seq LIMIT 1", name, until)
     return next(iter(found), None)
 
@@ -117,19 +117,19 @@ async def runs_of_requests(tx: Connection, name: str, keys: list[str]) -> list[R
 
 
 async def wrapped_with_incident(tx: Connection) -> set[tuple[str, float]]:
-    """Each job's name, and when it last changed."""
+    """Returns the name of each wrapped job that has an incident, and when it last changed."""
     rows = await tx.fetch("SELECT name, updated_at FROM jobs WHERE wrapped = 1 AND incident IS NOT NULL")
     return {(name, updated_at) for name, updated_at in rows}
 
 
 async def runs_of_slots(tx: Connection, name: str, first: float, last: float) -> list[Run]:
-    """Oldest first, and without runs by hand."""
+    """Returns the records of these slots, oldest first and without runs by hand."""
     condition = f"job = ? AND last_slot >= ? AND scheduled_at <= ? AND {STANDS_FOR_A_SLOT} ORDER BY seq"
     return await _runs(tx, condition, name, first, last)
 
 
 async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = True) -> dict[int, list[Attempt]]:
-    """By the run's `seq`."""
+    """Returns the runs' attempts, by each run's `seq`."""
     found: dict[int, list[Attempt]] = {run.seq: [] for run in of}
     select = ATTEMPTS.select if with_output else ATTEMPTS.select.replace('"output"', "NULL")
     for row in await tx.fetch(f"{select} WHERE run IN (?*) ORDER BY run, number", list(found)):
@@ -144,14 +144,14 @@ async def run_by_seq(tx: Connection, seq: int) -> Run | None:
 
 
 async def outcome(tx: Connection, seq: int, number: int, run_id: str) -> tuple[str | None, str | None]:
-    """The job and the outcome of one attempt, as far as they are on record."""
+    """Returns the job and the outcome of one attempt, as far as they are on record."""
     of_attempt = "SELECT outcome FROM attempts WHERE run = seq AND number = ?"
     rows = await tx.fetch(f"SELECT job, ({of_attempt}) FROM runs WHERE seq = ? AND id = ?", number, seq, run_id)
     return (rows[0][0], rows[0][1]) if rows else (None, None)
 
 
 async def outcomes(tx: Connection, seqs: list[int]) -> Sequence[Row]:
-    """(seq, the run's id, an attempt's number, its outcome), also for a running attempt, which has none."""
+    """Returns rows of (seq, run id, attempt number, outcome), also for a running attempt, which has no outcome."""
     return await tx.fetch(
         "SELECT seq, id, number, outcome FROM runs JOIN attempts ON run = seq WHERE seq IN (?*) "
         "UNION ALL SELECT seq, id, attempt, NULL FROM runs WHERE seq IN (?*) AND state = 'running'",
@@ -161,7 +161,7 @@ async def outcomes(tx: Connection, seqs: list[int]) -> Sequence[Row]:
 
 
 async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[DeliveryRecord]]]:
-    """A job's latest, newest first."""
+    """Returns a job's latest alerts, newest first."""
     rows = await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT {MOST_ALERTS}", name)
     found = [ALERTS.read(row) for row in rows]
     deliveries: dict[int, list[DeliveryRecord]] = {alert.seq: [] for alert in found}

@@ -24,7 +24,10 @@ class NamesOutdated(Exception):
 
 
 class JobStore:
-    """Remembers what it has read and written, for as long as no other connection writes. Nobody changes those."""
+    """The store remembers the rows that it has read and written until another connection writes.
+
+    Nobody changes those rows.
+    """
 
     def __init__(self) -> None:
         self.others_wrote = True  # before the latest load
@@ -33,7 +36,7 @@ class JobStore:
         self._jobs: dict[str, Stored] = {}
 
     def forget(self) -> None:
-        """Call this when a transaction fails."""
+        """Drops the remembered rows. Call this when a transaction fails."""
         self._jobs = {}
 
     async def load(self, tx: Connection, names: Sequence[str]) -> list[Stored]:
@@ -109,12 +112,12 @@ def _day_rows(decisions: Sequence[Decision]) -> list[Row]:
 
 
 async def leave_receipts(tx: Connection, attempts: Iterable[Attempt]) -> None:
-    """Attempts' rows, ahead of their decisions. Never over a verdict: the run may have been taken over."""
+    """Writes attempts' rows ahead of their decisions, but never over a verdict: the run may have been taken over."""
     await tx.write_rows(ATTEMPTS.insert, [ATTEMPTS.row(attempt) for attempt in attempts])
 
 
 async def add_late_output(tx: Connection, attempt: Attempt) -> None:
-    """To the row of an attempt that was closed before it ended. Its verdict stands."""
+    """Adds output to the row of an attempt that was closed before it ended. Its verdict stands."""
     await tx.fetch(
         "UPDATE attempts SET output = ?, output_offset = ?, output_bytes = ? "
         "WHERE run = ? AND number = ? AND coalesce(output_bytes, 0) < ?",

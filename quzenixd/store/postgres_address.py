@@ -58,7 +58,7 @@ def parse(url: str) -> Address:
     trust = _system_trust(options)
     servers = _servers(target, options)
     if len(servers) > 1:
-        options["target_session_attrs"] = "read-write"  # a standby could take no claim
+        options["target_session_attrs"] = "read-write"  # a standby could claim no slot
 
     # asyncpg lets the front of a URL win over its query, so it gets nothing but a query.
     login = {name: target[name] for name in ("user", "password", "dbname") if name in target}

@@ -35,7 +35,7 @@ async def scheduled_among(tx: Connection, names: list[str]) -> set[str]:
 
 
 async def waking_before(tx: Connection, instant: float) -> Sequence[Row]:
-    """(name, wake_at)"""
+    """Returns a (name, wake_at) row for each job that is not wrapped and is to wake by then."""
     return await tx.fetch("SELECT name, wake_at FROM jobs WHERE wake_at <= ? AND wrapped = 0", instant)
 
 
@@ -49,7 +49,7 @@ async def waiting_for_a_daemon(tx: Connection) -> set[str]:
 
 
 async def open_incidents(tx: Connection) -> list[tuple[str, bool, Incident]]:
-    """Each comes with its job's name, and with whether that job is wrapped."""
+    """Returns each open incident with its job's name, and with whether that job is wrapped."""
     rows = await tx.fetch("SELECT name, wrapped, incident FROM jobs WHERE incident IS NOT NULL")
     return [(name, bool(wrapped), documents.incident(incident)) for name, wrapped, incident in rows]
 

@@ -21,9 +21,10 @@ def _quoted(names: list[str]) -> str:
 
 
 class Table(Generic[T]):
-    """`readers` are for columns that are small, rarely set, and stored as JSON. Their fields stand side by side.
+    """A table maps records to rows.
 
-    `fixed` columns never change. Leaving them out of an update spares their indexes.
+    `readers` are for columns that are small, rarely set, and stored as JSON. Their fields stand side by side. `fixed`
+    columns never change. Leaving them out of an update spares their indexes.
     """
 
     def __init__(

@@ -41,7 +41,10 @@ class _Wording(NamedTuple):
 def compose(
     notification: Notification, job: Job, decision: Decision, sender: Sender, now: float, below: Sequence[str]
 ) -> Alert:
-    """`decision` is the one that reported it. `below` has the jobs further down its chain."""
+    """Words a notification as an alert.
+
+    `decision` is the one that reported it, and `below` has the jobs further down the chain.
+    """
     writer = _Writer(job, decision, sender, now, below)
     incident_id = None
     if isinstance(notification, OutputNotification):

@@ -15,7 +15,7 @@ _ACCEPTED = {"manual": "started a run by hand", "start": "started", "retry": "tr
 
 
 def log_event(domain_event: domain_events.DomainEvent, job: Job) -> LogEvent | None:
-    """None for what the log learns in another way."""
+    """Returns the log's entry for a domain event, or None for what the log learns in another way."""
     zone = job.timezone
     fields: dict[str, object] = {"job": job.name}
     match domain_event:
@@ -57,7 +57,7 @@ def log_event(domain_event: domain_events.DomainEvent, job: Job) -> LogEvent | N
 
 
 def answer(happened: list[domain_events.DomainEvent], job: Job) -> str:
-    """To a request that was not refused."""
+    """Words the answer to a request that was not refused."""
     for domain_event in happened:
         match domain_event:
             case domain_events.RunAccepted():
@@ -96,7 +96,7 @@ def all_resumed(count: int, still_paused: list[str]) -> str:
 
 
 def skipped_by_pause(skipped: list[tuple[Job, Span]], now: float) -> str:
-    """To follow another sentence."""
+    """Words what a pause skipped, as text that follows another sentence."""
     if not skipped:
         return ""
     total = sum(span.slots for _, span in skipped)

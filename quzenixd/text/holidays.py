@@ -27,7 +27,7 @@ def coming_year(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator
 
 
 def ending(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator[Notice]:
-    """One for each window whose dates have ended, or soon will. Its words stay the same all that year."""
+    """Yields a notice for each window whose dates have ended, or soon will. Its words stay the same all that year."""
     for window, holidays, today in _in_use(windows, now):
         if (year := holidays.unknown_year(today)) is None:
             continue
@@ -41,7 +41,7 @@ def ending(windows: Mapping[str, Sequence[Period]], now: float) -> Iterator[Noti
 
 
 def unknown(window: str, region: str) -> str:
-    """Why an attempt did not start."""
+    """Says why an attempt did not start."""
     return f"the holidays package lacks this year's dates of {region}, so it may be in the window {window}"
 
 

@@ -75,7 +75,7 @@ class PlanStory:
             yield "Nothing differs from the config that was last accepted."
 
     def _skips(self) -> list[str]:
-        """Those behind a run first, since nobody asked for them."""
+        """Lists the skips, and first those behind a run, since nobody asked for them."""
         found = []
         for change in self.changes:
             counts: dict[str, int] = {}

@@ -28,7 +28,7 @@ _OUTPUT_LINES = 10
 
 @dataclass
 class Why:
-    """All that the record says of one job."""
+    """This class words all that the record says of one job."""
 
     job: Job
     action: str | None  # what it does, masked. None if the config does not have it
@@ -175,7 +175,7 @@ class Why:
         return f"succeeded on {run.node} in {duration(took)}{retried}"
 
     def _course_elsewhere(self, run: Run, attempts: list[Attempt]) -> str:
-        """Of a watched job, of which only the pings are known."""
+        """Words the run of a watched job, of which only the pings are known."""
         if run.state == "running":
             return f"reported its start at {self._when(run.started_at or 0)}, and no end yet"
         if run.state == "cancelled" or not attempts:

@@ -28,7 +28,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
 
 
 async def parameters(request: web.Request, *, keep_csrf: bool = False) -> dict[str, str]:
-    """From the query, and from a body that is a JSON object or a form."""
+    """Reads the parameters from the query, and from a body that is a JSON object or a form."""
     try:
         given = dict(request.query) | await _from_body(request)
     except _UNREADABLE:

@@ -16,7 +16,7 @@ _COMMENT_WIDTH = 110
 
 
 def as_yaml(jobs: list[ImportedJob], inherited: set[str]) -> str:
-    """`inherited` has the names that are set before the crontab's own."""
+    """Writes the jobs as a config. `inherited` has the names that are set before the crontab's own."""
     channels: dict[CronMail, str] = {}
     for job in jobs:
         if job.mail:
@@ -57,7 +57,7 @@ def _keys(
 
 
 def _plain(env: dict[str, str], earlier: set[str]) -> dict[str, str]:
-    """Cron replaces no $NAME in a variable."""
+    """Escapes the values, since cron replaces no $NAME in a variable."""
     written, names = {}, set(earlier)
     for name, value in env.items():
         written[name] = variables.escaped(value, names)
@@ -79,5 +79,5 @@ def _dump(document: dict[str, Any]) -> str:
 
 
 def _indented(text: str) -> str:
-    """Not textwrap's, which also takes other characters for the end of a line."""
+    """Indents the text without textwrap, which also takes other characters for the end of a line."""
     return "".join(f"  {line}\n" if line else "\n" for line in text.removesuffix("\n").split("\n"))

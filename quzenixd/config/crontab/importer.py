@@ -21,7 +21,10 @@ class Imported(NamedTuple):
 
 
 def import_crontab(text: str, *, system: bool, owner: str, root: Path = Path("/")) -> Imported:
-    """`owner` gets the mail where the crontab sets no MAILTO. Cron's own settings are looked for under `root`."""
+    """Turns a crontab into a config.
+
+    `owner` gets the mail where the crontab sets no MAILTO. Cron's own settings are looked for under `root`.
+    """
     lines = list(read_lines(text, inherited.default_variables(root)))
     entries = [line for line in lines if isinstance(line, CrontabEntry)]
     remarks = [line for line in lines if isinstance(line, Remark)]

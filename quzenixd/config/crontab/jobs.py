@@ -42,7 +42,7 @@ class ImportedJob:
 
 
 def read_job(entry: CrontabEntry, *, system: bool, owner: str) -> ImportedJob:
-    """`owner` gets the mail where the crontab names nobody. Raises ValueError."""
+    """Reads one line's job or raises ValueError. `owner` gets the mail where the crontab names nobody."""
     job, variables = ImportedJob(entry.number, ""), dict(entry.variables)
     if entry.comment:
         job.keys["description"] = _literal(one_line(entry.comment, 200))
@@ -76,7 +76,7 @@ def _add_times(job: ImportedJob, text: str, zone: str | None) -> None:
 
 
 def _take_options(job: ImportedJob, rest: str) -> str:
-    """Those of cronie and of the BSDs' crons."""
+    """Applies the options of cronie and of the BSDs' crons to the job, and returns the rest of the line."""
     at = 0
     while option := _OPTION.match(rest, at):
         if not re.fullmatch("-[nqs]+", option[1]):

@@ -34,7 +34,7 @@ class Line(NamedTuple):
 
 
 def names_for(lines: Sequence[Line]) -> list[str]:
-    """Where lines share a name, each of these is added in turn if it tells them apart."""
+    """Names each line. Where lines share a name, each further detail is added in turn if it tells them apart."""
     words = [_main_words(line.command) for line in lines]
     names = [_name(each) for each in words]
     details: list[Callable[[int], str]] = [
@@ -72,7 +72,7 @@ def _nth(words: list[str], index: int) -> str:
 
 
 def _main_words(line: str, depth: int = 0) -> list[str]:
-    """The program that does the work, then arguments that say what on and are unlikely to be a credential."""
+    """Returns the program that does the work, then arguments that say what on and are unlikely to be a credential."""
     if body := read_line(line):
         commands = [_words(command) for command in _working(body)]
     else:
@@ -86,7 +86,7 @@ def _main_words(line: str, depth: int = 0) -> list[str]:
 
 
 def _words(command: ShellCommand) -> list[str]:
-    """Without quotes, and without what only wraps it."""
+    """Returns the command's words without quotes, and without what only wraps it."""
     flock = flock_parts(command)
     words = [word.text for word in unwrapped(flock[2] if flock else command.words)]
     try:
@@ -113,7 +113,7 @@ def _working(body: Body) -> Iterator[ShellCommand]:
 
 
 def _without_runners(words: list[str]) -> list[str]:
-    """Such as `python3 -u` or `bundle exec rake`."""
+    """Drops leading runners, such as `python3 -u` or `bundle exec rake`."""
     while words and (_stem(words[0]) in _RUNNERS or programs.is_interpreter(_stem(words[0]))):
         at, is_interpreter = 1, programs.is_interpreter(_stem(words[0]))
         if is_interpreter and {"-c", "-e", "-r"} & set(words[1:2]) and _stem(words[0]) not in programs.SHELLS:
@@ -150,7 +150,7 @@ def _stem(word: str) -> str:
 
 
 def _folder(command: str) -> str:
-    """That the line changes to, or else that its first program is in."""
+    """Returns the folder that the line changes to, or else the one that its first program is in."""
     path = re.search(r"\bcd\s+['\"]?([\w./~-]+)|(?:^|\s)(/[\w./-]+)/", command[:500])
     parts = (path[1] or path[2]).split("/") if path else []
     return next((part for part in reversed(parts) if part not in (*_PLAIN_FOLDERS, "")), "")

@@ -18,7 +18,7 @@ _INTERPRETER = re.compile(r"(python|php|perl|ruby|node)[0-9.]*")
 
 
 def is_guard(pipeline: Pipeline) -> bool:
-    """It only asks a question, and not about the result of some work. So a status other than 0 is no failure."""
+    """A guard only asks a question, and not about the result of some work. So a status other than 0 is no failure."""
     return _asks(pipeline.commands[-1]) and all(each.program in _ONLY_LOOK or _asks(each) for each in pipeline.commands)
 
 
@@ -53,7 +53,7 @@ def is_interpreter(program: str) -> bool:
 
 
 def is_well_known(program: str) -> bool:
-    """Also on a machine that lacks it."""
+    """Returns whether this is a common program's name, also on a machine that lacks it."""
     keywords = ("if", "for", "while", "until", "case", "command", "echo", "eval", "flock")
     return program in (*_TESTS, *programs.PREPARATIONS, *WRAPPERS, *RUNNERS, *_TOOLS, *keywords) or is_interpreter(
         program

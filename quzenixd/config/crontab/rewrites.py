@@ -67,7 +67,7 @@ def rewrite(command: str, shell_path: str) -> Rewritten:
 
 
 def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
-    """The new line, and what has changed."""
+    """Returns the new line, and what has changed."""
     if _waits(body):
         return line, None
     ampersands = [and_or.ampersand for and_or in chains_in(body) if and_or.ampersand is not None]
@@ -130,7 +130,7 @@ class _Rewriter:
         return before + self._last(last, after_work=after_work or any(map(_works, earlier)))
 
     def _all_of(self, pipelines: list[Pipeline], *, after_work: bool) -> str:
-        """Pipelines with && between them."""
+        """Rewrites pipelines that have && between them."""
         first, *rest = pipelines
         if not rest:
             return self._last(first, after_work=after_work)
@@ -168,7 +168,7 @@ class _Rewriter:
         return self._line[pipeline.start : command.start] + text
 
     def _flock(self, pipeline: Pipeline) -> int | None:
-        """Where the word `flock` ends, if it fails on a busy lock."""
+        """Returns where the word `flock` ends, if it fails on a busy lock."""
         parts = flock_parts(pipeline.commands[-1])
         if parts is None or pipeline.negated:
             return None
@@ -178,7 +178,7 @@ class _Rewriter:
 
 
 def _is_filter(command: ShellCommand) -> bool:
-    """With -q, grep is there for its exit code alone."""
+    """Returns whether the command is a grep that filters. With -q, grep is there for its exit code alone."""
     return command.program in GREPS and not is_quiet(command)
 
 
@@ -187,7 +187,7 @@ def _works(pipeline: Pipeline) -> bool:
 
 
 def _may_be_idle(pipeline: Pipeline) -> bool:
-    """Its failure may only mean that there is nothing to do."""
+    """Returns whether the pipeline's failure may only mean that there is nothing to do."""
     parts = flock_parts(pipeline.commands[-1])
     if parts is None:
         return programs.may_fail_in_good_health(pipeline)

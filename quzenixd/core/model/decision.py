@@ -11,7 +11,7 @@ from quzenixd.core.model.records import Downtime, JobState, Run, RunState
 
 
 class LockQueue(Struct, frozen=True):
-    """The tickets drawn for a shared lock."""
+    """A lock's queue consists of the tickets drawn for that shared lock."""
 
     first: int | None = None
     last: int = 0
@@ -19,7 +19,7 @@ class LockQueue(Struct, frozen=True):
 
 
 class ChainProgress(Struct, frozen=True):
-    """Of the chain that a job waits for."""
+    """This says how far the chain that a job waits for has got."""
 
     root_run: str
     going_on: bool
@@ -36,7 +36,7 @@ class NextRerun(Struct, frozen=True):
 
 
 class Try(Struct, frozen=True):
-    """The newest run of a slot that made an attempt."""
+    """A try is the newest run of a slot that made an attempt."""
 
     state: RunState
     node: str | None
@@ -50,7 +50,7 @@ class EarlierJob(Struct, frozen=True):
 
 
 class Earlier(Struct, frozen=True):
-    """What the jobs above a child have done."""
+    """This holds what the jobs above a child have done."""
 
     slots: frozenset[float]  # that were looked up
     jobs: Sequence[EarlierJob]  # the parent first
@@ -71,7 +71,7 @@ class JobSnapshot(Struct, frozen=True):
 
 
 class Process(Struct, frozen=True):
-    """The one that decides."""
+    """This describes the process that decides."""
 
     owner: str
     node: str
@@ -101,7 +101,7 @@ class Ping(Struct, frozen=True):
 
 
 class PassLock(Struct, frozen=True):
-    """Wake the job whose turn it is."""
+    """This effect wakes the job whose turn at the lock it is."""
 
     lock: str
 

@@ -20,7 +20,7 @@ class AttemptFinished(Struct, frozen=True):
 
 
 class LateResult(Struct, frozen=True):
-    """It came after its run was taken over or given up, and changes nothing."""
+    """A result came after its run was taken over or given up, and changes nothing."""
 
     run_id: str
     attempt: int
@@ -35,7 +35,7 @@ class RunFinished(Struct, frozen=True):
 
 
 class SlotsPassed(Struct, frozen=True):
-    """They get no run."""
+    """Some slots have passed and get no run."""
 
     record_id: str
     result: Literal["skipped", "missed"]
@@ -44,7 +44,7 @@ class SlotsPassed(Struct, frozen=True):
 
 
 class RunAccepted(Struct, frozen=True):
-    """For `run`, `start`, `retry` or `wrap`."""
+    """A run was accepted for `run`, `start`, `retry` or `wrap`."""
 
     run_id: str
     attempt: int  # the coming one
@@ -53,7 +53,7 @@ class RunAccepted(Struct, frozen=True):
 
 
 class StartRepeated(Struct, frozen=True):
-    """Its key has started a run before, so it starts none."""
+    """A request's key has started a run before, so it starts none."""
 
     run_id: str
 
@@ -65,7 +65,7 @@ class AlreadyMended(Struct, frozen=True):
 
 
 class SlotsLost(Struct, frozen=True):
-    """A person is to be told of them, calmly and together with other jobs'."""
+    """A person is to be told of lost slots, calmly and together with other jobs'."""
 
     owed: SlotsOwed
 
@@ -91,14 +91,14 @@ class IncidentAcknowledged(Struct, frozen=True):
 
 
 class IncidentClosed(Struct, frozen=True):
-    """Without a recovery."""
+    """An incident was closed without a recovery."""
 
     incident_id: str
     reason: Reason
 
 
 class IncidentNotification(Struct, frozen=True):
-    """A person is to be told."""
+    """A person is to be told of an incident."""
 
     alert_id: str
     kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed"]
@@ -130,7 +130,7 @@ class OutputNotification(Struct, frozen=True):
 
 
 class FailedRerun(Struct, frozen=True):
-    """The run that ends a series: the job's own, or one further down its chain."""
+    """A failed rerun is the run that ends a series: the job's own, or one further down its chain."""
 
     job: str
     run_id: str
@@ -159,7 +159,7 @@ class RerunNotification(Struct, frozen=True):
 
 
 class OneOffPassed(Struct, frozen=True):
-    """Its time was over when the job got it, so it never runs."""
+    """A one-off's time was over when the job got it, so it never runs."""
 
     instant: float
 

@@ -12,7 +12,7 @@ class Event(Struct, frozen=True):
 
 
 class Tick(Event, frozen=True):
-    """Bring the job up to the present. One follows the other events of each commit."""
+    """A tick brings the job up to the present. One follows the other events of each commit."""
 
     configured: bool = False  # it stands for a Configured too, which spares a reload half of its decisions
 
@@ -21,7 +21,7 @@ class Tick(Event, frozen=True):
 
 
 class Configured(Event, frozen=True):
-    """The definition may be newer than what is stored."""
+    """The job's definition may be newer than what is stored."""
 
 
 class Dropped(Event, frozen=True):
@@ -146,7 +146,7 @@ class ClockCorrected(Event, frozen=True):
 
 
 class HeldAttempt(Struct, frozen=True):
-    """A command that a holder has reported to no daemon yet."""
+    """A held attempt is a command that a holder has reported to no daemon yet."""
 
     job: str  # empty if its holder does not say
     run_id: str

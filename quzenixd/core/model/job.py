@@ -34,7 +34,7 @@ class Request:
 
     @property
     def is_idempotent(self) -> bool:
-        """By HTTP's own rules."""
+        """Returns whether the method is idempotent by HTTP's own rules."""
         return self.method not in ("POST", "PATCH")
 
 
@@ -66,7 +66,7 @@ class Command:
 
     @property
     def has_success_codes(self) -> bool:
-        """Whether a code besides 0 means success."""
+        """Returns whether a code besides 0 means success."""
         return any(self.success_codes)
 
 

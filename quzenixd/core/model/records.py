@@ -49,7 +49,7 @@ RECENT_RESULTS = {"s": "succeeded", "r": "succeeded on a retry", "f": "failed", 
 
 
 class Attempt(Struct, gc=False):
-    """One that has ended. The attempt in flight is described by its run's row."""
+    """An Attempt is one that has ended. The attempt in flight is described by its run's row."""
 
     outcome: Outcome
     exit_code: int | None = None
@@ -86,7 +86,7 @@ class Attempt(Struct, gc=False):
 
 
 class Failure(Struct, frozen=True):
-    """What an alert would say about a run's attempts so far."""
+    """A failure holds what an alert would say about a run's attempts so far."""
 
     at: float
     cause: Cause
@@ -97,7 +97,10 @@ class Failure(Struct, frozen=True):
 
 
 class FencingToken(Struct, frozen=True, gc=False):
-    """A run as its owner knew it. Whatever that owner reports counts only while the run is still so."""
+    """A fencing token describes a run as its owner knew it.
+
+    Whatever that owner reports counts only while the run is still so.
+    """
 
     run_id: str
     state: RunState
@@ -106,7 +109,7 @@ class FencingToken(Struct, frozen=True, gc=False):
 
 
 class Run(Struct, gc=False):
-    """A run, or the record of `slots` slots that had none."""
+    """A row is a run, or the record of `slots` slots that had none."""
 
     id: str
     job: str
@@ -144,7 +147,7 @@ class Run(Struct, gc=False):
 
     @classmethod
     def of_rerun(cls, job: str, slot: float, *, forced: bool) -> "Run":
-        """To ask the gate about a run that does not exist yet."""
+        """Makes a stand-in, to ask the gate about a run that does not exist yet."""
         return cls("", job, "rerun", slot, slot, 0, rerun=1, forced=int(forced))
 
     @property
@@ -160,14 +163,17 @@ class Run(Struct, gc=False):
         return FencingToken(self.id, self.state, self.attempt, self.owner)
 
     def lateness(self, started_at: float) -> float:
-        """Of its first attempt."""
+        """Returns how late the run's first attempt is, if it starts at this time."""
         if not self.behaviour.can_be_late:
             return 0
         return max(started_at - self.scheduled_at, 0)
 
 
 class ParentResult(Struct):
-    """How a parent's slots ended. It waits in the database until the child has made a record of it."""
+    """A parent's result says how a parent's slots ended.
+
+    It waits in the database until the child has made a record of it.
+    """
 
     job: str  # the child
     parent: str
@@ -184,7 +190,7 @@ class ParentResult(Struct):
 
 
 class Series(Struct, frozen=True):
-    """The slots that one `rerun` asked for. The store has their times."""
+    """A series is the slots that one `rerun` asked for. The store has their times."""
 
     id: str
     by: str
@@ -204,7 +210,7 @@ class Debt(Struct, frozen=True):
 
 
 class LostSlots(Struct):
-    """They wait in the database for the one message that names all that were lost together."""
+    """Lost slots wait in the database for the one message that names all that were lost together."""
 
     job: str
     slots: int
@@ -242,7 +248,10 @@ class Pause(Struct, frozen=True):
 
 
 class JobSummary(Struct, gc=False):
-    """The part of a job's state that `status` shows. Reading the rest too would slow a list of many jobs."""
+    """A summary is the part of a job's state that `status` shows.
+
+    Reading the rest too would slow a list of many jobs.
+    """
 
     name: str
     schedule: str = ""
@@ -276,7 +285,7 @@ class JobSummary(Struct, gc=False):
         return stored_schedule(self.schedule, self.timezone)
 
     def paused(self, now: float) -> Pause | None:
-        """The pauses in force, as one: it lasts as long as the longest, and has the first note."""
+        """Joins the pauses in force into one: it lasts as long as the longest, and has the first note."""
         if not self.pauses:
             return None
         in_force = [pause for pause in self.pauses if pause.until > now]
@@ -288,7 +297,7 @@ class JobSummary(Struct, gc=False):
 
 
 class JobState(JobSummary):
-    """Its values are never changed in place, so a shallow copy is a whole one."""
+    """A job state's values are never changed in place, so a shallow copy is a whole one."""
 
     boots: dict[str, str] | None = None  # machine → the last boot that an @reboot job has seen
     digest: int = 0
@@ -310,7 +319,7 @@ class JobState(JobSummary):
 
     @property
     def is_mended(self) -> bool:
-        """A rerun has done the work of the slot that had not succeeded."""
+        """Returns whether a rerun has done the work of the slot that had not succeeded."""
         return self.failed_slot is not None and self.failed_key is None
 
     @property
@@ -349,7 +358,7 @@ class DeliveryRecord(NamedTuple):
 
 
 class Owner(Struct):
-    """A process that can hold runs. Rows of past daemons explain downtime."""
+    """An owner is a process that can hold runs. Rows of past daemons explain downtime."""
 
     id: str
     node: str
@@ -365,7 +374,7 @@ class Owner(Struct):
 
 
 class Downtime(NamedTuple):
-    """A stretch in which no daemon was scheduling."""
+    """Downtime is a stretch in which no daemon was scheduling."""
 
     since: float
     until: float

@@ -27,7 +27,10 @@ class Comparison(NamedTuple):
 
 
 def recorded_duration(state: JobState | None) -> float | None:
-    """The mean of its last successes. Those are kept in whole seconds, so a quick job goes by its last run."""
+    """Returns the mean duration of the job's last successes.
+
+    Those are kept in whole seconds, so a quick job goes by its last run.
+    """
     seconds = [int(word) for word in state.durations.split()] if state else []
     if not (state and seconds):
         return None
@@ -57,7 +60,7 @@ def compare(
     seconds: float,
     progress: Callable[[float], None],
 ) -> Comparison:
-    """Jobs that behave alike, in either config, are played once. With too many slots it looks less far ahead."""
+    """Plays both configs, and jobs that behave alike only once. With too many slots it looks less far ahead."""
     groupings = [[(_signature(group), group) for group in _groups(parts)] for parts in (before, after)]
     distinct: dict[object, list[RehearsedJob]] = {
         signature: group for grouping in groupings for signature, group in grouping
@@ -78,7 +81,7 @@ def compare(
 
 
 def quiet_gaps(busy: Iterable[tuple[float, float]], now: float, until: float) -> list[tuple[float, float]]:
-    """The first that are long enough for a reboot, or else the longest."""
+    """Returns the first gaps that are long enough for a reboot, or else the longest."""
     gaps, free_from = [], now
     for since, end in [*sorted(busy), (until, until)]:
         if since > free_from:
@@ -89,7 +92,7 @@ def quiet_gaps(busy: Iterable[tuple[float, float]], now: float, until: float) ->
 
 
 def _groups(parts: Sequence[RehearsedJob]) -> list[list[RehearsedJob]]:
-    """Of jobs that a lock or a chain ties together."""
+    """Groups the jobs that a lock or a chain ties together."""
     leaders: dict[str, str] = {}
 
     def leader(name: str) -> str:
@@ -108,7 +111,7 @@ def _groups(parts: Sequence[RehearsedJob]) -> list[list[RehearsedJob]]:
 
 
 def _signature(group: Sequence[RehearsedJob]) -> object:
-    """Equal for groups that `decide` cannot tell apart but by their names."""
+    """Returns a value that is equal for groups that `decide` cannot tell apart but by their names."""
     named = len(group) > 1
     return tuple(
         (job.name if named else None, job.slots, job.watched, duration, pauses, *(getattr(job, key) for key in _POLICY))

@@ -24,7 +24,7 @@ _ANY_NUMBER = 1 << 30
 
 
 class RehearsedJob(NamedTuple):
-    """A job, and what the record says of it."""
+    """This pairs a job with what the record says of it."""
 
     job: Job
     duration: float
@@ -46,7 +46,10 @@ class Tally:
 
 
 def play(parts: Sequence[RehearsedJob], since: float, until: float) -> list[Tally]:
-    """The parts are all the jobs of their locks and chains. A day that is like an earlier one is not played again."""
+    """Plays the parts, which must be all the jobs of their locks and chains.
+
+    A day that is like an earlier one is not played again.
+    """
     outcomes = [Tally() for _ in parts]
     seen: dict[object, tuple[float, list[Tally]]] = {}
     stage: _Stage | None = None
@@ -66,7 +69,7 @@ def play(parts: Sequence[RehearsedJob], since: float, until: float) -> list[Tall
 
 
 def _days(since: float, until: float) -> Iterator[tuple[float, float]]:
-    """They end just before a whole minute, when jobs are most likely to be at rest."""
+    """Yields days that end just before a whole minute, when jobs are most likely to be at rest."""
     start, end = since, (since // 60 + 2) * 60 - INSTANT
     while start < until:
         yield start, min(end, until)
@@ -74,7 +77,7 @@ def _days(since: float, until: float) -> Iterator[tuple[float, float]]:
 
 
 def _shape(parts: Sequence[RehearsedJob], start: float, end: float) -> object:
-    """All that a stretch which begins at rest depends on, counted from its start."""
+    """Returns all that a stretch which begins at rest depends on, counted from its start."""
     times: list[object] = [round(end - start, 3)]
     for job, _, pauses in parts:
         slots = takewhile(lambda slot: slot <= end, job.slots.slots_after(start))

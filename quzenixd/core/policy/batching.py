@@ -36,7 +36,7 @@ class AlertBatch(NamedTuple):
 
 
 def needless(due: Sequence[DueAlert], audience: Audience, pages: Pages) -> list[Alert]:
-    """Those that a quiet window has overtaken."""
+    """Returns the alerts that a quiet window has overtaken."""
     if audience == "program":
         return []
     found = []
@@ -52,7 +52,7 @@ def needless(due: Sequence[DueAlert], audience: Audience, pages: Pages) -> list[
 def next_batch(
     due: Sequence[DueAlert], audience: Audience, pages: Pages, rested_at: float | None, now: float
 ) -> AlertBatch | float:
-    """Or the seconds until the pace allows one. With no `rested_at`, all goes out at once."""
+    """Returns the next batch, or the seconds until the pace allows one. With no `rested_at`, all goes out at once."""
     first = due[0]
     if audience == "program":
         return AlertBatch([first.alert], first.tries, paced=False)
@@ -81,7 +81,7 @@ def next_batch(
 
 
 def _for_an_open_page(due: Sequence[DueAlert], pages: Pages) -> AlertBatch | None:
-    """It wakes nobody, so it is not paced."""
+    """Returns a batch for a page that is already open. It wakes nobody, so it is not paced."""
     keys = [pages.key_of.get(each.alert.incident or "") for each in due]
     key = next(filter(None, keys), None)
     if key is None:

@@ -10,7 +10,7 @@ from quzenixd.core.model.records import ParentResult, Run
 
 
 def results_for_children(job: Job, decision: Decision) -> Iterator[ParentResult]:
-    """One for each slot, or span of slots, that has ended. It names no child yet."""
+    """Yields a result for each slot, or span of slots, that has ended. It names no child yet."""
     for domain_event in decision.domain_events:
         if isinstance(domain_event, RunFinished):
             run = _run(decision, domain_event.run_id)

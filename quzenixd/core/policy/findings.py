@@ -22,7 +22,7 @@ _LONG_SECONDS = 7 * 86400
 
 
 class Review(NamedTuple):
-    """All that is known of one job."""
+    """A review holds all that is known of one job."""
 
     job: Job
     state: JobState

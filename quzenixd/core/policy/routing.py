@@ -20,7 +20,7 @@ def channels(job: Job, notification: Notification) -> tuple[str, ...]:
 
 
 def quiet_until(alert: Alert, of_job: Windows | None, of_channel: Windows | None, now: float) -> float | None:
-    """When the alert may go out, if it has to wait now."""
+    """Returns when the alert may go out, if it has to wait now."""
     if alert.event == "daemon":
         return None
     until = hold_end(alert.raised_at, [windows for windows in (of_job, of_channel) if windows], now)
@@ -28,7 +28,7 @@ def quiet_until(alert: Alert, of_job: Windows | None, of_channel: Windows | None
 
 
 def hold_end(raised_at: float, calendars: Sequence[Windows], now: float) -> float:
-    """The first instant from `now` on at which no calendar is quiet, or at which an alert has been held long enough."""
+    """Returns the first instant from `now` on at which no calendar is quiet or an alert has been held long enough."""
     latest = max(raised_at + LONGEST_HOLD_SECONDS, now)
     until = now
     while until < latest and any(windows.at(until) for windows in calendars):

@@ -15,7 +15,7 @@ AfterCommit = Callable[[], None]
 
 
 class Poll(NamedTuple):
-    """What the monitor has read in this transaction before any duty."""
+    """A poll holds what the monitor has read in this transaction before any duty."""
 
     renewal: Renewal
     inventory: Inventory

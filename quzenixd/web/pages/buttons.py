@@ -14,7 +14,7 @@ Parameters = dict[str, str]
 
 
 class Buttons(NamedTuple):
-    """None stands for one that does not apply now."""
+    """None stands for a button that does not apply now."""
 
     run: Parameters | None
     start: Parameters | None
