@@ -42,7 +42,10 @@ _NAMES_LOGGED = 100
 
 
 def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
-    """Call this with the daemon's signals blocked, so that one sent during the start is not lost."""
+    """Runs the daemon and returns its exit code.
+
+    Call this with the daemon's signals blocked, so that one sent during the start is not lost.
+    """
     log = logs.for_daemon()
     own_process.tune()
     try:
@@ -120,7 +123,7 @@ class Daemon:
         return "exit" if self._exit_wanted else "restart"
 
     async def reload(self) -> Reloaded:
-        """Does all that can fail before it swaps. Raises BadConfig."""
+        """Reloads the config, and does all that can fail before the swap. Raises BadConfig."""
         engine = self._engine
         async with self._reloading:
             if self._ending.done():

@@ -35,7 +35,7 @@ class Delivery:
         return bool(self._workers or self._from_memory)
 
     def announce(self, alert: Alert) -> None:
-        """Call this once the alert is committed."""
+        """Logs the alert and wakes its channels' workers. Call this once the alert is committed."""
         log = self._log.error if Message([alert]).urgent else self._log.info
         log("alert_raised", **log_fields(alert), kind=alert.event, text=alert.text, channels=alert.channels)
         self.wake(alert.channels)

@@ -81,9 +81,9 @@ class Loaded:
 def load(sources: Sources, *, lenient: bool = False, wants_changes: bool = False) -> Loaded:
     """Raises BadConfig with every error. What is only out of reach becomes the fault of its job or channel.
 
-    `lenient`: what a config can run with is tolerated, so that a new rule stops no job. A reference whose value is
-    refused then counts as out of reach, since the text may be the same that ran yesterday.
-    `wants_changes`: the caller reads `changed`, which takes time to fill.
+    With `lenient`, what a config can run with is tolerated, so that a new rule stops no job. A reference whose value
+    is refused then counts as out of reach, since the text may be the same that ran yesterday.
+    `wants_changes` says that the caller reads `changed`, which takes time to fill.
     """
     findings = Findings(wants_changes=wants_changes, has_old_rules=sources.rules < RULES)
     try:

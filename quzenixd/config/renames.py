@@ -72,7 +72,10 @@ def with_recorded_times(config: Config, names: Names) -> Config:
 
 
 def under_new_names(job: Job, names: Mapping[str, str]) -> Job:
-    """`names` leads from former names to new ones, for the job itself and for its parent."""
+    """Returns the job under its new names.
+
+    `names` leads from former names to new ones, for the job itself and for its parent.
+    """
     if job.name in names:
         job = replace(job, name=names[job.name])
     if job.after and job.after in names:

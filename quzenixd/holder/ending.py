@@ -85,7 +85,10 @@ class Termination:
             self.next_step_at = min(self.next_step_at, self._kill_at)
 
     def step(self, table: ProcessTable) -> bool:
-        """Call this at `next_step_at`, with a table that is no older. Returns whether all are gone."""
+        """Takes the termination one step further.
+
+        Call this at `next_step_at`, with a table that is no older. Returns whether all are gone.
+        """
         members, now = self._members(table), time.monotonic()
         if self._known is None:
             self._signal(members, signal.SIGTERM)

@@ -43,7 +43,10 @@ class Folder:
         return os.stat(name, dir_fd=self.descriptor, follow_symlinks=False)
 
     def open(self, name: str, flags: int = os.O_RDONLY, *, only_link: bool = False) -> int:
-        """`only_link` refuses a file that has another name too, which root must not be led to write to."""
+        """Opens a file in the folder.
+
+        `only_link` refuses a file that has another name too, which root must not be led to write to.
+        """
         descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self.descriptor)
         try:
             if only_link and self._is_anothers() and os.fstat(descriptor).st_nlink > 1:

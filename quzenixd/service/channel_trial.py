@@ -18,7 +18,7 @@ _TEST_SECONDS = 100
 
 
 async def test_alert(request: VerbRequest, source: Source, engine: "Engine") -> ChannelAnswers:
-    """Unless one channel is named, it tries the heartbeat too."""
+    """Sends a test alert. Unless one channel is named, it tries the heartbeat too."""
     channels, only = source.config.channels, request.text("channel")
     heartbeat_url = None if only else source.config.heartbeat_url
     if only and only not in channels:

@@ -62,7 +62,10 @@ async def _whole_run(source: Source, name: str, run_id: str | None) -> RunRecord
 async def open_output(
     source: Source, engine: "Engine | None", name: str, run_id: str, number: int, read_to: int | None = None
 ) -> AttemptOutput:
-    """`number` 0 is the latest attempt. With `read_to`, a run by hand waits for this reader."""
+    """Opens one attempt's output.
+
+    `number` 0 is the latest attempt. With `read_to`, a run by hand waits for this reader.
+    """
     async with source.database.reading() as tx:
         run = await history.run_by_id(tx, name, run_id)
         if run is None:

@@ -37,7 +37,7 @@ class Connection(Protocol):
     """SQL has `?` for a value and `IN (?*)` for a list. `FOR UPDATE` is dropped where writers take turns anyway."""
 
     async def begin(self, *, write: bool) -> None:
-        """Connects first, if need be."""
+        """Begins a transaction, and connects first if need be."""
 
     async def commit(self) -> None: ...
 
@@ -52,9 +52,10 @@ class Connection(Protocol):
     async def fetch(self, sql: str, *values: object) -> Sequence[Row]: ...
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
-        """`sql` has `VALUES ?*` where the rows go. They are written in order, and some perhaps twice.
+        """Writes many rows.
 
-        Rows that have the same key must be equal.
+        `sql` has `VALUES ?*` where the rows go. They are written in order, and some perhaps twice. Rows that have the
+        same key must be equal.
         """
 
     async def define(self, statement: str) -> None: ...

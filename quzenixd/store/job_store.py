@@ -50,7 +50,10 @@ class JobStore:
         return [self._jobs[name] for name in names]
 
     async def save(self, tx: Connection, decided: Sequence[Sequence[Decision]], now: float) -> None:
-        """`decided` has each job's decisions in order. The last one's rows get their `seq` and `updated_at` here."""
+        """Stores the decisions.
+
+        `decided` has each job's decisions in order. The last one's rows get their `seq` and `updated_at` here.
+        """
         new = [run for decisions in decided for run in decisions[-1].runs if not run.seq]
         if new:
             for run, seq in zip(new, await tx.reserve("runs", len(new)), strict=True):

@@ -36,7 +36,7 @@ FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClien
 
 
 def translate(error: Exception, options: Sequence[str] = ()) -> Unavailable:
-    """`options` are those of the URL, if the error came while connecting."""
+    """Turns the driver's error into ours. `options` are those of the URL, if the error came while connecting."""
     if isinstance(error, asyncpg.PostgresError):
         return _from_server(error.sqlstate or "", str(error.args[0]) if error.args else "", options)
     if isinstance(error, ssl.SSLCertVerificationError):

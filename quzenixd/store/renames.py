@@ -41,7 +41,7 @@ async def names(tx: Connection) -> Names:
 
 
 async def facts(tx: Connection, jobs: Mapping[str, Job], previous: Mapping[str, Job], node: str | None) -> Facts:
-    """`node` is given only where the database is shared."""
+    """Reads the facts that decide about renames. `node` is given only where the database is shared."""
     known = await names(tx)
     rows = await tx.fetch(f"{JOBS.select} WHERE pause IS NOT NULL OR incident IS NOT NULL")
     states = {row[0]: JOBS.read(row) for row in rows if row[0] not in jobs}
@@ -73,7 +73,10 @@ async def write(tx: Connection, before: Facts, outlook: Outlook) -> None:
 
 
 async def note_forgotten(tx: Connection, job: str) -> None:
-    """Call this before the job's rows go. One more row makes each process see that its former names are free."""
+    """Notes that a job is forgotten.
+
+    Call this before the job's rows go. One more row makes each process see that its former names are free.
+    """
     if await tx.fetch("SELECT 1 FROM renames WHERE job = ? LIMIT 1", job):
         blank = Rename(await last(tx) + 1, "", "", "")
         await tx.write_rows(f"INSERT INTO renames ({_COLUMNS}) VALUES ?* ON CONFLICT DO NOTHING", [blank])
@@ -99,7 +102,10 @@ async def _move(tx: Connection, moves: dict[str, str], before: Facts) -> None:
 
 
 def _merged(moved: JobState, own: JobState) -> JobState:
-    """`own` is what the new name had, such as a pause, or a schedule from a reload without the key."""
+    """Merges a moved job's state with that of its new name.
+
+    `own` is what the new name had, such as a pause, or a schedule from a reload without the key.
+    """
     state = replace(moved, pauses=_pauses_of_both(moved, own))
     if own.active and not moved.active:
         cursor = max(moved.cursor, own.cursor)

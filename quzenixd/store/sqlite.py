@@ -28,7 +28,7 @@ sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 def sqlite_database(path: Path, create: Callable[[], None], witness: Witness | None = None) -> Database:
-    """`create` makes the file with the right owner and mode, if it is not there."""
+    """Returns the database in this file. `create` makes the file with the right owner and mode, if it is not there."""
     return Database(lambda: Sqlite(path, create), witness=witness)
 
 

@@ -46,7 +46,7 @@ def since_2_0_0(command: Command) -> Iterator[str]:
 
 
 def in_variables(assignments: Iterable[Assignment], known: Container[str], path: str) -> Iterator[str]:
-    """`path` is that of an env file, or empty for `env`."""
+    """Words how the variables' meaning has changed. `path` is that of an env file, or empty for `env`."""
     replaced, as_sh, earlier = [], [], set()
     for each in assignments:
         for mention in each.mentions:

@@ -62,7 +62,7 @@ def failing_pings(jobs: Sequence[str], error: str) -> str:
 
 
 def losing_slots(shares: Mapping[str, float]) -> str:
-    """`shares` has the part of its slots that each job has skipped."""
+    """Names the jobs that skip most of their slots. `shares` has the part of its slots that each job has skipped."""
     named = listed([f"{job} ({share:.0%})" for job, share in shares.items()], _JOBS_NAMED)
     return f"Over half of the last day's slots were skipped, because the job was still busy: {named}."
 

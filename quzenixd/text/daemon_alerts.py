@@ -83,7 +83,7 @@ def channel_failing(route: str, error: str, since: str) -> Notice:
 
 
 def heartbeat_failing(node: str, error: str, since: str) -> Notice:
-    """`node` is empty unless there can be several."""
+    """Words the notice of a failing heartbeat. `node` is empty unless there can be several."""
     origin = f" from {node}" if node else ""
     text = f"Each request{origin} to heartbeat_url has failed since {since}: {error}\n{_UNWATCHED}"
     return Notice("the heartbeat keeps failing", text)
@@ -104,7 +104,10 @@ def clock_set_back(seconds: float) -> Notice:
 
 
 def database_restored(jobs: Sequence[str], running: Sequence[str]) -> Notice:
-    """`running` are the jobs whose commands have outlived the database that knew of them."""
+    """Words the notice of a restored database.
+
+    `running` are the jobs whose commands have outlived the database that knew of them.
+    """
     text = "The database is an older copy, and does not know what has run since, so it starts no old work. "
     if jobs:
         text += "\n  ".join(["These jobs had slots that are now missed, or runs that are now cancelled:", *jobs])

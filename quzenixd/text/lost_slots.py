@@ -15,7 +15,7 @@ _MOST_NAMED = 1000
 
 
 def compose(lost: Sequence[LostSlots], jobs: Sequence[Job], alert_id: str, sender: Sender, now: float) -> Alert:
-    """`jobs` has the job of each entry."""
+    """Words one alert about all these lost slots. `jobs` has the job of each entry."""
     names = {each.job for each in lost}
     whose = lost[0].job if len(names) == 1 else plural(len(names), "job")
     cause = f"{whose} lost {plural(sum(each.slots for each in lost), 'slot')}"

@@ -28,7 +28,7 @@ def has_files(run: Run, attempt: Attempt) -> bool:
 
 
 def gap(missing: int, elsewhere: str | None = None) -> str:
-    """`elsewhere` is the node that has the files, if it is another."""
+    """Words the line for a gap in an output. `elsewhere` is the node that has the files, if it is another."""
     if elsewhere:
         return f"[{missing:,} bytes are left out here: the node {elsewhere} has the file]"
     return f"[{missing:,} bytes are left out here]"

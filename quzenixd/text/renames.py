@@ -27,7 +27,7 @@ def nothing_to_carry(job: Job) -> str:
 
 
 def notes(outlook: Outlook, jobs: Mapping[str, Job], zone: tzinfo, now: float) -> list[str]:
-    """`jobs` are those of the new config, as it is written."""
+    """Words what the config does to jobs' names. `jobs` are those of the new config, as it is written."""
     lines = [nothing_to_carry(job) for job in outlook.unknown]
     for former, name in outlook.names.present.items():
         if former in jobs:

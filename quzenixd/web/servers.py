@@ -99,7 +99,7 @@ class Servers:
             self._control = await self._start(app, listener.dup(), None, self._control_clients)
 
     async def serve_web(self, config: Config) -> None:
-        """Raises BadConfig before it has changed anything."""
+        """Serves the config's web page, or raises BadConfig before it has changed anything."""
         new = await self._open_web(config, config.web) if config.web else None
         old, self._web = self._web, new
         self._web_address = config.web.listen if config.web else None

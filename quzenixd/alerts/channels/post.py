@@ -23,9 +23,10 @@ def encode(document: Mapping[str, object]) -> bytes:
 async def post(
     url: str, document: Mapping[str, object], headers: Mapping[str, str], proxy: str | None, secret: str = ""
 ) -> None:
-    """`secret` is anything besides the URL that the answer might echo.
+    """Posts the document as JSON.
 
-    The status is the answer, whatever follows it. Without one the alert is sent again: twice is better than never.
+    `secret` is anything besides the URL that the answer might echo. The status is the answer, whatever follows it.
+    Without one the alert is sent again: twice is better than never.
     """
     from quzenixd.host import bodies, http
     from quzenixd.host.exchange import Exchange

@@ -20,7 +20,7 @@ class Login:
         self._public = urlsplit(public_url or "")
 
     def address(self, then: str) -> str:
-        """`then` is a path below the root."""
+        """Returns the address of the login page, which leads on to `then`, a path below the root."""
         login = self._renderer.url("login")
         return login if then == "/" else f"{login}?next={quote(then)}"
 
@@ -58,7 +58,7 @@ class Login:
         return response
 
     async def log_out(self, request: web.Request) -> web.Response:
-        """It does not check the CSRF token, so that it also works from a tab of an earlier login."""
+        """Logs out without checking the CSRF token, so that it also works from a tab of an earlier login."""
         response = web.Response(status=303, headers={"Location": self.address("/")})
         has_cookie = self._gate.cookie_name(request) in request.cookies  # another site's POST comes without it
         if request.method == "POST" and has_cookie:

@@ -36,7 +36,7 @@ class Renderer:
         self.service, self.root = service, root
 
     def url(self, *segments: str, **query: object) -> str:
-        """Parameters that are None or empty are left out."""
+        """Builds a URL below the root, and leaves out parameters that are None or empty."""
         path = "/".join(quote(segment, safe="") for segment in segments)
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return f"{self.root}/{path}" + (f"?{urlencode(given, errors='replace')}" if given else "")
