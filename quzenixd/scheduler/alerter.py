@@ -13,8 +13,9 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
+from quzenixd.scheduler.addressing import channels_of, quiet_end
 from quzenixd.scheduler.environment import Role
-from quzenixd.scheduler.lost_slots import LostSlotsReporter, channels_of
+from quzenixd.scheduler.lost_slots import LostSlotsReporter
 from quzenixd.store import outbox, pruning
 from quzenixd.store.database import Connection, Database
 from quzenixd.text import alerts, daemon_alerts, lost_slots, report
@@ -64,7 +65,7 @@ class Alerter:
         ]
         told = await outbox.told(tx, ended)
 
-        added = []
+        added, held_until = [], {}
         for each, job, decision in notifications:
             alert = alerts.compose(each, job, decision, self.sender, now, config.below(job.name))
             earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
@@ -75,8 +76,14 @@ class Alerter:
             else:
                 also = earlier if alert.ends_incident else []
                 alert.channels = tuple(dict.fromkeys([*routing.channels(job, each), *also]))
+            if job.name not in config.jobs and (end := quiet_end(config, job, decision.state.quiet_during, now)) > now:
+                held_until[alert.id] = end
             added.append(alert)
-        await outbox.add(tx, added, lambda alert, route: config.routes.quiet_until(alert, route, now))
+
+        def quiet_until(alert: Alert, route: str) -> float | None:
+            return held_until.get(alert.id) or config.routes.quiet_until(alert, route, now)
+
+        await outbox.add(tx, added, quiet_until)
         return added
 
     async def raise_alert(self, notice: Notice) -> None:

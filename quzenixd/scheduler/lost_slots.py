@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from quzenixd.config.settings import Config, InForce
+from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import SlotsLost
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
-from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup
+from quzenixd.scheduler.addressing import channels_of, quiet_end
 from quzenixd.store import lost_slots, outbox
 from quzenixd.store.database import Connection, Database
 
@@ -21,16 +21,6 @@ _GATHERING_SECONDS = 10  # many jobs take many commits
 _POLL_SECONDS = 60  # another node may have died before it sent its own, and the clock may jump
 
 Compose = Callable[[Sequence[LostSlots], tuple[str, ...]], Alert]
-
-
-def channels_of(config: Config, job: Job, stored: str | None) -> tuple[str, ...]:
-    """A job that no config has any more tells the channels that it had, if any of them is left."""
-    if job.name in config.jobs:
-        return config.jobs[job.name].notify
-    if stored is None:
-        return tuple(name for name in job.notify if name in config.channels)
-    left = tuple(name for name in stored.split(",") if name in config.channels)
-    return left or (config.template.notify if stored else ())
 
 
 class LostSlotsReporter:
@@ -54,7 +44,7 @@ class LostSlotsReporter:
         config, rows = self._in_force.config, []
         for domain_event, job, decision in lost:
             owed, channels = domain_event.owed, ",".join(channels_of(config, job, decision.state.notify))
-            due_at = hold_end(now, [job.quiet], now) if job.quiet else now
+            due_at = quiet_end(config, job, decision.state.quiet_during, now)
             rows.append(LostSlots(job.name, owed.slots, owed.first, owed.last, channels, now, due_at, owed.reason))
         await lost_slots.add(tx, rows)
         self._wakeup.wake()

@@ -1,4 +1,4 @@
-"""Lets a daemon escalate the incidents of wrapped commands, which other processes open."""
+"""Lets a daemon escalate and close the incidents of wrapped commands, which other processes open."""
 
 import asyncio
 from contextlib import suppress
@@ -20,8 +20,6 @@ async def follow(in_force: InForce, database: Database, inbox: Inbox) -> None:
         await asyncio.sleep(_POLL_SECONDS)
         if steps != in_force.config.template.escalate:
             seen, steps = set(), in_force.config.template.escalate
-        if not steps:
-            continue
         with suppress(Unavailable):
             async with database.reading() as tx:
                 found = await history.wrapped_with_incident(tx)

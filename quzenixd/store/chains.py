@@ -82,16 +82,13 @@ async def progress(tx: Connection, root_run: str) -> ChainProgress:
         "UNION ALL SELECT 1 FROM parent_news WHERE chain = ? LIMIT 1",
         *(root_run, root_run),
     )
-    if going_on:
-        return ChainProgress(root_run, going_on=True)
-
     sql = f"{RUNS.select} WHERE chain = ? AND state IN ('failed', 'cancelled') AND rerun = 1 ORDER BY seq"
     broken = [RUNS.read(row) for row in await tx.fetch(sql, root_run)]
     for run in broken:
         if run.state == "failed":
             last = (await history.attempts(tx, [run]))[run.seq][-1]
-            return ChainProgress(root_run, going_on=False, failed=FailedRerun(run.job, run.id, last))
-    return ChainProgress(root_run, going_on=False, cancelled=bool(broken))
+            return ChainProgress(root_run, bool(going_on), failed=FailedRerun(run.job, run.id, last))
+    return ChainProgress(root_run, bool(going_on), cancelled=bool(broken))
 
 
 async def keep_rerun_slots(tx: Connection, job: str, slots: Sequence[float]) -> None:

@@ -1,5 +1,7 @@
 """What a job owes, and when a person hears of it. Slots are at 1000, 2000 and so on, and the grace is 300 s."""
 
+from dataclasses import replace
+
 import pytest
 
 from quzenixd.core.model import events, reasons
@@ -97,3 +99,21 @@ def test_one_key_starts_one_run():
     for key in ("one", "one", "two", None, None):
         record.send(600, events.StartRequested, "ada", False, key)
     assert [run.request_key for run in record.runs] == ["one", "two", None, None]
+
+
+def test_a_slot_that_is_lost_after_others_were_told_is_told_too():
+    record = back_at(1, catch_up="all", catch_up_seconds=1600)
+    record.free_permits = 0
+    record.tick(3500).send(3501, events.Configured)
+    record.job = replace(record.job, enabled=False)
+    record.send(3600, events.Dropped)
+    assert [(owed.first, owed.last) for owed in lost(record)] == [(1000, 1000), (2000, 3000)]
+
+
+@pytest.mark.parametrize(("grace", "state", "told"), [(300, "missed", 1), (2000, "skipped", 0)])
+def test_a_slot_that_waited_past_its_grace_unnoticed_is_not_excused_by_the_next(grace, state, told):
+    record = back_at(1, overlap="queue", grace_seconds=grace, catch_up_seconds=5000)
+    record.free_permits = 0
+    record.tick(1000).free_permits = 1
+    assert record.tick(2100).slots() == [(1000, 1, state), (2000, 1, "running")]
+    assert len(lost(record)) == told and not record.alerts

@@ -198,3 +198,10 @@ def test_a_rerun_of_a_slot_waits_for_its_live_run_and_keeps_the_key_only_if_that
     stage.ask("rerun", "dump", at="12:00")
     assert stage.run(1500).times("copy", NOON) == [1, 601]
     assert len({run["key"] or run["id"] for run in stage.runs("copy")}) == (1 if exit_code else 2)
+
+
+def test_a_failed_step_of_a_rerun_is_told_while_its_sibling_is_still_at_work(stage):
+    behave(stage).start({"dump": CHAIN["dump"], "copy": {"after": "dump"}, "index": {"after": "dump"}}).run(60)
+    stage.behaviour = lambda job, _: (900 if job == "index" else 1, int(job == "copy"))
+    stage.ask("rerun", "dump", at="12:00")
+    assert stage.run(30).hook.events() == stage.run(1000).hook.events() == ["rerun_failed"]

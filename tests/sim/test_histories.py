@@ -60,6 +60,9 @@ def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     monkeypatch.setattr("quzenixd.scheduler.output_sweeper._WATCH_SECONDS", 10 * pace)
     monkeypatch.setattr("quzenixd.core.policy.pacing._WAITS", (pace, 300 * pace))
     monkeypatch.setattr("quzenixd.core.policy.pacing._REFUSED_WAITS", (60 * pace, 300 * pace))
+    monkeypatch.setattr("quzenixd.scheduler.endpoint_watch._POLL_SECONDS", 60 * pace)
+    monkeypatch.setattr("quzenixd.scheduler.lost_slots._POLL_SECONDS", 60 * pace)
+    monkeypatch.setattr("quzenixd.scheduler.wrapped_incidents._POLL_SECONDS", 10 * pace)
     monkeypatch.setattr(downtime, "GAP_SECONDS", 30 * pace)
     play(tmp_path, seed=1, seconds=366 * 86400, pace=pace)
 

@@ -135,3 +135,21 @@ def test_a_daemon_escalates_a_wrapped_jobs_incident_on_time(stage):
     stage.start({}, defaults={"escalate": {"after_seconds": 600, "notify": "hook"}})
     assert call_wrap(stage, "w") == 1 and not stage.run(590).hook.alerts
     assert stage.run(20).hook.events() == ["escalated"]
+
+
+def test_a_daemon_sends_the_recovery_of_a_flapping_wrapped_job_on_time(stage):
+    stage.start({}, defaults={"notify": "hook", "flap_seconds": 600})
+    for exit_code in (1, 0, 1, 0):
+        stage.behaviour = lambda *_, exit_code=exit_code: (0, exit_code)
+        call_wrap(stage, "w")
+    assert stage.run(500).hook.events() == ["failed", "recovered", "failed"]
+    assert stage.run(120).hook.events()[3:] == ["recovered"]
+
+
+@pytest.mark.parametrize(("seconds", "events"), [(0, ["failed", "closed"]), (60, ["failed"])])
+def test_what_is_told_of_a_removed_job_waits_for_the_end_of_its_quiet_window(stage, seconds, events):
+    windows = {"lunch": {"from": "12:00:30", "to": "12:30"}}
+    stage.behaviour = lambda *_: (seconds, 1)
+    told = stage.start({"a": HOURLY | {"quiet_during": "lunch"}}, windows=windows).run(40).hook.events()
+    assert stage.reload({}, windows=windows).run(1700).hook.events() == told
+    assert stage.run(100).hook.events() == events

@@ -97,6 +97,13 @@ def test_a_corrected_clock_lengthens_no_pause_and_no_wait_for_a_warning(stage):
     assert stage.run(60).ask("status", "held")["jobs"][0]["state"] != "paused"
 
 
+def test_a_corrected_clock_delays_no_escalation(stage):
+    stage.behaviour = lambda *_: (0, 1)
+    stage.start({"a": {"schedule": "0 12 * * *", "escalate": {"after_seconds": 600, "notify": "hook"}}})
+    stage.run(400).offset -= 86400 + 7200
+    assert stage.run(230).hook.events("a") == ["escalated"]
+
+
 def test_a_changed_schedule_counts_from_the_reload(stage):
     stage.set_clock("2027-01-04T05:34:59")
     stage.start({"a": {"schedule": "35 5 * * *"}}).run(5).set_clock("2027-01-04T07:00:00")

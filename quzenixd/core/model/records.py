@@ -315,6 +315,7 @@ class JobState(JobSummary):
     root_run: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
     done_slot: float | None = None  # the newest that has succeeded
     notify: str | None = None  # its channels, with commas between them, for when no config has the job any more
+    quiet_during: str | None = None  # its quiet windows, kept in the same way
     former_parent: str | None = None  # whose attempt may have outlasted the change
 
     @property

@@ -38,7 +38,10 @@ def known_slots(schedule: Schedule, records: Sequence[Run], first: float, last: 
 
 def choose(schedule: Schedule, records: Sequence[Run], slots: list[float], *, everything: bool) -> Choice:
     """Chooses the slots to run again. `records` are oldest first, so the latest one for a slot decides."""
-    latest = {slot: record for record in records for slot in _covered(schedule, record, slots)}
+    # A `start` has a time of its own, which may lie between the slots of a later record.
+    tried = {record.scheduled_at for record in records if record.attempt}
+    untried = [slot for slot in slots if slot not in tried]
+    latest = {slot: record for record in records for slot in _covered(schedule, record, untried)}
     choice = Choice([], Counter())
     for slot in slots:
         why_not = _why_left_out(latest.get(slot))

@@ -129,9 +129,12 @@ def _collect(draft: Draft, owed: troubles.SlotsOwed) -> float:
     return inf
 
 
-def escalate_wrapped(draft: Draft) -> float:
-    """A daemon keeps this deadline, since the next call of `wrap` may be a day away."""
-    return _escalate(draft, draft.state.incident) if draft.state.incident else inf
+def follow_wrapped(draft: Draft) -> float:
+    """A daemon sends an escalation or a delayed recovery, since the next call of `wrap` may be a day away."""
+    incident = draft.state.incident
+    if incident is None:
+        return inf
+    return _follow_up(draft, incident) if incident.healed and not draft.live() else _escalate(draft, incident)
 
 
 def restate(draft: Draft) -> None:

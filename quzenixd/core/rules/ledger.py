@@ -66,6 +66,8 @@ def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reaso
     if record.state == "failed" or not record.behaviour.counts or record.extra or standing(reason) != "owed":
         return
     debt, owed = draft.state.debt, SlotsOwed(span.slots, span.first, span.last, reason)
+    if debt and debt.told and not draft.state.incident:
+        debt = None  # the message that has gone out does not cover these
     if debt:
         earlier = debt.owed
         owed = SlotsOwed(

@@ -18,8 +18,11 @@ def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
     state, now = draft.state, draft.now
     shift = event.set_back_by if state.updated_at > now else 0
 
+    def past(instant: float) -> float:
+        return instant if instant <= now else min(instant - shift, now)
+
     def not_after_now(instant: float | None) -> float | None:
-        return instant if instant is None or instant <= now else min(instant - shift, now)
+        return None if instant is None else past(instant)
 
     def shifted(instant: float) -> float:
         return instant if instant == FOREVER else instant - shift
@@ -35,16 +38,16 @@ def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
     state.last_run_at = not_after_now(state.last_run_at)
     state.last_success_at = not_after_now(state.last_success_at)
     state.recovered_at = not_after_now(state.recovered_at)
-    state.pauses = tuple(replace(each, since=min(each.since, now), until=shifted(each.until)) for each in state.pauses)
+    state.pauses = tuple(replace(each, since=past(each.since), until=shifted(each.until)) for each in state.pauses)
     state.updated_at = now
     state.wake_at = 0
     if incident := state.incident:
         state.incident = replace(
             incident,
-            since=min(incident.since, now),
-            cause_since=min(incident.cause_since, now),
-            told_at=min(incident.told_at, now),
-            troubled_at=min(incident.troubled_at, now),
+            since=past(incident.since),
+            cause_since=past(incident.cause_since),
+            told_at=past(incident.told_at),
+            troubled_at=past(incident.troubled_at),
             acked_until=shifted(incident.acked_until),
         )
     for run in draft.runs:
@@ -53,7 +56,7 @@ def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
         run.due_at = run.due_at and shifted(run.due_at)
         run.budget_from = run.budget_from and shifted(run.budget_from)
         if run.failure:
-            run.failure = replace(run.failure, at=min(run.failure.at, now))
+            run.failure = replace(run.failure, at=past(run.failure.at))
 
 
 def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:

@@ -16,9 +16,10 @@ _CHAIN_POLL_SECONDS = 60
 def follow_chain(draft: Draft) -> None:
     """Notes the end of the chain that the job waits for. If that was a rerun's and went wrong, the series ends."""
     state, progress = draft.state, draft.before.chain_progress
-    if progress is None or progress.root_run != state.root_run or progress.going_on:
+    if progress is None or progress.root_run != state.root_run:
         return
-    state.root_run = None
+    if not progress.going_on:
+        state.root_run = None
     if state.rerunning and progress.failed:
         draft.report(RerunNotification(draft.new_id(), state.rerunning, progress.failed))
         end_series(draft, "failed")

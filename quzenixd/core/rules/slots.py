@@ -9,7 +9,7 @@ from quzenixd.core.model.job import ON_TIME_SECONDS
 from quzenixd.core.model.reasons import InWindow, NotScheduled, Paused, Reason, Superseded
 from quzenixd.core.model.records import Run
 from quzenixd.core.model.triggers import Trigger
-from quzenixd.core.rules import counting, holds, ledger, locks, overlap
+from quzenixd.core.rules import counting, deadlines, holds, ledger, locks, overlap
 from quzenixd.core.rules.draft import Draft
 
 Passed = Literal["skipped", "missed"]
@@ -155,9 +155,20 @@ def _note_passed(draft: Draft, record: Run, span: Span, result: Passed, reason: 
 def take_place_of(draft: Draft, queued: Run, successor: Run) -> None:
     """The newer one inherits the older one's turn at a shared lock."""
     _note_progress(draft)
+    is_lost = _is_overdue_unnoticed(draft)
     successor.lock, successor.ticket, successor.node = queued.lock, queued.ticket, queued.node
     queued.lock = queued.ticket = None
-    give_up_waiting(draft, queued, "skipped", Superseded())
+    if is_lost:
+        give_up_waiting(draft, queued, "missed", _not_scheduled(draft, Span(1, queued.scheduled_at, draft.now)))
+        ledger.note_due_anew(draft)
+    else:
+        give_up_waiting(draft, queued, "skipped", Superseded())
+
+
+def _is_overdue_unnoticed(draft: Draft) -> bool:
+    """Returns whether a waiting slot's grace ran out while nobody was scheduling."""
+    is_running = any(run.state == "running" for run in draft.runs)
+    return deadlines.to_start(draft) < draft.now - ON_TIME_SECONDS and not (is_running or draft.state.incident)
 
 
 def too_late(seconds: float, catch_up_seconds: float) -> bool:
@@ -216,13 +227,13 @@ def _was_held_by_a_window(draft: Draft, slot: float) -> bool:
 
 
 def _supersede(draft: Draft, queued: Run, slot: float) -> None:
-    if _series(draft, Superseded(), queued.scheduled_at):
+    if not _is_overdue_unnoticed(draft) and _series(draft, Superseded(), queued.scheduled_at):
         _note_progress(draft)
         pass_over(draft, Span.of(queued.scheduled_at), "skipped", Superseded())
         queued.scheduled_at = queued.last_slot = slot
     else:
         take_place_of(draft, queued, draft.add_run("schedule", slot))
-        queued.open = 1  # the next slot that is superseded joins this record
+        queued.open = int(queued.state == "skipped")  # the next slot that is superseded joins this record
 
 
 def _note_progress(draft: Draft) -> None:
