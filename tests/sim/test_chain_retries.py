@@ -205,3 +205,9 @@ def test_a_failed_step_of_a_rerun_is_told_while_its_sibling_is_still_at_work(sta
     stage.behaviour = lambda job, _: (900 if job == "index" else 1, int(job == "copy"))
     stage.ask("rerun", "dump", at="12:00")
     assert stage.run(30).hook.events() == stage.run(1000).hook.events() == ["rerun_failed"]
+
+
+@pytest.mark.parametrize("schedule", ["@manual", "@daily"])
+def test_a_range_takes_a_failed_start_that_is_newer_than_every_slot(stage, schedule):
+    behave(stage, "a").start({"a": {"schedule": schedule}}).run(60).ask("start", "a")
+    assert len(stage.run(60).ask("rerun", "a", from_="12:00", dry_run="true")["slots"]) == 1
