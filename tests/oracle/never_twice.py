@@ -57,8 +57,7 @@ def _is_a_slot(new, jobs):
     for job in chain:
         chain += {jobs.parent(each) for each in job.between(jobs.diary.began)} - {None, *chain}
     times = [slot.time for job in chain for slot in job.slots]
-    times += [each.slot for job in chain for each in job.tries if each.kind == "start" or each.last.node == ELSEWHERE]
-    times += [jobs.diary.true_time(each.wall) for job in chain for each in job.typed("start")]
+    times += [each.slot for job in chain for each in job.tries if each.last.node == ELSEWHERE]
     times += [time for job in chain for time in _slots_of_a_clock_that_is_behind(job, jobs.diary)]
     return new.kind == "rerun" or any(abs(time - new.slot) < 1 for time in times)
 

@@ -20,6 +20,7 @@ class Slot:
     due: float  # for a step, when its parent succeeded
     taken: float  # when a daemon could put it in line, or never if it was too old by then
     parent: object = None  # the try that it follows
+    by_hand: bool = False
     tries: list = field(default_factory=list)
     excuse: str | None = None
 
@@ -39,7 +40,12 @@ class Slot:
 def find(jobs, diary):
     """Fills each job's `slots`, in the order in which they came due."""
     for job in jobs:
-        job.slots = [*_calls(job, diary), *_scheduled(job, jobs, diary), *_handed_on(job, jobs)]
+        job.slots = [
+            *_calls(job, diary),
+            *_started_by_hand(job, diary),
+            *_scheduled(job, jobs, diary),
+            *_handed_on(job, jobs),
+        ]
         job.slots.sort(key=lambda slot: slot.due)
         for slot in job.slots:
             slot.tries = [each for each in job.tries if abs(each.slot - slot.time) < 1 and each.kind != "run"]
@@ -68,6 +74,11 @@ def _calls(job, diary):
     if job.names == [WRAPPED]:
         for call in diary.calls:
             yield Slot(job, diary.true_time(call.wall), call.at, call.at)
+
+
+def _started_by_hand(job, diary):
+    for command in job.typed("start"):
+        yield Slot(job, diary.true_time(command.wall), command.at, command.at, by_hand=True)
 
 
 def _scheduled(job, jobs, diary):
@@ -130,7 +141,7 @@ def _excuse(slot, jobs, diary):
     settings = job.known_at(slot.due)
     if job.paused.touches(slot.since + (not slot.parent), slot.due):
         return "a pause"
-    if not slot.parent and (window := _window(slot, jobs, diary)):
+    if not (slot.parent or slot.by_hand) and (window := _window(slot, jobs, diary)):
         return window
     if slot.parent and _is_held_back(slot, jobs):
         return "an earlier job"
@@ -139,8 +150,9 @@ def _excuse(slot, jobs, diary):
     if slot.started < inf or slot.taken == inf:
         return None
     following = next((other for other in job.slots if other.due > slot.due), None)
-    if following and following.due in job.paused and following.due in in_line(slot):
-        return "a pause"  # it held the slot for all of its time, until the next one came
+    held = job.paused & in_line(slot)
+    if any(other.due > slot.due and other.due in held for other in job.slots):
+        return "a pause"  # it held the slot until another one came
     if settings["ping_key"]:
         return None
 
