@@ -6,8 +6,10 @@ import pytest
 
 from quzenixd.core.model import events, reasons
 from quzenixd.core.model.domain_events import SlotsLost
+from quzenixd.core.model.records import Debt, Downtime, Run
 from quzenixd.core.model.troubles import SlotsOwed
-from tests.rules.record import Record
+from quzenixd.core.rules import ledger
+from tests.rules.record import WATCHED, Record
 
 MISSED = reasons.NotScheduled()
 
@@ -117,3 +119,137 @@ def test_a_slot_that_waited_past_its_grace_unnoticed_is_not_excused_by_the_next(
     record.tick(1000).free_permits = 1
     assert record.tick(2100).slots() == [(1000, 1, state), (2000, 1, "running")]
     assert len(lost(record)) == told and not record.alerts
+
+
+CAUSE = reasons.ExitCode(1)
+EXCUSED = [
+    reasons.Paused("ada"),
+    reasons.InWindow("night"),
+    reasons.Disabled(),
+    reasons.Cancelled("ada"),
+    reasons.JobBusy("id", 0, "running"),
+    reasons.Superseded(),
+]
+TOLD_OTHERWISE = [reasons.HeldBack("parent", "failed"), reasons.Restored()]
+OWED = [
+    *(MISSED, reasons.FellBehind(), reasons.NoPing(), reasons.ProcessGone(), reasons.Removed()),
+    *(reasons.KindChanged(True), reasons.ParentChanged(), reasons.Worded("why"), reasons.AttemptsUsed(1, 1)),
+    *(reasons.NotRetried(1, ()), reasons.OutOfTime(9), reasons.SingleAttempt(CAUSE)),
+    *(reasons.NotIdempotent(), reasons.NotSentAgain()),
+]
+
+
+@pytest.mark.parametrize(
+    ("standing", "examples"), [("excused", EXCUSED), ("told in its own way", TOLD_OTHERWISE), ("owed", OWED)]
+)
+def test_only_the_operators_choice_excuses_a_slot(standing, examples):
+    assert {ledger.standing(reason) for reason in examples} == {standing}
+
+
+def test_the_debt_grows_by_each_slot_that_is_missed():
+    debt = back_at(2100, grace_seconds=9000).tick(4100).state.debt
+    assert debt == Debt(SlotsOwed(4, 1000, 4000, MISSED), told=False)
+
+
+def with_rerun(record, now, slot, **fields):
+    record.runs.append(Run(f"rerun at {now}", "a", "rerun", slot, slot, 0, rerun=1, **fields))
+    return record.tick(now)
+
+
+@pytest.mark.parametrize(("slot", "is_paid"), [(1000, False), (2000, True)])
+def test_a_rerun_of_the_newest_owed_slot_pays_the_debt(slot, is_paid):
+    record = with_rerun(back_at(2100, grace_seconds=9000), 2110, slot).finish(2120)
+    assert (record.state.debt is None) == is_paid and not lost(record)
+
+
+@pytest.mark.parametrize("trigger", ["rerun", "manual"])
+def test_a_run_that_does_not_count_is_never_owed(trigger):
+    record = back_at(500).given(runs=[Run("id", "a", trigger, 10, 10, 0)]).remove(510)
+    assert record.states() == ["cancelled"] and not lost(record)
+
+
+def test_a_run_by_hand_does_no_slot():
+    record = back_at(1000).finish(1001, 1).on(1010, events.RunRequested, "ada").finish(1020)
+    assert (record.state.done_slot, record.state.failed_slot, record.state.failed_key) == (
+        None,
+        1000,
+        record.runs[0].id,
+    )
+
+
+def test_a_rerun_of_an_older_slot_mends_nothing():
+    record = back_at(1000).finish(1001).tick(2000).finish(2001).tick(3000).finish(3001, 1)
+    state = with_rerun(record, 3010, 1000).finish(3020).state
+    assert (state.done_slot, state.failed_slot, state.failed_key) == (2000, 3000, record.runs[2].id)
+
+
+def test_a_success_clears_the_slot_that_retry_was_for():
+    state = back_at(1000).finish(1001, 1).stored(failed_pinned_to="there").tick(2000).finish(2001).state
+    assert (state.failed_slot, state.failed_key, state.failed_pinned_to) == (None, None, None)
+
+
+@pytest.mark.parametrize(("key", "expected"), [(None, "rerun at 1030"), ("its own", "its own")])
+def test_a_mended_slot_that_fails_again_can_be_retried_again(key, expected):
+    record = with_rerun(back_at(1000).finish(1001, 1), 1010, 1000).finish(1020)
+    assert with_rerun(record, 1030, 1000, key=key).finish(1040, 1).state.failed_key == expected
+
+
+def test_a_failed_rerun_of_another_slot_is_not_what_retry_is_for():
+    record = with_rerun(back_at(1000).finish(1001, 1), 1010, 1005).finish(1020, 1)
+    assert (record.state.failed_slot, record.state.failed_key) == (1000, record.runs[0].id)
+
+
+def test_retry_remembers_the_key_and_the_node_of_the_slot():
+    record = back_at(500).given(runs=[Run("id", "a", "after", 10, 10, 0, key="old", pinned_to="there")])
+    state = record.tick(500).finish(510, 1).state
+    assert (state.failed_slot, state.failed_key, state.failed_pinned_to) == (10, "old", "there")
+
+
+@pytest.mark.parametrize(("slot", "failed_slot"), [(1000, None), (1001, 1001)])
+def test_retry_is_not_for_a_slot_that_has_succeeded(slot, failed_slot):
+    record = back_at(1000).finish(1001).given(runs=[Run("id", "a", "after", slot, slot, 0)])
+    assert record.tick(1010).finish(1020, 1).state.failed_slot == failed_slot
+
+
+def test_retry_is_not_for_a_watched_jobs_slot():
+    assert back_at(1000, **WATCHED).tick(1300).state.failed_slot is None
+
+
+@pytest.mark.parametrize(
+    ("first_key", "fields", "key"),
+    [
+        pytest.param(None, {"key": "first"}, None, id="it has the id of the run"),
+        pytest.param("old", {"key": "old"}, None, id="they share an older key"),
+        pytest.param(None, {"key": "another"}, "another", id="another slot's"),
+        pytest.param(None, {"key": "first", "attempt": 1}, "first", id="it has been sent already"),
+        pytest.param(None, {"key": "first", "rerun": 0}, "first", id="it is no rerun"),
+    ],
+)
+def test_a_slot_keeps_its_key_only_until_it_succeeds(first_key, fields, key):
+    running = Run("first", "a", "after", 10, 10, 0, "running", attempt=1, started_at=10, key=first_key)
+    waiting = Run("second", "a", "after", 10, 10, 0, **{"rerun": 1} | fields)
+    assert back_at(500).given(runs=[running, waiting]).finish(510).runs[1].key == key
+
+
+def test_a_ping_pays_for_every_slot_before_it():
+    record = back_at(1000, **WATCHED | {"grace_seconds": 9000}).tick(2000).on(2010, events.EndPinged, 0)
+    assert (record.state.debt, record.state.owed_since) == (None, None)
+
+
+def test_a_slot_behind_a_running_one_is_not_overdue_however_often_it_is_replaced():
+    record = back_at(1000, overlap="queue", grace_seconds=1500, warn_after_seconds=9000)
+    assert not record.follow_until(5999).alerts
+
+
+def test_a_slot_that_never_gets_its_turn_is_overdue_however_often_it_is_replaced():
+    record = back_at(500, overlap="queue", grace_seconds=2500).given(free_permits=0)
+    assert record.follow_until(5999).alerts == [(3500, "opened")]
+
+
+@pytest.mark.parametrize(("now", "fate"), [(2060, reasons.Superseded()), (2061, reasons.NotScheduled("died"))])
+def test_a_queued_slot_whose_grace_ran_out_a_minute_before_anybody_looked_is_missed(now, fate):
+    record = back_at(500, overlap="queue", grace_seconds=1000, catch_up_seconds=9000).given(free_permits=0).tick(1000)
+    first, _ = record.given(downtime=Downtime(1500, now, "died")).tick(now).runs
+    is_missed = fate != reasons.Superseded()
+    assert (first.reason, first.state, first.open) == (fate, "missed" if is_missed else "skipped", not is_missed)
+    assert record.state.owed_since == (now if is_missed else 1000)

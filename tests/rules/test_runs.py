@@ -5,9 +5,10 @@ from msgspec.structs import replace
 
 from quzenixd.core.model import events, reasons
 from quzenixd.core.model.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPermit
+from quzenixd.core.model.domain_events import AttemptFinished, LateResult, RunFinished
 from quzenixd.core.model.records import Attempt, Run
 from quzenixd.store import documents
-from tests.rules.record import Record
+from tests.rules.record import COMMAND, Record
 
 HOURLY = {"schedule": "@every 3600s"}
 HTTP = {"url": "http://localhost/", "jitter": 0}
@@ -66,8 +67,8 @@ def test_what_follows_the_first_attempt(keys, result, state, reason):
 )
 def test_when_attempts_start_if_each_fails_after_ten_seconds(keys, starts):
     record = started(**{"retry_delay_seconds": 60, "retry_delay_from": "end", "jitter": 0} | keys)
-    while (run := record.runs[0]).live:
-        record.finish(run.started_at + 10, 75)
+    for _ in starts:
+        record.finish(record.runs[0].started_at + 10, 75)
         record.follow_until(record.runs[0].due_at or 0)
     assert [effect.run.started_at - 3600 for effect in record.effects if isinstance(effect, Start)] == starts
     assert record.state.failures == 1
@@ -238,3 +239,136 @@ def test_a_post_that_timed_out_before_it_was_sent_is_sent_when_its_turn_comes():
     record = started(**POST).finish(3610, Attempt("timeout", detail=reasons.TimedOut(30)))
     record.runs[0].failure = documents.failure(documents.write(record.runs[0].failure))
     assert record.tick(3660).runs[0].attempt == 2
+
+
+def test_each_attempt_and_the_end_of_the_run_are_reported():
+    record = Record(**HOURLY).tick(3605).finish(3610, 75).tick(3670).finish(3680)
+    (run,) = record.runs
+    told = [(e.run_id, e.attempt.number, e.attempt.node, e.retry_in, e.late) for e in record.said(AttemptFinished)]
+    assert told == [(run.id, 1, "here", 60, 5), (run.id, 2, "here", None, None)]
+    assert record.said(RunFinished) == [RunFinished(run.id, "succeeded", 2, None)]
+    assert (run.finished_at, run.due_at, record.state.records) == (3680, None, 1)
+
+
+def test_a_run_that_gives_up_is_reported_with_its_reason():
+    record = started(max_retries=0).finish(3610, 75)
+    assert record.said(RunFinished) == [RunFinished(record.runs[0].id, "failed", 1, reasons.AttemptsUsed(1, 1))]
+
+
+def test_only_a_scheduled_slot_can_be_late():
+    record = idle().on(3500, events.StartRequested, "ada").finish(3510)
+    assert record.said(AttemptFinished)[0].late is None
+
+
+def test_a_retry_that_is_due_at_once_says_so():
+    assert started(retry_delay_seconds=0).finish(3610, 75).said(AttemptFinished)[0].retry_in == 0
+
+
+def test_a_result_that_is_written_late_keeps_its_own_time():
+    record = started()
+    attempt = Attempt("success", started_at=3600, finished_at=3610, duration=10)
+    state = record.on(3900, events.AttemptEnded, record.runs[0].token, attempt, record.job).state
+    assert record.runs[0].finished_at == state.last_run_at == state.last_success_at == 3610
+    assert (state.last_duration, state.last_success_digest) == (10, record.job.digest)
+
+
+def test_a_result_that_comes_too_late_is_reported():
+    record = started()
+    token = record.runs[0].token
+    record.finish(3610).on(3620, events.AttemptEnded, token, Attempt("timeout"), record.job)
+    assert record.said(LateResult) == [LateResult(token.run_id, 1, "timeout")]
+
+
+@pytest.mark.parametrize(("results", "letter"), [([0], "s"), ([75, 0], "r"), ([75, 1], "f")])
+def test_the_last_twenty_results_are_kept(results, letter):
+    record = started(retry_delay_seconds=0).stored(recent="x" + "y" * 19)
+    for result in results:
+        record.finish(3610, result)
+    assert record.state.recent == "y" * 19 + letter
+    assert record.state.last_success_at == (None if letter == "f" else 3610)
+
+
+def test_an_attempts_process_is_known_until_the_next_attempt():
+    record = started()
+    assert record.on(3601, events.ProcessStarted, record.runs[0].token, "pid 7").runs[0].process == "pid 7"
+    (run,) = record.finish(3610, 75).tick(3670).runs
+    assert (run.process, run.due_at, run.owner) == (None, None, "daemon")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "outcome", "detail"), [(19, "too_fast", reasons.TooFast(20)), (20, "success", None)]
+)
+def test_a_success_that_comes_too_soon_is_a_failure(seconds, outcome, detail):
+    (finished,) = started(min_duration_seconds=20).finish(3600 + seconds).said(AttemptFinished)
+    assert (finished.attempt.outcome, finished.attempt.detail) == (outcome, detail)
+
+
+def test_a_quick_failure_keeps_its_own_outcome():
+    assert started(min_duration_seconds=20).finish(3601, 1).said(AttemptFinished)[0].attempt.outcome == "exit_code"
+
+
+@pytest.mark.parametrize(("now", "reason"), [(3701, None), (3702, reasons.OutOfTime(100))])
+def test_a_retry_that_starts_late_has_one_second_beyond_its_budget(now, reason):
+    assert started(max_elapsed_seconds=100).finish(3610, 75).tick(now).runs[0].reason == reason
+
+
+def test_a_reload_ends_a_retry_only_when_its_turn_comes():
+    record = retrying().reload(3620, max_retries=0)
+    assert record.states() == ["waiting"]
+    assert (record.tick(3670).states(), record.runs[0].reason) == (["failed"], reasons.AttemptsUsed(1, 1))
+
+
+def test_jitter_spreads_the_waits_over_its_whole_range():
+    waits = [started(jitter=0.5).finish(3610, 75).runs[0].due_at - 3610 for _ in range(40)]
+    assert 30 <= min(waits) < 50 and 70 < max(waits) <= 90
+
+
+def test_a_failure_keeps_the_end_of_its_output_and_its_last_attempts():
+    record = started(max_retries=30, retry_delay_seconds=0)
+    for _ in range(26):
+        record.finish(3610, Attempt("exit_code", 75, output=b"a" + b"b" * 4000))
+    failure = record.runs[0].failure
+    assert [each.number for each in failure.attempts] == list(range(2, 27))
+    assert (failure.output, failure.output_bytes) == ("b" * 4000, 0)
+
+
+def test_a_run_by_hand_has_one_attempt():
+    (run,) = idle().on(3500, events.RunRequested, "ada").finish(3510, 75).runs
+    assert (run.state, run.reason) == ("failed", reasons.SingleAttempt(reasons.ExitCode(75)))
+
+
+def wrapped():
+    return Record(COMMAND, retry_on="any").on(3600, events.WrapCalled)
+
+
+def retried_by_a_command():
+    return failed().given(process=COMMAND, free_permits=0).on(3615, events.RetryRequested, "ada")
+
+
+@pytest.mark.parametrize(
+    ("make", "state", "reason"),
+    [
+        (wrapped, "failed", reasons.ProcessGone()),
+        (lambda: wrapped().finish(3610, 1), "failed", reasons.ProcessGone()),
+        (lambda: Record(COMMAND).given(free_permits=0).on(3600, events.WrapCalled), "cancelled", reasons.ProcessGone()),
+        (retried_by_a_command, "waiting", None),
+        (lambda: started(**POST), "failed", reasons.NotSentAgain()),
+    ],
+)
+def test_what_becomes_of_a_run_whose_process_is_gone(make, state, reason):
+    record = make()
+    run = record.on(3620, events.OwnerGone, record.runs[-1].token).runs[-1]
+    assert (run.state, run.reason, run.owner) == (state, reason, None)
+
+
+def test_a_wrapped_command_keeps_its_run_between_attempts():
+    (run,) = wrapped().finish(3610, 1).runs
+    assert (run.state, run.owner) == ("waiting", "command")
+
+
+@pytest.mark.parametrize(("now", "times"), [(3610, (3600, 3610, 10)), (3590, (3590, 3590, 0))])
+def test_what_is_left_of_an_attempt_is_recorded_with_the_times_of_its_run(now, times):
+    record = started()
+    record.on(now, events.OwnerGone, record.runs[0].token, Attempt("interrupted", output=b"so far"))
+    (attempt,) = [each.attempt for each in record.said(AttemptFinished)]
+    assert (attempt.started_at, attempt.finished_at, attempt.duration) == times and attempt.output == b"so far"

@@ -2,10 +2,12 @@
 
 import pytest
 
+from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import reasons
+from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.events import Configured, Dropped, PauseRequested, ResumeRequested, RunRequested
 from quzenixd.core.model.records import Downtime
-from tests.rules.record import Record, job_with
+from tests.rules.record import WATCHED, Record, job_with
 
 
 @pytest.mark.parametrize(
@@ -95,3 +97,93 @@ def test_a_job_that_was_dropped_owes_nothing_when_it_comes_back():
     record.job = job_with(catch_up_seconds=3600)
     record.send(450, Configured)
     assert (record.slots(), record.next_wakeup) == ([], 500)
+
+
+SHUT, MISSED = reasons.InWindow("shut"), reasons.NotScheduled()
+
+
+@pytest.mark.parametrize(
+    ("window", "catch_up_seconds", "expected"),
+    [
+        ((150, 350), 3600, [(100, 1, MISSED), (200, 2, SHUT), (400, 1, "running")]),
+        ((250, 450), 3600, [(100, 1, MISSED), (200, 1, "running"), (300, 2, SHUT)]),
+        ((250, 450), 270, [(100, 1, MISSED), (200, 1, "running"), (300, 2, SHUT)]),
+        ((250, 450), 269, [(100, 2, MISSED), (300, 2, SHUT)]),
+        ((150, 450), 3600, [(100, 1, "running"), (200, 3, SHUT)]),
+        ((50, 450), 3600, [(100, 4, SHUT)]),
+        ((150, 350), 0, [(100, 1, MISSED), (200, 2, SHUT), (400, 1, MISSED)]),
+    ],
+)
+def test_at_470_the_newest_slot_outside_the_window_catches_up(window, catch_up_seconds, expected):
+    record = Record(window=window, catch_up_seconds=catch_up_seconds).tick(470)
+    assert record.fates() == expected
+    assert {(run.reason, run.state) for run in record.runs if run.reason} <= {(SHUT, "skipped"), (MISSED, "missed")}
+
+
+def test_a_window_over_several_days_is_one_record():
+    record = Record(schedule="@hourly", window=(50, 3 * 86400 + 50)).tick(3 * 86400)
+    assert record.fates() == [(3600, 72, SHUT)] and record.runs[0].last_slot == 3 * 86400
+
+
+def test_after_a_very_long_downtime_the_later_slots_count_as_outside_the_window():
+    record = Record(schedule="0 12 * * *", window=(50, 300 * 86400), catch_up_seconds=0).tick(250 * 86400)
+    assert [(run.slots, run.reason) for run in record.runs] == [(200, SHUT), (50, MISSED)]
+
+
+def test_slots_that_pass_are_reported_and_their_record_says_where_and_when():
+    record = Record(window=(50, 500)).tick(210, 310)
+    (row,) = record.runs
+    spans = [Span(2, 100, 200), Span.of(300)]
+    assert record.said(SlotsPassed) == [SlotsPassed(row.id, "skipped", span, SHUT) for span in spans]
+    assert (row.trigger, row.last_slot, row.finished_at, row.node, row.rerun) == ("schedule", 300, 310, "here", 0)
+
+
+def test_each_downtime_has_a_record_of_its_own():
+    record = Record(catch_up_seconds=0).tick(170, 270)
+    assert record.slots() == [(100, 1, "missed"), (200, 1, "missed")] and record.state.records == 2
+
+
+def test_a_record_of_skips_ends_with_the_next_row():
+    record = Record(window=(50, 250)).tick(100).on(150, RunRequested, "ada").tick(200)
+    assert record.states() == ["skipped", "running", "skipped"]
+
+
+def test_a_record_of_skips_does_not_reach_over_a_slot_that_it_lacks():
+    assert Record(window=(50, 350)).tick(100).stored(cursor=200).tick(300).states() == ["skipped", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "cause"), [(200, 270, "died"), (201, 270, None), (50, 100, "died"), (50, 99, None)]
+)
+def test_a_downtime_explains_the_slots_that_it_touches(since, until, cause):
+    record = Record(catch_up_seconds=0).given(downtime=Downtime(since, until, "died"))
+    assert record.tick(270).fates() == [(100, 2, reasons.NotScheduled(cause))]
+
+
+def test_slots_that_are_superseded_share_a_record_and_the_newest_waits():
+    record = Record(overlap="queue").tick(100, 200, 300, 400)
+    _, skipped, waiting = record.runs
+    assert (skipped.reason, skipped.last_slot, skipped.finished_at) == (reasons.Superseded(), 300, 400)
+    assert (waiting.trigger, waiting.scheduled_at, waiting.last_slot) == ("schedule", 400, 400)
+    assert [(each.result, each.span.first) for each in record.said(SlotsPassed)] == [("skipped", 200), ("skipped", 300)]
+
+
+def test_a_pause_that_takes_the_next_slot_skips_the_one_that_waits_but_not_a_retry():
+    record = Record(overlap="queue").tick(100, 200).finish(210, 75).on(220, PauseRequested, "ada", 500).tick(310)
+    assert record.fates() == [(100, 1, "waiting"), (200, 1, reasons.Paused("ada")), (300, 1, reasons.Paused("ada"))]
+    assert (record.runs[1].finished_at, record.runs[1].open) == (310, 0)
+
+
+def test_a_pause_that_takes_the_next_slot_skips_the_one_whose_ping_is_awaited():
+    record = Record(**WATCHED).tick(100).on(150, PauseRequested, "ada", 500).tick(200)
+    assert (record.slots(), record.state.awaited) == ([(100, 2, "skipped")], None)
+
+
+def test_a_job_that_is_removed_has_no_slots_in_its_pause():
+    record = Record().on(10, PauseRequested, "ada", 500).remove(50).on(350, ResumeRequested, "ada")
+    assert not record.runs
+
+
+def test_nothing_is_due_once_the_slot_that_waited_is_given_up():
+    record = Record(schedule="@every 1000s", catch_up_seconds=0).given(free_permits=0).tick(1000)
+    assert record.given(downtime=Downtime(1010, 1500, "died")).tick(1500).state.owed_since is None
