@@ -21,7 +21,7 @@ class Hold(NamedTuple):
 def hold_on(
     run: Run, job: Job, state: JobSummary, earlier: Earlier | None, now: float, *, by_hand: bool = False
 ) -> Hold | None:
-    """Until when, and why, the run's next attempt is held. `by_hand`: an operator is asking for it just now."""
+    """Returns until when, and why, the run's next attempt is held. `by_hand` means that an operator is asking now."""
     if job.after and (hold := _behind_earlier_jobs(run, job.after, earlier, now, by_hand=by_hand)):
         return hold
     if not run.behaviour.obeys_holds:
@@ -41,7 +41,7 @@ def in_window(job: Job, now: float) -> Hold | None:
 
 
 def node_of_parent(run: Run, earlier: Earlier | None) -> str | None:
-    """Where the parent's command ran for this slot, and may have left its files."""
+    """Returns where the parent's command ran for this slot, and may have left its files."""
     parent = earlier.jobs[0] if earlier and earlier.jobs else None
     newest = parent.tries.get(run.scheduled_at) if parent and parent.is_command else None
     return newest.node if newest else None
@@ -71,5 +71,5 @@ def _behind_earlier_jobs(run: Run, parent: str, earlier: Earlier | None, now: fl
 
 
 def _not_waived(run: Run, jobs: Sequence[EarlierJob]) -> Sequence[EarlierJob]:
-    """The first of the chain comes first. Force waives only the jobs above the step that was forced."""
+    """Returns the earlier jobs from the chain's head down. Force waives only those above the step that was forced."""
     return (jobs[: run.forced - 1] if run.forced else jobs)[::-1]

@@ -42,7 +42,7 @@ def _spoiled_by_downtime(draft: Draft, backlog_until: float) -> bool:
 
 
 def _begin(draft: Draft, *, fell_behind: bool) -> None:
-    """A slot that is young enough now gets its run, however long its turn takes."""
+    """Begins a backlog. A slot that is young enough now gets its run, however long its turn takes."""
     draft.state.backlog_until = draft.now
     too_old = slots.take(draft, slots.oldest_to_run(draft.now, draft.job.catch_up_seconds) - INSTANT)
     if too_old:
@@ -50,7 +50,7 @@ def _begin(draft: Draft, *, fell_behind: bool) -> None:
 
 
 def _next_outside_windows(draft: Draft) -> float | None:
-    """Of the slots that are due. Those in a window before it are skipped here."""
+    """Returns the first slot that is due and in no window. Those in a window before it are skipped here."""
     state, windows = draft.state, draft.job.windows
     slot = windows.next_slot(state.slots, state.cursor) if windows else state.slots.next_after(state.cursor)
     if slot is not None and slot > draft.now:

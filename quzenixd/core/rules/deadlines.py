@@ -8,7 +8,7 @@ from quzenixd.core.rules.draft import Draft
 
 
 def to_start(draft: Draft) -> float:
-    """For the start, or the ping, that the job owes."""
+    """Returns the deadline for the start, or the ping, that the job owes."""
     owed_since, grace, downtime = draft.state.owed_since, draft.job.grace_seconds, draft.moment.downtime
     if owed_since is None:
         return inf
@@ -19,7 +19,7 @@ def to_start(draft: Draft) -> float:
 
 
 def to_finish(draft: Draft, run: Run) -> float:
-    """For a running attempt that has not been reported yet."""
+    """Returns the deadline for a running attempt that has not been reported as overdue yet."""
     if run.state != "running" or run.warned or run.started_at is None:
         return inf
     job, behaviour, downtime = draft.job, run.behaviour, draft.moment.downtime

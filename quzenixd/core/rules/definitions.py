@@ -18,7 +18,7 @@ def on_configured(draft: Draft, _: Configured) -> None:
 
 
 def sync(draft: Draft) -> None:
-    """Make the stored schedule this config's. A new or changed one counts from now."""
+    """Stores this config's schedule. A new or changed one counts from now."""
     state, job = draft.state, draft.job
     if state.awaited is not None and not job.watched:
         watched.give_up(draft)
@@ -58,7 +58,7 @@ def sync(draft: Draft) -> None:
 
 
 def on_dropped(draft: Draft, _: Dropped) -> None:
-    """An attempt in flight finishes, and the history stays."""
+    """Stops scheduling the job. An attempt in flight finishes, and the history stays."""
     if is_scheduled_here(draft):
         return  # a later reload has brought it back
     state = draft.state
@@ -76,7 +76,7 @@ def on_dropped(draft: Draft, _: Dropped) -> None:
 
 
 def _leave_parent(draft: Draft, parent: str) -> None:
-    """The jobs that are now above it have not vouched for the slots that wait."""
+    """Skips the slots that wait, since the jobs that are now above this one have not vouched for them."""
     draft.state.former_parent = parent
     for run in draft.live():
         if run.trigger == "after" and not run.attempt:
@@ -95,7 +95,7 @@ def _close_schedule(draft: Draft, *, run_if_on_time: bool) -> None:
 
 
 def _note_boot(draft: Draft) -> None:
-    """A job that is new on this machine only learns the boot. It runs at the next."""
+    """Gives a new boot its run. A job that is new on this machine only learns the boot, and runs at the next."""
     state, process = draft.state, draft.moment.process
     if process.machine and draft.job.nodes and process.node not in draft.job.nodes:
         return

@@ -31,14 +31,14 @@ class Draft:
         return [run for run in self.runs if run.live]
 
     def run_of(self, token: FencingToken) -> Run | None:
-        """The fence: the run, if it is still as its owner knew it."""
+        """Returns the run only if it is still as its owner knew it, which fences a former owner off."""
         for run in self.runs:
             if run.token == token:
                 return run
         return None
 
     def add_run(self, trigger: Trigger, scheduled_at: float) -> Run:
-        """A new row, which also ends any series of skips."""
+        """Adds a row, which also ends any series of skips."""
         for earlier in self.runs:
             if not earlier.live:
                 earlier.open = 0
@@ -57,7 +57,7 @@ class Draft:
         return as_uuid(self._draw())
 
     def luck(self) -> float:
-        """From 0 to 1."""
+        """Draws a number from 0 to 1."""
         return self._draw() / _ALL_BITS
 
     def _draw(self) -> int:

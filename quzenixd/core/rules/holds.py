@@ -24,13 +24,13 @@ def window(draft: Draft) -> Hold | None:
 
 
 def excuse(draft: Draft, *, windows: bool = False) -> Paused | InWindow | None:
-    """For a slot that comes now."""
+    """Returns why a slot that comes now is skipped, if it is."""
     hold = pause(draft) or (window(draft) if windows else None)
     return hold.reason if hold and not isinstance(hold.reason, EarlierStep) else None
 
 
 def seconds_in_windows(draft: Draft, run: Run) -> float:
-    """Since its last attempt. Like paused time, that is not elapsed time."""
+    """Returns the time in windows since the run's last attempt. Like paused time, that is not elapsed time."""
     windows = draft.job.windows
     return windows.seconds_inside(run.failure.at, draft.now) if windows and run.failure else 0
 
@@ -40,7 +40,7 @@ def last_end(draft: Draft) -> float:
 
 
 def drop_ended(draft: Draft) -> None:
-    """When the last one ends, the time for which a retry was held goes back into its budget."""
+    """Drops the pauses that are over. With the last, the time for which a retry was held goes back into its budget."""
     state = draft.state
     since = min(pause.since for pause in state.pauses)
     until = last_end(draft)
@@ -53,7 +53,7 @@ def drop_ended(draft: Draft) -> None:
 
 
 def add_pause(draft: Draft, new: Pause) -> None:
-    """No pause shortens another or replaces its note. One that says nothing new only lengthens its twin."""
+    """Adds a pause without shortening another or replacing its note. One that says nothing new lengthens its twin."""
     pauses = list(draft.state.pauses)
     for index, old in enumerate(pauses):
         twin = old.by == new.by and new.note in (None, old.note)

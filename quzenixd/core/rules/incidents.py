@@ -63,7 +63,7 @@ def run_failed(draft: Draft, run: Run) -> None:
 
 
 def close_as_mended(draft: Draft) -> None:
-    """A rerun has done the work, and an operator says that this counts."""
+    """Closes the incident because a rerun has done the work, and an operator says that this counts."""
     state = draft.state
     state.failures = 0
     state.recent = state.recent[:-1] + "s"
@@ -88,7 +88,7 @@ def kill_failed(draft: Draft, run: Run, pids: tuple[int, ...]) -> None:
 
 
 def keep_deadlines(draft: Draft) -> float:
-    """Act on the deadlines that have passed, and return the next."""
+    """Acts on the deadlines that have passed, and returns the next."""
     state, now = draft.state, draft.now
     coming = inf
     for run in draft.runs:
@@ -138,7 +138,7 @@ def follow_wrapped(draft: Draft) -> float:
 
 
 def restate(draft: Draft) -> None:
-    """Keep an overdue incident true, once what was overdue has started or ended."""
+    """Keeps an overdue incident true, once what was overdue has started or ended."""
     state, incident = draft.state, draft.state.incident
     if incident is None or incident.healed or troubles.kind_of(incident.trouble) != "overdue":
         return
@@ -158,7 +158,7 @@ def restate(draft: Draft) -> None:
 
 
 def watch_over(draft: Draft) -> float:
-    """For a job that only nodes which are down have enabled. Returns when to wake the job next."""
+    """Keeps the deadline of a job that only nodes which are down have enabled. Returns when to wake the job next."""
     state = draft.state
     if hold := holds.pause(draft):
         return hold.until
@@ -196,7 +196,7 @@ def _not_started(draft: Draft) -> Trouble:
 
 
 def _note_trouble(draft: Draft, trouble: Trouble, output: str = "", run_id: str | None = None) -> Incident:
-    """Open an incident, or bring the open one up to date without a word."""
+    """Opens an incident, or brings the open one up to date without a word."""
     state, now = draft.state, draft.now
     if state.incident:
         updated = _with_trouble(draft, state.incident, trouble)
@@ -218,7 +218,7 @@ def _with_trouble(draft: Draft, incident: Incident, trouble: Trouble) -> Inciden
 
 
 def _follow_up(draft: Draft, incident: Incident) -> float:
-    """Send the recovery or the reminder if it is due. Returns when one next may be."""
+    """Sends the recovery or the reminder if it is due. Returns when one next may be."""
     if incident.healed:
         if _settled_at(draft, incident) > draft.now:
             return _settled_at(draft, incident)
@@ -232,7 +232,7 @@ def _follow_up(draft: Draft, incident: Incident) -> float:
 
 
 def _escalate(draft: Draft, incident: Incident) -> float:
-    """Steps that are due together are one alert. Returns when the next one is."""
+    """Sends the steps of escalation that are due, as one alert. Returns when the next step is due."""
     state, earlier = draft.state, incident.escalations
     if state.wrapped and draft.live():
         return inf  # as with a reminder

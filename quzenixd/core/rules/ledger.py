@@ -20,7 +20,7 @@ Standing = Literal["excused", "owed", "told in its own way"]
 
 
 def standing(reason: reasons.Reason) -> Standing:
-    """Of a slot that has ended without success. mypy asks here about each new reason."""
+    """Judges a slot that has ended without success. mypy makes sure that each new reason is listed here."""
     match reason:
         case reasons.Paused() | reasons.InWindow() | reasons.Disabled() | reasons.Cancelled():
             return "excused"
@@ -60,7 +60,7 @@ def note_success(draft: Draft, run: Run) -> None:
 
 
 def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reason) -> None:
-    """For every slot that ends so, whether or not it had a run."""
+    """Notes slots that have ended without success, whether or not they had a run."""
     _note_for_retry(draft, record, span.last)
     # A failure is told at its threshold, by the counter.
     if record.state == "failed" or not record.behaviour.counts or record.extra or standing(reason) != "owed":
@@ -94,7 +94,7 @@ def _note_for_retry(draft: Draft, record: Run, slot: float) -> None:
 
 
 def deadline(draft: Draft) -> float:
-    """By when a person must have been told of it."""
+    """Returns by when a person must have been told of the debt."""
     debt = draft.state.debt
     return debt.owed.first + draft.job.grace_seconds if debt and not debt.told else inf
 
@@ -105,20 +105,20 @@ def mark_told(draft: Draft) -> None:
 
 
 def tell_calmly(draft: Draft) -> None:
-    """For a job that needs no incident for it, since it is running again, has one already, or is gone."""
+    """Tells of the debt without an incident, for a job that is running again, has one already, or is gone."""
     if (debt := draft.state.debt) and not debt.told:
         draft.report(SlotsLost(debt.owed))
         mark_told(draft)
 
 
 def close(draft: Draft) -> None:
-    """Nobody will look at the job again, so this cannot wait for its grace."""
+    """Tells of the debt without waiting for its grace, since nobody will look at the job again."""
     tell_calmly(draft)
     draft.state.debt = None
 
 
 def forget(draft: Draft) -> None:
-    """A restored copy does not know what has run, or who was told."""
+    """Forgets what is owed, since a restored copy does not know what has run, or who was told."""
     draft.state.debt = draft.state.owed_since = None
 
 
@@ -153,7 +153,7 @@ def note_due_anew(draft: Draft) -> None:
 
 
 def leave_out_downtime(draft: Draft) -> None:
-    """No ping could be heard then, so that time is not held against a watched job."""
+    """Takes the latest downtime off a watched job's wait, since no ping could be heard then."""
     state, downtime = draft.state, draft.moment.downtime
     if downtime is None or state.owed_since is None:
         return
@@ -163,7 +163,7 @@ def leave_out_downtime(draft: Draft) -> None:
 
 
 def correct_clock(draft: Draft) -> None:
-    """Nothing lies after now, or no later slot could ever take its place."""
+    """Leaves no slot after now in the ledger, or no later slot could ever take its place."""
     state, now = draft.state, draft.now
     if state.done_slot and state.done_slot > now:
         state.done_slot = None

@@ -9,7 +9,7 @@ from quzenixd.core.rules.draft import Draft
 
 
 def holds_own_lock(draft: Draft, run: Run) -> bool:
-    """It belongs to the job's oldest live run. A rerun lets the others go first, and so does a run for another node."""
+    """The lock belongs to the job's oldest live run, but a rerun or a run for another node lets the others go first."""
     if len(draft.runs) == 1:
         return True
     rivals = draft.live()
@@ -27,13 +27,13 @@ def _are_of_one_slot(run: Run, other: Run) -> bool:
 
 
 def _awaits_another_node(draft: Draft, run: Run) -> bool:
-    """That node may be gone for good."""
+    """Returns whether the run is due and pinned to another node, which may be gone for good."""
     process, is_due = draft.moment.process, (run.due_at or 0) <= draft.now
     return is_due and bool(process.machine) and pinned_node(draft.job, run) not in (None, process.node)
 
 
 def pinned_node(job: Job, run: Run) -> str | None:
-    """A command follows its parent's, whose files it may need, unless it names its own nodes."""
+    """A command runs on the node of its parent's command, whose files it may need, unless it names its own nodes."""
     if run.trigger == "schedule" or (isinstance(job.action, Command) and not job.nodes):
         return run.pinned_to
     return None

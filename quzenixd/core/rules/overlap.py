@@ -15,7 +15,7 @@ def counted(draft: Draft) -> list[Run]:
 
 
 def in_the_way(draft: Draft, trigger: Trigger) -> Run | JobBusy | None:
-    """The queued run whose place the slot takes, or why it is skipped.
+    """Returns the queued run whose place a new slot takes, or why that slot is skipped.
 
     A run that does not count, such as one by hand, is not watched over. So it never costs a slot, which waits for it.
     """
@@ -29,7 +29,7 @@ def in_the_way(draft: Draft, trigger: Trigger) -> Run | JobBusy | None:
 
 
 def is_behind_rerun(draft: Draft, slot: float, *, so_was_parent: bool = False) -> bool:
-    """Then the slot waits, whatever `overlap` says. That lasts until the queue is gone, or the job itself is slow."""
+    """A slot behind a rerun waits whatever `overlap` says, until that queue is gone or the job itself is slow."""
     others = counted(draft)
     if len(others) >= _MOST_BEHIND_A_RERUN:
         return False

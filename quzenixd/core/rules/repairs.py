@@ -60,7 +60,7 @@ def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
 
 
 def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
-    """Whatever the copy has not seen may have run, so none of it starts."""
+    """Starts no old work, since whatever the restored copy has not seen may have run."""
     state, process = draft.state, draft.moment.process
     held = [_put_on_record(draft, each) for each in event.held]
     for run in draft.live():
@@ -85,7 +85,7 @@ def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
 
 
 def _put_on_record(draft: Draft, held: HeldAttempt) -> Run:
-    """A daemon then adopts and cancels it like any other: with its grace, and with no other run beside it."""
+    """Records a held command, so that a daemon adopts and cancels it: with its grace, and with no run beside it."""
     run = next((run for run in draft.live() if run.id == held.run_id), None)
     if run is None:
         run = draft.add_run("found", held.started_at)

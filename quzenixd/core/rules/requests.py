@@ -24,7 +24,7 @@ def on_run(draft: Draft, event: events.RunRequested) -> Refusal | None:
 
 
 def on_start(draft: Draft, event: events.StartRequested) -> Refusal | None:
-    """Do the work now, for a slot of its own."""
+    """Does the work now, for a slot of its own."""
     for run in (*draft.runs, *draft.before.ended_runs):
         if event.request_key and run.request_key == event.request_key:
             draft.report(domain_events.StartRepeated(run.id))
@@ -39,7 +39,7 @@ def on_start(draft: Draft, event: events.StartRequested) -> Refusal | None:
 
 
 def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
-    """End a wait, or run the newest slot that was not done. It never starts new work, nor repeats finished work."""
+    """Ends a wait, or runs the newest slot that was not done. It never starts new work, nor repeats finished work."""
     state = draft.state
     if refusal := _why_not_here(draft) or _why_not_scheduled(draft):
         return refusal
@@ -70,7 +70,7 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
 
 
 def on_rerun(draft: Draft, event: events.RerunRequested) -> Refusal | None:
-    """Each of its runs passes the gate again when its turn comes."""
+    """Begins a series. Each of its runs passes the gate again when its turn comes."""
     state = draft.state
     if refusal := _why_not_here(draft) or _why_not_scheduled(draft):
         return refusal
@@ -89,7 +89,7 @@ def on_rerun(draft: Draft, event: events.RerunRequested) -> Refusal | None:
 
 
 def on_wrap(draft: Draft, _: events.WrapCalled) -> Refusal | None:
-    """One call of a wrapped command: a run, or the record of why there is none."""
+    """Gives one call of a wrapped command a run, or records why it has none."""
     state = draft.state
     if state.active and not state.wrapped:
         return Inapplicable("name_taken")
@@ -144,7 +144,7 @@ def on_ack(draft: Draft, event: events.AckRequested) -> Refusal | None:
 
 
 def on_pause(draft: Draft, event: events.PauseRequested) -> None:
-    """It holds what waits, and excuses no slot that came before it."""
+    """A pause holds what waits, and excuses no slot that came before it."""
     state = draft.state
     slots.settle_holds(draft)
     if state.active and definitions.is_scheduled_here(draft) and not (draft.job.watched or state.backlog_until):
@@ -172,7 +172,7 @@ def on_resume(draft: Draft, event: events.ResumeRequested) -> Refusal | None:
 
 
 def _open_matters(draft: Draft) -> list[str | None]:
-    """The ids by which a caller can say what a retry is for."""
+    """Returns the ids by which a caller can say what a retry is for."""
     state = draft.state
     waiting = [run.id for run in draft.live() if run.state == "waiting"]
     return [*waiting, state.failed_key, state.incident.id if state.incident else None]

@@ -84,7 +84,7 @@ def review_retry(draft: Draft, run: Run) -> None:
 
 
 def try_to_start(draft: Draft, run: Run, *, has_permit: bool) -> Literal["started", "ready", "waiting"]:
-    """`ready`: it lacks only a permit, or a process that may start it."""
+    """Starts the run if it may. A run that is `ready` lacks only a permit, or a process that may start it."""
     hold = holds.on_start(draft, run)
     behind = hold.reason if hold and isinstance(hold.reason, reasons.EarlierStep) else None
     if hold and behind and hold.until == inf:
@@ -182,7 +182,7 @@ def finish_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
 
 
 def end(draft: Draft, run: Run, result: Result, reason: Reason | None, attempt: Attempt | None = None) -> None:
-    """`attempt` is the one that ends it, if one does."""
+    """Ends the run. `attempt` is the one that ends it, if one does."""
     run.state = result
     run.reason = reason
     run.open = 0

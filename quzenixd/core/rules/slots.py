@@ -18,7 +18,7 @@ _MOST_PARTS = 200
 
 
 def claim(draft: Draft, catch_up_seconds: float) -> None:
-    """Run the newest slot that has passed, if it is recent enough, and record the others as missed."""
+    """Runs the newest slot that has passed, if it is recent enough, and records the others as missed."""
     settle_holds(draft)
     span = take(draft, draft.now)
     if span is None:
@@ -47,7 +47,7 @@ def newest_outside_windows(draft: Draft, span: Span, not_before: float) -> float
 
 
 def take(draft: Draft, until: float) -> Span | None:
-    """Move the cursor. Whoever gets a span must put it into the record."""
+    """Moves the cursor. Whoever gets a span must put it into the record."""
     span = draft.state.slots.between(draft.state.cursor, until)
     if span:
         draft.state.cursor = span.last
@@ -55,13 +55,13 @@ def take(draft: Draft, until: float) -> Span | None:
 
 
 def take_now(draft: Draft) -> float:
-    """A slot for something that has no time in a schedule, such as a boot."""
+    """Makes a slot for something that has no time in a schedule, such as a boot."""
     draft.state.cursor = max(draft.now, draft.state.cursor + 2 * INSTANT)
     return draft.state.cursor
 
 
 def settle_holds(draft: Draft) -> None:
-    """Skip the slots that fell into a hold, and end the holds whose time has come."""
+    """Skips the slots that fell into a hold, and ends the holds whose time has come."""
     if not draft.state.pauses:
         return
     if draft.state.active:
@@ -75,7 +75,7 @@ def settle_holds(draft: Draft) -> None:
 
 
 def miss(draft: Draft, span: Span, reason: Reason | None = None) -> None:
-    """For slots that passed while nobody was scheduling. Those in a window are skipped."""
+    """Records slots that passed while nobody was scheduling. Those in a window are skipped."""
     for part, window in _by_window(draft, span):
         if window:
             pass_over(draft, part, "skipped", InWindow(window))
@@ -103,7 +103,7 @@ def miss_if_spoiled(draft: Draft, run: Run) -> None:
 def pass_over(
     draft: Draft, span: Span, result: Passed, reason: Reason, trigger: Trigger = "schedule", rerun: int = 0
 ) -> Run:
-    """Record slots that get no run. Consecutive ones with one reason share a record."""
+    """Records slots that get no run. Consecutive ones with one reason share a record."""
     if isinstance(reason, Paused) and not rerun:
         _skip_what_the_pause_has_outlasted(draft, reason)
     record = _series(draft, reason, span.first)
@@ -133,7 +133,7 @@ def _skip_what_the_pause_has_outlasted(draft: Draft, reason: Paused) -> None:
 
 
 def give_up_waiting(draft: Draft, run: Run, result: Passed, reason: Reason) -> None:
-    """Turn a run that has made no attempt into the record of a slot that had none."""
+    """Turns a run that has made no attempt into the record of a slot that had none."""
     run.state = result
     run.reason = reason
     run.finished_at = draft.now
@@ -153,7 +153,7 @@ def _note_passed(draft: Draft, record: Run, span: Span, result: Passed, reason: 
 
 
 def take_place_of(draft: Draft, queued: Run, successor: Run) -> None:
-    """The newer one inherits the older one's turn at a shared lock."""
+    """Replaces a queued run. Its successor inherits its turn at a shared lock."""
     _note_progress(draft)
     is_lost = _is_overdue_unnoticed(draft)
     successor.lock, successor.ticket, successor.node = queued.lock, queued.ticket, queued.node
@@ -183,7 +183,7 @@ def _not_scheduled(draft: Draft, span: Span) -> NotScheduled:
 
 
 def _by_window(draft: Draft, span: Span) -> list[tuple[Span, str | None]]:
-    """After a very long downtime the oldest slots are told apart, and the rest count as outside."""
+    """Splits a span by window. After a very long downtime, all but the oldest slots count as outside."""
     windows, schedule = draft.job.windows, draft.state.slots
     if windows is None:
         return [(span, None)]
@@ -199,7 +199,7 @@ def _by_window(draft: Draft, span: Span) -> list[tuple[Span, str | None]]:
 
 
 def _series(draft: Draft, reason: Reason, slot: float) -> Run | None:
-    """The record that `slot` would continue, with no other slot in between."""
+    """Returns the record that `slot` would continue, with no other slot in between."""
     for run in draft.runs:
         if run.open and not run.live and run.reason == reason:
             following = draft.state.slots.next_after(run.last_slot)

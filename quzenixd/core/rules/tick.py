@@ -31,7 +31,7 @@ def on_tick(draft: Draft, event: Tick) -> None:
 
 
 def _is_responsible(draft: Draft) -> bool:
-    """Whether this process claims the job's slots and keeps its deadlines."""
+    """Returns whether this process claims the job's slots and keeps its deadlines."""
     if not draft.state.active:
         return False
     if draft.moment.process.daemon:

@@ -49,7 +49,7 @@ def on_end(draft: Draft, event: EndPinged) -> None:
 
 
 def expect(draft: Draft) -> None:
-    """Await a ping for the newest slot, and record the slots that had none."""
+    """Awaits a ping for the newest slot, and records the slots that had none."""
     state = draft.state
     ledger.leave_out_downtime(draft)
     slots.settle_holds(draft)
@@ -87,7 +87,7 @@ def give_up_at(draft: Draft) -> float:
 
 
 def give_up(draft: Draft) -> None:
-    """On the ping that is awaited, if one is."""
+    """Records the slot whose ping is awaited as missed, if there is one."""
     if draft.state.awaited is not None:
         slots.pass_over(draft, Span.of(draft.state.awaited), "missed", NoPing())
         draft.state.awaited = None
@@ -102,7 +102,7 @@ def _is_repeated(draft: Draft, running: list[Run], rid: str | None) -> bool:
 
 
 def _lately_ended(draft: Draft, rid: str | None) -> list[Run]:
-    """The runs of that `rid`. A client that got no answer sends its ping again, and a start can arrive late."""
+    """Returns the recent runs of that `rid`, since a client may send its ping again, and a start can arrive late."""
     if rid is None:
         return []
     ended = (run for run in (*draft.before.ended_runs, *draft.runs) if run.key == rid and not run.live)
@@ -110,14 +110,14 @@ def _lately_ended(draft: Draft, rid: str | None) -> list[Run]:
 
 
 def _has_heard(run: Run, event: EndPinged) -> bool:
-    """Whether this run, which has ended, knows what the ping says. It may have failed a success as too fast."""
+    """Returns whether this ended run knows what the ping says. It may have failed a success as too fast."""
     if event.exit_code != 0:
         return run.state == "failed"
     return run.state == "succeeded" or (isinstance(run.reason, SingleAttempt) and isinstance(run.reason.cause, TooFast))
 
 
 def _lacks_a_success(state: JobState) -> bool:
-    """Whether the latest slot has had only failures or silence, so that a success now is its first."""
+    """Returns whether the latest slot has had only failures or silence, so that a success now is its first."""
     if not (state.failures or state.owed_since) or state.slots.next_after(state.cursor - INSTANT) != state.cursor:
         return False
     return (state.last_success_at or 0) < state.cursor - _EARLY_SECONDS
