@@ -17,7 +17,7 @@ def check(jobs, diary):
             continue
         free = diary.all_up() & job.enabled() & Spans([(diary.began, diary.ended)])
         free -= job.paused | jobs.in_windows(job, "skip_during")
-        yield from _free_slots_run(job, free)
+        yield from _free_slots_run(job, jobs, free)
         yield from _retries_come(job, free)
     for command in diary.commands:
         if command.given.get("dry_run") and command.answer:
@@ -33,12 +33,14 @@ def _waits_for_others(job, jobs):
     return any(each["lock"] or each["ping_key"] or _LIMITS & each.document.keys() for each in job.between(-inf))
 
 
-def _free_slots_run(job, free):
+def _free_slots_run(job, jobs, free):
     busy = Spans((each.asked, each.over + 1) for each in job.tries)
     for slot in job.slots:
         by = slot.due + SLACK_SECONDS
         if slot.excuse or slot.started <= by or not free.covers(slot.since, by) or job.names == [WRAPPED]:
             continue
+        if slot.parent and jobs.parent(job.at(slot.due)) is not slot.parent.job:
+            continue  # it follows that job no longer, so the slot is only owed
         waiting = [slots.in_line(other) for other in job.slots if other.due < slot.due and other.started < inf]
         if not any(each.touches(slot.since, by) for each in (busy, *waiting)):
             yield "a step never followed its parent" if slot.parent else "a slot did not run when it could", str(slot)

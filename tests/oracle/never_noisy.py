@@ -146,8 +146,9 @@ def _quiet_hours_are_kept(job, jobs):
         if not all(each.covers(message.wall - 1, message.wall) for each in quiet):
             continue
         # A call of `wrap` sends what has already waited through one quiet window, since the next may be quiet too.
+        # Nor has a job that is gone any further windows.
         raised = message.wall - (message.at - message.raised)
-        if jobs.diary.nodes or all(each.covers(raised, message.wall) for each in quiet):
+        if (jobs.diary.nodes and job.at(message.at)) or all(each.covers(raised, message.wall) for each in quiet):
             removed = "" if message.at in job.enabled() else " of a removed job"
             yield f"an alert{removed} came in quiet hours", f"{job} on {message.channel} at {clock(message.at)}"
 

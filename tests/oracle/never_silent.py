@@ -10,6 +10,7 @@ from tests.oracle.times import listed
 
 _UNHEARD_SECONDS = 900
 _HOUR = 3600
+_PLAIN_WEEKS = ((1_803_859_200, 1_804_464_000), (1_814_400_000, 1_815_004_800))  # of March and July 2027
 
 
 def check(jobs, diary):
@@ -197,7 +198,8 @@ def _configs_leave_a_way(job, jobs):
             continue
         windows, channels = settings.document["windows"], settings.document.get("channels", {})
         quiet = [
-            listed(settings["quiet_during"]) + listed(channels[each].get("quiet_during")) for each in settings["notify"]
+            listed(settings["quiet_during"]) + listed(channels[each].get("quiet_during"))
+            for each in settings["notify"] + (settings["escalate"] or {}).get("notify", [])
         ]
         if quiet and all(
             _never_ends([period for name in each for period in windows[name]], settings) for each in quiet
@@ -210,8 +212,8 @@ def _configs_leave_a_way(job, jobs):
 
 
 def _never_ends(periods, settings):
-    a_plain_week = (1_803_859_200, 1_804_464_000)  # of March 2027
-    return times.window(periods, settings.document["timezone"], *a_plain_week).covers(*a_plain_week)
+    zone = settings.document["timezone"]
+    return all(times.window(periods, zone, *week).covers(*week) for week in _PLAIN_WEEKS)
 
 
 def _heartbeat_stops_without_channels(job, jobs):
@@ -248,6 +250,8 @@ def _watchers_are_watched(jobs, diary):
             by = first + _HOUR + SLACK_SECONDS
             if by >= min(end, diary.ended) or not diary.nodes or not diary.all_up().covers(first, by):
                 continue
+            if not any(each == name and by - 600 <= at <= by for at, each in failures):
+                continue  # it is no longer tried, as when the heartbeat is withheld
             working = [each for each in channels if each not in later and not diary.down[each].touches(first - 300, by)]
             word = "heartbeat" if name == "pings" else name
             told = any(
