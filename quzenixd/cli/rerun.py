@@ -9,7 +9,7 @@ from quzenixd.cli import printing, session
 from quzenixd.cli.location import Location, job_argument, json_option, with_location
 from quzenixd.errors import Refused
 from quzenixd.service.answers import Rerunning, Status
-from quzenixd.text.formats import command, plural
+from quzenixd.text.formats import command
 
 _POLL_SECONDS = 0.2
 
@@ -73,8 +73,10 @@ def _follow(location: Location, job: str, series_id: str) -> None:
             time.sleep(_POLL_SECONDS)
 
     if series.state == "finished":
-        click.echo(f"{job}: the rerun of {plural(series.total, 'slot')} has finished", err=True)
-        return
+        from quzenixd.text.reruns import finished
+
+        click.echo(f"{job}: {finished(series.total, series.incomplete)}", err=True)
+        sys.exit(1 if series.incomplete else 0)
     how = "was cancelled" if series.state == "cancelled" else f"failed at {series.slot}"
     click.echo(f"{job}: the rerun {how}. See `{command('why', job)}`", err=True)
     sys.exit(1)

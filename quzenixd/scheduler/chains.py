@@ -78,4 +78,8 @@ class Chains:
         passed_over = any(isinstance(event, ParentEnded) and event.result.root_run for event in events)
         if not (run_ended or passed_over):
             return []
-        return [job.name, *self._in_force.config.above(job.name)]
+        config = self._in_force.config
+        # A job that has left its chain meanwhile has the parent only in its row.
+        parents = filter(None, (last.state.slots.parent, last.state.former_parent))
+        former = [name for parent in parents for name in (parent, *config.above(parent)) if parent in config.jobs]
+        return list(dict.fromkeys([job.name, *config.above(job.name), *former]))

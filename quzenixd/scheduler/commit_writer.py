@@ -71,7 +71,7 @@ class CommitWriter:
             job, last = change.before.job, change.decisions[-1]
             if last.state.series:
                 await self._chains.keep_series(tx, job.name, change.decisions)
-            if job.after or last.state.root_run:
+            if job.after or last.state.root_run or last.state.former_parent or not change.before.listed:
                 commit.to_wake += self._chains.heads_to_wake(job, change.events, last)
 
     def _add(self, commit: Commit, change: JobChange) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from math import inf
 
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Decision
@@ -53,16 +54,21 @@ class LostSlotsReporter:
     async def run(self) -> None:
         while True:
             await asyncio.sleep(_GATHERING_SECONDS)
+            seconds: float = _POLL_SECONDS
             with suppress(Unavailable):
-                await self._send_if_due()
-            await self._wakeup.sleep(_POLL_SECONDS)
+                seconds = min(seconds, await self._send_if_due() - _GATHERING_SECONDS)
+            await self._wakeup.sleep(max(seconds, 0))
 
-    async def _send_if_due(self) -> None:
+    async def _send_if_due(self) -> float:
+        """Returns the seconds until more may be due."""
         async with self._database.reading() as tx:
             due_at = await lost_slots.earliest_due(tx, self._clock.now())
-        if due_at is not None and due_at <= self._clock.now():
+        if due_at is None:
+            return inf
+        if due_at <= self._clock.now():
             for alert in await self._database.persist(self._send):
                 self._announce(alert)
+        return due_at - self._clock.now()
 
     async def _send(self, tx: Connection) -> list[Alert]:
         """Each channel hears of its own jobs. A pager hears only of those that have no other channel."""

@@ -93,6 +93,7 @@ class RerunStatus(Struct):
     total: int
     begun: int
     slot: str | None
+    incomplete: int = 0  # slots in which a step did not run
 
 
 class JobStatus(Struct, gc=False):

@@ -14,6 +14,7 @@ from quzenixd.text import reasons
 from quzenixd.text.formats import iso
 
 _POLL_SECONDS = 0.1
+_UNDER_WAY = {"coming", "waiting", "running"}
 
 
 async def progress(request: VerbRequest, source: Source, _: object) -> Progress:
@@ -29,31 +30,38 @@ async def wait(source: Source, job: str, run_id: str, seconds: float) -> Progres
 
 
 async def _of_run(source: Source, job: str, run_id: str) -> Progress:
-    """Each parent is read before its result, and that before its child, so no step is missed as it passes on."""
+    """The record says which jobs followed, since the config may have changed, or be another node's."""
     async with source.database.reading() as tx:
         run = await history.run_by_id(tx, job, run_id) if run_id else None
         if run is None:
             raise NotFound(f"{job} has no such run")
-        steps = {job: _step(source, run)}
-        for name in source.config.below(job) if run.behaviour.starts_children else ():
-            parent = steps[source.config.jobs[name].after or ""]
-            steps[name] = await _following(tx, source, name, run.scheduled_at, parent)
+        steps = {run.job: _step(source, run)}
+        if run.behaviour.starts_children:
+            links = await chains.links(tx)
+            parents = [(run.job, run.seq)]
+            # Each parent is read before its result, and that before its child, so no step is missed as it passes on.
+            for parent, seq in parents:
+                children = links[parent] | dict.fromkeys(source.config.children.get(parent, ()), True)
+                for name in sorted(children.keys() - steps.keys()):
+                    is_coming = children[name] and steps[parent].state in _UNDER_WAY
+                    if is_coming or await chains.has_result(tx, name, parent, run.scheduled_at):
+                        steps[name] = StepProgress(name, "coming")
+                        parents.append((name, seq))
+                    elif record := await _record(tx, name, run.scheduled_at, newer_than=0 if children[name] else seq):
+                        steps[name] = _step(source, record)
+                        parents.append((name, record.seq))
 
     states = {step.state for step in steps.values()}
-    if states & {"coming", "waiting", "running"}:
+    if states & _UNDER_WAY:
         return Progress("running", list(steps.values()))
     return Progress("succeeded" if states == {"succeeded"} else "failed", list(steps.values()))
 
 
-async def _following(tx: Connection, source: Source, name: str, slot: float, parent: StepProgress) -> StepProgress:
-    if parent.state in ("coming", "waiting", "running") or await chains.has_result(tx, name, slot):
-        return StepProgress(name, "coming")
-    records = [
-        run for run in await history.runs_of_slots(tx, name, slot, slot) if slot in (run.scheduled_at, run.last_slot)
-    ]
-    return (
-        _step(source, records[-1]) if records else StepProgress(name, "skipped", reason="it has no record of the slot")
-    )
+async def _record(tx: Connection, name: str, slot: float, newer_than: int) -> Run | None:
+    """A job that has no record of the slot was no child when its parent ended."""
+    records = await history.runs_of_slots(tx, name, slot, slot)
+    of_slot = [run for run in records if slot in (run.scheduled_at, run.last_slot) and run.trigger != "schedule"]
+    return of_slot[-1] if of_slot and of_slot[-1].seq > newer_than else None
 
 
 def _step(source: Source, run: Run) -> StepProgress:

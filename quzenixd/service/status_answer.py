@@ -54,7 +54,13 @@ def _job_status(assessment: Assessment, now: float) -> answers.JobStatus:
     job, series, rerun = assessment.job, state.series, None
     if series:
         rerun = answers.RerunStatus(
-            series.id, series.by, series.ending or "running", series.total, series.begun, at(series.slot)
+            series.id,
+            series.by,
+            series.ending or "running",
+            series.total,
+            series.begun,
+            at(series.slot),
+            series.incomplete,
         )
     return answers.JobStatus(
         after=job.after,

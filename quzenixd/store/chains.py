@@ -1,5 +1,6 @@
 """Results on their way from a parent to a child, the slots of a series of reruns, and how far a chain has come."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
 
@@ -71,8 +72,21 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
     return tries
 
 
-async def has_result(tx: Connection, job: str, slot: float) -> bool:
-    return bool(await tx.fetch("SELECT 1 FROM parent_news WHERE job = ? AND first <= ? AND last >= ?", job, slot, slot))
+async def links(tx: Connection) -> defaultdict[str, dict[str, bool]]:
+    """Returns the children of each parent, and whether each still follows it."""
+    sql = "SELECT name, schedule, former_parent, active FROM jobs WHERE schedule LIKE ? OR former_parent IS NOT NULL"
+    found: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+    for name, schedule, former_parent, active in await tx.fetch(sql, AFTER + "%"):
+        if former_parent:
+            found[former_parent][name] = False
+        if schedule.startswith(AFTER):
+            found[schedule.removeprefix(AFTER)][name] = bool(active)
+    return found
+
+
+async def has_result(tx: Connection, job: str, parent: str, slot: float) -> bool:
+    sql = "SELECT 1 FROM parent_news WHERE job = ? AND parent = ? AND first <= ? AND last >= ?"
+    return bool(await tx.fetch(sql, job, parent, slot, slot))
 
 
 async def progress(tx: Connection, root_run: str) -> ChainProgress:
@@ -82,13 +96,14 @@ async def progress(tx: Connection, root_run: str) -> ChainProgress:
         "UNION ALL SELECT 1 FROM parent_news WHERE chain = ? LIMIT 1",
         *(root_run, root_run),
     )
-    sql = f"{RUNS.select} WHERE chain = ? AND state IN ('failed', 'cancelled') AND rerun = 1 ORDER BY seq"
+    sql = f"{RUNS.select} WHERE chain = ? AND state IN ('failed', 'cancelled', 'skipped') AND rerun = 1 ORDER BY seq"
     broken = [RUNS.read(row) for row in await tx.fetch(sql, root_run)]
     for run in broken:
         if run.state == "failed":
             last = (await history.attempts(tx, [run]))[run.seq][-1]
             return ChainProgress(root_run, bool(going_on), failed=FailedRerun(run.job, run.id, last))
-    return ChainProgress(root_run, bool(going_on), cancelled=bool(broken))
+    states = {run.state for run in broken}
+    return ChainProgress(root_run, bool(going_on), cancelled="cancelled" in states, skipped="skipped" in states)
 
 
 async def keep_rerun_slots(tx: Connection, job: str, slots: Sequence[float]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from quzenixd.core.model.records import Alert, Attempt, DeliveryRecord, JobState, JobSummary, Run
+from quzenixd.store import renames
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOB_SUMMARIES, JOBS, RUNS
 
@@ -93,7 +94,11 @@ async def open_runs(tx: Connection, name: str) -> list[Run]:
 
 
 async def run_by_id(tx: Connection, name: str, prefix: str) -> Run | None:
-    found = await _runs(tx, "job = ? AND substr(id, 1, ?) = ? ORDER BY seq DESC LIMIT 1", name, len(prefix), prefix)
+    """Finds the run also if its job has been renamed while the caller was waiting."""
+    condition = "job = ? AND substr(id, 1, ?) = ? ORDER BY seq DESC LIMIT 1"
+    found = await _runs(tx, condition, name, len(prefix), prefix)
+    if not found and (present := (await renames.names(tx)).present.get(name)):
+        found = await _runs(tx, condition, present, len(prefix), prefix)
     return next(iter(found), None)
 
 

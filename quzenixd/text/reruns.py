@@ -80,6 +80,11 @@ def progress(job: Job, series: Series) -> str:
 
 def ending(series: Series) -> str:
     if series.ending == "finished":
-        return f"the rerun of {plural(series.total, 'slot')} has finished"
+        return finished(series.total, series.incomplete)
     how = "has stopped at a failure" if series.ending == "failed" else "was cancelled"
     return f"the rerun {how}, with {series.total - series.begun:,} of {plural(series.total, 'slot')} not begun"
+
+
+def finished(total: int, incomplete: int) -> str:
+    text = f"the rerun of {plural(total, 'slot')} has finished"
+    return f"{text}, but in {plural(incomplete, 'slot')} a step did not run" if incomplete else text

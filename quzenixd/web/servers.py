@@ -46,6 +46,14 @@ class _Served(NamedTuple):
         await asyncio.wait([self.accepting])
         self.listener.close()
 
+    async def drain(self) -> None:
+        """Lets the requests under way finish, even one that waits for hours for a run."""
+        assert self.runner.server
+        await asyncio.sleep(0)  # a request that has just arrived is taken up first
+        self.runner.server.pre_shutdown()
+        await self.runner.server.shutdown(timeout=None)
+        await self.runner.cleanup()
+
 
 class Servers:
     def __init__(self, folder: StateFolder, engine: Engine, service: Service, supervisor: Supervisor) -> None:
@@ -106,7 +114,7 @@ class Servers:
         self._makes_token = bool(config.web and not config.web.token)
         if old:
             await old.stop_accepting()
-            self._engine.tasks.spawn(old.runner.cleanup())  # requests under way may finish
+            self._engine.tasks.spawn(old.drain())
 
     async def _open_web(self, config: Config, settings: Web) -> _Served:
         from quzenixd.web.site import application

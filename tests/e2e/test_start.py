@@ -1,6 +1,7 @@
 """`start`, `retry` and `-f`, with real processes."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import client
 from tests.support.site import NEVER_SOON
@@ -67,3 +68,25 @@ def test_ctrl_c_stops_only_the_watching(site):
     assert follower.wait(30) == 130
     (site.folder / "go").touch()
     assert site.wait("run_finished")["state"] == "succeeded"
+
+
+def test_a_wait_outlasts_a_reload_that_renames_its_job(site):
+    job = {"command": "echo began; until [ -e go ]; do sleep 0.05; done; sleep 3.5"}
+    top = {"defaults": DEFAULTS, "web": {"listen": "127.0.0.1:0", "token": TOKEN}}
+    site.serve(jobs={"a": job, "b": job}, **top)
+    follower = site.spawn("start", "b", "-f")
+    assert follower.stdout.readline() == "began\n"
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(client.post, f"{site.url}/api/v1/jobs/a/start?wait=60", token=TOKEN)
+        site.wait("job_output", job="a")
+        site.write(jobs={f"new-{name}": job | {"renamed_from": name} for name in "ab"}, **top).cli("reload")
+        (site.folder / "go").touch()
+        assert (answer.result().status, follower.wait(30)) == (200, 0)
+
+
+def test_following_a_rerun_fails_if_a_step_did_not_run(site):
+    site.serve(jobs={"a": {"command": "true"}, "b": {"after": "a", "command": "true"}}, defaults=DEFAULTS)
+    site.cli("start", "a", "-f")
+    site.cli("pause", "b", "--forever")
+    slot = site.history("a")[0]["scheduled_at"]
+    assert "a step did not run" in site.cli("rerun", "a", "--at", slot, "-f", code=1).stderr

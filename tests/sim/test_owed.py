@@ -53,6 +53,12 @@ def test_that_message_survives_a_crash_and_waits_for_the_jobs_quiet_window(stage
     assert stage.run(120).hook.events() == ["missed"]
 
 
+def test_that_message_goes_out_when_the_window_ends(stage):
+    top = {"windows": {"night": {"from": "22:00", "to": "03:05"}}}
+    stop_until(stage.start({"a": NIGHTLY | {"quiet_during": "night"}}, **top).run(5), "2027-01-06T03:00:00")
+    assert not stage.start().run(299).hook.alerts and stage.run(3).hook.events() == ["missed"]
+
+
 def test_slots_that_a_later_start_makes_up_for_within_the_grace_are_no_news(stage):
     assert not stage.start({"a": {"schedule": "* * * * *"}}).run(5).stop().run(600).start().run(4000).hook.alerts
 

@@ -25,6 +25,7 @@ class ChainProgress(Struct, frozen=True):
     going_on: bool
     cancelled: bool = False
     failed: FailedRerun | None = None
+    skipped: bool = False  # a step of a rerun did not run
 
 
 class NextRerun(Struct, frozen=True):

@@ -202,6 +202,7 @@ class Series(Struct, frozen=True):
     slot: float | None = None  # the latest that was begun
     ending: Literal["finished", "failed", "cancelled"] | None = None
     forced: bool = False
+    incomplete: int = 0  # slots in which a step did not run
 
 
 class Debt(Struct, frozen=True):

@@ -25,6 +25,7 @@ def on_parent_ended(draft: Draft, event: ParentEnded) -> None:
         record = slots.pass_over(
             draft, Span(result.slots, result.first, result.last), "skipped", reason, "after", result.rerun
         )
+        record.root_run = result.root_run if result.rerun else None
         # Each of the parent's runs has a record of its own here. Only slots that had none share one.
         record.open = int(isinstance(reason, HeldBack) and reason.result in ("skipped", "missed"))
         return

@@ -25,6 +25,8 @@ def follow_chain(draft: Draft) -> None:
         end_series(draft, "failed")
     elif progress.cancelled:
         end_series(draft, "cancelled")
+    elif state.rerunning and progress.skipped and not progress.going_on:
+        state.series = replace(state.rerunning, incomplete=state.rerunning.incomplete + 1)
 
 
 def advance(draft: Draft) -> float | None:
