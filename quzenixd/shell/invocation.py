@@ -18,8 +18,9 @@ _TRACE = "[[ -z $_qz_trace ]] || set -x"
 # bash keeps a descriptor that a redirection has replaced, just above the new one, and closes it in each program.
 # So the step log is 59 to the shell alone, and lvm does not warn of a leak. A script that starts itself again has none.
 _OPEN_LOG = (
-    'if [[ ${QUZENIXD_STEP_LOG-} ]]; then exec 57>&"$QUZENIXD_STEP_LOG" {QUZENIXD_STEP_LOG}>&-; '
-    "else exec 57>/dev/null; fi; exec 58>&57; unset QUZENIXD_STEP_LOG"
+    "case ${QUZENIXD_STEP_LOG-} in 57) ;; '') exec 57>/dev/null ;; "
+    '*) exec 57>&"$QUZENIXD_STEP_LOG" {QUZENIXD_STEP_LOG}>&- ;; esac; '
+    "exec 58>&57; unset QUZENIXD_STEP_LOG"
 )
 _RUN = '{ exec 57>&- 58>&-; eval "$_qz_script"; } 57>&58'
 _END = "\n{ _qz_mark end; } 2>/dev/null || builtin exit"

@@ -110,3 +110,14 @@ def test_this_machines_cron_lines_and_scripts_load():
         reading = read(script, has_success_codes=False)
         assert reading.unreadable is None, script
         subprocess.run([BASH, "-n"], input=reading.text, text=True, check=True)
+
+
+@pytest.mark.parametrize("number", [3, 9, 10, 11, 56, 57, 58, 59, 60, 255])
+def test_the_step_log_may_have_any_descriptor(tmp_path, number):
+    """In a burst the holder's descriptors pass through all of these numbers."""
+    arguments, variables, _ = invocation("echo ran\nfalse\necho too far", BASH, has_success_codes=False)
+    opened = f'exec {number}>log; QUZENIXD_STEP_LOG={number} exec "$@"'
+    command = [BASH, "-c", opened, BASH, *arguments]
+    ended = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (1, "ran\n", "")
+    assert step_log.failure((tmp_path / "log").read_text(), 1, [0]).line == 2
