@@ -13,9 +13,9 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
-from quzenixd.scheduler.addressing import channels_of, quiet_end
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.lost_slots import LostSlotsReporter
+from quzenixd.scheduler.stand_ins import channels_of
 from quzenixd.store import outbox, pruning
 from quzenixd.store.database import Connection, Database
 from quzenixd.text import alerts, daemon_alerts, lost_slots, report
@@ -76,7 +76,7 @@ class Alerter:
             else:
                 also = earlier if alert.ends_incident else []
                 alert.channels = tuple(dict.fromkeys([*routing.channels(job, each), *also]))
-            if job.name not in config.jobs and (end := quiet_end(config, job, decision.state.quiet_during, now)) > now:
+            if job.name not in config.jobs and (end := routing.quiet_until(alert, job.quiet, None, now)):
                 held_until[alert.id] = end
             added.append(alert)
 

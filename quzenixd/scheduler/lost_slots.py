@@ -11,10 +11,11 @@ from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import SlotsLost
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
+from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup
-from quzenixd.scheduler.addressing import channels_of, quiet_end
+from quzenixd.scheduler.stand_ins import channels_of
 from quzenixd.store import lost_slots, outbox
 from quzenixd.store.database import Connection, Database
 
@@ -45,7 +46,7 @@ class LostSlotsReporter:
         config, rows = self._in_force.config, []
         for domain_event, job, decision in lost:
             owed, channels = domain_event.owed, ",".join(channels_of(config, job, decision.state.notify))
-            due_at = quiet_end(config, job, decision.state.quiet_during, now)
+            due_at = hold_end(now, [job.quiet], now) if job.quiet else now
             rows.append(LostSlots(job.name, owed.slots, owed.first, owed.last, channels, now, due_at, owed.reason))
         await lost_slots.add(tx, rows)
         self._wakeup.wake()

@@ -9,9 +9,11 @@ from quzenixd.config.settings import Config, InForce
 from quzenixd.core.model.decision import JobSnapshot, LockQueue
 from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, StartRequested, Tick
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.records import JobState
 from quzenixd.scheduler import bursts, earlier_jobs
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.config_sync import ConfigSync
+from quzenixd.scheduler.stand_ins import with_its_windows
 from quzenixd.store import history, job_store, locks, scans
 from quzenixd.store.database import Connection
 from quzenixd.store.job_store import JobStore
@@ -36,7 +38,10 @@ class SnapshotReader:
         """Permits and the lock queues change from job to job, so the jobs' snapshots do not have them yet."""
         stored = await self._store.load(tx, list(batch))
         config, unsynced = self._in_force.config, self._config_sync.unsynced
-        jobs = [config.jobs.get(name) or _unlisted(config, name, events) for name, events in batch.items()]
+        jobs = [
+            config.jobs.get(name) or _unlisted(config, state, events)
+            for (name, events), (state, _) in zip(batch.items(), stored, strict=True)
+        ]
         queues = await self._lock_queues(tx, config, jobs, stored)
         progress = {}
         for state, _ in stored:
@@ -100,8 +105,8 @@ def _request_keys(events: list[Event]) -> list[str]:
     return [event.request_key for event in events if isinstance(event, StartRequested) and event.request_key]
 
 
-def _unlisted(config: Config, name: str, events: list[Event]) -> Job:
+def _unlisted(config: Config, state: JobState, events: list[Event]) -> Job:
     for event in events:
         if isinstance(event, AttemptEnded):
             return event.job
-    return config.job_or_stand_in(name)
+    return with_its_windows(config, config.job_or_stand_in(state.name), state)

@@ -1,9 +1,11 @@
-"""Who hears of a job, and when, also after it has left the config."""
+"""A job that has left the config keeps its channels and its windows, since its row has their names."""
+
+from dataclasses import replace
 
 from quzenixd.config.settings import Config
 from quzenixd.core.calendar.windows import Windows
 from quzenixd.core.model.job import Job
-from quzenixd.core.policy.routing import hold_end
+from quzenixd.core.model.records import JobState
 
 
 def channels_of(config: Config, job: Job, stored: str | None) -> tuple[str, ...]:
@@ -16,10 +18,13 @@ def channels_of(config: Config, job: Job, stored: str | None) -> tuple[str, ...]
     return left or (config.template.notify if stored else ())
 
 
-def quiet_end(config: Config, job: Job, stored: str | None, now: float) -> float:
-    """Returns `now` unless the job is quiet. A removed job keeps those of its windows that are left."""
-    windows = job.quiet
-    if stored and job.name not in config.jobs:
-        left = {name: config.windows[name] for name in stored.split(",") if name in config.windows}
-        windows = Windows(left) if left else None
-    return hold_end(now, [windows], now) if windows else now
+def with_its_windows(config: Config, stand_in: Job, state: JobState) -> Job:
+    """Gives a stand-in those of the job's own windows that the config still has."""
+    if state.wrapped or state.notify is None:  # then the row has none
+        return stand_in
+
+    def windows(stored: str | None) -> Windows | None:
+        left = {name: config.windows[name] for name in (stored or "").split(",") if name in config.windows}
+        return Windows(left) if left else None
+
+    return replace(stand_in, windows=windows(state.skip_during), quiet=windows(state.quiet_during))

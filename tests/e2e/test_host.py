@@ -172,7 +172,7 @@ def test_a_survivor_that_the_next_daemon_may_not_signal_is_named_and_slots_go_on
     site.wait("slot_skipped", len(site.events("slot_skipped")) + 2)
     assert f"process {pid} " in wait_for(lambda: hook.accepted)[0]["text"]
     os.kill(int(pid), signal.SIGKILL)
-    wait_for(lambda: hook.events() == ["overdue", "recovered"])
+    wait_for(lambda: hook.events() == ["overdue", "failed", "recovered"])
 
 
 @pytest.mark.slow

@@ -159,3 +159,10 @@ def test_what_is_told_of_a_removed_job_waits_for_the_end_of_its_quiet_window(sta
     told = stage.start({"a": HOURLY | {"quiet_during": "lunch"}}, windows=windows).run(40).hook.events()
     assert stage.reload({}, windows=windows).run(1700).hook.events() == told
     assert stage.run(100).hook.events() == events
+
+
+@pytest.mark.parametrize(("own", "events"), [("night", []), ([], ["missed"])])
+def test_the_windows_that_a_removed_job_had_say_which_of_its_slots_were_lost(stage, own, events):
+    top = {"windows": {"night": {"days": "tue"}}, "defaults": {"skip_during": [] if own else "night"}}
+    stop_until(stage.start({"a": NIGHTLY | {"skip_during": own}}, **top).run(5), "2027-01-05T09:00:00")
+    assert stage.start({}, **top).run(120).hook.events() == events

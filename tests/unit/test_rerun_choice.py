@@ -1,3 +1,4 @@
+from quzenixd.core.model import reasons
 from quzenixd.core.model.records import Run
 from quzenixd.core.policy import rerun_choice
 from tests.rules.record import job_with
@@ -8,3 +9,10 @@ def test_a_start_among_missed_slots_is_not_one_of_them():
     missed = Run("2", "a", "schedule", 100, 300, 0, "missed", slots=3)
     choice = rerun_choice.choose(job_with().slots, [started, missed], [100, 150, 200, 300], everything=False)
     assert choice == ([100, 200, 300], {"succeeded": 1})
+
+
+def test_nor_is_a_step_of_a_start_that_was_dropped():
+    dropped = Run("1", "b", "after", 150, 150, 0, "skipped", reason=reasons.Superseded())
+    held = Run("2", "b", "after", 100, 300, 0, "skipped", slots=3, reason=reasons.HeldBack("a", "missed"))
+    choice = rerun_choice.choose(job_with().slots, [dropped, held], [100, 150, 200, 300], everything=False)
+    assert choice == ([150], {"parent": 3})

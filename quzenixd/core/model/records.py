@@ -316,7 +316,8 @@ class JobState(JobSummary):
     root_run: str | None = None  # the rerun or catch-up whose chain has to end before the next begins
     done_slot: float | None = None  # the newest that has succeeded
     notify: str | None = None  # its channels, with commas between them, for when no config has the job any more
-    quiet_during: str | None = None  # its quiet windows, kept in the same way
+    quiet_during: str | None = None  # its windows are kept in the same way
+    skip_during: str | None = None
     former_parent: str | None = None  # whose attempt may have outlasted the change
 
     @property

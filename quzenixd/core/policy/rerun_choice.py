@@ -39,9 +39,9 @@ def known_slots(schedule: Schedule, records: Sequence[Run], first: float, last: 
 def choose(schedule: Schedule, records: Sequence[Run], slots: list[float], *, everything: bool) -> Choice:
     """Chooses the slots to run again. `records` are oldest first, so the latest one for a slot decides."""
     # A `start` has a time of its own, which may lie between the slots of a later record.
-    tried = {record.scheduled_at for record in records if record.attempt}
-    untried = [slot for slot in slots if slot not in tried]
-    latest = {slot: record for record in records for slot in _covered(schedule, record, untried)}
+    recorded = {record.scheduled_at for record in records if record.slots == 1}
+    others = [slot for slot in slots if slot not in recorded]
+    latest = {slot: record for record in records for slot in _covered(schedule, record, others)}
     choice = Choice([], Counter())
     for slot in slots:
         why_not = _why_left_out(latest.get(slot))

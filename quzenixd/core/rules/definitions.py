@@ -44,6 +44,7 @@ def sync(draft: Draft) -> None:
     state.grace_seconds = job.grace_seconds
     state.notify = ",".join(job.notify)
     state.quiet_during = ",".join(job.quiet_during) or None
+    state.skip_during = ",".join(job.skip_during) or None
     for run in draft.live():
         now_runs_elsewhere = job.watched and run.state == "waiting"
         now_runs_here = not job.watched and run.behaviour.runs_elsewhere

@@ -16,6 +16,7 @@ ALTER TABLE jobs ADD COLUMN debt TEXT;
 ALTER TABLE jobs ADD COLUMN done_slot DOUBLE PRECISION;
 ALTER TABLE jobs ADD COLUMN notify TEXT;
 ALTER TABLE jobs ADD COLUMN quiet_during TEXT;
+ALTER TABLE jobs ADD COLUMN skip_during TEXT;
 ALTER TABLE jobs ADD COLUMN former_parent TEXT;
 CREATE INDEX jobs_wrapped ON jobs (name) WHERE wrapped = 1;
 -- `retry` now also mends a slot that was missed, cancelled or held back.
