@@ -77,13 +77,11 @@ def expect(draft: Draft) -> None:
 
 
 def give_up_at(draft: Draft) -> float:
+    """Returns when the awaited ping is given up. `expect` must have noted it as due."""
     state = draft.state
     if state.awaited is None or state.pauses:
         return inf
-    deadline = state.awaited + draft.job.grace_seconds
-    if state.owed_since is None:
-        return deadline
-    return max(deadline, deadlines.to_start(draft))
+    return max(state.awaited + draft.job.grace_seconds, deadlines.to_start(draft))
 
 
 def give_up(draft: Draft) -> None:
