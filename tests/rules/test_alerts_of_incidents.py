@@ -106,7 +106,7 @@ def test_a_success_is_no_recovery_while_another_run_hangs():
 def test_each_of_two_attempts_has_its_deadline():
     record = idle(overlap="allow").on(900, events.StartRequested, "ada").tick(1000)
     assert record.next_wakeup == 1200
-    assert [run.warned for run in record.tick(1300).runs] == [1, 1]
+    assert [run.warned for run in record.tick(1200, 1300).runs] == [1, 1]
 
 
 def test_a_run_by_hand_never_hangs_but_the_slot_behind_it_is_overdue():
@@ -238,3 +238,29 @@ def test_a_daemon_sends_a_wrapped_commands_delayed_recovery_but_not_during_a_cal
     assert record.alerts[1:] == [(1510, "recovered")]
     record = settling().on(1500, events.WrapCalled).given(process=DAEMON, listed=False).tick(1510)
     assert record.alerts[1:] == []
+
+
+def test_a_job_that_is_failing_stays_so_although_its_next_slot_is_overdue():
+    record = failed().given(free_permits=0).follow_until(2999)
+    assert isinstance(record.state.incident.trouble, troubles.RunFailed) and len(record.alerts) == 1
+
+
+def test_a_slot_behind_a_scheduled_run_waits_for_its_turn():
+    record = idle(overlap="queue", warn_after_seconds=9000).follow_until(2300)
+    assert record.state.incident.trouble == NotStarted(2000, "turn")
+
+
+def test_a_retry_that_hangs_is_noticed_like_a_first_attempt():
+    assert idle().tick(1000).finish(1010, 75).follow_until(1999).alerts == [(1370, "opened")]
+
+
+def test_a_command_also_keeps_an_overdue_incident_true():
+    record = never_started().given(process=COMMAND).on(1400, events.CancelRequested, "ada")
+    assert record.state.incident.trouble == NotYetWell(cancelled=True)
+
+
+def test_slots_that_are_missed_during_an_overdue_incident_are_told_calmly_and_then_become_its_cause():
+    record = idle(catch_up_seconds=0).given(free_permits=0).follow_until(1300).on(1400, events.CancelRequested, "ada")
+    owed = SlotsOwed(1, 2000, 2000, reasons.NotScheduled())
+    assert record.tick(2400).said(SlotsLost) == [SlotsLost(owed)]
+    assert record.tick(2410).state.incident.trouble == owed

@@ -151,3 +151,13 @@ def test_a_child_with_another_parent_loses_the_slots_that_wait():
 def test_a_child_with_another_time_zone_keeps_them():
     record = ended(ended(child(), 100), 200).reload(250, timezone="Europe/Berlin")
     assert (record.states(), record.state.former_parent) == (["running", "waiting"], None)
+
+
+def test_a_failing_parent_does_not_hold_a_slot_that_it_has_done():
+    record = child().given(earlier=parent_tried("succeeded", is_failing=True))
+    assert ended(record, 100).states() == ["running"]
+
+
+def test_slots_join_the_queue_behind_a_rerun_until_the_child_has_caught_up():
+    record = ended(ended(child(overlap="skip"), 100, behind_rerun=1), 200, behind_rerun=1).finish(305)
+    assert ended(record, 300).states() == ["succeeded", "running", "waiting"]

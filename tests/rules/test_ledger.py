@@ -253,3 +253,35 @@ def test_a_queued_slot_whose_grace_ran_out_a_minute_before_anybody_looked_is_mis
     is_missed = fate != reasons.Superseded()
     assert (first.reason, first.state, first.open) == (fate, "missed" if is_missed else "skipped", not is_missed)
     assert record.state.owed_since == (now if is_missed else 1000)
+
+
+@pytest.mark.parametrize(("event", "permits"), [(events.RunRequested, 1), (events.RetryRequested, 0)])
+def test_neither_a_run_by_hand_nor_a_retry_that_cannot_start_means_that_the_job_is_running_again(event, permits):
+    record = back_at(1100).given(free_permits=permits).on(1110, event, "ada").follow_until(1300)
+    assert record.alerts == [(1300, "opened")] and not lost(record)
+
+
+def test_the_start_of_an_older_slot_pays_for_no_later_one():
+    record = back_at(1100)
+    record.runs.append(Run("older", "a", "after", 10, 10, 0))
+    assert record.tick(1110).state.debt.owed == SlotsOwed(1, 1000, 1000, MISSED)
+
+
+def test_a_watched_jobs_lost_slots_wait_for_the_grace_of_the_ping_that_is_awaited():
+    assert back_at(3100, **WATCHED).follow_until(3999).alerts == [(3400, "opened")]
+
+
+def test_a_pause_leaves_a_watched_jobs_debt():
+    record = back_at(1000, **WATCHED, grace_seconds=1500).tick(2000).on(2100, events.PauseRequested, "ada", None)
+    assert record.follow_until(2999).alerts == [(2500, "opened")]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(lambda record: record.on(600, events.RunRequested, "ada").tick(1000), id="behind a run"),
+        pytest.param(lambda record: record.given(free_permits=0).follow_until(1300), id="a person knows"),
+    ],
+)
+def test_an_overdue_slot_is_only_superseded_if_its_wait_has_been_watched(make):
+    assert make(back_at(500, overlap="queue")).tick(2000).runs[-2].reason == reasons.Superseded()

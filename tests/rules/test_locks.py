@@ -5,7 +5,7 @@ import pytest
 from quzenixd.core.model import events
 from quzenixd.core.model.decision import LockQueue, PassLock
 from quzenixd.core.model.reasons import JobBusy
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.records import Downtime, Run
 from tests.rules.record import DAEMON, NODE, Record, job_with
 
 
@@ -23,6 +23,7 @@ RERUN = run("rerun", rerun=1)
         pytest.param("skip", DAEMON, [run(), run(slot=20, state="running")], "waiting running", id="one is running"),
         pytest.param("skip", DAEMON, [RERUN, run(slot=20)], "waiting running", id="a rerun gives way"),
         pytest.param("skip", NODE, [run(pinned_to="there"), run(slot=20)], "waiting running", id="for another node"),
+        pytest.param("skip", NODE, [run("after", pinned_to="there"), run()], "waiting running", id="or its parent's"),
         pytest.param("skip", NODE, [run(pinned_to="here"), run(slot=20)], "running waiting", id="for this node"),
         pytest.param("skip", DAEMON, [run(pinned_to="there"), run(slot=20)], "running waiting", id="only one node"),
         pytest.param("skip", NODE, [run(pinned_to="there", due_at=51), run()], "waiting waiting", id="not yet due"),
@@ -77,6 +78,7 @@ def queued(**keys):
         pytest.param(lambda record: record.on(110, events.PauseRequested, "ada", 50), None, id="a pause"),
         pytest.param(lambda record: record.reload(110, window=(105, 150)), None, id="a window"),
         pytest.param(lambda record: record.on(110, events.CancelRequested, "ada"), None, id="a cancel"),
+        pytest.param(lambda record: record.given(downtime=Downtime(101, 9000, "died")).tick(9000), None, id="missed"),
         pytest.param(lambda record: record.given(job=job_with()).tick(110), None, id="no lock any more"),
         pytest.param(lambda record: record.reload(110, lock="net"), "net", id="another lock"),
     ],
@@ -112,6 +114,7 @@ def test_an_attempt_also_holds_a_lock_that_a_reload_gave_its_job():
         pytest.param({"nodes": ["gone", "here"]}, {}, False, True, id="one of its nodes is up"),
         pytest.param({"nodes": ["gone"]}, {}, False, False, id="all of its nodes are down"),
         pytest.param({}, {"pinned_to": "gone"}, False, False, id="pinned to a node that is down"),
+        pytest.param({}, {"trigger": "after", "pinned_to": "gone"}, False, False, id="its parent's node is down"),
         pytest.param({}, {"pinned_to": "here"}, False, True, id="pinned to a node that is up"),
         pytest.param({"enabled": False}, {}, False, False, id="not enabled here"),
     ],

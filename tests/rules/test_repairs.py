@@ -107,6 +107,7 @@ def test_a_restored_copy_awaits_no_old_ping_and_misses_no_slot_of_a_removed_job(
 )
 def test_a_boot_that_the_copy_has_not_seen_may_have_had_its_run(boots, slots):
     record = Record(NODE, schedule="@reboot").stored(boots=boots).on(50, events.DatabaseRestored).reload(51)
+    assert record.state.boots == boots | {"here": "boot"}
     assert record.slots() == slots and all(run.reason == Restored() for run in record.runs)
 
 
@@ -117,3 +118,8 @@ def test_a_held_command_is_on_record_as_its_holder_tells_it_and_the_other_runs_e
     retried, queued, found = record.runs
     assert (retried.state, retried.due_at, retried.started_at, queued.state) == ("running", None, 270, "cancelled")
     assert (found.scheduled_at, found.seq, found.node) == (270, 9, "here")
+
+
+def test_a_restore_keeps_the_boots_of_the_other_machines():
+    record = Record(NODE, schedule="@reboot").stored(boots={"here": "old", "there": "its own"})
+    assert record.on(50, events.DatabaseRestored).state.boots == {"here": "boot", "there": "its own"}

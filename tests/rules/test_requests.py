@@ -258,3 +258,7 @@ def test_wrap_cannot_take_the_name_of_a_scheduled_job():
 def test_why_a_call_of_wrap_is_skipped(make, reason):
     first, second = make().on(60, events.WrapCalled).runs
     assert (second.trigger, second.scheduled_at, second.state, second.reason) == ("wrap", 60, "skipped", reason(first))
+
+
+def test_retry_makes_a_waiting_retry_due_now():
+    assert retrying().given(free_permits=0).on(1020, RetryRequested, "ada").runs[0].due_at == 1020

@@ -372,3 +372,11 @@ def test_what_is_left_of_an_attempt_is_recorded_with_the_times_of_its_run(now, t
     record.on(now, events.OwnerGone, record.runs[0].token, Attempt("interrupted", output=b"so far"))
     (attempt,) = [each.attempt for each in record.said(AttemptFinished)]
     assert (attempt.started_at, attempt.finished_at, attempt.duration) == times and attempt.output == b"so far"
+
+
+def test_status_shows_how_long_a_failed_attempt_took():
+    assert failed().state.last_duration == 10
+
+
+def test_a_success_after_the_jobs_removal_fetches_no_ping_url():
+    assert not started(ping_url="http://w/ok").remove(3605).finish(3610).said(Ping)

@@ -190,3 +190,12 @@ def test_a_run_under_way_gets_time_after_a_downtime(keys, downtime, overdue_at):
     record = watched(**keys).on(1000, StartPinged).given(downtime=Downtime(*downtime, "died")).tick(downtime[1])
     assert record.follow_until(1999).alerts == [(overdue_at, "opened")]
     assert isinstance(record.state.incident.trouble, troubles.Hanging)
+
+
+def test_the_grace_of_an_awaited_ping_begins_again_when_the_run_before_it_ends():
+    record = watched().on(1000, StartPinged).follow_until(2000).on(2100, EndPinged, 0)
+    assert (record.state.awaited, record.state.owed_since, record.next_wakeup) == (2000, 2100, 2400)
+
+
+def test_a_ping_after_a_slot_in_a_window_is_an_extra():
+    assert watched(window=(900, 1100)).on(1500, EndPinged, 0).runs[-1].extra == 1
