@@ -3,7 +3,7 @@ PIP = $(VENV)/bin/pip install --quiet --disable-pip-version-check --constraint c
 # The end-to-end tests mostly wait, so more workers than cores is quicker.
 PYTEST = $(VENV)/bin/pytest --numprocesses 5 --dist load --maxschedchunk 1
 
-.PHONY: run test lint soak bench install uninstall install-user uninstall-user deb
+.PHONY: run test lint soak mutants bench install uninstall install-user uninstall-user deb
 
 run: $(VENV)/.runtime
 	exec $(VENV)/bin/quzenixd serve -c config.example.yaml
@@ -20,6 +20,11 @@ lint: $(VENV)/.dev
 soak: $(VENV)/.dev
 	SIMULATION_SEEDS=0-199 $(PYTEST) --quiet tests/sim/test_histories.py
 	$(PYTEST) --soak $(ARGS)
+
+# mutmut would keep its verdicts although the tests have changed.
+mutants: $(VENV)/.mutants
+	rm -rf .mutants
+	$(VENV)/bin/python -m tests.mutants $(ARGS)
 
 bench: $(VENV)/.dev .venv-peers/.ready
 	$(VENV)/bin/python -m tests.bench $(ARGS)
@@ -40,6 +45,10 @@ $(VENV)/.runtime: pyproject.toml constraints.txt
 
 $(VENV)/.dev: $(VENV)/.runtime
 	$(PIP) --editable '.[dev]'
+	@touch $@
+
+$(VENV)/.mutants: $(VENV)/.dev
+	$(PIP) --editable '.[mutants]'
 	@touch $@
 
 .venv-peers/.ready: tests/bench/requirements.txt
