@@ -161,3 +161,8 @@ def test_a_failing_parent_does_not_hold_a_slot_that_it_has_done():
 def test_slots_join_the_queue_behind_a_rerun_until_the_child_has_caught_up():
     record = ended(ended(child(overlap="skip"), 100, behind_rerun=1), 200, behind_rerun=1).finish(305)
     assert ended(record, 300).states() == ["succeeded", "running", "waiting"]
+
+
+@pytest.mark.parametrize(("rerun", "root_run"), [(1, "root"), (0, None)])
+def test_a_step_that_is_skipped_is_on_record_for_the_rerun_that_it_belongs_to(rerun, root_run):
+    assert ended(child(enabled=False), 100, rerun=rerun, root_run="root").runs[0].root_run == root_run

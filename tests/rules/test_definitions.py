@@ -194,8 +194,9 @@ def test_a_disabled_job_starts_only_what_is_run_by_hand():
     assert record.on(20, events.RunRequested, "ada").states() == ["running"]
 
 
-def test_the_state_keeps_the_jobs_quiet_windows():
+@pytest.mark.parametrize("key", ["quiet_during", "skip_during"])
+def test_the_state_keeps_the_names_of_the_jobs_windows(key):
     record = Record()
-    assert record.state.quiet_during is None
-    record.given(job=replace(record.job, quiet_during=("night", "sunday"))).on(5, events.Configured)
-    assert record.state.quiet_during == "night,sunday"
+    assert getattr(record.state, key) is None
+    record.given(job=replace(record.job, **{key: ("night", "sunday")})).on(5, events.Configured)
+    assert getattr(record.state, key) == "night,sunday"

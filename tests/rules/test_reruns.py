@@ -176,3 +176,10 @@ def test_a_failure_ends_the_series_at_once_although_another_branch_of_the_chain_
     root_run = record.state.root_run
     record.given(chain_progress=ChainProgress(root_run, going_on=True, failed=FAILED)).tick(520)
     assert (endings(record), record.state.root_run) == (["failed"], root_run)
+
+
+@pytest.mark.parametrize(("skipped", "going_on", "incomplete"), [(True, False, 1), (True, True, 0), (False, False, 0)])
+def test_a_slot_in_which_a_step_did_not_run_is_counted_when_its_chain_has_ended(skipped, going_on, incomplete):
+    record = offer(asked(), 500, 100).finish(510).given(next_rerun=None)
+    record.given(chain_progress=ChainProgress(record.state.root_run, going_on, skipped=skipped)).tick(520, 521)
+    assert (record.state.series.incomplete, endings(record)) == (incomplete, [])
