@@ -68,10 +68,10 @@ def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
 
 
 def without_the_fence(monkeypatch):
-    def claimed(draft, claim):
-        return next((run for run in draft.live() if run.id == claim.run_id), None)
+    def run_of(draft, token):
+        return next((run for run in draft.live() if run.id == token.run_id), None)
 
-    monkeypatch.setattr(Draft, "claimed", claimed)
+    monkeypatch.setattr(Draft, "run_of", run_of)
 
 
 def with_alerts_in_a_later_transaction(monkeypatch):
