@@ -3,9 +3,11 @@
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
+from quzenixd.text.formats import iso
 from tests.support.site import EACH_SECOND, NEVER_SOON, ROOT, Site
 from tests.support.waiting import wait_for
 
@@ -52,6 +54,23 @@ def test_nodes_are_upgraded_one_by_one_and_2_0_0_then_refuses_the_format(old, da
     last.env = as_it_was
     assert last.start(ready=False).process.wait(40) == 78
     assert "from a newer quzenixd" in last.wait("config_rejected")["errors"]
+
+
+def test_slots_that_2_0_0_has_settled_raise_no_alert(site, hook):
+    one_offs = [f"@at {iso(int(time.time()) + seconds)}" for seconds in (8, 9)]
+    job = {"schedule": one_offs, "command": "true", "grace_seconds": 1}
+    site.env = unpack(RELEASE_2_0_0, site.folder / "old")
+    site.serve(jobs={"a": job, "tick": {"schedule": NEVER_SOON, "command": "true"}}, channels={"hook": hook.channel})
+    site.stop()
+    time.sleep(10)
+    site.start().wait("run_finished", job="a")
+    assert [run["state"] for run in site.history("a")].count("missed") == 1
+    site.stop()
+
+    site.env = {}
+    site.serve(jobs={"a": job, "tick": {"schedule": EACH_SECOND, "command": "true"}}, channels={"hook": hook.channel})
+    site.wait("run_finished", 15, job="tick")  # lost slots are gathered for 10 s
+    assert not site.events("alert_raised")
 
 
 def test_a_command_of_2_0_0_is_adopted_and_its_output_comes_under_the_budget(site):

@@ -5,9 +5,12 @@ from tests.sim.stage import at
 
 
 def test_a_rerun_of_an_old_slot_hides_neither_the_latest_slot_nor_its_own_day(stage):
-    stage.start({"dump": {"schedule": "@daily"}, "copy": {"after": "dump"}}).run(2 * 86400)
-    stage.behaviour = lambda job, _: (1, int(job == "copy"))
-    stage.run(86400).behaviour = lambda *_: (1, 0)
+    stage.start({"dump": {"schedule": "@daily"}, "copy": {"after": "dump"}}).run(60)
+    for day, failing in ((5, None), (6, None), (7, "copy")):
+        stage.behaviour = lambda job, _, failing=failing: (1, int(job == failing))
+        stage.suspend(at(f"2027-01-0{day}T00:00:00") - stage.now)
+        stage.run(60)
+    stage.behaviour = lambda *_: (1, 0)
     stage.ask("rerun", "dump", at="2027-01-05 00:00")
     source = stage.run(60).source()
 

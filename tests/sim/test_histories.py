@@ -120,7 +120,7 @@ def with_a_rule_that_changes_what_it_is_given(monkeypatch):
     monkeypatch.setattr("quzenixd.core.rules.draft.copy", lambda row: row if isinstance(row, JobState) else copy(row))
 
 
-def with_news_that_a_crash_can_lose(monkeypatch):
+def with_results_that_a_crash_can_lose(monkeypatch):
     async def forget(tx):
         await tx.fetch("DELETE FROM parent_news")
         return []
@@ -141,25 +141,26 @@ def with_a_gate_that_ignores_the_chain(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("sabotage", "symptom"),
+    ("sabotage", "likely_seed", "symptom"),
     [
-        (with_news_that_a_crash_can_lose, "not one record for each success|lost a slot of"),
-        (with_a_gate_that_ignores_the_chain, "was retried behind|was rerun behind"),
-        (with_messages_that_overtake, "out of turn|never recovered"),
-        (with_retries_that_ignore_windows, "started in a window"),
-        (with_receipts_ignored, "taken for interrupted"),
-        (with_every_error_taken_for_a_failed_commit, "is stuck|miscounted|has stopped"),
-        (with_a_rule_that_changes_what_it_is_given, "memory and record differ"),
-        (without_the_fence, "overlap|in another's place"),
-        (with_alerts_in_a_later_transaction, "out of turn|never recovered|was silent|misheard|not escalated"),
-        (with_no_deadline_for_a_start, "stopped in silence"),
-        (with_a_cursor_that_jumps_to_now, "a gap or a double|stopped in silence"),
+        (with_results_that_a_crash_can_lose, 4, "not one record for each success|lost a slot of"),
+        (with_a_gate_that_ignores_the_chain, 0, "was retried behind|was rerun behind"),
+        (with_messages_that_overtake, 1, "out of turn|never recovered"),
+        (with_retries_that_ignore_windows, 0, "started in a window"),
+        (with_receipts_ignored, 1, "taken for interrupted"),
+        (with_every_error_taken_for_a_failed_commit, 1, "is stuck|miscounted|has stopped"),
+        (with_a_rule_that_changes_what_it_is_given, 0, "memory and record differ"),
+        (without_the_fence, 10, "overlap|in another's place"),
+        (with_alerts_in_a_later_transaction, 2, "out of turn|never recovered|was silent|misheard|not escalated"),
+        (with_no_deadline_for_a_start, 1, "stopped in silence"),
+        (with_a_cursor_that_jumps_to_now, 0, "a gap or a double|stopped in silence"),
     ],
 )
-def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, sabotage, symptom):
+def test_the_simulation_catches_a_broken_engine(tmp_path_factory, monkeypatch, sabotage, likely_seed, symptom):
+    """A change of the rules changes the histories, so the seed that showed it last time is only tried first."""
     sabotage(monkeypatch)
     with pytest.raises(AssertionError, match=symptom):
-        for seed in range(40):
+        for seed in dict.fromkeys([likely_seed, *range(40)]):
             if seed % 4 != 3:  # three nodes only take longer
                 play(tmp_path_factory.mktemp("history"), seed)
 
