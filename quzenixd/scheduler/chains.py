@@ -74,7 +74,7 @@ class Chains:
 
     def heads_to_wake(self, job: Job, events: Sequence[Event], last: Decision) -> list[str]:
         """Returns the jobs that may be waiting for a chain in which this job has just done its part."""
-        run_ended = any(run.root_run and not run.live for run in last.runs)
+        run_ended = any(run.root_run and not run.open for run in last.runs)  # an open record comes back each time
         passed_over = any(isinstance(event, ParentEnded) and event.result.root_run for event in events)
         if not (run_ended or passed_over):
             return []

@@ -1,6 +1,10 @@
 """The final result of a run and its chain, which the record gives, whatever has become of the config."""
 
+from itertools import count
+
 import pytest
+
+from quzenixd.scheduler.effects import Effects
 
 HEAD = {"a": {"schedule": "@manual"}}
 CHAIN = HEAD | {"b": {"after": "a"}}
@@ -65,3 +69,17 @@ def test_a_series_ends_at_once_when_a_step_that_was_removed_fails(stage):
     stage.behaviour = lambda job, _: (1, 0) if job == "a" else (10, 1)
     stage.ask("rerun", "a", at="12:00")
     assert stage.run(5).reload(head).run(10).status("a")["rerun"]["state"] == "failed"
+
+
+def test_the_daemon_comes_to_rest_after_a_rerun_that_a_paused_step_broke_off(stage, monkeypatch):
+    stage.start({"a": {"schedule": "@hourly"}, "b": {"after": "a"}, "c": {"after": "b"}}).run(10)
+    stage.ask("pause", "b", for_="1h")
+    commits = count()
+
+    def carry_out(effects, commit, original=Effects.carry_out):
+        assert next(commits) < 50, "the jobs keep waking each other"
+        original(effects, commit)
+
+    monkeypatch.setattr(Effects, "carry_out", carry_out)
+    stage.ask("rerun", "a", at="12:00")
+    assert stage.run(60).status("a")["rerun"]["incomplete"] == 1
