@@ -62,7 +62,7 @@ def test_a_slot_that_waits_runs_after_a_pause_unless_that_takes_the_next_one_too
     assert record.follow_until(1001 + seconds).runs[0].state == first and not record.alerts
 
 
-@pytest.mark.parametrize(("seconds", "alerts"), [(100, [(1500, "opened")]), (1000, [])])
+@pytest.mark.parametrize(("seconds", "alerts"), [(100, [(1400, "opened")]), (1000, [])])
 def test_a_ping_is_awaited_through_a_pause_unless_that_takes_the_next_slot_too(seconds, alerts):
     record = back_at(1000, ping_key="k" * 24)
     record.send(1100, events.PauseRequested, "ada", seconds)
@@ -285,3 +285,13 @@ def test_a_pause_leaves_a_watched_jobs_debt():
 )
 def test_an_overdue_slot_is_only_superseded_if_its_wait_has_been_watched(make):
     assert make(back_at(500, overlap="queue")).tick(2000).runs[-2].reason == reasons.Superseded()
+
+
+@pytest.mark.parametrize("resumed_at", [None, 1250])
+def test_a_pause_stops_the_grace_of_a_waiting_slot_and_does_not_begin_it_again(resumed_at):
+    record = back_at(1)
+    record.free_permits = 0
+    record.tick(1000).send(1200, events.PauseRequested, "ada", 200)
+    if resumed_at:
+        record.send(resumed_at, events.ResumeRequested, "ada")
+    assert record.follow_until(1999).alerts == [((resumed_at or 1400) + 100, "opened")]

@@ -10,7 +10,7 @@ from quzenixd.core.rules.draft import Draft
 def to_start(draft: Draft) -> float:
     """Returns the deadline for the start, or the ping, that the job owes."""
     owed_since, grace, downtime = draft.state.owed_since, draft.job.grace_seconds, draft.moment.downtime
-    if owed_since is None:
+    if owed_since is None or draft.state.pauses:
         return inf
     if draft.job.watched and downtime and owed_since < downtime.until:
         # The grace counts from the daemon's start, but restart after restart cannot put the alert off for ever.

@@ -6,6 +6,7 @@ from quzenixd.core.model.reasons import EarlierStep, InWindow, Paused
 from quzenixd.core.model.records import Pause, Run
 from quzenixd.core.policy import gate
 from quzenixd.core.policy.gate import Hold
+from quzenixd.core.rules import ledger
 from quzenixd.core.rules.draft import Draft
 
 _MOST_PAUSES = 20
@@ -47,6 +48,7 @@ def drop_ended(draft: Draft) -> None:
     state.pauses = tuple(replace(pause, since=since) for pause in state.pauses if pause.until > draft.now)
     if state.pauses:
         return
+    ledger.leave_out_pause(draft, since, until)
     for run in draft.live():
         if run.state == "waiting" and run.failure and run.budget_from is not None:
             run.budget_from += max(until - max(since, run.failure.at), 0)

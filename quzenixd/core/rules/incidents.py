@@ -115,7 +115,7 @@ def keep_deadlines(draft: Draft) -> float:
 def _collect(draft: Draft, owed: troubles.SlotsOwed) -> float:
     """Tells a person of the slots that are owed, once their grace is over. Returns when that will be."""
     state, deadline = draft.state, ledger.deadline(draft)
-    if draft.job.watched and state.owed_since is not None:
+    if draft.job.watched and state.owed_since is not None and not state.pauses:
         deadline = max(deadline, deadlines.to_start(draft))
     is_known = state.incident and _in_trouble(draft) and isinstance(state.incident.trouble, _NOT_RUNNING)
     if deadline > draft.now and not is_known:

@@ -152,6 +152,13 @@ def note_due_anew(draft: Draft) -> None:
     draft.state.owed_since = draft.now
 
 
+def leave_out_pause(draft: Draft, since: float, until: float) -> None:
+    """A pause stops the grace. If it began the grace again, short pauses could put an alert off for ever."""
+    state = draft.state
+    if state.owed_since is not None:
+        state.owed_since += max(until - max(since, state.owed_since), 0)
+
+
 def leave_out_downtime(draft: Draft) -> None:
     """Takes the latest downtime off a watched job's wait, since no ping could be heard then."""
     state, downtime = draft.state, draft.moment.downtime

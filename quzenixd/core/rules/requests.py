@@ -152,7 +152,8 @@ def on_pause(draft: Draft, event: events.PauseRequested) -> None:
     until = FOREVER if event.seconds is None else draft.now + event.seconds
     pause = Pause(draft.now, until, event.by, event.note, event.of_all)
     holds.add_pause(draft, pause)
-    ledger.nothing_is_due(draft)
+    if state.awaited is None and not any(run.state == "waiting" for run in draft.runs):
+        ledger.nothing_is_due(draft)
     hold = holds.pause(draft)
     assert hold
     draft.report(domain_events.JobPaused(pause, hold.until))

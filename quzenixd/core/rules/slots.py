@@ -129,6 +129,7 @@ def _skip_what_the_pause_has_outlasted(draft: Draft, reason: Paused) -> None:
             give_up_waiting(draft, run, "skipped", reason)
     awaited, draft.state.awaited = draft.state.awaited, None
     if awaited is not None:
+        ledger.nothing_is_due(draft)
         pass_over(draft, Span.of(awaited), "skipped", reason)
 
 

@@ -54,7 +54,7 @@ def expect(draft: Draft) -> None:
     ledger.leave_out_downtime(draft)
     slots.settle_holds(draft)
     if state.awaited is not None and not state.pauses:
-        ledger.note_due(draft)  # after a pause, its grace begins again
+        ledger.note_due(draft)
     span = slots.take(draft, draft.now)
     newest = span and slots.newest_outside_windows(draft, span, span.last - _LONGEST_LOOK_BACK_SECONDS)
     if newest or give_up_at(draft) <= draft.now:
