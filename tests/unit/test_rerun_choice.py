@@ -16,3 +16,10 @@ def test_nor_is_a_step_of_a_start_that_was_dropped():
     held = Run("2", "b", "after", 100, 300, 0, "skipped", slots=3, reason=reasons.HeldBack("a", "missed"))
     choice = rerun_choice.choose(job_with().slots, [dropped, held], [100, 150, 200, 300], everything=False)
     assert choice == ([150], {"parent": 3})
+
+
+def test_a_pause_that_kept_a_step_out_of_a_rerun_does_not_excuse_its_earlier_failure():
+    failed = Run("1", "b", "after", 100, 100, 0, "failed", attempt=1)
+    paused = [Run("2", "b", "after", at, at, 0, "skipped", rerun=1, reason=reasons.Paused("ada")) for at in (100, 200)]
+    choice = rerun_choice.choose(job_with().slots, [failed, *paused], [100, 200], everything=False)
+    assert choice == ([100], {"pause": 1})

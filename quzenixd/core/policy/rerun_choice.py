@@ -41,7 +41,13 @@ def choose(schedule: Schedule, records: Sequence[Run], slots: list[float], *, ev
     # A `start` has a time of its own, which may lie between the slots of a later record.
     recorded = {record.scheduled_at for record in records if record.slots == 1}
     others = [slot for slot in slots if slot not in recorded]
-    latest = {slot: record for record in records for slot in _covered(schedule, record, others)}
+    latest: dict[float, Run] = {}
+    for record in records:
+        # A pause excuses a slot that came in it, and not one whose rerun it has kept out.
+        is_kept_out = record.rerun and isinstance(record.reason, reasons.Paused)
+        for slot in _covered(schedule, record, others):
+            if not (is_kept_out and slot in latest):
+                latest[slot] = record
     choice = Choice([], Counter())
     for slot in slots:
         why_not = _why_left_out(latest.get(slot))
