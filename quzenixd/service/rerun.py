@@ -111,9 +111,9 @@ def _check_size(asked: _Asked) -> None:
 
 def _choose(asked: _Asked, records: list[Run], *, only_one: bool, everything: bool) -> Choice:
     job, schedule = asked.job, asked.schedule
+    settled = rerun_choice.known_slots(schedule, records, asked.first, min(asked.last, asked.settled_until))
     starts = [run.scheduled_at for run in records if run.trigger == "start"]  # they do not move the cursor
-    last = min(asked.last, max([asked.settled_until, *starts]))
-    slots = rerun_choice.known_slots(schedule, records, asked.first, last)
+    slots = sorted({*settled, *starts})
     if not slots:
         raise Refused(words.no_slot(job, _nearest(asked)))
     if only_one and len(slots) > 1:

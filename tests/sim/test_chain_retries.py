@@ -211,3 +211,11 @@ def test_a_failed_step_of_a_rerun_is_told_while_its_sibling_is_still_at_work(sta
 def test_a_range_takes_a_failed_start_that_is_newer_than_every_slot(stage, schedule):
     behave(stage, "a").start({"a": {"schedule": schedule}}).run(60).ask("start", "a")
     assert len(stage.run(60).ask("rerun", "a", from_="12:00", dry_run="true")["slots"]) == 1
+
+
+def test_a_start_does_not_let_a_range_take_slots_that_are_still_to_be_caught_up(stage):
+    job = {"schedule": "@hourly", "catch_up": "all", "catch_up_seconds": "1d", "overlap": "allow"}
+    behave(stage).start({"a": job}).run(60).stop().suspend(3 * 3600)
+    behave(stage, seconds=600).start().run(5).ask("start", "a")
+    slots = stage.run(5).ask("rerun", "a", from_="12:00", all="true", dry_run="true")["slots"]
+    assert slots == ["2027-01-04T12:00:00+00:00"]
