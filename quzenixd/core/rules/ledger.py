@@ -4,6 +4,7 @@
 ping, has been due. Only this module changes them. `incidents.keep_deadlines` tells a person when their grace is over.
 """
 
+from collections.abc import Callable
 from math import inf
 from typing import Literal, assert_never
 
@@ -169,9 +170,11 @@ def leave_out_downtime(draft: Draft) -> None:
         state.owed_since = min(state.owed_since + downtime.until - downtime.since, downtime.until)
 
 
-def correct_clock(draft: Draft) -> None:
+def correct_clock(draft: Draft, corrected: Callable[[float], float]) -> None:
     """Leaves no slot after now in the ledger, or no later slot could ever take its place."""
     state, now = draft.state, draft.now
+    if state.owed_since is not None:
+        state.owed_since = corrected(state.owed_since)
     if state.done_slot and state.done_slot > now:
         state.done_slot = None
     if state.failed_slot and state.failed_slot > now:

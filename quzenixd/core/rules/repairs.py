@@ -29,9 +29,8 @@ def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
 
     state.era += 1
     state.cursor = min(state.cursor, now)
-    ledger.correct_clock(draft)
+    ledger.correct_clock(draft, past)
     state.awaited = not_after_now(state.awaited)
-    state.owed_since = not_after_now(state.owed_since)
     state.backlog_until = state.lost_since = state.lost_at = None
     if today := totals.running_day(state):
         state.today = totals.as_text(replace(today, day=min(today.day, totals.day_of(now))))
