@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -52,10 +53,17 @@ class Commands:
             reader, line, where = origin(layers, "command")
             for message in command_changes.since_2_0_0(command):
                 reader.changed(line, where, message)
+            if job and _newly_gets_tz(command):
+                reader.changed(line, where, command_changes.GETS_TZ)
 
     @cached_property
     def _bash(self) -> str | None:
         return shutil.which("bash", path=os.defpath) or shutil.which("bash")
+
+
+def _newly_gets_tz(command: Command) -> bool:
+    had_one = "TZ" in command.env or any(fnmatchcase("TZ", pattern) for pattern in command.pass_env)
+    return "TZ" in os.environ and not had_one
 
 
 def _in_order(layers: Sequence[Layer]) -> tuple[Assignment, ...]:

@@ -23,6 +23,7 @@ _IN_A_SCRIPT = {
 _CODES = "success_codes now judges only an `exit` and the last step. To allow N earlier, write `{ … || [ $? = N ]; }`"
 _INTERPRETER = "the first line now chooses the interpreter. For bash as before, remove it"
 _AS_SH = "quotes and backslashes now mean what they do to sh. 'Single quotes' keep a text as it is"
+GETS_TZ = "the command now gets the daemon's TZ. For the machine's zone, put `TZ: :/etc/localtime` under env"
 _REPLACED = "$NAME is now replaced where NAME is set. For the plain text, write $$NAME"
 
 

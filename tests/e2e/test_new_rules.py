@@ -38,6 +38,15 @@ def test_check_names_what_has_changed_until_this_release_has_accepted_a_config(s
     assert not is_named() and is_named("--quiet", "--upgrade")
 
 
+def test_check_names_the_commands_that_now_get_tz(site):
+    job = {"schedule": "@daily", "command": "date"}
+    site.write(jobs={"new": job, "own": job | {"env": {"TZ": "UTC"}}, "passed": job | {"pass_env": ["T*"]}})
+    site.env = {"TZ": "Asia/Tokyo"}
+    said = site.cli("check", "--upgrade").stderr
+    assert "now gets the daemon's TZ" in said and "jobs.new.command" in said
+    assert "jobs.own.command" not in said and "jobs.passed.command" not in said
+
+
 def test_a_note_comes_once_with_its_places():
     changed = [("a.yaml", line, f"jobs.j{line}.command", "it differs") for line in range(1, 201)]
     assert list(upgrade.notes(changed, 1)) == [
