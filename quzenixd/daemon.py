@@ -184,7 +184,7 @@ class Daemon:
     async def _record(self, by: str, verb: str, note: str) -> None:
         """Records an action before it takes effect. If the database is away, the record follows later."""
         engine = self._engine
-        action = actions.Action(engine.clock.now(), by, verb, None, note)
+        action = actions.ActionRow(engine.clock.now(), by, verb, None, note)
         storing = engine.tasks.spawn(engine.database.persist(partial(actions.add_once, action=action)))
         await asyncio.wait([storing], timeout=0 if engine.health.database_is_away else _RECORD_SECONDS)
 

@@ -8,7 +8,7 @@ import click
 
 from quzenixd.cli import many, printing, session
 from quzenixd.cli.location import Location, jobs_argument, json_option, with_location
-from quzenixd.service.answers import ActionRecord, DaemonStatus, JobStatus, PeerStatus, RunRecord, Status, Story
+from quzenixd.service.answers import ActionRecord, DaemonStatus, Explanation, JobStatus, PeerStatus, RunRecord, Status
 from quzenixd.text import concerns
 from quzenixd.text.formats import duration, plural, relative, size
 from quzenixd.text.safety import one_line
@@ -225,7 +225,7 @@ def why(location: Location, jobs: tuple[str, ...], at: str | None, as_json: bool
       quzenixd why backup --at 02:30
     """
     with session.to_read(location) as reader:
-        stories = many.ask_each(reader.read, "why", jobs, {"at": at or ""}, Story)
+        stories = many.ask_each(reader.read, "why", jobs, {"at": at or ""}, Explanation)
     if as_json:
         printing.print_json(stories.results[0].answer if many.one_name(jobs) else stories)
     else:

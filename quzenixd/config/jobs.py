@@ -60,11 +60,11 @@ class JobBuilder:
     calendars: Calendars
     quiet_of_channels: Mapping[str, tuple[str, ...]]
     definitions: dict[str, Mapping[str, object]] = field(default_factory=dict)  # the keys of each job that was built
-    _told_of_no_channel: bool = False
-    _commands: Commands = field(default_factory=Commands)
-    _request_changes: RequestChanges = field(default_factory=RequestChanges)
-    _slugs: dict[tuple[str, str], str] = field(default_factory=dict)  # by URL and slug, the first job
-    _template_pings: dict[tuple[str, str], str] = field(default_factory=dict)  # by template and URL, the first job
+    _told_of_no_channel: bool = field(default=False, init=False)
+    _commands: Commands = field(default_factory=Commands, init=False)
+    _request_changes: RequestChanges = field(default_factory=RequestChanges, init=False)
+    _slugs: dict[tuple[str, str], str] = field(default_factory=dict, init=False)  # by URL and slug, the first job
+    _template_pings: dict[tuple[str, str], str] = field(default_factory=dict, init=False)  # by template and URL
 
     def read(self, reader: Reader, name: str, node: Node, defaults: Sequence[Layer], item: Item | None) -> Job | None:
         where = f"jobs.{name}"

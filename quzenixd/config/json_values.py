@@ -12,13 +12,13 @@ from quzenixd.core.secrets import MASK, Secret, shown
 
 _LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
-_View = Callable[[str], str]  # gives a text as it is used, or as it is shown
+_TextForm = Callable[[str], str]  # gives a text as it is used, or as it is shown
 
 
 def read(node: Node, key: str, references: References, folder: Path) -> Secret:
     """Numbers go out as typed, and what JSON would not read as a number stays text."""
 
-    def written(node: Node, name: str, view: _View) -> str:
+    def written(node: Node, name: str, view: _TextForm) -> str:
         if isinstance(node.value, dict):
             values = {references.with_item(key): written(item, key, view) for key, item in node.value.items()}
             return "{" + ", ".join(f"{json.dumps(key)}: {value}" for key, value in values.items()) + "}"

@@ -55,7 +55,7 @@ _OTHER_NAMES = {
     "working_dir": "cwd",
 }
 
-Record = TypeVar("Record")
+Built = TypeVar("Built")
 Place = tuple[str, str]  # a file, and the path of a key in it
 
 
@@ -263,7 +263,7 @@ class Reader:
             declared[name] = param
         return declared
 
-    def _record(self, node: Node, section: type[Record], where: str) -> Record | Unknown:
+    def _record(self, node: Node, section: type[Built], where: str) -> Built | Unknown:
         """Reads a few keys that make one value. A single value stands for the first key, which is required."""
         keys = keys_of(section)
         first = next(iter(keys))

@@ -13,14 +13,14 @@ from quzenixd.execution import environment
 from quzenixd.host import files
 from quzenixd.text import command_changes
 
-_Known = dict[str, str] | None  # None: a file could not be read here, so any name may be set
+_Variables = dict[str, str] | None  # None: a file could not be read here, so any name may be set
 
 
 class VariableChecks:
     """Jobs that have the same files share the work, and each fault is said once."""
 
     def __init__(self) -> None:
-        self._after_files: dict[tuple[object, ...], _Known] = {}
+        self._after_files: dict[tuple[object, ...], _Variables] = {}
         self._said: set[tuple[object, ...]] = set()
         self._read = cache(_read)
 
@@ -37,7 +37,7 @@ class VariableChecks:
         for each in command.assignments:
             known = self._assign([each], command, known, _origin_of(each, layers), "")
 
-    def _check_file(self, name: str, command: Command, known: _Known, place: Origin) -> _Known:
+    def _check_file(self, name: str, command: Command, known: _Variables, place: Origin) -> _Variables:
         path = shown(name).removeprefix("-")
         assignments = self._read(name)
         if isinstance(assignments, BadLine):
@@ -46,8 +46,8 @@ class VariableChecks:
         return None if assignments is None else self._assign(assignments, command, known, place, path)
 
     def _assign(
-        self, assignments: list[Assignment], command: Command, known: _Known, place: Origin, path: str
-    ) -> _Known:
+        self, assignments: list[Assignment], command: Command, known: _Variables, place: Origin, path: str
+    ) -> _Variables:
         mentioned = {mention.name for each in assignments for mention in each.mentions}
         may_be_set = {name: "" for name in mentioned if known is None or environment.passes(name, command.pass_env)}
         visible = may_be_set | (known or {})

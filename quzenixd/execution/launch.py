@@ -19,7 +19,7 @@ from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution import environment
 from quzenixd.execution.environment import CannotStart, User
 from quzenixd.holder import handover
-from quzenixd.holder.messages import OUTCOME_VARIABLE, Launch, Role
+from quzenixd.holder.messages import OUTCOME_VARIABLE, CommandRole, Launch
 from quzenixd.host import accounts
 from quzenixd.host.holders import mark_of, name_of
 from quzenixd.shell.forms import SH, form_of, is_plain_line
@@ -39,7 +39,7 @@ class Order(NamedTuple):
     file_sizes: Mapping[str, int] | None = None  # at the last success
 
     @property
-    def kind(self) -> Role | Literal["accept"]:
+    def kind(self) -> CommandRole | Literal["accept"]:
         return self.run.step.kind if self.run.step else "command"
 
     @property
@@ -114,7 +114,7 @@ async def _setting(command: Command, job: Job, run: Run) -> _Setting:
     return _Setting(env | _encoded(marks), cwd, user, [str(secret) for secret in secrets])
 
 
-def _launch(command: Command, role: Role, order: Order, setting: _Setting, masker: Masker) -> Launch:
+def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting, masker: Masker) -> Launch:
     """Returns the launch of one command, with a note by which any later daemon can judge it as its config did."""
     words, carried, logs_steps = _words(command, is_question=role == "condition")
     sought = (*command.reject_output, command.expect_output) if command.expect_output else command.reject_output

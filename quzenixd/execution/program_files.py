@@ -18,7 +18,7 @@ from quzenixd.core.policy import changes
 from quzenixd.core.secrets import Masker
 from quzenixd.execution.environment import User
 from quzenixd.holder.messages import Launch
-from quzenixd.shell.started import Started, started
+from quzenixd.shell.started import StartedFile, started
 
 _MOST_BYTES = 64 << 20  # of a larger file, only its size and this much of its start count
 _CHUNK_BYTES = 256 << 10
@@ -47,16 +47,16 @@ class FileLooker:
 
     def files_of(self, errand: Errand) -> tuple[File, ...]:
         job, launch = errand.job, errand.launch
-        wanted: list[tuple[FileKind, Started]] = (
+        wanted: list[tuple[FileKind, StartedFile]] = (
             [("program", each) for each in _programs(job, launch)] if launch else []
         )
-        wanted += [("env_file", Started(path.removeprefix("-"), "/", None)) for path in changes.env_files(job)]
+        wanted += [("env_file", StartedFile(path.removeprefix("-"), "/", None)) for path in changes.env_files(job)]
         found = [self._file(kind, sought, errand) for kind, sought in wanted]
         if launch is None:  # nothing new is known of its programs
             found[:0] = [file for file in errand.earlier if file.kind == "program"]
         return tuple({(file.kind, file.name): file for file in found}.values())
 
-    def _file(self, kind: FileKind, sought: Started, errand: Errand) -> File:
+    def _file(self, kind: FileKind, sought: StartedFile, errand: Errand) -> File:
         mask = self._mask_for(errand)
         name = mask(sought.word)
         earlier = next((file for file in errand.earlier if (file.kind, file.name) == (kind, name)), None)
@@ -87,7 +87,7 @@ class FileLooker:
         own = Masker(errand.launch.secrets)
         return lambda text: own.text(self._masker.text(text))
 
-    def _find(self, sought: Started, user: User | None) -> str | None:
+    def _find(self, sought: StartedFile, user: User | None) -> str | None:
         """In a PATH, the first file that the user may start counts, or else the first that is there."""
         if sought.search is None:
             return _joined(sought.folder, sought.word)
@@ -140,7 +140,7 @@ class FileLooker:
         self.at_work = area, time.monotonic()
 
 
-def _programs(job: Job, launch: Launch) -> Iterator[Started]:
+def _programs(job: Job, launch: Launch) -> Iterator[StartedFile]:
     variables = {_text(name): _text(value) for name, value in launch.env.items()}
     folder = _text(launch.cwd) if launch.cwd else _own_folder()
     for command in job.commands.values():

@@ -6,7 +6,7 @@ from math import inf
 from quzenixd.core.secrets import Masker
 from quzenixd.holder import expected_files, verdict
 from quzenixd.holder.command import HeldCommand, boot_time
-from quzenixd.holder.expected_files import FileLook, Sighting
+from quzenixd.holder.expected_files import FileLook, FileState
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.messages import OUTCOME_VARIABLE, AttemptReport, EndedBy, FoundFile, Launch
 
@@ -21,7 +21,7 @@ class AttemptSteps:
         self._masker, self._state = masker, state
         self._result: AttemptReport | None = None  # the command's
         self._cleanup: HeldCommand | None = None
-        self._files_before: list[Sighting] = []
+        self._files_before: list[FileState] = []
         self._began, self._file_time = boot_time(), 0.0
         self._was_forced = False
 
@@ -57,7 +57,7 @@ class AttemptSteps:
     def seconds_to_give_up_look(self) -> float:
         return self.look.gives_up_at - time.monotonic() if self.look else inf
 
-    def note_files_before(self, sightings: list[Sighting]) -> None:
+    def note_files_before(self, sightings: list[FileState]) -> None:
         self._files_before, self._file_time = sightings, expected_files.file_clock()
 
     def note_end(self) -> None:
@@ -71,7 +71,7 @@ class AttemptSteps:
             return False
         return verdict.judge(self._result).outcome == "success"
 
-    def note_files_after(self, sightings: list[Sighting]) -> None:
+    def note_files_after(self, sightings: list[FileState]) -> None:
         """With no command, the files are only measured."""
         assert self._result
         started_at = min(self._file_time, expected_files.file_clock())  # the clock may have been set back

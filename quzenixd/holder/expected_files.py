@@ -23,7 +23,7 @@ _COARSEST_FILE_TIME = 2  # FAT's, in seconds
 _CLOCK_OF_FILES = 5  # CLOCK_REALTIME_COARSE, which can be a tick behind the fine one
 
 
-class Sighting(NamedTuple):
+class FileState(NamedTuple):
     """A sighting describes the newest match of one path."""
 
     path: bytes
@@ -40,7 +40,7 @@ def file_clock() -> float:
     return time.clock_gettime(_CLOCK_OF_FILES)
 
 
-def is_written(before: Sighting, after: Sighting, started_at: float) -> bool:
+def is_written(before: FileState, after: FileState, started_at: float) -> bool:
     """Returns whether the command wrote the file.
 
     Two sightings are compared where possible, since a file server has a clock of its own, and `cp -p` keeps old times.
@@ -58,7 +58,7 @@ def is_written(before: Sighting, after: Sighting, started_at: float) -> bool:
 class FileLook:
     """One look at all of a launch's files. It ends with a call of `then`, unless it is cancelled."""
 
-    def __init__(self, launch: Launch, poller: Poller, then: Callable[[list[Sighting]], None]) -> None:
+    def __init__(self, launch: Launch, poller: Poller, then: Callable[[list[FileState]], None]) -> None:
         self.gives_up_at = inf
         self._launch, self._poller, self._then = launch, poller, then
         self._pipe: int | None = None
@@ -85,7 +85,7 @@ class FileLook:
 
     def give_up(self) -> None:
         self.cancel()
-        self._then([Sighting(path, is_unreadable=True) for _, path in self._launch.expected])
+        self._then([FileState(path, is_unreadable=True) for _, path in self._launch.expected])
 
     def _read(self, pipe: int) -> None:
         try:
@@ -96,7 +96,7 @@ class FileLook:
         if data:
             return
         try:
-            sightings = [Sighting(*fields) for fields in marshal.loads(self._received)]
+            sightings = [FileState(*fields) for fields in marshal.loads(self._received)]
         except (EOFError, ValueError):  # the child was killed
             self.give_up()
             return
@@ -111,17 +111,19 @@ def _look(launch: Launch, pipe: int, seconds: int) -> None:
         answer.write(marshal.dumps([tuple(_newest(pattern, path)) for pattern, path in launch.expected]))
 
 
-def _newest(pattern: bytes, path: bytes) -> Sighting:
+def _newest(pattern: bytes, path: bytes) -> FileState:
     files = []
     for match in glob.iglob(pattern):
         with suppress(OSError):
             found = os.stat(match)
             if stat.S_ISREG(found.st_mode):
-                files.append(Sighting(match, found.st_dev, found.st_size, found.st_ino, found.st_mtime, found.st_ctime))
+                files.append(
+                    FileState(match, found.st_dev, found.st_size, found.st_ino, found.st_mtime, found.st_ctime)
+                )
     return max(files, key=lambda file: (file.modified, file.changed)) if files else _no_match(path)
 
 
-def _no_match(path: bytes) -> Sighting:
+def _no_match(path: bytes) -> FileState:
     """Tells a file that is missing from one that cannot be seen."""
     nearest = path
     while True:
@@ -130,6 +132,6 @@ def _no_match(path: bytes) -> Sighting:
         except (FileNotFoundError, NotADirectoryError):
             nearest = os.path.dirname(nearest) or b"/"
         except OSError:
-            return Sighting(path, is_unreadable=True)
+            return FileState(path, is_unreadable=True)
         else:
-            return Sighting(path, device, is_other_kind=nearest == path)
+            return FileState(path, device, is_other_kind=nearest == path)

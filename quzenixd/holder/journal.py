@@ -17,7 +17,7 @@ _REST_FACTOR = 10  # times as long as a flush took, since the holder does nothin
 _MOST_STALE_BYTES = 1 << 20
 
 
-class Journal:
+class CleanupJournal:
     """Trouble with the disk costs only this protection."""
 
     def __init__(self, folder: Folder) -> None:

@@ -17,7 +17,7 @@ from quzenixd.core.secrets import Masker
 from quzenixd.holder import expected_files, handover
 from quzenixd.holder.attempt import AttemptSteps
 from quzenixd.holder.command import IDENTIFY_SECONDS, boot_time
-from quzenixd.holder.expected_files import FileLook, Sighting
+from quzenixd.holder.expected_files import FileLook, FileState
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.memory import MemorySampler
 from quzenixd.holder.messages import PROTOCOL, EndedBy, Launch, Link
@@ -171,12 +171,12 @@ class Holder:
 
     # An attempt's steps.
 
-    def _look(self, attempt: AttemptSteps, seconds: int, then: Callable[[AttemptSteps, list[Sighting]], None]) -> None:
+    def _look(self, attempt: AttemptSteps, seconds: int, then: Callable[[AttemptSteps, list[FileState]], None]) -> None:
         attempt.look = FileLook(attempt.launch, self._poller, partial(then, attempt))
         attempt.look.begin(seconds)
         self._poll_within(min(seconds, attempt.launch.timeout))
 
-    def _after_first_look(self, attempt: AttemptSteps, sightings: list[Sighting]) -> None:
+    def _after_first_look(self, attempt: AttemptSteps, sightings: list[FileState]) -> None:
         attempt.look = None
         attempt.note_files_before(sightings)
         if attempt.command.ending is None:
@@ -205,7 +205,7 @@ class Holder:
         else:
             self._clean_up_or_report(attempt)
 
-    def _after_second_look(self, attempt: AttemptSteps, sightings: list[Sighting]) -> None:
+    def _after_second_look(self, attempt: AttemptSteps, sightings: list[FileState]) -> None:
         attempt.look = None
         attempt.note_files_after(sightings)
         self._clean_up_or_report(attempt)

@@ -7,7 +7,7 @@ import struct
 from typing import Any, Literal, NamedTuple
 
 EndedBy = Literal["timeout", "cancel", "stop", "wrap_stop", "lease", "takeover", "memory"]
-Role = Literal["command", "condition", "cleanup"]
+CommandRole = Literal["command", "condition", "cleanup"]
 Frame = tuple[Any, ...]  # its kind, and then its facts
 
 PROTOCOL = 3  # an upgrade in place can give a running daemon a later release's holder
@@ -40,7 +40,7 @@ class Launch(NamedTuple):
     awaited: bool  # somebody will want all of its output as it comes
     note: dict[str, Any]  # for whoever reads the report
     logs_steps: bool = False  # the shell gets a file in memory, in which it says where the script failed
-    role: Role = "command"
+    role: CommandRole = "command"
     stop_signal: int = int(signal.SIGTERM)
     nice: int | None = None
     io_class: str | None = None

@@ -6,8 +6,8 @@ from math import inf
 
 from quzenixd.holder import handover
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.journal import Journal
-from quzenixd.holder.messages import AttemptReport, Link, Role
+from quzenixd.holder.journal import CleanupJournal
+from quzenixd.holder.messages import AttemptReport, CommandRole, Link
 
 _RETRY_SECONDS = 1
 
@@ -20,7 +20,7 @@ class ResultReporter:
         self.link: Link | None = link
         self.folder = folder
         self._retry_at = inf
-        self._journal = Journal(folder) if folder else None
+        self._journal = CleanupJournal(folder) if folder else None
         self._unsettled: dict[str, AttemptReport] = {}
         self._listed = False
 
@@ -38,12 +38,12 @@ class ResultReporter:
         if self.link:
             self.link.add(*message)
 
-    def report(self, report: AttemptReport, role: Role) -> None:
+    def report(self, report: AttemptReport, role: CommandRole) -> None:
         self.tell("report", report.packed())
         if role != "condition":  # only the daemon that asked has use for an answer
             self.keep(report, role)
 
-    def keep(self, report: AttemptReport, role: Role) -> None:
+    def keep(self, report: AttemptReport, role: CommandRole) -> None:
         """Keeps a report for whoever may come after the daemon."""
         if self.folder and (report.ended or self.link is None):
             self._unsettled[report.name] = report

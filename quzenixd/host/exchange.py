@@ -25,10 +25,10 @@ class Exchange:
     proxy: str | None = None
     trust: ssl.SSLContext | None = None
 
-    sent: bool = False  # to a server that has not passed it on with a redirect
-    redirected_to: URL | None = None
-    redirect_status: int = 0
-    not_followed: BadRedirect | None = None
+    sent: bool = field(default=False, init=False)  # to a server that has not passed it on with a redirect
+    redirected_to: URL | None = field(default=None, init=False)
+    redirect_status: int = field(default=0, init=False)
+    not_followed: BadRedirect | None = field(default=None, init=False)
 
     async def answer(
         self, session: aiohttp.ClientSession, follows: Callable[[int], bool] = lambda _: False

@@ -16,7 +16,7 @@ _DIM, _GREEN = "2", "32"
 _COLOURS = {"error": "31", "warning": "33"}
 
 
-Event = dict[str, Any]
+LogFields = dict[str, Any]
 Entries = Sequence[tuple[float, str, str, dict[str, object]]]
 
 _encode = json.JSONEncoder(default=str).encode
@@ -29,11 +29,11 @@ def writer() -> Callable[[Entries], None]:
     return partial(_write, _for_terminal if os.isatty(2) else _as_json, _to_stderr)
 
 
-def _write(render: Callable[[Event], Any], deliver: Callable[[list[Any]], None], entries: Entries) -> None:
+def _write(render: Callable[[LogFields], Any], deliver: Callable[[list[Any]], None], entries: Entries) -> None:
     deliver([render({"timestamp": at, "level": level, "event": name, **fields}) for at, level, name, fields in entries])
 
 
-def _as_json(event: Event) -> str:
+def _as_json(event: LogFields) -> str:
     event["timestamp"] = _iso_time(int(event["timestamp"] * 1000))
     return _encode(event)
 
@@ -43,14 +43,14 @@ def _iso_time(milliseconds: int) -> str:
     return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
 
 
-def _for_terminal(event: Event) -> str:
+def _for_terminal(event: LogFields) -> str:
     level = event["level"]
     clock = time.strftime("%H:%M:%S", time.localtime(event["timestamp"]))
     line = f"{level:7} {sentence(event)}"
     return f"{_paint(clock, _DIM)} {_paint(line, _colour(level, event))}"
 
 
-def _colour(level: str, event: Event) -> str | None:
+def _colour(level: str, event: LogFields) -> str | None:
     if level in _COLOURS:
         return _COLOURS[level]
     if event["event"] == "job_output":
@@ -64,7 +64,7 @@ def _paint(text: str, code: str | None) -> str:
     return f"\x1b[{code}m{text}\x1b[0m" if code and not os.environ.get("NO_COLOR") else text
 
 
-def _as_journal_entry(event: Event) -> dict[str, Any]:
+def _as_journal_entry(event: LogFields) -> dict[str, Any]:
     entry = {"message": sentence(event), "priority": _PRIORITIES[event["level"]], "syslog_identifier": "quzenixd"}
     for name, value in event.items():
         if name not in ("timestamp", "level", "line", "message"):

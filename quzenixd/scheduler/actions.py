@@ -16,8 +16,8 @@ async def record(tx: Connection, changes: Sequence[JobChange], now: float) -> No
     for change in changes:
         for index, event in enumerate(change.events):
             if (verb := words.VERBS.get(type(event))) and _has_effect(event, change, index):
-                request, job = cast(words.Request, event), change.before.job
-                taken.append(stored.Action(now, request.by, verb, job.name, words.note(request, job)))
+                request, job = cast(words.OperatorEvent, event), change.before.job
+                taken.append(stored.ActionRow(now, request.by, verb, job.name, words.note(request, job)))
     await stored.add(tx, taken)
 
 

@@ -17,12 +17,12 @@ SETTLED_SECONDS = 60  # after midnight, a slow commit or another node's clock ma
 _MOST_KEPT = 8
 
 
-class Period(NamedTuple):
+class DayRange(NamedTuple):
     first: int
     today: int
 
     @classmethod
-    def since(cls, instant: float, now: float) -> "Period":
+    def since(cls, instant: float, now: float) -> "DayRange":
         today = totals.day_of(now)
         return cls(min(max(totals.day_of(instant), today - DAYS_KEPT), today), today)
 
@@ -38,7 +38,7 @@ class Figures(NamedTuple):
     later: Totals
     earlier: Totals
 
-    def plus(self, day: Totals, of: Period) -> "Figures":
+    def plus(self, day: Totals, of: DayRange) -> "Figures":
         period, later, earlier = self
         if day.day >= of.first:
             period = _sum(period, day)
@@ -61,9 +61,9 @@ class KeptDays:
     """It serves one view of the database, since a token with `jobs` must not get another's."""
 
     def __init__(self) -> None:
-        self._kept: dict[Period, PastDays] = {}
+        self._kept: dict[DayRange, PastDays] = {}
 
-    async def read(self, tx: Connection, period: Period, now: float, names: set[str]) -> PastDays:
+    async def read(self, tx: Connection, period: DayRange, now: float, names: set[str]) -> PastDays:
         """`names` are the jobs on record. If one has gone, it was renamed or forgotten along with its days."""
         past = self._kept.get(period)
         if past is None or not past.by_job.keys() <= names:
@@ -74,7 +74,7 @@ class KeptDays:
         return past
 
 
-async def _read(tx: Connection, period: Period) -> PastDays:
+async def _read(tx: Connection, period: DayRange) -> PastDays:
     sums = await stored.since(tx, period.first, period.middle)
     baselines = await stored.successes(tx, period.first - BASELINE_DAYS, period.first)
     latest_days = await stored.latest_days(tx)

@@ -11,7 +11,7 @@ from quzenixd.core.model.decision import Process
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.names import Names
 from quzenixd.core.policy import renaming
-from quzenixd.core.policy.renaming import Facts, Outlook
+from quzenixd.core.policy.renaming import NamingFacts, Outlook
 from quzenixd.host.clock import Clock
 from quzenixd.host.presence import Presence
 from quzenixd.host.tasks import Wakeup
@@ -110,7 +110,7 @@ class Renames:
             await listings.rename(tx, outlook.moves, self._process.node if self._process.daemon else None)
         return outlook
 
-    async def _foresee(self, tx: Connection, config: Config) -> tuple[Facts, Outlook]:
+    async def _foresee(self, tx: Connection, config: Config) -> tuple[NamingFacts, Outlook]:
         process = self._process
         facts = await renames.facts(tx, config.jobs, self._previous, process.node if self._database.shared else None)
         return facts, renaming.foresee(config.jobs, self._previous, facts, self._clock.now(), daemon=process.daemon)

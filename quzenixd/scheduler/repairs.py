@@ -39,7 +39,7 @@ class Repairs:
             closing = await self._close_incident(tx, state, dropped, now)
             await renames.note_forgotten(tx, name)
             await pruning.forget(tx, name)
-            await actions.add(tx, [actions.Action(now, by, "forget", name, None)])
+            await actions.add(tx, [actions.ActionRow(now, by, "forget", name, None)])
         for alert in closing:
             self._alerter.announce(alert)
 

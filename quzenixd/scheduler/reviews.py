@@ -18,7 +18,7 @@ from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.alerter import Alerter
-from quzenixd.scheduler.past_days import NOTHING, KeptDays, Period
+from quzenixd.scheduler.past_days import NOTHING, DayRange, KeptDays
 from quzenixd.store import actions, history
 from quzenixd.store import totals as stored
 from quzenixd.store.database import Connection, Database
@@ -38,7 +38,7 @@ async def summarise(
     wanted: Callable[[str], bool] = lambda _: True,
     kept: KeptDays | None = None,
 ) -> Summary:
-    period = Period.since(since, now)
+    period = DayRange.since(since, now)
     async with database.reading() as tx:
         rows = await history.job_rows(tx)
         past = await (kept or KeptDays()).read(tx, period, now, {row[0] for row in rows})

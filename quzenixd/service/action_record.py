@@ -43,7 +43,7 @@ async def _names(source: Source, typed: str) -> list[str]:
     return recorded or await source.names(typed)
 
 
-def _record(source: Source, action: stored.Action) -> ActionRecord:
+def _record(source: Source, action: stored.ActionRow) -> ActionRecord:
     job = source.config.jobs.get(action.job or "")
     zone = job.timezone if job else source.config.timezone
     return ActionRecord(iso(action.at, zone), action.by, action.action, action.job, action.note, zone.key)

@@ -244,7 +244,7 @@ class ChangeRecord(Struct):
     text: str
 
 
-class Story(Struct):
+class Explanation(Struct):
     sentences: list[str]
     changes: list[ChangeRecord] = []
 

@@ -71,7 +71,7 @@ def _run_again(records: list[Run], later: Sequence[made_up.LaterRun]) -> dict[st
     return found
 
 
-async def latest_actions(source: Source, name: str, most: int) -> list[actions.Action]:
+async def latest_actions(source: Source, name: str, most: int) -> list[actions.ActionRow]:
     async with source.database.reading() as tx:
         return await actions.newest(tx, [name], most)
 

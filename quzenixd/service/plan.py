@@ -11,7 +11,7 @@ from quzenixd.core.model.records import JobState
 from quzenixd.core.plan import planning
 from quzenixd.core.plan.rehearsal import Tally
 from quzenixd.core.policy import renaming
-from quzenixd.core.policy.renaming import Facts, Outlook
+from quzenixd.core.policy.renaming import NamingFacts, Outlook
 from quzenixd.errors import BadConfig
 from quzenixd.service import answers
 from quzenixd.store import history, listings
@@ -42,7 +42,9 @@ def plan(
 ) -> answers.Plan:
     """Raises BadConfig for a rename that a reload would refuse."""
     previous = as_recorded(old, known.names).jobs if old else {}
-    outlook = renaming.foresee(new.jobs, previous, Facts.of(known.names, known.states, known.listed, new.node), now)
+    outlook = renaming.foresee(
+        new.jobs, previous, NamingFacts.of(known.names, known.states, known.listed, new.node), now
+    )
     if problems := refusals(outlook):
         raise BadConfig(*problems)
     notes = rename_words.notes(outlook, new.jobs, new.timezone, now)
@@ -63,7 +65,7 @@ def plan(
     parts = before | after
     formers = {name: former for former, name in outlook.renamed.items()}
     changes = [
-        words.JobChange(
+        words.ChangedJob(
             name,
             keys.get(name, []),
             played.before.get(name),
@@ -112,7 +114,7 @@ def _changed_settings(old: Config | None, new: Config) -> list[str] | None:
     return [key for key in keys_of(Config) if key != "jobs" and getattr(old, key) != getattr(new, key)]
 
 
-def _job_plan(change: words.JobChange) -> answers.JobPlan:
+def _job_plan(change: words.ChangedJob) -> answers.JobPlan:
     before, after = change.before or Tally(), change.after or Tally()
     gained, lost = change.gained_and_lost()
     return answers.JobPlan(

@@ -12,7 +12,7 @@ _MOST_STEPS = 30
 _LOOK_BACK = 50  # records, of which the newest may be runs by hand
 
 
-class Step(NamedTuple):
+class ChainStep(NamedTuple):
     job: Job
     record: Run | None  # None until the slot has come down to it
     paused: bool
@@ -20,7 +20,7 @@ class Step(NamedTuple):
 
 class Chain(NamedTuple):
     slot: float | None
-    steps: list[Step]  # each parent before its children
+    steps: list[ChainStep]  # each parent before its children
     left_out: int
 
 
@@ -42,7 +42,7 @@ async def chain(source: Source, job: Job) -> Chain | None:
         for name in shown:
             records = await history.runs_of_slots(tx, name, latest.last_slot, latest.last_slot) if latest else []
             paused = name in states and bool(states[name].paused(source.now))
-            steps.append(Step(config.jobs[name], records[-1] if records else None, paused))
+            steps.append(ChainStep(config.jobs[name], records[-1] if records else None, paused))
     return Chain(latest.last_slot if latest else None, steps, len(names) - len(shown))
 
 

@@ -9,47 +9,47 @@ from quzenixd.text import peers as peer_words
 from quzenixd.text import verdicts as words
 
 
-class Verdict(NamedTuple):
+class OverallState(NamedTuple):
     level: Literal["bad", "unsure", "good"]
     headline: str
 
 
-def verdict(view: Overview, concerns: Sequence[str], peers: Sequence[PeerStatus] = ()) -> Verdict:
+def verdict(view: Overview, concerns: Sequence[str], peers: Sequence[PeerStatus] = ()) -> OverallState:
     """Returns the worst verdict that holds."""
     daemon, channels = view.source.daemon, view.source.config.channels
     if not daemon.running:
-        return Verdict("bad", words.NOT_RUNNING)
+        return OverallState("bad", words.NOT_RUNNING)
     if daemon.stopping:
-        return Verdict("bad", words.RESTARTING if daemon.restart_pending else words.STOPPING)
+        return OverallState("bad", words.RESTARTING if daemon.restart_pending else words.STOPPING)
     if channels and channels.keys() <= view.channel_errors.keys():
-        return Verdict("bad", words.NOBODY_CAN_BE_ALERTED)
+        return OverallState("bad", words.NOBODY_CAN_BE_ALERTED)
     if daemon.problem:
-        return Verdict("bad", words.DAEMON_IN_TROUBLE)
+        return OverallState("bad", words.DAEMON_IN_TROUBLE)
     if troubled := sum(job.in_trouble for job in view.jobs):
-        return Verdict("bad", words.jobs_in_trouble(troubled))
+        return OverallState("bad", words.jobs_in_trouble(troubled))
     if view.channel_errors:
-        return Verdict("bad", words.CHANNEL_FAILING)
+        return OverallState("bad", words.CHANNEL_FAILING)
     if daemon.config_error:
-        return Verdict("bad", words.NEEDS_RELOAD if view.file_differs else words.BAD_CONFIG)
+        return OverallState("bad", words.NEEDS_RELOAD if view.file_differs else words.BAD_CONFIG)
     if troubled := sum(peer.in_trouble for peer in peers):
-        return Verdict("bad", peer_words.in_trouble(troubled))
+        return OverallState("bad", peer_words.in_trouble(troubled))
     if retrying := sum(job.retrying for job in view.jobs):
-        return Verdict("unsure", words.jobs_retrying(retrying))
+        return OverallState("unsure", words.jobs_retrying(retrying))
     if not view.jobs:
-        return Verdict("unsure", words.NO_JOBS)
+        return OverallState("unsure", words.NO_JOBS)
 
     scheduled = [job for job in view.jobs if job.slots]
     if not scheduled:
-        return Verdict("unsure", words.NONE_ENABLED)
+        return OverallState("unsure", words.NONE_ENABLED)
     if all(job.paused for job in scheduled):
-        return Verdict("unsure", words.ALL_PAUSED)
+        return OverallState("unsure", words.ALL_PAUSED)
     if not channels:
-        return Verdict("unsure", words.NO_CHANNELS)
+        return OverallState("unsure", words.NO_CHANNELS)
     if any(peer.state != "up" or peer.jobs for peer in peers):
-        return Verdict("unsure", words.NONE_FAILING)
+        return OverallState("unsure", words.NONE_FAILING)
     if concerns or view.alerts_waiting or any(map(_leaves_doubt, view.jobs)):
-        return Verdict("unsure", words.NONE_FAILING)
-    return Verdict("good", words.ALL_IS_WELL)
+        return OverallState("unsure", words.NONE_FAILING)
+    return OverallState("good", words.ALL_IS_WELL)
 
 
 def _leaves_doubt(job: Assessment) -> bool:

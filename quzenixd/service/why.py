@@ -7,7 +7,7 @@ from quzenixd.core.calendar.parsing import parse_time
 from quzenixd.core.model.records import FOREVER, Owner, Run
 from quzenixd.errors import reading_input
 from quzenixd.service import action_record
-from quzenixd.service.answers import ChangeRecord, Story
+from quzenixd.service.answers import ChangeRecord, Explanation
 from quzenixd.service.output import open_output
 from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
@@ -24,7 +24,7 @@ _MOST_RUNS = 100
 _LIVE_BYTES = 16_000
 
 
-async def why(request: VerbRequest, source: Source, engine: "Engine | None") -> Story:
+async def why(request: VerbRequest, source: Source, engine: "Engine | None") -> Explanation:
     name, at = await source.name(request.named_job()), request.text("at")
     if at is None:
         outdated = await asyncio.to_thread(source.on_disk.outdated_secrets, name) if source.on_disk else []
@@ -34,14 +34,14 @@ async def why(request: VerbRequest, source: Source, engine: "Engine | None") -> 
                 story.live_output[run.seq] = output
         actions = await action_record.latest_in_sentences(source, name)
         changed = await recent_changes(source, name)
-        return Story([*story.of_now(), *changed.sentences, *actions, *outdated], changed.changes)
+        return Explanation([*story.of_now(), *changed.sentences, *actions, *outdated], changed.changes)
     with reading_input():
         first = parse_time(at, source.config.job_or_stand_in(name).timezone, source.now)
     last = first + (59.999 if first % 60 == 0 else 0.999)  # a time typed without seconds means that minute
-    return Story(list((await gather(source, name, last)).of_moment(first, last)))
+    return Explanation(list((await gather(source, name, last)).of_moment(first, last)))
 
 
-async def recent_changes(source: Source, name: str) -> Story:
+async def recent_changes(source: Source, name: str) -> Explanation:
     """Says what differs between the job's last success and its newest failure since."""
     async with source.database.reading() as tx:
         found = await fingerprints.since_last_success(tx, name)
@@ -52,7 +52,7 @@ async def recent_changes(source: Source, name: str) -> Story:
         records.append(
             ChangeRecord(each.kind, each.subject, each.before, each.after, at, each.by, changes.fact(each, zone))
         )
-    return Story(changes.sentences(found, zone), records)
+    return Explanation(changes.sentences(found, zone), records)
 
 
 async def gather(source: Source, name: str, until: float = FOREVER, *, quotes: bool = True) -> Why:

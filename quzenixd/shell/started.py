@@ -29,13 +29,13 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})?")
 _UNKNOWN = "\0"  # stands for a word that only a shell could work out
 
 
-class Started(NamedTuple):
+class StartedFile(NamedTuple):
     word: str  # with its variables replaced
     folder: str
     search: str | None  # the PATH in which it is looked for, if it has no slash
 
 
-def started(command: str | Sequence[str], variables: Mapping[str, str], folder: str) -> list[Started]:
+def started(command: str | Sequence[str], variables: Mapping[str, str], folder: str) -> list[StartedFile]:
     walk = _Walk(dict(variables), folder)
     found = walk.text(command) if isinstance(command, str) else walk.words(list(command))
     is_known = (each for each in found if each.word and _UNKNOWN not in each.word + (each.search or ""))
@@ -61,7 +61,7 @@ class _Walk:
     def __init__(self, variables: dict[str, str], folder: str) -> None:
         self._variables, self._folder = variables, folder
 
-    def text(self, text: str) -> Iterator[Started]:
+    def text(self, text: str) -> Iterator[StartedFile]:
         form = form_of(text)
         if form.kind == "program":
             yield from self.words(list(form.interpreter))
@@ -73,13 +73,13 @@ class _Walk:
             elif words[0] == "cd":
                 self._folder = posixpath.join(self._folder, words[-1] if words[1:] else self._expanded("~"))
             elif words[0] in (".", "source"):
-                yield from (Started(word, self._folder, None) for word in words[1:2])
+                yield from (StartedFile(word, self._folder, None) for word in words[1:2])
             elif words[0] not in _OF_THE_SHELL or words[0] == "exec":
                 own = _Walk(dict(self._variables), self._folder)
                 own._assign(assignments)
                 yield from own.words(words)
 
-    def words(self, words: list[str]) -> Iterator[Started]:
+    def words(self, words: list[str]) -> Iterator[StartedFile]:
         words = self._unwrapped(words)
         if not words:
             return
@@ -87,11 +87,11 @@ class _Walk:
             yield from self.text(" ".join(words[1:2]))
             return
         program, name = words[0], posixpath.basename(words[0])
-        yield Started(program, self._folder, None if "/" in program else self._variables.get("PATH", ""))
+        yield StartedFile(program, self._folder, None if "/" in program else self._variables.get("PATH", ""))
         if _SHELL.fullmatch(name) or _INTERPRETER.fullmatch(name):
             yield from self._script(words[1:], is_shell=bool(_SHELL.fullmatch(name)))
 
-    def _script(self, arguments: list[str], *, is_shell: bool) -> Iterator[Started]:
+    def _script(self, arguments: list[str], *, is_shell: bool) -> Iterator[StartedFile]:
         left = iter(arguments)
         for word in left:
             if is_shell and re.fullmatch(r"-[a-z]*c", word):
@@ -102,7 +102,7 @@ class _Walk:
             if word in _INTERPRETERS_WITH_A_VALUE or (is_shell and re.fullmatch(r"-[a-z]+o", word)):
                 next(left, None)
             elif not word.startswith("-") and word != "run":
-                yield Started(word, self._folder, None)
+                yield StartedFile(word, self._folder, None)
                 return
 
     def _unwrapped(self, words: list[str]) -> list[str]:

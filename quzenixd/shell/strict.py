@@ -53,7 +53,7 @@ def make_strict(text: str, body: Body, *, is_script: bool, is_question: bool = F
 
     In a question, a guard that is false is the answer, and not just a reason to leave out a step.
     """
-    writer = _Writer(text, body, is_script=is_script, is_question=is_question)
+    writer = _ScriptWriter(text, body, is_script=is_script, is_question=is_question)
     edits = writer.body(body, _Context(is_asked=is_question and not is_script))
     return Strict(writer.spliced(0, len(text), edits), sorted(set(writer.changes)))
 
@@ -67,7 +67,7 @@ def _aside(call: str) -> str:
     return _quietly(f"{call} && :")
 
 
-class _Writer:
+class _ScriptWriter:
     """What the writer inserts has no quote or backslash, so that it can stand between backticks."""
 
     def __init__(self, text: str, body: Body, *, is_script: bool, is_question: bool) -> None:

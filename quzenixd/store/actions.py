@@ -9,7 +9,7 @@ DAYS_KEPT = 400
 COLUMNS = 'seq, at, "by", action, job, note'
 
 
-class Action(NamedTuple):
+class ActionRow(NamedTuple):
     at: float
     by: str
     action: str  # the verb
@@ -17,13 +17,13 @@ class Action(NamedTuple):
     note: str | None
 
 
-async def add(tx: Connection, actions: Sequence[Action]) -> None:
+async def add(tx: Connection, actions: Sequence[ActionRow]) -> None:
     if actions:
         rows = [(seq, *action) for seq, action in zip(await tx.reserve("actions", len(actions)), actions, strict=True)]
         await tx.write_rows(f"INSERT INTO actions ({COLUMNS}) VALUES ?* ON CONFLICT (seq) DO NOTHING", rows)
 
 
-async def add_once(tx: Connection, action: Action) -> None:
+async def add_once(tx: Connection, action: ActionRow) -> None:
     """Adds an action about the daemon, unless an earlier commit of unknown fate has added it."""
     if not await tx.fetch(
         "SELECT 1 FROM actions WHERE job IS NULL AND at = ? AND action = ?", action.at, action.action
@@ -31,7 +31,7 @@ async def add_once(tx: Connection, action: Action) -> None:
         await add(tx, [action])
 
 
-async def newest(tx: Connection, jobs: list[str] | None, most: int, since: float = 0) -> list[Action]:
+async def newest(tx: Connection, jobs: list[str] | None, most: int, since: float = 0) -> list[ActionRow]:
     """Returns the actions on these jobs or, with None, all of them. The newest comes first."""
     if jobs is None:
         whose, values = "1 = 1", []
@@ -40,7 +40,7 @@ async def newest(tx: Connection, jobs: list[str] | None, most: int, since: float
     else:
         whose, values = "job IN (?*)", [jobs]
     sql = f"SELECT {COLUMNS} FROM actions WHERE {whose} AND at >= ? ORDER BY seq DESC LIMIT ?"
-    return [Action(*row[1:]) for row in await tx.fetch(sql, *values, since, most)]
+    return [ActionRow(*row[1:]) for row in await tx.fetch(sql, *values, since, most)]
 
 
 async def job_names(tx: Connection) -> list[str]:

@@ -5,7 +5,7 @@ import json
 import msgspec
 
 from quzenixd.core.policy.dispatching import Group
-from quzenixd.core.policy.grouping import GroupState, Verdict
+from quzenixd.core.policy.grouping import GroupDecision, GroupState
 from quzenixd.store import documents
 from quzenixd.store.database import Connection
 
@@ -28,7 +28,7 @@ async def read(tx: Connection, channel: str, names: list[str]) -> dict[str, Grou
     return {name: Group(states.get(name, GroupState()), still_open.get(name, 0)) for name in names}
 
 
-async def write(tx: Connection, channel: str, name: str, verdict: Verdict, note: str, now: float) -> None:
+async def write(tx: Connection, channel: str, name: str, verdict: GroupDecision, note: str, now: float) -> None:
     """Stores a verdict. `note` says why a delivery waits."""
     await tx.fetch("DELETE FROM alert_groups WHERE channel = ? AND updated_at < ?", channel, now - _FORGOTTEN_SECONDS)
     await tx.fetch(

@@ -11,19 +11,19 @@ from quzenixd.store.tables import ALERTS
 _HOLD = "UPDATE deliveries SET quiet_until = ? WHERE state = 'waiting' AND channel = ?"
 
 
-class Held(NamedTuple):
+class HeldAlert(NamedTuple):
     alert: Alert  # without its text
     until: float
     is_wrapped: bool
 
 
-async def held(tx: Connection, route: str, now: float) -> list[Held]:
+async def held(tx: Connection, route: str, now: float) -> list[HeldAlert]:
     rows = await tx.fetch(
         f"SELECT quiet_until, (SELECT wrapped FROM jobs WHERE name = job), {BRIEF_COLUMNS} "
         "FROM deliveries JOIN alerts ON seq = alert WHERE state = 'waiting' AND channel = ? AND quiet_until > ?",
         *(route, now),
     )
-    return [Held(ALERTS.read(row[2:]), row[0], bool(row[1])) for row in rows]
+    return [HeldAlert(ALERTS.read(row[2:]), row[0], bool(row[1])) for row in rows]
 
 
 async def hold(tx: Connection, route: str, alerts: list[int], until: float) -> None:

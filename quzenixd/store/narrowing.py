@@ -41,10 +41,10 @@ class NarrowedDatabase(Database):
         async with self._whole.reading() as tx:
             if self._names is None:
                 self._names = list({*self._configured, *filter(self._sees, await history.job_names(tx))})
-            yield cast(Connection, _Reader(tx, self._names, self._sees, schema="" if self.shared else "main."))
+            yield cast(Connection, _NarrowedReader(tx, self._names, self._sees, schema="" if self.shared else "main."))
 
 
-class _Reader:
+class _NarrowedReader:
     def __init__(self, tx: Connection, names: list[str], sees: Callable[[str], bool], schema: str) -> None:
         self._tx, self._names, self._sees, self._schema = tx, names, sees, schema
 

@@ -12,7 +12,7 @@ from quzenixd.core.model.names import Names, Rename
 from quzenixd.core.model.reasons import HeldBack, NeedUnmet, Reason
 from quzenixd.core.model.records import JobState, Pause
 from quzenixd.core.policy import renaming
-from quzenixd.core.policy.renaming import Facts, Outlook
+from quzenixd.core.policy.renaming import NamingFacts, Outlook
 from quzenixd.store import documents, history, listings
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import JOBS
@@ -43,7 +43,7 @@ async def names(tx: Connection) -> Names:
     return Names([Rename(*row) for row in await tx.fetch(f"SELECT {_COLUMNS} FROM renames ORDER BY number")])
 
 
-async def facts(tx: Connection, jobs: Mapping[str, Job], previous: Mapping[str, Job], node: str | None) -> Facts:
+async def facts(tx: Connection, jobs: Mapping[str, Job], previous: Mapping[str, Job], node: str | None) -> NamingFacts:
     """Reads the facts that decide about renames. `node` is given only where the database is shared."""
     known = await names(tx)
     rows = await tx.fetch(f"{JOBS.select} WHERE pause IS NOT NULL OR incident IS NOT NULL")
@@ -51,7 +51,7 @@ async def facts(tx: Connection, jobs: Mapping[str, Job], previous: Mapping[str, 
     if wanted := renaming.involved(jobs, known) | renaming.may_inherit(jobs, previous, states):
         states |= await history.jobs(tx, sorted(wanted))
     listed = await listings.jobs_by_node(tx) if node and (states or known.present) else {}
-    return Facts.of(known, states, listed, node or "")
+    return NamingFacts.of(known, states, listed, node or "")
 
 
 async def lock_all_jobs(tx: Connection) -> None:
@@ -60,7 +60,7 @@ async def lock_all_jobs(tx: Connection) -> None:
     await tx.fetch("SELECT count(*) FROM (SELECT name FROM jobs ORDER BY name FOR UPDATE) locked")
 
 
-async def write(tx: Connection, before: Facts, outlook: Outlook) -> None:
+async def write(tx: Connection, before: NamingFacts, outlook: Outlook) -> None:
     """Stores the renames. Call `lock_all_jobs` before the facts are read."""
     stored = set(before.names.renames)
     await tx.write_rows(
@@ -85,7 +85,7 @@ async def note_forgotten(tx: Connection, job: str) -> None:
         await tx.write_rows(f"INSERT INTO renames ({_COLUMNS}) VALUES ?* ON CONFLICT DO NOTHING", [blank])
 
 
-async def _move(tx: Connection, moves: dict[str, str], before: Facts) -> None:
+async def _move(tx: Connection, moves: dict[str, str], before: NamingFacts) -> None:
     """Each statement serves all the jobs, since some of them read a whole table."""
     formers = list(moves)
     in_the_way = await history.jobs(tx, list(moves.values()))  # they have no history

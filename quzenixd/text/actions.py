@@ -9,7 +9,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.text.formats import duration, listed, local, plural, relative
 from quzenixd.text.safety import one_line
 
-Request = (
+OperatorEvent = (
     events.StartByHand | events.CancelRequested | events.AckRequested | events.PauseRequested | events.ResumeRequested
 )
 VERBS: Mapping[type[events.Event], str] = {
@@ -26,7 +26,7 @@ _JOBS_NAMED = 20
 _LONGEST_NOTE = 2000
 
 
-def note(request: Request, job: Job) -> str | None:
+def note(request: OperatorEvent, job: Job) -> str | None:
     """Returns the operator's own note or, without one, how the request differed from the plain verb."""
     parts = []
     match request:

@@ -11,7 +11,7 @@ from quzenixd.core.policy.grouping import TOLD_AT_ONCE
 from quzenixd.core.policy.relevance import Present, WhyWithdrawn
 from quzenixd.text import incident_alerts
 from quzenixd.text.formats import duration, relative
-from quzenixd.text.messages import Message, Tally, Updates
+from quzenixd.text.messages import GroupCount, Message, Updates
 
 GATHERED = "it joins the next digest of its group"
 _WITHDRAWN: Mapping[WhyWithdrawn, str] = {
@@ -58,12 +58,12 @@ def _with_a_preface(alert: Alert, present: Present, now: float) -> Alert:
     return replace(alert, title=title, text="\n".join([*lines, "", alert.text])) if lines else alert
 
 
-def _tallies(alerts: Sequence[Alert], groups: Mapping[str, Group]) -> list[Tally]:
+def _tallies(alerts: Sequence[Alert], groups: Mapping[str, Group]) -> list[GroupCount]:
     """A group is worth a word once its next incident would wait."""
     named = dict.fromkeys(alert.alert_group for alert in alerts if alert.alert_group)
     tallies = []
     for name in named:
         state, still_open = groups.get(name, Group())
         if (so_far := max(state.incidents, still_open)) >= TOLD_AT_ONCE:
-            tallies.append(Tally(name, so_far, still_open))
+            tallies.append(GroupCount(name, so_far, still_open))
     return tallies

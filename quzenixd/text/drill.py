@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.records import Incident, JobState
-from quzenixd.core.plan.drill import Failed, Held, Told, failure_of
+from quzenixd.core.plan.drill import Failed, HeldStep, Told, failure_of
 from quzenixd.text import concerns, reasons
 from quzenixd.text.formats import duration, listed, on_the_clock, plural
 
@@ -48,7 +48,7 @@ class DrillStory:
     first_slot: float | None
     span: tuple[float, float, float]  # where it begins, where it ended, and where it should have
     failures: Sequence[Failed]
-    held: Sequence[Held]
+    held: Sequence[HeldStep]
     told: Sequence[Told]
 
     def __post_init__(self) -> None:

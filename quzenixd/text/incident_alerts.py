@@ -57,14 +57,14 @@ def facts_of(alert: Alert) -> Facts:
 
 
 def worded(alert: Alert, facts: Facts, present: Present, now: float) -> Alert:
-    writer = _Writer(alert, facts, present, now)
+    writer = _IncidentWriter(alert, facts, present, now)
     title, story = writer.end() if alert.ends_incident else writer.trouble()
     text = "\n".join([*writer.since_then(), story]) + facts.about
     return replace(alert, title=title, text=printable(text).strip())
 
 
 @dataclass
-class _Writer:
+class _IncidentWriter:
     alert: Alert
     facts: Facts
     present: Present

@@ -34,7 +34,7 @@ _VERBS = {
 }
 
 
-class Tally(NamedTuple):
+class GroupCount(NamedTuple):
     group: str
     so_far: int
     still_open: int
@@ -51,7 +51,7 @@ class Updates(NamedTuple):
 
     over: Mapping[str, str] = {}  # by an alert's id, the event that has ended its incident
     relapsed: Container[str] = ()  # the ids of recoveries whose jobs have a new incident
-    tallies: Sequence[Tally] = ()
+    tallies: Sequence[GroupCount] = ()
 
 
 def featured(alerts: Sequence[Alert]) -> list[Alert]:

@@ -22,7 +22,7 @@ _SKIPS = {
 }
 
 
-class JobChange(NamedTuple):
+class ChangedJob(NamedTuple):
     name: str
     keys: list[str]
     before: Tally | None
@@ -44,7 +44,7 @@ class JobChange(NamedTuple):
 
 @dataclass
 class PlanStory:
-    changes: Sequence[JobChange]
+    changes: Sequence[ChangedJob]
     settings: list[str] | None  # the other top-level keys that change. None: no config was ever accepted
     gaps: Sequence[tuple[float, float]]
     zone: tzinfo
@@ -114,7 +114,7 @@ class PlanStory:
         return f"{datetime.fromtimestamp(instant, self.zone):%a %Y-%m-%d %H:%M:%S %Z}"
 
 
-def _difference(change: JobChange) -> str | None:
+def _difference(change: ChangedJob) -> str | None:
     gained, lost = change.gained_and_lost()
     if change.before is None and change.former:
         return f"{change.former} is renamed to {change.name}, with {plural(gained, 'run')}."

@@ -17,7 +17,7 @@ from quzenixd.web.guard import Guard
 from quzenixd.web.pages import drill, job, outages, output, overview, static_files
 from quzenixd.web.pages.login import Login
 from quzenixd.web.pages.rendering import Renderer, warm_up
-from quzenixd.web.pages.report import Report
+from quzenixd.web.pages.report import ReportPage
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -53,7 +53,7 @@ def application(
 
     app = web.Application(client_max_size=api.MOST_BODY_BYTES)
     ping = _until_cleanup(app, pings.handler(config, engine))
-    report = Report(renderer)
+    report = ReportPage(renderer)
     pages = _pages(renderer, report)
     public = [
         web.get("/healthz", healthz),
@@ -91,7 +91,7 @@ def application(
     return app
 
 
-async def _keep_warm(report: Report, service: Service, engine: Engine, _: web.Application) -> AsyncIterator[None]:
+async def _keep_warm(report: ReportPage, service: Service, engine: Engine, _: web.Application) -> AsyncIterator[None]:
     task = engine.tasks.spawn(report.keep_warm(service))
     yield
     task.cancel()
@@ -114,7 +114,7 @@ def _until_cleanup(app: web.Application, handler: Handler) -> Handler:
     return call
 
 
-def _pages(renderer: Renderer, report: Report) -> _Ruled:
+def _pages(renderer: Renderer, report: ReportPage) -> _Ruled:
     shown = [
         web.get("/", partial(overview.show, renderer)),
         web.get("/jobs/{job}", partial(job.show, renderer)),

@@ -3,14 +3,14 @@
 import asyncio
 
 from quzenixd.store import actions, copy
-from quzenixd.store.actions import Action
+from quzenixd.store.actions import ActionRow
 from quzenixd.store.postgres import postgres_database
 from quzenixd.store.sqlite import sqlite_database
 
 DAY = 86400.0
-RELOAD = Action(DAY, "ada", "reload", None, "2 jobs on here")
-PAUSES = [Action(2 * DAY, "bob", "pause", job, "it's Zoë's") for job in "abc"]
-ACK = Action(3 * DAY, "ada", "ack", "a", None)
+RELOAD = ActionRow(DAY, "ada", "reload", None, "2 jobs on here")
+PAUSES = [ActionRow(2 * DAY, "bob", "pause", job, "it's Zoë's") for job in "abc"]
+ACK = ActionRow(3 * DAY, "ada", "ack", "a", None)
 
 
 async def check_and_prune(database):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from quzenixd.core.model.records import Step
-from quzenixd.holder.expected_files import Sighting, is_written
+from quzenixd.holder.expected_files import FileState, is_written
 from tests.support.holder import RealHolder
 
 # One after the other, in one folder: a command, what it must write, the last size, and the problem and size found.
@@ -69,7 +69,7 @@ def test_it_is_looked_at_as_the_jobs_user(holder, as_root, open_folder):
 
 @pytest.mark.parametrize(("changed", "expected"), [(100.5, True), (99.5, False), (99.0, True), (97.0, False)])
 def test_on_a_disk_that_the_command_has_mounted_the_files_time_decides(changed, expected):
-    assert is_written(Sighting(b"a", device=1), Sighting(b"a", 2, 5, 7, 0, changed), started_at=100.2) == expected
+    assert is_written(FileState(b"a", device=1), FileState(b"a", 2, 5, 7, 0, changed), started_at=100.2) == expected
 
 
 def test_a_mount_that_hangs_stalls_nothing_else(holder, as_root):

@@ -38,7 +38,7 @@ class Failed(NamedTuple):
     in_a_row: int  # the job's failed runs, if this was the last attempt of one. Otherwise 0
 
 
-class Held(NamedTuple):
+class HeldStep(NamedTuple):
     at: float
     job: str
 
@@ -108,7 +108,7 @@ class DrillStage(Stage):
         self._failing: Collection[str] = set(cast.failing)
         self._affected, self._since = cast.affected, since
         self.failures: list[Failed] = []
-        self.held: dict[str, Held] = {}
+        self.held: dict[str, HeldStep] = {}
         self.last_skips: dict[str, Reason] = {}  # of the failing jobs
         # The outbox takes these away.
         self.notifications: list[tuple[Notification, Job, Decision]] = []
@@ -145,4 +145,4 @@ class DrillStage(Stage):
         if job.name in self._failing:
             self.last_skips[job.name] = reason
         if self.failures and isinstance(reason, HeldBack | NeedUnmet) and reason.job in self._affected:
-            self.held.setdefault(job.name, Held(now, job.name))
+            self.held.setdefault(job.name, HeldStep(now, job.name))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from quzenixd.core.model.records import Alert
 from quzenixd.core.policy import batching, grouping, relevance
 from quzenixd.core.policy.batching import AlertBatch, Audience, DueAlert, Pages
-from quzenixd.core.policy.grouping import GroupState, Verdict
+from quzenixd.core.policy.grouping import GroupDecision, GroupState
 from quzenixd.core.policy.relevance import Present, WhyWithdrawn
 
 
@@ -32,7 +32,7 @@ class Withdraw(NamedTuple):
 
 
 class Regroup(NamedTuple):
-    verdicts: Mapping[str, Verdict]  # by group
+    verdicts: Mapping[str, GroupDecision]  # by group
 
 
 def next_step(

@@ -34,13 +34,13 @@ class GroupState(Struct, frozen=True):
     all_clear: bool = True  # no incident was open at the latest message
 
 
-class Verdict(NamedTuple):
+class GroupDecision(NamedTuple):
     state: GroupState
     messages: list[Story]  # that may go now, each as one
     gathered: dict[float, list[DueAlert]]  # by the time of their digest, unless they have that time already
 
 
-def judge(due: Sequence[DueAlert], state: GroupState, audience: Audience, still_open: int, now: float) -> Verdict:
+def judge(due: Sequence[DueAlert], state: GroupState, audience: Audience, still_open: int, now: float) -> GroupDecision:
     """Judges the alerts of one group that have not been let through yet. An incident's alerts stay together."""
     messages: list[Story] = []
     by_kind: dict[_Kind, list[Story]] = defaultdict(list)
@@ -67,7 +67,7 @@ def judge(due: Sequence[DueAlert], state: GroupState, audience: Audience, still_
         messages, gathered = [_joined([*messages, *gathered.values()])], defaultdict(list)
     state = replace(state, counts=counts, all_clear=not still_open if messages else state.all_clear)
     changed = {at: [each for each in rest if each.digest_at != at] for at, rest in gathered.items()}
-    return Verdict(state, messages, {at: rest for at, rest in changed.items() if rest})
+    return GroupDecision(state, messages, {at: rest for at, rest in changed.items() if rest})
 
 
 def _take_turns(waiting: list[Story], count: Count, now: float) -> tuple[Count, list[Story], Story, float]:

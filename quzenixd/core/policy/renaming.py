@@ -10,14 +10,16 @@ from quzenixd.core.model.records import JobState
 
 
 @dataclass
-class Facts:
+class NamingFacts:
     names: Names
     states: Mapping[str, JobState]  # at least those of `involved`, `may_inherit`, and jobs with a pause or an incident
     listed_here: set[str] | None  # by this node's last config, if the database is shared and knows the node
     listed_elsewhere: Sequence[set[str]]  # by each other node
 
     @classmethod
-    def of(cls, names: Names, states: Mapping[str, JobState], listed: Mapping[str, set[str]], node: str) -> "Facts":
+    def of(
+        cls, names: Names, states: Mapping[str, JobState], listed: Mapping[str, set[str]], node: str
+    ) -> "NamingFacts":
         """Gathers the facts for one node. `listed` has each node's jobs."""
         return cls(names, states, listed.get(node), [jobs for other, jobs in listed.items() if other != node])
 
@@ -58,7 +60,7 @@ def may_inherit(jobs: Mapping[str, Job], previous: Mapping[str, Job], states: Ma
 
 
 def foresee(
-    jobs: Mapping[str, Job], previous: Mapping[str, Job], facts: Facts, now: float, *, daemon: bool = True
+    jobs: Mapping[str, Job], previous: Mapping[str, Job], facts: NamingFacts, now: float, *, daemon: bool = True
 ) -> Outlook:
     """Works out what the config's renames would do.
 
@@ -80,7 +82,7 @@ def foresee(
     return outlook
 
 
-def _place(job: Job, jobs: Mapping[str, Job], facts: Facts, outlook: Outlook, *, daemon: bool) -> None:
+def _place(job: Job, jobs: Mapping[str, Job], facts: NamingFacts, outlook: Outlook, *, daemon: bool) -> None:
     former, later = _pending_key(job, facts.names), facts.names.present.get(job.name)
     if later and former not in facts.states and not _is_another_job(job.name, later, jobs, facts, outlook):
         # The config is from before a rename. If no node has that change any more, it has been rolled back.
@@ -111,14 +113,14 @@ def _pending_key(job: Job, names: Names) -> str | None:
     return job.renamed_from if job.renamed_from and not names.has_had(job.name, job.renamed_from) else None
 
 
-def _is_another_job(name: str, later: str, jobs: Mapping[str, Job], facts: Facts, outlook: Outlook) -> bool:
+def _is_another_job(name: str, later: str, jobs: Mapping[str, Job], facts: NamingFacts, outlook: Outlook) -> bool:
     """Returns whether a former name is used anew, and does not mean the job that is now called `later`."""
     if name in facts.states or later in jobs or later in outlook.moves:
         return True
     return facts.listed_here is not None and facts.listed_here.isdisjoint((name, later))
 
 
-def _was_listed(state: JobState, previous: Mapping[str, Job], facts: Facts) -> bool:
+def _was_listed(state: JobState, previous: Mapping[str, Job], facts: NamingFacts) -> bool:
     if state.name in previous:
         return True
     is_scheduled = bool(state.active and not state.wrapped)
@@ -126,7 +128,7 @@ def _was_listed(state: JobState, previous: Mapping[str, Job], facts: Facts) -> b
 
 
 def _find_heirs(
-    jobs: Mapping[str, Job], previous: Mapping[str, Job], facts: Facts, outlook: Outlook, now: float
+    jobs: Mapping[str, Job], previous: Mapping[str, Job], facts: NamingFacts, outlook: Outlook, now: float
 ) -> None:
     paused = {state.name: state for state in outlook.removed if state.paused(now)}
     by_digest = defaultdict(list)

@@ -27,7 +27,7 @@ _SIDE_STATES = {
 }
 
 
-class Row(NamedTuple):
+class JobRow(NamedTuple):
     jobs: list[Assessment]  # one job, or all those of a template
 
     @property
@@ -103,7 +103,7 @@ def _rows(request: web.Request, jobs: list[Assessment], *, folded: bool) -> Page
             members[job.job.template].append(job)
     leaders = [job for job in jobs if job.job.template not in members or members[job.job.template][0] is job]
     page = paged(request, "page", leaders)
-    return page._replace(rows=[Row(members.get(job.job.template, [job])) for job in page.rows])
+    return page._replace(rows=[JobRow(members.get(job.job.template, [job])) for job in page.rows])
 
 
 def _has(job: Assessment, state: str) -> bool:

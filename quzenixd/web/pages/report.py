@@ -19,7 +19,7 @@ _USUAL_PERIOD = "7d"
 _FINDINGS_ON_A_PAGE = 50
 
 
-class Report:
+class ReportPage:
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
         self._kept: dict[Service, KeptDays] = defaultdict(KeptDays)  # a token with `jobs` has a service of its own
