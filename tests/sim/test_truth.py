@@ -100,12 +100,20 @@ def test_an_alert_shows_the_error_and_one_line_of_the_progress_meter(stage, monk
 
 
 def test_a_channel_that_fails_its_test_is_a_concern_until_it_passes(stage):
-    stage.mail.state = "down"
-    stage.start({}).ask("test-alert")
-    assert "The channel mail is failing: down" in stage.ask("status")["concerns"]
-    stage.mail.state = "up"
+    stage.mail.state = stage.hook.state = "down"
+    stage.start({"a": {"schedule": "@yearly"}}).ask("test-alert")
+    status = stage.stop().start().run(60).ask("status")
+    assert status["headline"] != "All is well"
+    assert sorted(status["concerns"]) == [f"The channel {name} is failing: down" for name in ("hook", "mail")]
+    stage.mail.state = stage.hook.state = "up"
     stage.ask("test-alert")
-    assert not stage.ask("status")["concerns"]
+    assert stage.ask("status")["headline"] == "All is well"
+
+
+def test_a_jump_of_the_clock_makes_no_short_run_overdue(stage):
+    stage.behaviour = lambda *_: (6, 0)
+    stage.start({"a": {"schedule": "0 12 4 1 *", "warn_after_seconds": 60}}).run(2).offset += 10 * 3600
+    assert stage.run(30).record("a") == [("succeeded", 1)] and stage.hook.events("a") == []
 
 
 def test_a_run_of_warnings_is_one_calm_message_that_pages_nobody(stage, monkeypatch):
