@@ -32,15 +32,15 @@ class Fingerprinter:
 
     @cached_property
     def key_id(self) -> str:
-        return self._digest("")
+        return self.digest("")
 
     def exact_definition_of(self, job: Job) -> str:
-        return self._digest(str(job.exact_digest))
+        return self.digest(str(job.exact_digest))
 
     def keys_of(self, job: Job, masker: Masker) -> dict[str, KeyValue]:
         """A digest also covers the key's name, so that it does not show which values are equal."""
         values = changes.key_values(job, masker)
-        return {name: KeyValue(self._digest(f"{name}={exact}"), shown) for name, exact, shown in values}
+        return {name: KeyValue(self.digest(f"{name}={exact}"), shown) for name, exact, shown in values}
 
     async def files_of(self, errands: Sequence["Errand"], masker: Masker) -> list[tuple[File, ...]]:
         """Returns the files of each errand. Where the system does not answer, they are unknown."""
@@ -85,7 +85,8 @@ class Fingerprinter:
                 break
         return list(found)
 
-    def _digest(self, text: str) -> str:
+    def digest(self, text: str) -> str:
+        """Returns a digest against which nobody can try guesses without the key in the state folder."""
         return blake2b(text.encode(errors="backslashreplace"), key=self._key, digest_size=8).hexdigest()
 
     @cached_property

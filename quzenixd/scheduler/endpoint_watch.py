@@ -2,11 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.records import Alert
@@ -14,6 +12,7 @@ from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.alerter import Alerter
+from quzenixd.scheduler.endpoint_names import EndpointNames
 from quzenixd.scheduler.environment import Role
 from quzenixd.store import daemon_incidents, endpoints
 from quzenixd.store.database import Connection, Database
@@ -32,10 +31,20 @@ class _Result(NamedTuple):
 
 
 class EndpointWatch:
-    def __init__(self, role: Role, in_force: InForce, database: Database, alerter: Alerter, clock: Clock) -> None:
+    def __init__(
+        self,
+        role: Role,
+        in_force: InForce,
+        database: Database,
+        alerter: Alerter,
+        clock: Clock,
+        keyed_digest: Callable[[str], str],
+    ) -> None:
         self._role, self._in_force, self._database = role, in_force, database
         self._alerter, self._clock = alerter, clock
         self._keeper = in_force.config.node if database.shared else ""
+        self._keyed_digest = keyed_digest
+        self._names = EndpointNames(in_force.config, self._keeper, keyed_digest)
         self._unstored: dict[tuple[str | None, str], _Result] = {}  # by job and URL
         self._any_may_fail = True
         self._tidied_for: tuple[object, ...] = ()
@@ -72,21 +81,28 @@ class EndpointWatch:
 
     async def _update(self, tx: Connection, results: dict[tuple[str | None, str], _Result]) -> list[Alert]:
         await tx.serialize(["failing_endpoints"])
-        working, failing = [], []
+        if self._names.config is not self._in_force.config:
+            self._names = EndpointNames(self._in_force.config, self._keeper, self._keyed_digest)
+        has_all_secrets = self._role.sends_backlog  # a verb may lack those that the URLs are made of
+        if has_all_secrets and self._tidied_for != self._occasion():
+            await self._remove_unconfigured(tx)
+        await self._store(tx, results)
+        return [*await self._end_incidents(tx), *await self._raise_alerts(tx)] if has_all_secrets else []
+
+    async def _store(self, tx: Connection, results: dict[tuple[str | None, str], _Result]) -> None:
+        names, working, failing = self._names, [], []
         for (job, url), (error, at) in results.items():
-            if error:
-                host = _hash(urlsplit(url).netloc.rpartition("@")[2].lower())
+            endpoint = names.id_of(job, url)
+            if endpoint and error:
                 kind: endpoints.EndpointKind = "ping" if job else "heartbeat"
-                failing.append(FailingEndpoint(self._id(job, url), kind, host, job, self._keeper, error, at, at))
-            else:
-                working.append(self._id(job, url))
+                place, digest = names.place(url), names.digest(url)
+                failing.append(
+                    FailingEndpoint(endpoint, kind, place, job, self._keeper, error, at, at, url_digest=digest)
+                )
+            elif endpoint:
+                working.append(endpoint)
         await endpoints.remove(tx, working)
         await endpoints.note_failing(tx, failing)
-        if not self._role.sends_backlog:  # a verb may lack the secrets that the URLs are made of
-            return []
-        if self._tidied_for != self._occasion():
-            await self._remove_unconfigured(tx)
-        return [*await self._end_incidents(tx), *await self._raise_alerts(tx)]
 
     def _occasion(self) -> tuple[object, ...]:
         """Thousands of pings may fail each second, so all rows are gone through only when this changes."""
@@ -96,21 +112,11 @@ class EndpointWatch:
         """The daemon judges all but wrapped jobs, whose URLs only their own calls know."""
         await endpoints.prune(tx, self._clock.now())
         gone = []
-        for endpoint, job, is_wrapped in await endpoints.kept_by(tx, self._keeper):
+        for endpoint, url_digest, job, is_wrapped in await endpoints.kept_by(tx, self._keeper):
             is_ours = not is_wrapped if self._role.daemon else job in self._role.recovers
-            if is_ours and endpoint not in self._configured(job):
+            if is_ours and not self._names.is_configured(endpoint, url_digest, job):
                 gone.append(endpoint)
         await endpoints.remove(tx, gone)
-
-    def _configured(self, name: str | None) -> Iterator[str]:
-        """Yields the ids of a job's endpoints or, with no job, of all the others."""
-        config, urls = self._in_force.config, []
-        if name is None:
-            yield from map(endpoints.id_of_route, config.routes.channels)
-            urls = [config.heartbeat_url]
-        elif job := config.jobs.get(name):
-            urls = [job.ping_url, job.ping_start_url, job.ping_fail_url] if job.enabled else []
-        yield from (self._id(name, url) for url in urls if url)
 
     async def _end_incidents(self, tx: Connection) -> list[Alert]:
         """Ends the incidents of the places where nothing that was told of still fails."""
@@ -158,15 +164,6 @@ class EndpointWatch:
             return daemon_alerts.heartbeat_failing(endpoint.keeper, endpoint.error, since)
         return daemon_alerts.pings_failing(sorted({each.job for each in together if each.job}), endpoint.error, since)
 
-    def _id(self, job: str | None, url: str) -> str:
-        """Any node may send a job's ping, but each has a heartbeat of its own."""
-        return _hash(f"ping {job} {url}" if job else f"heartbeat {self._keeper} {url}")
-
 
 def _topic(kind: str, place: str) -> str:
     return f"{_TOPIC}{kind} {place}"
-
-
-def _hash(text: str) -> str:
-    """Hashes the text, since any part of a URL may be a secret."""
-    return sha256(text.encode(errors="replace")).hexdigest()[:24]

@@ -100,7 +100,7 @@ class Engine:
         self._alarms = [OutageAlarm(marker, in_force, alerter, delivery, database, tasks) for marker in markers]
         full_disk, self._database_alarm, self._removal_alarm = self._alarms
         health = self.health = Health(clock, log, self.report_outage, self._end_outage)
-        endpoints = self._endpoints = EndpointWatch(role, in_force, database, alerter, clock)
+        endpoints = self._endpoints = EndpointWatch(role, in_force, database, alerter, clock, machine.keyed_digest)
         self._expiry = AlertExpiry(in_force, database, alerter, clock)
         self.peers = PeerWatch(in_force, alerter.incidents, tasks, clock)
         self._pinger = Pinger(self._send_ping, tasks, clock, log, machine.shares.pings, endpoints.note)

@@ -46,6 +46,7 @@ class Machine:
     boot_id: str
     pid: int
     draw_id: Callable[[], int]
+    keyed_digest: Callable[[str], str]  # of a text that may hold a secret
     send_ping: Callable[[str, str | None], Awaitable[str | None]]  # to a URL, through a proxy. Returns what went wrong
     close: Callable[[], Awaitable[None]]
     fingerprinter: Fingerprinter | None = None  # a simulated machine has no files to look at
@@ -54,6 +55,7 @@ class Machine:
 def this_machine(folder: StateFolder, log: Log) -> Machine:
     clock, shares = Clock(), descriptors.shares()
     network = Network(reuse=shares.idle_connections)
+    fingerprinter = Fingerprinter(folder)
     return Machine(
         clock=clock,
         log=log,
@@ -69,9 +71,10 @@ def this_machine(folder: StateFolder, log: Log) -> Machine:
         boot_id=boot_id(),
         pid=os.getpid(),
         draw_id=partial(random.getrandbits, 128),
+        keyed_digest=fingerprinter.digest,
         send_ping=partial(ping_request.send, network),
         close=network.close,
-        fingerprinter=Fingerprinter(folder),
+        fingerprinter=fingerprinter,
     )
 
 

@@ -133,8 +133,9 @@ def concerns(view: Overview) -> list[str]:
     if view.skipping:
         found.append(words.losing_slots(view.skipping))
     found += [words.silent_node(node) for node in up if node_condition(node, view.source.now) == "silent"]
-    if len({node.digest for node in up}) > 1:
-        found.append(words.configs_differ(up))
+    comparable = [node for node in up if node.digest]  # an upgrade wipes those of earlier releases
+    if len({node.digest for node in comparable}) > 1:
+        found.append(words.configs_differ(comparable))
     if not view.source.config.channels:
         found.append(words.NO_CHANNELS)
     return found

@@ -14,13 +14,14 @@ _FORGOTTEN_SECONDS = 40 * 86400  # even a monthly job has had another try by the
 class FailingEndpoint(NamedTuple):
     id: str
     kind: EndpointKind
-    place: str  # what endpoints that fail together have in common: a route's name, or a hash of a URL's host
+    place: str  # what endpoints that fail together have in common: a route's name, or one for a URL's host
     job: str | None
     keeper: str  # the node whose config has the URL, or nothing where the database is not shared
     error: str
     since: float  # when it first failed, with no success after that
     last_at: float
     told: int = 0
+    url_digest: str = ""  # made with the keeper's key, so that it sees when the URL has been changed
 
 
 COLUMNS = ", ".join(FailingEndpoint._fields)
@@ -29,7 +30,9 @@ _KEEPS_FAILING = f"last_at - since >= {_KEEPS_FAILING_SECONDS}"
 
 
 async def note_failing(tx: Connection, failures: Sequence[FailingEndpoint]) -> None:
-    changes = "keeper = excluded.keeper, error = excluded.error, last_at = excluded.last_at"
+    changes = (
+        "keeper = excluded.keeper, error = excluded.error, last_at = excluded.last_at, url_digest = excluded.url_digest"
+    )
     sql = f"INSERT INTO failing_endpoints ({COLUMNS}) VALUES ?* ON CONFLICT (id) DO UPDATE SET {changes}"
     if failures:
         await tx.write_rows(sql, failures)
@@ -80,10 +83,10 @@ async def note_told(tx: Connection, ids: list[str]) -> None:
     await tx.fetch("UPDATE failing_endpoints SET told = 1 WHERE id IN (?*)", ids)
 
 
-async def kept_by(tx: Connection, keeper: str) -> list[tuple[str, str | None, bool]]:
-    """Returns the id and the job of each of the keeper's endpoints, and whether that job is wrapped."""
-    sql = "SELECT id, job, wrapped FROM failing_endpoints LEFT JOIN jobs ON name = job WHERE keeper = ?"
-    return [(row[0], row[1], bool(row[2])) for row in await tx.fetch(sql, keeper)]
+async def kept_by(tx: Connection, keeper: str) -> list[tuple[str, str, str | None, bool]]:
+    """Returns the id, `url_digest` and job of each of the keeper's endpoints, and whether that job is wrapped."""
+    sql = "SELECT id, url_digest, job, wrapped FROM failing_endpoints LEFT JOIN jobs ON name = job WHERE keeper = ?"
+    return [(row[0], row[1], row[2], bool(row[3])) for row in await tx.fetch(sql, keeper)]
 
 
 async def prune(tx: Connection, now: float) -> None:

@@ -119,7 +119,9 @@ def _facts(notification: IncidentNotification, job: Job, decision: Decision, bel
 
 
 def _has_changed(job: Job, state: JobState) -> bool | None:
-    """Returns None if the job may differ in a secret, which the record cannot tell."""
+    """Returns None if the job may differ in a secret, or if an upgrade has wiped the success's digest."""
+    if state.last_success_digest is None:
+        return None
     if not job.digest:  # it stands in for a job of another node
         return True if state.last_success_digest != state.digest else None
     if state.last_success_digest == job.exact_digest:

@@ -5,6 +5,7 @@ import math
 import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from types import SimpleNamespace
 
 from quzenixd.alerts.channels.channel import Channel, Sent
@@ -202,6 +203,7 @@ class Process:
             boot_id=self.stage.boot_id,
             pid=1,
             draw_id=self.stage.draw_id,
+            keyed_digest=lambda text: sha256(f"{self.stage.digest_key} {self.node} {text}".encode()).hexdigest(),
             send_ping=self.ping,
             close=self.close,
         )

@@ -65,6 +65,7 @@ class Stage:
         self.steps = []  # the conditions and clean-ups that were started
         self.shared = False  # several nodes, which share the file as they would PostgreSQL
         self.witness, self.unkillable_until = Witness(), 0
+        self.digest_key = ""
         self.longest_sleep = LONGEST_SLEEP_SECONDS
         self._processes = []
         self._observer = None

@@ -39,6 +39,7 @@ def last_success_line(stage):
         {"only_if": "probe --token SECRET"},
         {"expect_file": "/backups/${env:PIN}/all.gz"},
         {"for_each": [{"name": "a", "password": "SECRET"}]},
+        {"env": {"DSN": "$HOME/${env:PIN}"}},
         {"ping_url": "https://monitor.example/SECRET"},
         {"url": "https://ops:SECRET@app.example/work"},
         {"url": URL, "headers": {"X-Pin": "SECRET"}},
@@ -63,11 +64,28 @@ def test_an_alert_does_not_call_a_definition_unchanged_whose_secret_has_changed(
 def test_the_digests_of_an_earlier_release_are_replaced_and_are_no_change(stage):
     stage.start({"job": with_pin("1234")}).run(30)
     job = stage.config.jobs["job"]
-    stage.query("UPDATE jobs SET digest = ?, last_success_digest = ?", job.exact_digest, job.exact_digest)
-    stage.stop()
+    stage.stop().query("UPDATE jobs SET digest = ?1, last_success_digest = ?1, notify = NULL", job.exact_digest)
     stage.start()
     assert stage.state("job")["digest"] == stage.state("job")["last_success_digest"] != job.exact_digest
     assert "changed" not in last_success_line(stage)
+
+
+def test_a_job_with_no_secret_is_still_unchanged_after_an_upgrade(stage):
+    stage.start({"job": MINUTELY}).run(30).stop().query("UPDATE jobs SET notify = NULL")
+    assert "is unchanged" in last_success_line(stage.start())
+
+
+def test_a_paused_job_that_is_renamed_along_with_the_upgrade_stays_paused(stage):
+    stage.start({"old": with_pin("1234")}).ask("pause", "old")
+    stage.stop().query("UPDATE jobs SET digest = ?, notify = NULL", stage.config.jobs["old"].exact_digest)
+    assert stage.start({"new": with_pin("1234")}).run(90).starts == []
+    assert stage.state("old")["digest"] == 0
+
+
+def test_a_node_whose_digest_the_upgrade_has_wiped_does_not_differ(stage):
+    stage.shared = True
+    stage.start({}, node="old").crash().query("UPDATE owners SET digest = 0")
+    assert stage.start({}, node="new").run(2).ask("status")["concerns"] == []
 
 
 @pytest.mark.parametrize(("pin", "inherits"), [("1234", True), ("5678", False)])

@@ -20,6 +20,7 @@ def on_configured(draft: Draft, _: Configured) -> None:
 def sync(draft: Draft) -> None:
     """Stores this config's schedule. A new or changed one counts from now."""
     state, job = draft.state, draft.job
+    _drop_digests_of_earlier_release(draft)
     if state.awaited is not None and not job.watched:
         watched.give_up(draft)
         ledger.nothing_is_due(draft)
@@ -43,8 +44,6 @@ def sync(draft: Draft) -> None:
     state.active = 1
     state.wrapped = 0
     state.digest = job.digest
-    if state.last_success_digest == job.exact_digest:  # as 2.0.0 stored it
-        state.last_success_digest = job.digest
     state.grace_seconds = job.grace_seconds
     state.notify = ",".join(job.notify)
     state.quiet_during = ",".join(job.quiet_during) or None
@@ -67,6 +66,7 @@ def on_dropped(draft: Draft, _: Dropped) -> None:
     if is_scheduled_here(draft):
         return  # a later reload has brought it back
     state = draft.state
+    _drop_digests_of_earlier_release(draft)
     if state.active:
         _close_schedule(draft, run_if_on_time=False)
     state.boots = state.root_run = None
@@ -78,6 +78,15 @@ def on_dropped(draft: Draft, _: Dropped) -> None:
     state.active = 0
     ledger.close(draft)
     incidents.close_as_removed(draft)
+
+
+def _drop_digests_of_earlier_release(draft: Draft) -> None:
+    """They cover secrets. The migration had to leave them, since they show a paused job under a new name."""
+    state, job = draft.state, draft.job
+    if state.active and not state.wrapped and state.notify is None:  # this release has never stored the job
+        if state.last_success_digest == state.digest:
+            state.last_success_digest = job.digest if state.digest == job.exact_digest else None
+        state.digest = 0
 
 
 def _leave_parent(draft: Draft, parent: str) -> None:

@@ -55,6 +55,11 @@ UPDATE jobs SET (failed_slot, failed_key) = (
     AND seq = (SELECT max(seq + 0) FROM runs WHERE job = jobs.name) AND last_slot >= jobs.cursor
 ) WHERE failed_slot IS NULL;
 
+-- The digests of earlier releases cover secrets. Those of scheduled jobs are left to core/rules/definitions.py.
+UPDATE owners SET digest = 0;
+UPDATE jobs SET digest = 0, last_success_digest = NULL WHERE active = 0 OR wrapped = 1;
+UPDATE jobs SET last_success_digest = NULL WHERE last_success_digest <> digest;
+
 CREATE TABLE lost_slots (
     job TEXT NOT NULL,
     slots INTEGER NOT NULL,
@@ -77,7 +82,8 @@ CREATE TABLE failing_endpoints (
     error TEXT NOT NULL,
     since DOUBLE PRECISION NOT NULL,
     last_at DOUBLE PRECISION NOT NULL,
-    told INTEGER NOT NULL
+    told INTEGER NOT NULL,
+    url_digest TEXT NOT NULL
 );
 
 -- Each name that a job has had, in the order of the renames. The columns are explained in core/model/names.py.
