@@ -101,8 +101,8 @@ class RequestAttempt:
     async def _perform(self, exchange: Exchange) -> Attempt:
         request = self._request
         # A server may close an idle connection just as it is used again, which would leave the fate unknown.
-        session = self._network.pooled if self._job.idempotent else self._network.fresh
-        async with await exchange.answer(session, self._follows) as response:
+        pool = self._network.pooled if self._job.idempotent else self._network.fresh
+        async with await exchange.answer(pool, self._follows) as response:
             status = response.status
             if exchange.not_followed:
                 return Attempt("redirect", status=status, detail=exchange.not_followed)
@@ -125,7 +125,8 @@ class RequestAttempt:
     async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
         request, status = self._request, response.status
         wanted = SEARCHED_BYTES if request.expects_a_body or request.reject_output else STORED_BYTES
-        async for chunk in bodies.pieces(response):
+        read = bodies.reader(response)
+        while chunk := await read():
             self._body_bytes += len(chunk)
             self._body += chunk[: wanted - len(self._body)]
         if not status_in(status, request.expect_status):

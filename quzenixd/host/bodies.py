@@ -2,8 +2,8 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 
 import aiohttp
 
@@ -14,18 +14,18 @@ _GZIP_MARK = 0x1F
 _WITH_HEADER = 32 + zlib.MAX_WBITS  # that of gzip or of zlib
 _BARE = -zlib.MAX_WBITS  # which some servers mean by deflate
 
+Reader = Callable[[], Awaitable[bytes]]
 
-async def pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
-    """Yields the body in pieces of a bounded size. What is wrongly said to be compressed comes as it is."""
+
+def reader(response: aiohttp.ClientResponse) -> Reader:
+    """Returns a function that reads the body's next piece, which has a bounded size and is empty at the end.
+
+    What is wrongly said to be compressed comes as it is.
+    """
     encoding = response.headers.get("Content-Encoding", "").lower()
-    inflater = _Inflater(may_be_bare=encoding == "deflate") if encoding in ("gzip", "x-gzip", "deflate") else None
-    while chunk := await response.content.readany():
-        if inflater is None:
-            yield chunk
-            continue
-        for piece in inflater.pieces(chunk):
-            yield piece
-            await asyncio.sleep(0)  # a small chunk can hold a great many
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        return _Inflater(response.content.readany, may_be_bare=encoding == "deflate").read
+    return response.content.readany
 
 
 async def start(response: aiohttp.ClientResponse, most: int, seconds: float) -> bytes:
@@ -33,23 +33,28 @@ async def start(response: aiohttp.ClientResponse, most: int, seconds: float) -> 
 
     It serves a caller to whom the status is the answer, and the body only a remark.
     """
-    found = b""
+    found, read = b"", reader(response)
     with suppress(*FAILURES):
-        async with asyncio.timeout(seconds), aclosing(pieces(response)) as body:
-            async for piece in body:
+        async with asyncio.timeout(seconds):
+            while len(found) < most and (piece := await read()):
                 found += piece
-                if len(found) >= most:
-                    break
     return found[:most]
 
 
 class _Inflater:
-    def __init__(self, *, may_be_bare: bool) -> None:
-        self._may_be_bare = may_be_bare
+    def __init__(self, read_raw: Reader, *, may_be_bare: bool) -> None:
+        self._read_raw, self._may_be_bare = read_raw, may_be_bare
+        self._left: Iterator[bytes] = iter(())  # of the latest chunk
         self._stream: zlib._Decompress | None = None
         self._failed = False
 
-    def pieces(self, data: bytes) -> Iterator[bytes]:
+    async def read(self) -> bytes:
+        await asyncio.sleep(0)  # a small chunk can hold a great many pieces
+        while not (piece := next(filter(None, self._left), b"")) and (chunk := await self._read_raw()):
+            self._left = self._pieces(chunk)
+        return piece
+
+    def _pieces(self, data: bytes) -> Iterator[bytes]:
         has_more = False
         while (data or has_more) and not self._failed:
             if self._stream is None or self._stream.eof:  # gzip can have several members

@@ -1,6 +1,5 @@
 """One request and its redirects, for jobs, pings and channels. It knows whether a server may have the request."""
 
-import re
 import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,9 +9,6 @@ from yarl import URL
 
 from quzenixd.core.model.reasons import BadRedirect
 from quzenixd.host import dead_ends, http, redirects
-
-# Under TLS 1.3 a server refuses the client's certificate only after the client has begun to send.
-_HANDSHAKE_REFUSED = re.compile(r"ALERT_(\w*CERTIFICATE\w*|UNKNOWN_CA|HANDSHAKE_FAILURE|ACCESS_DENIED)")
 
 
 @dataclass(slots=True)
@@ -31,12 +27,16 @@ class Exchange:
     not_followed: BadRedirect | None = field(default=None, init=False)
 
     async def answer(
-        self, session: aiohttp.ClientSession, follows: Callable[[int], bool] = lambda _: False
+        self, pool: aiohttp.BaseConnector, follows: Callable[[int], bool] = lambda _: False
     ) -> aiohttp.ClientResponse:
         """Returns the last answer, for the caller to release. `follows` says whether to follow a redirect's status."""
         url = first = http.as_written(self.address)
         for hops in range(redirects.MOST + 1):
-            response = await self._send(session, url, not hops or redirects.keeps_credentials(first, url))
+            request = self._prepare(url, not hops or redirects.keeps_credentials(first, url))
+            try:
+                response = await request.answer(pool)
+            finally:
+                self.sent = request.began
             status = response.status
             if status not in redirects.STATUSES or not follows(status):
                 return response
@@ -59,40 +59,27 @@ class Exchange:
         kind = dead_ends.kind_of(http.as_written(self.address), self.redirected_to)
         return kind and BadRedirect(self.redirect_status, kind)
 
-    async def _send(self, session: aiohttp.ClientSession, url: URL, is_own_host: bool) -> aiohttp.ClientResponse:
+    def _prepare(self, url: URL, is_own_host: bool) -> http.OutgoingRequest:
         headers = self.headers
         if is_own_host and (self.private_headers or "@" in self.address):
             headers = _overlaid({**headers, **http.credentials(self.address)}, self.private_headers)
-        through = http.Through.of(self.proxy, url)
-        return await session.request(
+        proxy, proxy_headers = None, None
+        if self.proxy:
+            proxy, login = http.as_written(self.proxy), http.credentials(self.proxy, "Proxy-Authorization")
+            proxy_headers = http.USER_AGENT | login
+            if url.scheme == "http":  # there is no CONNECT request to carry the login
+                headers = _overlaid(headers, login)
+        return http.OutgoingRequest(
             self.method,
             url,
-            headers={**headers, **through.headers} if through.headers else headers,
+            headers=headers,
             data=self.body,
-            allow_redirects=False,
-            ssl=self.trust or http.trust(url, through.proxy),
-            proxy=through.proxy,
-            proxy_headers=through.proxy_headers,
-            middlewares=(self._send_once,),
+            ssl=self.trust or http.trust(url, proxy),
+            proxy=proxy,
+            proxy_headers=proxy_headers,
         )
-
-    async def _send_once(
-        self, request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        assert isinstance(request, http.OutgoingRequest)
-        try:
-            return await handler(request)
-        except aiohttp.ClientConnectorError:
-            raise
-        except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-            if isinstance(cause := error.__cause__, ssl.SSLError) and _HANDSHAKE_REFUSED.search(cause.reason or ""):
-                request.began = False
-            raise http.ConnectionDropped from error
-        finally:
-            self.sent = request.began
 
 
 def _overlaid(ours: Mapping[str, str], configured: Mapping[str, str]) -> dict[str, str]:
-    replaced = {name.lower() for name in configured}
-    kept = {name: value for name, value in ours.items() if name.lower() not in replaced}
-    return kept | {name: str(value) for name, value in configured.items()}
+    by_lower_name = {name.lower(): (name, str(value)) for name, value in (*ours.items(), *configured.items())}
+    return dict(by_lower_name.values())

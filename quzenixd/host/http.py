@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import aiohttp
@@ -24,23 +23,53 @@ from quzenixd.host import tls
 from quzenixd.host.answer_head import HeadFilter
 
 FAILURES = (aiohttp.ClientError, OSError, ValueError)
+USER_AGENT = {"User-Agent": f"quzenixd/{__version__}"}
 
 _IDLE_SECONDS = 1  # an older connection may be closed by the server just as we use it
 _HEADER_BYTES = 65536
-
-
-class ConnectionDropped(aiohttp.ClientError):
-    """The connection was lost. aiohttp does not answer this form of the error by sending the request again."""
+_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
+# Under TLS 1.3 a server refuses the client's certificate only after the client has begun to send.
+_HANDSHAKE_REFUSED = re.compile(r"ALERT_(\w*CERTIFICATE\w*|UNKNOWN_CA|HANDSHAKE_FAILURE|ACCESS_DENIED)")
 
 
 class OutgoingRequest(aiohttp.ClientRequest):
+    """A request goes out once, straight through a pool of connections.
+
+    A `ClientSession` would send it again after a lost connection. Its redirects, cookies and timeouts are not wanted
+    either, and cost a burst a tenth of its time.
+    """
+
+    DEFAULT_HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip, deflate", **USER_AGENT}  # type: ignore[dict-item]  # noqa: RUF012
     began = False  # it has had a connection, so the server may have it
 
-    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        if conn.transport is not None and conn.protocol is not None:
-            HeadFilter.on(conn.transport, conn.protocol).expect_answer(self._end_body)
-        self.began = True
-        return await super().send(conn)
+    async def answer(self, pool: aiohttp.BaseConnector) -> aiohttp.ClientResponse:
+        """Sends the request, and returns when the head of its answer has come."""
+        connection = await pool.connect(self, [], _NO_TIMEOUT)
+        try:
+            self._expect_answer(connection)
+            self.began = True
+            response = await self.send(connection)
+            return await response.start(connection)
+        except BaseException as error:
+            if isinstance(cause := error.__cause__, ssl.SSLError) and _HANDSHAKE_REFUSED.search(cause.reason or ""):
+                self.began = False
+            if self.response:
+                self.response.close()
+            connection.close()
+            raise
+
+    def _expect_answer(self, connection: Connection) -> None:
+        protocol = connection.protocol
+        assert protocol is not None
+        protocol.set_response_params(
+            skip_payload=self.method == "HEAD",
+            read_until_eof=True,
+            auto_decompress=False,  # it would refuse a whole answer for a wrong Content-Encoding
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+        )
+        if protocol.transport is not None:
+            HeadFilter.on(protocol.transport, protocol).expect_answer(self._end_body)
 
     def _end_body(self) -> None:
         """After a chunk that it cannot read, aiohttp closes the connection but lets the body's reader wait."""
@@ -49,21 +78,12 @@ class OutgoingRequest(aiohttp.ClientRequest):
             body.set_exception(aiohttp.ClientPayloadError())
 
 
-def session(*, reuse: bool = True) -> aiohttp.ClientSession:
-    """Makes a session for an `Exchange`. It has no timeout of its own."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(
-            limit=0,  # waiting for aiohttp's pool would count against the timeout
-            force_close=not reuse,
-            keepalive_timeout=_IDLE_SECONDS if reuse else None,
-        ),
-        timeout=aiohttp.ClientTimeout(total=None),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"User-Agent": f"quzenixd/{__version__}", "Accept-Encoding": "gzip, deflate"},
-        request_class=OutgoingRequest,
-        auto_decompress=False,  # it would refuse a whole answer for a wrong Content-Encoding
-        max_line_size=_HEADER_BYTES,
-        max_field_size=_HEADER_BYTES,
+def pool(*, reuse: bool = True) -> aiohttp.BaseConnector:
+    """Makes a pool of connections for an `Exchange`."""
+    return aiohttp.TCPConnector(
+        limit=0,  # waiting for a free connection would count against the timeout
+        force_close=not reuse,
+        keepalive_timeout=_IDLE_SECONDS if reuse else None,
     )
 
 
@@ -97,25 +117,6 @@ def credentials(url: str, header: str = "Authorization") -> dict[str, str]:
     return {header: f"Basic {b64encode(pair).decode()}"}
 
 
-class Through(NamedTuple):
-    """This holds what a request needs in order to go through a proxy."""
-
-    proxy: URL | None = None
-    proxy_headers: dict[str, str] | None = None
-    headers: dict[str, str] = {}  # noqa: RUF012
-
-    @classmethod
-    def of(cls, proxy: str | None, url: URL) -> "Through":
-        if not proxy:
-            return _DIRECT
-        login = credentials(proxy, "Proxy-Authorization")
-        # For plain HTTP there is no CONNECT request to carry them.
-        return cls(as_written(proxy), login, login if url.scheme == "http" else {})
-
-
-_DIRECT = Through()
-
-
 def trust(url: URL, proxy: URL | None) -> ssl.SSLContext | bool:
     """Returns aiohttp's `ssl` argument. Plain HTTP does not wait for the certificates to load."""
     return tls.system_context() if url.scheme == "https" or (proxy and proxy.scheme == "https") else True
@@ -131,11 +132,8 @@ def retry_after(text: str, now: float) -> float | None:
     return None
 
 
-def classify(error: BaseException) -> tuple[Outcome, NetworkError]:
+def classify(cause: BaseException) -> tuple[Outcome, NetworkError]:
     """Classifies the error with none of aiohttp's words, which carry the URL and its query."""
-    cause = error
-    if isinstance(error, ConnectionDropped) and error.__cause__:
-        cause = error.__cause__
     root = cause.os_error if isinstance(cause, aiohttp.ClientConnectorError) else cause.__cause__ or cause
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):
         return "tls", NetworkError("certificate", getattr(cause.certificate_error, "verify_message", "not trusted"))

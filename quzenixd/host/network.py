@@ -8,27 +8,27 @@ if TYPE_CHECKING:
 
 
 class Network:
-    """Each session is made on first use: a wrapped command should not pay for aiohttp."""
+    """Each pool is made on first use: a wrapped command should not pay for aiohttp."""
 
     def __init__(self, *, reuse: bool = True) -> None:
         self._reuse = reuse
-        self._sessions: list[aiohttp.ClientSession] = []
+        self._pools: list[aiohttp.BaseConnector] = []
 
     @cached_property
-    def pooled(self) -> "aiohttp.ClientSession":
-        return self._session(reuse=self._reuse)
+    def pooled(self) -> "aiohttp.BaseConnector":
+        return self._pool(reuse=self._reuse)
 
     @cached_property
-    def fresh(self) -> "aiohttp.ClientSession":
-        """Returns a session that makes a new connection for each request."""
-        return self._session(reuse=False)
+    def fresh(self) -> "aiohttp.BaseConnector":
+        """Returns a pool that makes a new connection for each request."""
+        return self._pool(reuse=False)
 
     async def close(self) -> None:
-        for session in self._sessions:
-            await session.close()
+        for pool in self._pools:
+            await pool.close()
 
-    def _session(self, *, reuse: bool) -> "aiohttp.ClientSession":
+    def _pool(self, *, reuse: bool) -> "aiohttp.BaseConnector":
         from quzenixd.host import http
 
-        self._sessions.append(http.session(reuse=reuse))
-        return self._sessions[-1]
+        self._pools.append(http.pool(reuse=reuse))
+        return self._pools[-1]

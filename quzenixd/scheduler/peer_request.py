@@ -5,7 +5,7 @@ The request never asks for the peer's own peers, so daemons that list each other
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -100,12 +100,10 @@ async def _get(peer: Peer, query: str) -> tuple[int, bytearray]:
     login = {"Authorization": f"Bearer {peer.token}"}
     exchange = Exchange("GET", f"{peer.url}/api/v1/status{query}", {"Accept": "application/json"}, login, trust=trust)
     body = bytearray()
-    async with http.session(reuse=False) as session, await exchange.answer(session) as response:
-        async with aclosing(bodies.pieces(response)) as pieces:
-            while (
-                response.status == 200 and len(body) <= MOST_BYTES and (piece := await anext(pieces, None)) is not None
-            ):
-                body += piece
+    async with http.pool(reuse=False) as pool, await exchange.answer(pool) as response:
+        read = bodies.reader(response)
+        while response.status == 200 and len(body) <= MOST_BYTES and (piece := await read()):
+            body += piece
         return response.status, body
 
 

@@ -53,8 +53,8 @@ async def request_token(endpoint: Endpoint, refresh_token: str | None) -> Issued
         exchange = Exchange("POST", oauth.token_url, _FORM, body=form, proxy=endpoint.proxy, trust=trust)
         async with (
             asyncio.timeout(ANSWER_SECONDS),
-            http.session() as session,
-            await exchange.answer(session) as response,
+            http.pool() as pool,
+            await exchange.answer(pool) as response,
         ):
             answer = _document(await bodies.start(response, _MOST_BYTES, ANSWER_SECONDS))
     except http.FAILURES as error:

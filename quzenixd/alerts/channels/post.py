@@ -33,8 +33,8 @@ async def post(
 
     exchange = Exchange("POST", url, {"Content-Type": "application/json"}, headers, encode(document), proxy)
     try:
-        async with http.session() as session:
-            response = await asyncio.wait_for(exchange.answer(session), _TIMEOUT_SECONDS)
+        async with http.pool() as pool:
+            response = await asyncio.wait_for(exchange.answer(pool), _TIMEOUT_SECONDS)
             async with response:
                 if 200 <= response.status < 300:
                     return
