@@ -129,6 +129,9 @@ def test_each_change_to_a_file_is_told_and_a_touch_is_not(deployment):
         "no-env": [("env_file", "the env file lost.env is gone")],
     }
     assert deployment.told("edited")[0]["at"]
+    pages = {job: client.get(f"{deployment.site.url}/jobs/{job}", token=TOKEN).text for job in ("env", "touched")}
+    assert f"{LEAD}the env file " in pages["env"] and "pin.env changed" in pages["env"]
+    assert "touched" in pages["touched"] and LEAD not in pages["touched"]
     deployment.site.stop()
     assert [each["kind"] for each in deployment.site.json("why", "edited")["changes"]] == ["program"]
 
