@@ -20,6 +20,7 @@ Level = Literal["anyone", "read", "start", "all"]  # each includes those before 
 
 LOGIN_SECONDS = 14 * 86400
 GUESSES_A_MINUTE = 10
+_KEY_OF_THIS_PROCESS = secrets.token_hex(16)
 _MOST_ADDRESSES = 10_000
 
 
@@ -93,7 +94,7 @@ class Gate:
             self._throttle(request, "bearer", wrong=holder is None)
         if holder and holder.token.user_header:
             person = _person(request, holder.token.user_header)
-            return holder.access._replace(name=person, csrf=_signed(holder.token.token, f"csrf of {person}"))
+            return holder.access._replace(name=person, csrf=_csrf_behind_proxy(holder.token.token, person))
         return holder.access if holder else None
 
     def log_in(self, request: web.Request, given: str) -> str | None:
@@ -140,6 +141,12 @@ def _person(request: web.Request, header: str) -> str:
     if len(names) != 1 or not names[0]:
         raise Forbidden(f"the proxy must name the person once, in the header {header}")
     return names[0]
+
+
+def _csrf_behind_proxy(token: str, person: str) -> str:
+    """The person does not know the proxy's token, and could guess a short one from what it alone has signed."""
+    key = token if len(token) >= SHORTEST_KEY else token + _KEY_OF_THIS_PROCESS
+    return _signed(key, f"csrf of {person}")
 
 
 def _end_of(session: str) -> int:
