@@ -39,8 +39,10 @@ async def wait(source: Source, job: str, run_id: str, seconds: float) -> Progres
 
 async def _of_run(source: Source, job: str, run_id: str) -> Progress:
     """A token sees only its own jobs' steps. The state is that of the whole chain, or a failure could pass as green."""
-    seen = await _of_chain(source, job, run_id)
-    return Progress((await _of_chain(source.whole, job, run_id)).state, seen.steps) if source.whole else seen
+    if source.whole is None:
+        return await _of_chain(source, job, run_id)
+    whole = await _of_chain(source.whole, job, run_id)  # first, so that a final state comes with final steps
+    return Progress(whole.state, (await _of_chain(source, job, run_id)).steps)
 
 
 async def _of_chain(source: Source, job: str, run_id: str) -> Progress:

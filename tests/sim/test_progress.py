@@ -1,10 +1,14 @@
 """The final result of a run and its chain, which the record gives, whatever has become of the config."""
 
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from itertools import count
 
 import pytest
 
 from quzenixd.scheduler.effects import Effects
+from quzenixd.service.progress import wait
 
 HEAD = {"a": {"schedule": "@manual"}}
 CHAIN = HEAD | {"b": {"after": "a"}}
@@ -35,6 +39,25 @@ def test_a_step_that_has_begun_counts_whatever_a_reload_does_to_it(stage, jobs, 
     assert progress()["state"] == "running"
     stage.run(60)
     assert (progress()["state"], len(progress()["steps"])) == (result, 2)
+
+
+def test_a_token_that_sees_some_jobs_never_gets_a_final_state_with_a_step_under_way(stage):
+    stage.behaviour = lambda *_: (1, 0)
+    run = stage.start(HEAD).ask("start", "a")["run_id"]
+    source = stage.source()
+
+    class Slow:
+        """The run ends during the first reading, whichever of the two that is."""
+
+        @asynccontextmanager
+        async def reading(self):
+            async with source.database.reading() as tx:
+                yield tx
+            await asyncio.sleep(5)
+
+    whole = replace(source, database=Slow())
+    found = stage.wait(wait(replace(whole, whole=whole), "a", run, 60))
+    assert (found.state, [step.state for step in found.steps]) == ("succeeded", ["succeeded"])
 
 
 def test_a_child_that_came_later_or_left_earlier_does_not_change_the_result(stage):
