@@ -31,11 +31,11 @@ class _Printer:
     def __init__(self, *, raw: bool) -> None:
         self._raw = raw
         self._held = ""
-        self._in_a_line = False
+        self.in_a_line = False
 
     def show(self, chunk: OutputChunk, *, last: bool) -> None:
         if chunk.gap:
-            self._write(("\n" if self._in_a_line else "") + chunk.gap + "\n")
+            self._write(("\n" if self.in_a_line else "") + chunk.gap + "\n")
         if self._raw:
             self._write(b64decode(chunk.base64 or ""))
             return
@@ -46,18 +46,19 @@ class _Printer:
 
     def end_line(self) -> None:
         """Keeps a verdict off the output's last line where both go to one place. The output itself stays as it is."""
-        if self._in_a_line and os.path.sameopenfile(1, 2):
+        if self.in_a_line and os.path.sameopenfile(1, 2):
             say("")
 
     def _write(self, data: str | bytes) -> None:
         if data:
-            self._in_a_line = data[-1:] not in ("\n", b"\n")
+            self.in_a_line = data[-1:] not in ("\n", b"\n")
             click.echo(data, nl=False)
 
 
 def print_output(
     session: Reading, job: str, run_id: str, attempt: int, *, tail: int | None, raw: bool, following: bool
-) -> None:
+) -> bool:
+    """Returns whether the output's last line is left open."""
     given = {"run": run_id, "attempt": str(attempt), "raw": str(raw)}
     printer = _Printer(raw=raw)
     position = {"offset": "0"} if tail is None else {"tail": str(tail)}
@@ -67,7 +68,7 @@ def print_output(
         last = chunk.done or (not following and (stands_still or not chunk.more))
         printer.show(chunk, last=last)
         if last:
-            return
+            return printer.in_a_line
         position = {"offset": str(chunk.offset)}
 
 

@@ -40,7 +40,7 @@ def output(
       quzenixd output backup --tail 20 -f
       quzenixd output report --run 3f2a --attempt 1 --raw
     """
-    codes = []
+    codes, in_a_line = [], False
     with session.to_read(location) as reader:
         found = many.ask_each(reader.read, "output", jobs, {"run": run_id}, RunRecord)
         for result in found.results:
@@ -53,9 +53,9 @@ def output(
                 result.answer = _at_its_end(reader, run) if following else run
             elif run.attempts:
                 if not many.one_name(jobs):
-                    click.echo(printable(f"==> {run.job} <=="))
+                    click.echo(("\n" if in_a_line else "") + printable(f"==> {run.job} <=="))
                 attempt = number or run.attempts[-1].number
-                print_output(reader, run.job, run.id, attempt, tail=tail, raw=raw, following=following)
+                in_a_line = print_output(reader, run.job, run.id, attempt, tail=tail, raw=raw, following=following)
     if as_json and not codes:
         printing.print_json(found.results[0].answer if many.one_name(jobs) else found)
     many.exit_for(codes + many.report_refusals(found))

@@ -229,7 +229,10 @@ def why(location: Location, jobs: tuple[str, ...], at: str | None, as_json: bool
     if as_json:
         printing.print_json(stories.results[0].answer if many.one_name(jobs) else stories)
     else:
-        printing.paragraph("\n\n".join("\n".join(each.answer.sentences) for each in stories.results if each.answer))
+        for index, (job, story) in enumerate((each.job, each.answer) for each in stories.results if each.answer):
+            if not many.one_name(jobs):
+                printing.paragraph(f"\n{job}" if index else job, colour="cyan")
+            printing.paragraph("\n".join(story.sentences))
     many.exit_for(many.report_refusals(stories))
 
 
