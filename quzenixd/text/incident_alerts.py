@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from quzenixd.core.model.reasons import MaybeDone
 from quzenixd.core.model.records import Alert, Incident
 from quzenixd.core.model.troubles import RunFailed, kind_of, same_cause
 from quzenixd.core.policy.relevance import Present
@@ -148,6 +149,8 @@ class _IncidentWriter:
         lines.append(f"Next: {self._command('why')}")
         if facts.advice and self._is_unchanged:
             lead, verb, option = _ADVICE[facts.advice]
+            if facts.advice == "retry" and isinstance(trouble, RunFailed) and isinstance(trouble.cause, MaybeDone):
+                lead = "If the work was not done"
             lines.append(f"{lead}: {self._command(verb, option)}")
         return "\n".join(lines)
 
