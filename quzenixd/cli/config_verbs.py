@@ -269,12 +269,7 @@ def _timings(location: Location, what: tuple[str, ...], zone: "ZoneInfo | None")
 def _timing_of(job: "Job", head: "Job") -> _Timing:
     from quzenixd.text import schedules
 
-    remark = None
-    if job.after:
-        remark = f"{job.name} runs after each success of {job.after}, so its slots are those of {head.name}."
-    elif head.windows:
-        remark = schedules.about_listed_slots(head)
-    return _Timing(head.slots, head.windows, remark)
+    return _Timing(head.slots, head.windows, " ".join(schedules.about_listed_slots(job, head)))
 
 
 def _host_zone() -> "ZoneInfo":

@@ -4,7 +4,9 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from quzenixd.core.calendar.parsing import parse_time
+from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import FOREVER, Owner, Run
+from quzenixd.core.secrets import Masker
 from quzenixd.errors import reading_input
 from quzenixd.service import action_record
 from quzenixd.service.answers import ChangeRecord, Explanation
@@ -13,7 +15,7 @@ from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.status import node_condition
 from quzenixd.store import fingerprints, history, locks, outbox, owners
-from quzenixd.text import changes, policy
+from quzenixd.text import changes, policy, steps
 from quzenixd.text.formats import iso
 from quzenixd.text.why import Why
 
@@ -38,7 +40,11 @@ async def why(request: VerbRequest, source: Source, engine: "Engine | None") -> 
     with reading_input():
         first = parse_time(at, source.config.job_or_stand_in(name).timezone, source.now)
     last = first + (59.999 if first % 60 == 0 else 0.999)  # a time typed without seconds means that minute
-    return Explanation(list((await gather(source, name, last)).of_moment(first, last)))
+    story = await gather(source, name, last)
+    if move := story.move_at(first, last):
+        written, slot = move
+        return Explanation(list((await gather(source, name, slot)).of_move(written, slot)))
+    return Explanation(list(story.of_moment(first, last)))
 
 
 async def recent_changes(source: Source, name: str) -> Explanation:
@@ -64,7 +70,7 @@ async def gather(source: Source, name: str, until: float = FOREVER, *, quotes: b
         daemons = await owners.daemons(tx)
         return Why(
             job=job,
-            action=policy.action(job, config.masker) if name in config.jobs else None,
+            commands=_commands(job, config.masker) if name in config.jobs else None,
             state=await source.job(tx, name),
             above=source.above(name, await history.jobs(tx, config.above(name))),
             runs=runs,
@@ -78,6 +84,15 @@ async def gather(source: Source, name: str, until: float = FOREVER, *, quotes: b
             now=source.now,
             quotes=quotes,
         )
+
+
+def _commands(job: Job, masker: Masker) -> dict[str, str]:
+    texts = {
+        "Only if": job.condition and steps.command_line(job.condition, masker),
+        "What it does": None if job.watched else policy.action(job, masker),
+        "Finally": job.cleanup and steps.command_line(job.cleanup, masker),
+    }
+    return {heading: text for heading, text in texts.items() if text}
 
 
 async def _output_so_far(source: Source, engine: "Engine | None", run: Run) -> bytes:

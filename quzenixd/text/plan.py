@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
+from quzenixd.core.calendar.moving import first_move
 from quzenixd.core.model import reasons
 from quzenixd.core.plan.planning import REBOOT_SECONDS
 from quzenixd.core.plan.rehearsal import RehearsedJob, Tally
@@ -61,8 +62,13 @@ class PlanStory:
         yield from self._differences()
         yield from self.notes
         yield from _capped(self._skips(), "with skipped slots")
+        yield from _capped(self._moves(), "with a slot that moves")
         yield from _capped(self._waits(), "with a long wait")
         yield self._quiet()
+        if asking := [
+            each.name for each in self.changes if each.part.job.condition and each.after and each.after.slots
+        ]:
+            yield f"These have a condition, which is assumed to say go: {listed(asking, 10)}."
         if assumed := [each.name for each in self.changes if each.assumed and each.after and each.after.slots]:
             yield f"With no success on record, these are assumed to take 1 s: {listed(assumed, 10)}."
 
@@ -89,6 +95,15 @@ class PlanStory:
                 how = ", ".join(f"{plural(count, 'slot')} {why}" for why, count in counts.items())
                 found.append((-counts.get(_SKIPS[reasons.JobBusy], 0), f"{change.name} will skip {how}."))
         return [line for _, line in sorted(found)]
+
+    def _moves(self) -> list[str]:
+        schedules = {each.name: each.part.job.slots for each in self.changes if each.after}
+        moves = {slots: first_move(slots, self.now, self.until) for slots in set(schedules.values())}
+        return [
+            f"{name} has a slot in a window, which moves from {self._at(move[0])} to {self._at(move[1])}."
+            for name, slots in schedules.items()
+            if (move := moves[slots])
+        ]
 
     def _waits(self) -> list[str]:
         waits = [(each.after.longest_wait, each) for each in self.changes if each.after]

@@ -1,5 +1,6 @@
 """A schedule in words."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from quzenixd.core.calendar.empty_months import months_without_a_run
@@ -7,7 +8,9 @@ from quzenixd.core.calendar.schedule import MANUAL, MOVED, Every, EveryDays, Onc
 from quzenixd.core.calendar.windows import Windows
 from quzenixd.core.model.job import Job
 from quzenixd.text import cron
-from quzenixd.text.formats import duration, local
+from quzenixd.text.formats import duration, listed, local
+
+_MOST_NAMED = 20
 
 
 def describe(job: Job) -> str:
@@ -78,11 +81,21 @@ def in_windows(job: Job) -> str:
     return f"{_moving(job)} Other starts wait for the window's end."
 
 
-def about_listed_slots(job: Job) -> str:
-    """Says what the job's windows have done to a list of its coming slots."""
-    if MOVED in job.slots.text:
-        return _moving(job)
-    return f"Slots in these windows are left out: {', '.join(job.skip_during)}."
+def about_listed_slots(job: Job, head: Job) -> Iterator[str]:
+    """Says what a list of the job's coming slots does not show. `head` is the first job of its chain."""
+    if job.after:
+        yield f"{job.name} runs after each success of {job.after}, so its slots are those of {head.name}."
+    elif MOVED in job.slots.text:
+        yield _moving(job)
+    elif job.windows:
+        yield f"Slots in these windows are left out: {', '.join(job.skip_during)}."
+    demands = (
+        [f"{listed(job.needs, _MOST_NAMED)} {'has' if len(job.needs) == 1 else 'have'} succeeded"] if job.needs else []
+    )
+    if job.condition:
+        demands.append("its condition says go")
+    if demands:
+        yield f"A slot runs only if {' and '.join(demands)}."
 
 
 def _moving(job: Job) -> str:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from quzenixd.core.calendar.schedule import INSTANT
+from quzenixd.core.calendar.moving import first_move
+from quzenixd.core.calendar.schedule import INSTANT, Schedule
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import Cancelled
 from quzenixd.core.model.records import FOREVER, Alert, Attempt, DeliveryRecord, JobState, Owner, Run
@@ -34,7 +35,7 @@ class Why:
     """This class words all that the record says of one job."""
 
     job: Job
-    action: str | None  # what it does, masked. None if the config does not have it
+    commands: dict[str, str] | None  # by heading, and masked. None if the config does not have the job
     state: JobState
     above: list[tuple[Job, JobState]]  # its parent first
     runs: list[Run]  # newest first
@@ -81,13 +82,26 @@ class Why:
         yield from self._outlook()
         yield from self._definition()
 
+    def move_at(self, first: float, last: float) -> tuple[float, float] | None:
+        """Returns the slot that was set for this moment and has moved, with its new time."""
+        if any(first <= slot <= last for run in self.runs for slot in (run.scheduled_at, run.last_slot)):
+            return None  # the windows were others then
+        return first_move(self._schedule(), first, last)
+
+    def of_move(self, written: float, slot: float) -> Iterator[str]:
+        yield f"The slot of {self._at(written)} is in a window, so it moves to {self._when(slot)}."
+        yield from self.of_moment(slot, slot)
+
     def of_moment(self, first: float, last: float) -> Iterator[str]:
         yield from self._moment(first, last)
         yield from self._definition()
 
-    def _moment(self, first: float, last: float) -> Iterator[str]:
+    def _schedule(self) -> Schedule:
         job, state = self.above[-1] if self.above else (self.job, self.state)  # the first of a chain gives the slots
-        schedule = state.slots if state.schedule else job.slots
+        return state.slots if state.schedule else job.slots
+
+    def _moment(self, first: float, last: float) -> Iterator[str]:
+        schedule = self._schedule()
         slot = schedule.next_after(first - INSTANT)
         if slot is not None and slot > last:
             slot = None
@@ -312,7 +326,7 @@ class Why:
         job = self.job
         if self.state.wrapped:
             return
-        if self.action is None:
+        if self.commands is None:
             yield f"{job.name} is not in the config, so it is not scheduled here."
         elif not job.enabled:
             yield f"{job.name} is disabled, so it is not scheduled here."
@@ -324,11 +338,11 @@ class Why:
             yield policy.outlook(job, self.now)
 
     def _definition(self) -> Iterator[str]:
-        if self.action is None or not self.quotes:
+        if self.commands is None or not self.quotes:
             return
-        if not self.job.watched:
-            yield "What it does:"
-            yield from (f"  | {line}" for line in self.action.split("\n"))
+        for heading, command in self.commands.items():
+            yield f"{heading}:"
+            yield from (f"  | {line}" for line in command.split("\n"))
         if self.job.runbook:
             yield f"Runbook: {self.job.runbook}"
 

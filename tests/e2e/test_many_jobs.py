@@ -13,16 +13,19 @@ MODE = {"MODE": {"default": "due", "choices": ["due", "all"]}}
 
 def test_each_result_is_reported_and_the_exit_code_covers_them_all(site):
     jobs = {
-        "a-1": {"command": "echo one"},
+        "a-1": {"command": "printf one"},
         "a-2": {"command": "echo two; test -e fixed"},
-        "slow": {"command": "sleep 60"},
+        "slow": {"command": "sleep 60", "only_if": "true", "needs": "a-1"},
     }
     site.env["SUDO_USER"] = "ada"
     site.serve(jobs=jobs, defaults=DEFAULTS)
     assert "no job matches z*" in site.cli("start", "a-1", "z*", code=1).stderr
     site.cli("start", "a-1", "", code=2)
-    assert site.cli("run", "a-*", code=1).stdout == "one\ntwo\n"
+    assert site.cli("run", "a-*", code=1).stdout == "onetwo\n"
     assert site.cli("output", "a-*").stdout == "==> a-1 <==\none\n==> a-2 <==\ntwo\n"
+    assert [story.split("\n")[0] for story in site.cli("why", "a-*").stdout.split("\n\n")] == ["a-1", "a-2"]
+    remark = "A slot runs only if a-1 has succeeded and its condition says go."
+    assert site.cli("next", "slow").stdout.endswith(f"{remark}\n")
     assert "1 of 2 succeeded. Not these: a-2." in site.cli("start", "a-*", "-f", code=1).stderr
     site.cli("start", "slow")
     busy = site.cli("start", "slow", "a-1", code=75)

@@ -16,7 +16,24 @@ def test_a_moved_slot_is_the_slot_of_the_job_and_of_its_child(stage):
     stage.start().run(60)
     assert [(seen.job, seen.slot) for seen in stage.starts] == [("a", MONDAY), ("b", MONDAY)]
     assert stage.record("a") == [("succeeded", 1)] and not stage.hook.alerts
-    assert "is not in the schedule of a (0 6 1 * *, moved out of its windows)" in stage.why("a", "2027-05-01 06:00")
+    assert "is not in the schedule of a (0 6 1 * *, moved out of its windows)" in stage.why("a", "2027-05-02 06:00")
+    for job in "ab":
+        moved, result, *_ = stage.why(job, "2027-05-01 06:00").split("\n")
+        assert "2027-05-01 06:00:00 UTC is in a window, so it moves to 2027-05-03 06:00:00 UTC" in moved
+        assert result.startswith("The run of 2027-05-03 06:00:00 UTC") and "succeeded" in result
+
+
+def test_why_follows_a_slot_that_has_moved_to_an_earlier_day(stage):
+    stage.set_clock("2027-04-30T05:59:00")
+    stage.start({"a": FIRST_WORKING_DAY | {"in_window": "before"}}, windows=WEEKEND).run(120)
+    moved, result, *_ = stage.why("a", "2027-05-01 06:00").split("\n")
+    assert "moves to 2027-04-30 06:00:00 UTC" in moved and "succeeded" in result
+
+
+def test_why_does_not_move_a_slot_that_ran_before_the_job_had_its_window(stage):
+    stage.set_clock("2027-05-01T05:59:00")
+    stage.start({"a": {"schedule": "0 6 1 * *"}}).run(120).reload({"a": FIRST_WORKING_DAY}, windows=WEEKEND).run(5)
+    assert stage.why("a", "2027-05-01 06:00").startswith("The run of 2027-05-01 06:00:00 UTC")
 
 
 def test_a_slot_that_was_moved_into_downtime_is_missed_although_the_window_has_gone_since(stage):

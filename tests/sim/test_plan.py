@@ -90,3 +90,18 @@ def test_a_short_gap_is_not_offered_for_a_reboot(stage):
     said = " ".join(planned(stage, None, {"a": {"schedule": "@every 3s"}}, 3600).sentences)
     assert "suit a reboot" not in said and "No gap is as long as the 10 min" in said
     assert "suit a reboot" in " ".join(planned(stage, None, {"a": {"schedule": "@hourly"}}, 7200).sentences)
+
+
+def test_it_says_what_it_assumes_of_a_condition_and_which_slots_move(stage):
+    moving = {"schedule": "0 13,14 * * mon", "skip_during": "sundays", "in_window": "after"}
+    jobs = {
+        "asks": {"schedule": "@daily", "only_if": "x"},
+        "stays": moving,
+        "moves": moving | {"schedule": "0 6 * * sun"},
+    }
+    config = stage.configure(jobs, windows={"sundays": {"days": "sun"}}).config
+    said = plan(None, config, Known({}, []), stage.now, 7 * 86400, lambda _: None).sentences
+    assert "These have a condition, which is assumed to say go: asks." in said
+    assert [line for line in said if "window" in line] == [
+        "moves has a slot in a window, which moves from Sun 2027-01-10 06:00:00 UTC to Mon 2027-01-11 06:00:00 UTC."
+    ]

@@ -15,6 +15,19 @@ def test_why_shows_the_end_of_the_output_the_command_and_the_runbook(stage):
     assert story.endswith("  | cd /srv\n  | tar cf new.tar data\nRunbook: https://wiki.example.org/backup")
 
 
+def test_why_shows_the_condition_and_the_clean_up_with_no_secret(stage):
+    job = MINUTELY | {"only_if": "ask --password hunter22", "command": "work", "finally": "tidy"}
+    story = stage.start({"a": job}).run(5).why("a")
+    assert story.endswith("Only if:\n  | ask --password ***\nWhat it does:\n  | work\nFinally:\n  | tidy")
+
+
+@pytest.mark.parametrize(("status", "lead"), [(502, "If the work was not done"), (500, "After a fix")])
+def test_an_alert_advises_a_look_before_a_post_of_unknown_fate_is_sent_again(stage, status, lead):
+    stage.behaviour = lambda *_: (0, Attempt("http_status", status=status))
+    stage.start({"a": MINUTELY | {"url": "http://localhost/", "method": "POST", "max_retries": 0}}).run(5)
+    assert f"\n{lead}: quzenixd retry a" in stage.hook.alerts[0].text
+
+
 def test_a_run_that_retry_started_is_told_of_in_a_whole_sentence(stage):
     stage.behaviour = lambda *_: (0, Attempt("success") if stage.starts else 1)
     stage.start({"a": MINUTELY}).run(5).ask("retry", "a")

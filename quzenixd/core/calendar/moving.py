@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from quzenixd.core.calendar import stored_windows
@@ -32,6 +32,7 @@ from quzenixd.core.calendar.schedule import (
 from quzenixd.core.calendar.windows import Windows
 
 MOST_DAYS = 366  # a slot that would have to move further stays where it is, and so is skipped
+_MOST_LOOKED_AT = 200  # a job with more slots than this has others for a moved one to meet
 _STEPS = {"before": -1, "after": 1}
 _ALL_DAY = (1 << DAY) - 1
 
@@ -55,6 +56,21 @@ def place_of(written: float, schedule: Schedule, index: int) -> float:
     """Returns where the schedule has put a slot of its part with this index."""
     part = schedule.schedules[index] if isinstance(schedule, Moved) else None
     return part.place_of(written) if isinstance(part, _MovedPart) else written
+
+
+def first_move(schedule: Schedule, since: float, until: float) -> tuple[float, float] | None:
+    """Returns the first slot that is set for a time from `since` to `until` and has moved, with its new time."""
+    if not isinstance(schedule, Moved):
+        return None
+    moves = []
+    for index, part in enumerate(schedule.parts):
+        for written in islice(
+            takewhile(lambda slot: slot <= until, part.slots_after(since - INSTANT)), _MOST_LOOKED_AT
+        ):
+            if (place := place_of(written, schedule, index)) != written:
+                moves.append((written, place))
+                break
+    return min(moves, default=None)
 
 
 def _moved_part(part: Schedule, how: str) -> Schedule:
