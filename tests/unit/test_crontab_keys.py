@@ -9,6 +9,8 @@ from quzenixd.config.crontab.importer import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 
+IS_FREE = "flock -n lock true; [ $? != 1 ]"
+
 
 def keys_of(line, above=""):
     result = import_crontab(f"{above}\n@daily {line}", system=False, owner="ada", root=Path("/no/such"))
@@ -23,7 +25,11 @@ def keys_of(line, above=""):
     [
         ("test -x /a && /a >log 2>&1", "test -x /a", "/a >log 2>&1", 0),
         ("[ -x /a ] && ! pgrep a && /a && b &", "[ -x /a ] && ! pgrep a", "/a && b", 0),
-        ("test -x /a && flock -n lock /a", "test -x /a", "flock -E 0 -n lock /a", 0),
+        ("test -x /a && flock -n lock /a", f"{{ test -x /a; }} && {{ {IS_FREE}; }}", "flock -E 0 -n lock /a", 0),
+        ("flock -n lock a", IS_FREE, "flock -E 0 -n lock a", None),
+        ("flock -n lock a && b", IS_FREE, "flock -E 199 -n lock a && b", None),
+        ("flock -n lock a &", IS_FREE, "flock -E 0 -n lock a", 0),
+        ("cd a && flock -n /l a", "flock -n /l true; [ $? != 1 ]", "cd a && flock -E 0 -n /l a", None),
         ("command -v a >/dev/null && a", "command -v a >/dev/null || exit 1", "a", 0),
         ("test -x /usr/sbin/anacron || { cd / && a; }", "! test -x /usr/sbin/anacron", "{ cd / && a; }", 0),
         ("if [ $(date +\\%d) -le 7 ]; then a; b; fi", "[ $(date +%d) -le 7 ]", "a; b", 0),
@@ -65,7 +71,10 @@ def test_a_guard_becomes_a_condition(line, only_if, command, max_age):
         "mountpoint -q /b || exit 1; a",
         "nc nas 22 <report && a",
         "grep -q x && a%its input",
-        "flock -n lock a",
+        "a && flock -n lock b",
+        "flock -n lock a; b",
+        "flock -n lock a || b",
+        "cd a && flock -n lock a",
     ],
 )
 def test_a_test_that_decides_less_or_more_stays_in_the_command(line):

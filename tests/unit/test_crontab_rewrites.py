@@ -57,6 +57,7 @@ def as_the_job(run, rewritten):
         ("type absent >/dev/null && good", True),
         ("flock -n busy good", True),
         ("flock -n free bad", False),
+        ("flock -n absent/lock good", False),
         ("X=1 nice -n 5 /usr/bin/flock -n busy -c 'good now' >>log 2>&1", True),
         ("flock -xn busy good && other", True),
         ("flock --nonblock free bad && other", False),
@@ -108,6 +109,11 @@ def test_a_healthy_line_is_quiet_and_a_failure_still_fails(run, line, succeeds):
 def test_other_lines_stay_as_they_are_with_a_note_if_in_doubt(line, shell, doubtful):
     rewritten = rewrite(line, shell)
     assert (rewritten.command, rewritten.changes, bool(rewritten.doubt)) == (line, [], doubtful)
+
+
+@pytest.mark.parametrize(("lock", "answer"), [("busy", 1), ("free", 0)])
+def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
+    assert run(rewrite(f"flock -n {lock} good", "/bin/sh").guard.condition)[0] == answer
 
 
 SIMPLE = st.sampled_from(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from quzenixd.config.crontab import programs
 from quzenixd.shell.names import unquoted
+from quzenixd.shell.programs import flock_parts
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
 
 _ASK_FOR_A_PLACE = {"mountpoint", "findmnt", "mount", "df", "ping", "ping6", "nc"}
@@ -21,8 +22,9 @@ _LOOK_FOR_A_PROGRAM = ("command", "type", "which")
 class Guarded(NamedTuple):
     condition: str
     command: str
-    needs_a_place: bool  # a disk, a folder or a host, so a guard that stays false means trouble
+    needs_a_place: bool  # a disk, a folder or a host, or a lock, so a guard that stays false means trouble
     reads_the_date: bool
+    is_only_a_lock: bool = False  # which a server holds for ever
 
 
 class _Split(NamedTuple):
@@ -55,6 +57,29 @@ def split_guard(line: str, body: Body) -> Guarded | None:
     holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
     needs_a_place = any(map(_asks_for_a_place, commands_in([AndOrList(holding, [], None)])))
     return Guarded(condition, command, needs_a_place, any(each.program == "date" for each in commands))
+
+
+def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | None:
+    """Adds the question whether the lock is free, if all of the line's work is behind a `flock -n`.
+
+    A busy lock is then a skip, which is told if it lasts, and no success. Any other trouble is left to the command.
+    """
+    first, *others = body
+    changes_folder = _changes_folder_first(first)
+    pipeline = first.pipelines[changes_folder]
+    command = pipeline.commands[0]
+    if others or first.after_last_or or len(pipeline.commands) > 1 or pipeline.negated:
+        return guard
+    parts = flock_parts(command)
+    if not (parts and parts[2] and programs.gives_up_on_a_busy_lock(command)):
+        return guard
+    lock = command.words[-len(parts[2]) - 1]
+    if lock.substitutions or (changes_folder and not unquoted(lock.text).startswith("/")):
+        return guard
+    is_free = f"{line[parts[0].start : lock.end]} true; [ $? != 1 ]"
+    if guard:
+        return guard._replace(condition=f"{{ {guard.condition}; }} && {{ {is_free}; }}")
+    return Guarded(is_free, line, needs_a_place=True, reads_the_date=False, is_only_a_lock=True)
 
 
 def _changes_folder_first(and_or: AndOrList) -> bool:

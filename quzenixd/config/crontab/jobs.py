@@ -102,7 +102,7 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
         raise ValueError("the command is empty, or holds what would be read as a secret's reference")
     rewritten = rewrite(job.written, shell, has_input=bool(stdin))
     if rewritten.guard:
-        _add_condition(job, rewritten.guard)
+        _add_condition(job, rewritten.guard, may_be_a_server=rewritten.was_in_background)
     job.keys["command"], job.changes = rewritten.command, rewritten.changes
     job.keys |= rewritten.priority
     if rewritten.was_in_background:
@@ -126,9 +126,9 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
         job.keys["shell"] = _literal(shell)
 
 
-def _add_condition(job: ImportedJob, guard: Guarded) -> None:
+def _add_condition(job: ImportedJob, guard: Guarded, *, may_be_a_server: bool) -> None:
     job.keys["only_if"] = guard.condition
-    if not guard.needs_a_place:
+    if not guard.needs_a_place or (may_be_a_server and guard.is_only_a_lock):
         job.keys["max_age_seconds"] = 0
         job.notes.append(_MAY_NEVER_RUN)
     elif guard.reads_the_date:

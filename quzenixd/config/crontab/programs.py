@@ -3,7 +3,7 @@
 import re
 
 from quzenixd.shell import programs
-from quzenixd.shell.programs import GREPS, WRAPPERS, real_program
+from quzenixd.shell.programs import GREPS, WRAPPERS, flock_parts, has_a_code_for_a_busy_lock, real_program
 from quzenixd.shell.syntax import Pipeline, ShellCommand
 
 SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "ash"}
@@ -13,6 +13,7 @@ _FAIL_IN_GOOD_HEALTH = {"pkill", "killall", "kill", "diff", "cmp", "ping", "nc",
 RUNNERS = {"bundle", "rake", "rails", "rbenv", "rvm", "npm", "npx", "yarn", "poetry", "pipenv", "uv", "docker"}
 _TOOLS = {"curl", "wget", "rsync", "rclone", "restic", "borg", "find", "tar", "wp", "drush", "java", "aws", "run-one"}
 SCRIPT_OPTION = re.compile(r"-[a-z]*c")  # of a shell, su or flock
+_GIVES_UP = re.compile(r"-[a-zA-Z]*n.*|--(nb|nonblock(ing)?)")
 _SLEEPS = re.compile(r"""^['"].*\bsleep[ (]""")
 _INTERPRETER = re.compile(r"(python|php|perl|ruby|node)[0-9.]*")
 
@@ -26,6 +27,11 @@ def may_fail_in_good_health(pipeline: Pipeline) -> bool:
     *stages, last = pipeline.commands
     doubtful = [last, *(stage for stage in stages if not programs.searches(stage))]
     return _asks(last) or any(real_program(command) in _FAIL_IN_GOOD_HEALTH for command in doubtful)
+
+
+def gives_up_on_a_busy_lock(command: ShellCommand) -> bool:
+    parts = flock_parts(command)
+    return parts is not None and any(map(_GIVES_UP.fullmatch, parts[1])) and not has_a_code_for_a_busy_lock(command)
 
 
 def _asks(command: ShellCommand) -> bool:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from quzenixd.config.crontab import programs
-from quzenixd.config.crontab.guards import Guarded, split_guard
+from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import read_line
 from quzenixd.shell.names import program_name
@@ -16,7 +16,6 @@ from quzenixd.shell.reading import is_misread_by_dash
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
 BUSY_CODE = 199  # which hardly any program uses
-_GIVES_UP = re.compile(r"-[a-zA-Z]*n.*|--(nb|nonblock(ing)?)")
 _WAITS_A_WHILE = re.compile(r"-[a-zA-Z]*w.*|--(wait|timeout)(=.*)?")
 _LOOKS_DOUBTFUL = re.compile(
     r"(?:^|[\s;({/'\"])(?:(?:test|\[\[?|which|pgrep|pidof|mountpoint|command -v)\s[^;&]{0,500}&&|flock\s+-|[ef]?grep\s)"
@@ -26,6 +25,7 @@ _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK = "a busy lock is no failure, so flock has -E"
+_LOCK_IS_ASKED = "only_if skips the slot while the lock is busy"
 _NO_MATCH = "it is no failure when grep finds nothing"
 _FOREGROUND = "the program now runs in the foreground, so that its result counts. It has no time limit"
 _AWAITED = "the job now waits for the programs that it starts with &, so that their results count. It has no time limit"
@@ -68,8 +68,9 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     body = read_line(line) or body
 
     result = _Rewriter(line).rewrite(body)
-    result.guard, result.priority = guard, priority
-    result.changes[:0] = [words for words, applies in ((_CONDITION, guard), (_PRIORITY, priority)) if applies]
+    result.guard, result.priority = with_free_lock(guard, line, body), priority
+    moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
+    result.changes[:0] = [words for words, applies in moved if applies]
     if change:
         result.changes.insert(0, change)
         result.was_in_background, result.is_script = True, change == _AWAITED
@@ -188,9 +189,7 @@ class _Rewriter:
         parts = flock_parts(pipeline.commands[-1])
         if parts is None or pipeline.negated:
             return None
-        word, options, _ = parts
-        gives_up = any(map(_GIVES_UP.fullmatch, options)) and not has_a_code_for_a_busy_lock(pipeline.commands[-1])
-        return word.end if gives_up else None
+        return parts[0].end if programs.gives_up_on_a_busy_lock(pipeline.commands[-1]) else None
 
 
 def _is_filter(command: ShellCommand) -> bool:
@@ -207,9 +206,9 @@ def _may_be_idle(pipeline: Pipeline) -> bool:
     parts = flock_parts(pipeline.commands[-1])
     if parts is None:
         return programs.may_fail_in_good_health(pipeline)
-    options = parts[1]
-    gives_up = any(_GIVES_UP.fullmatch(option) or _WAITS_A_WHILE.fullmatch(option) for option in options)
-    return gives_up and not has_a_code_for_a_busy_lock(pipeline.commands[-1])
+    command = pipeline.commands[-1]
+    waits_a_while = any(map(_WAITS_A_WHILE.fullmatch, parts[1])) and not has_a_code_for_a_busy_lock(command)
+    return waits_a_while or programs.gives_up_on_a_busy_lock(command)
 
 
 def _leaves_with_a_code(pipeline: Pipeline) -> bool:
