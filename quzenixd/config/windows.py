@@ -1,5 +1,6 @@
 """Reads the section `windows`."""
 
+import time
 from calendar import isleap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -89,8 +90,9 @@ class Calendars:
         )
 
     def one_off_inside(self, names: tuple[str, ...], schedule: Schedule) -> str | None:
+        """A time that is over stays valid, whatever windows come later. Within a day it may still be caught up."""
         for instant in schedule.one_offs:
-            if window := self.of(names).at(instant):
+            if instant > time.time() - DAY and (window := self.of(names).at(instant)):
                 hint = "choose another time, or take this job out of the window with skip_during: []"
                 return f"{local(instant, schedule.zone)} is in the window {window}, so it would never run: {hint}"
         return None

@@ -45,6 +45,11 @@ def test_in_a_last_good_config_such_a_jobs_alerts_wait_only_for_the_channel():
     assert len(loaded.tolerated) == 1 and loaded.config.jobs["a"].quiet is None
 
 
+def test_a_one_off_that_is_long_over_may_lie_in_a_window():
+    text = 'windows: {noon: {from: "11:00", to: "13:00"}}\njobs: {a: {schedule: "@at 2020-12-24 12:00", %s}}'
+    assert load(Sources.of_text(text % "command: a, skip_during: noon")).config.jobs["a"]
+
+
 @pytest.mark.parametrize("schedule", ['"@at 2027-12-24 12:00"', '["0 1 * * *", "@at 2027-12-24 12:00"]'])
 def test_a_one_off_inside_its_window_is_refused(read, errors, schedule):
     text = QUIET + "defaults: {skip_during: eve}"
