@@ -57,7 +57,8 @@ def in_value(name: str, value: str) -> set[str]:
     found, meaning = _in_text(value, for_shell=False, name=name), secret_names.meaning(name)
     plain = value.strip()
     if meaning in ("password", "secret") and not _PATH.fullmatch(plain):
-        found |= forms(value, even_if_short=meaning == "password")
+        # A short word or number under a name such as KEY or MAX_TOKENS is a setting.
+        found |= forms(value, even_if_short=meaning == "password" or not (plain.isalpha() or plain.isdigit()))
         if credential := _SCHEME.fullmatch(value):
             found.add(credential[1])
     elif _PRIVATE_KEY in value or _MARKED_TOKEN.fullmatch(plain):

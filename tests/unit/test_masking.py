@@ -111,6 +111,11 @@ def test_each_line_of_a_reference_is_masked(read, tmp_path):
     assert masker.text("".join(f"> {line}\n" for line in KEY_LINES)) == "> ***\n> ***\n"
 
 
+def test_a_short_key_is_masked_unless_it_is_a_plain_word():
+    assert masked("API_KEY", "k3y9", "sent k3y9") == "sent ***"
+    assert masked("KEY", "name", "by name") == "by name"
+
+
 def test_a_short_password_is_masked_only_as_a_whole_word():
     text = "admin: no administrator, sysadmin or ‘admin’ (u:admin@db, PW=admin"
     expected = "***: no administrator, sysadmin or ‘***’ (u:***@db, PW=***"
