@@ -8,6 +8,9 @@ find_python() {
         [ -n "$python" ] || fail "This needs Python 3.11 or later with venv. PYTHON=/path/to/python names one."
         "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
     done
+    # python3 may come to mean another version. The name with the number lasts as long as that version is installed.
+    numbered=$("$python" -c 'import os, sys; print(os.path.dirname(sys.executable) + "/python3.%d" % sys.version_info[1])')
+    [ ! -x "$numbered" ] || python=$numbered
 }
 
 # build_venv FOLDER EXTRAS, from the source in the present folder.

@@ -5,6 +5,7 @@ import gc
 import math
 import os
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -29,6 +30,7 @@ from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.databases import open_database
 from quzenixd.scheduler.engine import WIND_DOWN_SECONDS, Engine
 from quzenixd.scheduler.environment import LONGEST_SLEEP_SECONDS, Role, this_machine
+from quzenixd.scheduler.interpreter_watch import InterpreterWatch
 from quzenixd.service import reloading
 from quzenixd.service.answers import DaemonStatus, Reloaded, Restarting, Surroundings, Tried
 from quzenixd.service.source import Source
@@ -99,6 +101,7 @@ class Daemon:
         )
         self._engine = Engine(loaded.config, open_database(loaded.config, folder), this_machine(folder, log), role)
         self._servers = Servers(folder, self._engine, Service(self._source, self._engine), self)
+        self._interpreter_watch = InterpreterWatch(Path(sys.executable), self._engine.alerter.incidents)
         self._ending = asyncio.get_running_loop().create_future()
         self._stop_signals = 0
         self._reloading = asyncio.Lock()
@@ -218,6 +221,7 @@ class Daemon:
         feeding = engine.tasks.spawn(self._feed_watchdog())
         await engine.start()
         feeding.cancel()
+        engine.tasks.spawn(self._interpreter_watch.run())
         jobs = len(engine.config.jobs)
         if not rejected:
             await self._record(caller(), "serve", config_note(engine.config.node, jobs, {}))
@@ -239,6 +243,8 @@ class Daemon:
             await self._record(self._restart_wanted_by, "restart", f"on {engine.config.node}")
             self._log.info("daemon_restarting")
             self._systemd.reloading()
+        if not engine.health.database_is_away:  # a reboot may follow an upgrade at once
+            await asyncio.wait([engine.tasks.spawn(self._interpreter_watch.check())], timeout=_RECORD_SECONDS)
         await engine.stop(grace, lambda: self._stop_signals > 1, self._is_leaving)
         await self._servers.close()
         await engine.close()

@@ -87,6 +87,18 @@ def being_removed(jobs: int) -> Notice:
     return Notice("it is being removed", text)
 
 
+def python_gone(path: str) -> Notice:
+    text = (
+        f"{path} no longer runs quzenixd, as after an upgrade of the system that brings a new Python. "
+        "Commands may fail to start, and after a restart or a reboot no job will run. Install quzenixd again."
+    )
+    return Notice("it cannot start again", text)
+
+
+def python_back() -> Notice:
+    return Notice("it can start again", "Its Python runs it, so it will come back after a restart or a reboot.")
+
+
 def installed_again() -> Notice:
     return Notice("it is running again", "The package was being removed, and a daemon has now started.")
 
