@@ -5,7 +5,6 @@ import os
 import pwd
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache
 from itertools import count
@@ -18,6 +17,7 @@ from quzenixd.core.policy import params
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution import environment
 from quzenixd.execution.environment import CannotStart, User
+from quzenixd.execution.wrapped_input import WrappedInput
 from quzenixd.holder import handover
 from quzenixd.holder.messages import OUTCOME_VARIABLE, CommandRole, Launch
 from quzenixd.host import accounts
@@ -29,6 +29,7 @@ CONDITION_SECONDS = 60
 _ONLY_FILES_ARE_JUDGED = {"success_codes": [0], "warning_codes": [], "logs_steps": False, "sought": []}
 _PLACEHOLDER = re.compile(f"{placeholders.MARK}(.*?){placeholders.MARK}")
 _asks = count(1)
+_our_input = WrappedInput(0)
 
 
 class Order(NamedTuple):
@@ -122,7 +123,7 @@ def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting
     is_aside = role == "condition" or handover.is_step(name)
     takes_our_input = command.inherits and role == "command"
     if takes_our_input:
-        _rewind_input()
+        _our_input.prepare()
     note: dict[str, Any] = {
         "timeout_seconds": order.timeout,
         "success_codes": list(command.success_codes),
@@ -240,14 +241,3 @@ def _marks(job: Job, run: Run) -> dict[str, str]:
     if job.item or job.params:
         marks |= dict(job.item) | params.with_defaults(job.params, run.params)
     return marks
-
-
-def _rewind_input() -> None:
-    """Rewinds the input for a retry. A file can be read again, and a pipe cannot."""
-    with suppress(OSError):
-        os.lseek(0, _start_of_input(), os.SEEK_SET)
-
-
-@cache
-def _start_of_input() -> int:
-    return os.lseek(0, 0, os.SEEK_CUR)
