@@ -185,7 +185,7 @@ def _words(command: Command, *, is_question: bool) -> tuple[Sequence[str], Mappi
     text = command.command
     if not isinstance(text, str):
         return text, {}, False
-    if command.own_shell or is_plain_line(text):
+    if command.own_shell or is_plain_line(text, is_question=is_question):
         return (*(command.own_shell or [SH]), "-c", text), {}, False
     from quzenixd.shell.invocation import invocation
 

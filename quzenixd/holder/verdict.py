@@ -53,6 +53,8 @@ def good_codes(report: AttemptReport) -> list[int]:
 def _failed_step(report: AttemptReport, status: int) -> StepFailure | None:
     if report.note.get("logs_steps"):
         return step_log.failure(report.step_log, status, good_codes(report))
+    if report.note.get("role") == "condition" and (broken := step_log.broken_part(report.step_log)):
+        return broken
     return None if status in good_codes(report) else StepFailure(status)
 
 

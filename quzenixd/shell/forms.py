@@ -24,11 +24,13 @@ def form_of(text: str) -> Form:
     return Form("script") if "\n" in text.strip() else Form("line", is_for_sh=True)
 
 
-def is_plain_line(text: str) -> bool:
+def is_plain_line(text: str, *, is_question: bool = False) -> bool:
     """Returns whether sh notices each failure in the text.
 
     This is known without the parser, which most commands should not pay for.
     """
+    if is_question and ("$(" in text or "`" in text):
+        return False
     return not _MAY_HIDE_A_FAILURE.search(text) and form_of(text).kind == "line"
 
 

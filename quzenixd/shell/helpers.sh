@@ -1,7 +1,7 @@
 # What a changed script calls. Each call has its trace thrown away, so `set -x` shows only the script's own steps.
 # A helper that stands between two steps returns the status that it found, so that $? is kept.
 
-_qz_stages=0 _qz_between= _qz_flags= _qz_depth= _qz_failed_stage= _qz_jobs=()
+_qz_status=0 _qz_stages=0 _qz_between= _qz_flags= _qz_depth= _qz_failed_stage= _qz_jobs=()
 
 _qz_log() {
   builtin printf '%s %s %s %s %s\n' "$1" "${2-0}" "${3-0}" "$BASH_SUBSHELL" "${4-}" >&59 || :
@@ -110,6 +110,34 @@ _qz_wait() {
   return "$status"
 }
 
+# Nothing waits for a process substitution.
+# One that fails while it is still read says so in the first line of the log, which is kept for that.
+_qz_first_line() {
+  builtin printf '%15s\n' "$*" 1<>/proc/self/fd/59 || :
+}
+
+_qz_after_input() {
+  local status=$?
+  # A pipe's writing end counts as readable once its reader has gone.
+  ((status == 0 || status == 141)) || builtin read -t 0 -u 1 || _qz_first_line "$1" "$status"
+}
+
+_qz_inputs_are_fine() {
+  _qz_status=$?
+  local line= status=
+  IFS=' ' builtin read -r line status </proc/self/fd/59 || :
+  [[ $status ]] || return 0
+  _qz_first_line
+  [[ $- == *e* ]] || return 0
+  _qz_status=$status
+  _qz_log background "$line" "$status"
+  return 1
+}
+
+_qz_keep_status() {
+  return "$_qz_status"
+}
+
 _qz_echo_of_dash() {
   echo() {
     local IFS=' '
@@ -122,6 +150,7 @@ _qz_echo_of_dash() {
   }
 }
 
+builtin printf '%15s\n' '' 2>/dev/null >&58 || :
 shopt -u inherit_errexit 2>/dev/null
 set -E -o pipefail
 trap '{ _qz_failed "$LINENO" "${#PIPESTATUS[@]}" || :; } 2>/dev/null' ERR

@@ -41,6 +41,11 @@ def searches(command: ShellCommand) -> bool:
     return real_program(command) in GREPS or real_program(command) in _FIND_PROCESSES
 
 
+def may_say_no(command: ShellCommand) -> bool:
+    """Returns whether the command's exit code 1 is a result, and no failure."""
+    return searches(command) or real_program(command) in ("diff", "expr")
+
+
 def code_at_a_closed_pipe(command: ShellCommand, later: list[ShellCommand]) -> int:
     """Returns the code of a stage whose pipe is closed.
 

@@ -18,7 +18,7 @@ class ScriptReading(NamedTuple):
 def read(text: str, *, has_success_codes: bool, is_question: bool = False) -> ScriptReading:
     """A line needs bash only where sh would hide a failure. `has_success_codes` means codes besides 0."""
     kind = form_of(text).kind
-    if kind == "program" or is_plain_line(text):
+    if kind == "program" or is_plain_line(text, is_question=is_question):
         return ScriptReading(False, text, [])
     try:
         body = parse(text)
@@ -29,9 +29,8 @@ def read(text: str, *, has_success_codes: bool, is_question: bool = False) -> Sc
     strict = make_strict(text, body, is_script=kind == "script", is_question=is_question)
     changes = strict.changes
     if kind == "line":
-        changes = [
-            change for change in changes if change.kind == "stage" or (change.kind == "and" and has_success_codes)
-        ]
+        hidden_by_sh = ("stage", "answer", "and") if has_success_codes else ("stage", "answer")
+        changes = [change for change in changes if change.kind in hidden_by_sh]
         changes += [ChangedMeaning(1, "redirection")] * is_misread_by_dash(body)
         if not changes:
             return ScriptReading(False, text, [])

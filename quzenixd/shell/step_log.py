@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 _RECORD = re.compile(r"^([a-z]+) ([0-9]{1,9}) ([0-9]{1,3}) ([0-9]{1,9}) (\w[\w.+-]{0,59}|-?)$", re.MULTILINE | re.ASCII)
 
+# The shell could not run or find the program, or says so that a signal has ended it.
+_BROKEN_CODES = (126, 127, *range(129, 160))
+
 
 class StepFailure(NamedTuple):
     code: int
@@ -63,6 +66,12 @@ def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure
     if status in success_codes and earlier:
         return earlier[0].failure
     return StepFailure(status, trail[-1].line if trail else None)
+
+
+def broken_part(log: str) -> StepFailure | None:
+    """Returns a stage or a substitution that could not run, or was killed. A question with one has no answer."""
+    parts = (record for record in _up_to_the_end(log) if record.kind == "stage")
+    return next((record.failure for record in parts if record.code in _BROKEN_CODES), None)
 
 
 def _up_to_the_end(log: str) -> list[_Record]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from quzenixd.shell import programs
+from quzenixd.shell import programs, substitutions
 from quzenixd.shell.scanner import ASSIGNMENT
 from quzenixd.shell.survey import ScriptSurvey
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Substitution, Word
@@ -27,7 +27,7 @@ class ChangedMeaning(NamedTuple):
     """This is a place where a script can end otherwise than under `bash -e -o pipefail`, or a line than under sh."""
 
     line: int
-    kind: str  # stage, search, and, guard, assignment, wait or redirection
+    kind: str  # stage, search, and, guard, assignment, argument, answer, wait or redirection
 
 
 class Strict(NamedTuple):
@@ -40,6 +40,8 @@ class _Context(NamedTuple):
     status_is_seen: bool = False  # the next step reads it, or it is in a function that is asked somewhere
     in_function: bool = False
     in_last_stage: bool = False
+    output_is_kept: bool = False  # it goes into a pipe, a substitution or a new file
+    is_nested: bool = False  # in a substitution
 
 
 class _Edit(NamedTuple):
@@ -67,6 +69,11 @@ def _aside(call: str) -> str:
     return _quietly(f"{call} && :")
 
 
+_CHECK_INPUTS = (
+    f"if {_quietly('_qz_inputs_are_fine')}; then {_aside('_qz_keep_status')}; else ( builtin exit $_qz_status ); fi"
+)
+
+
 class _ScriptWriter:
     """What the writer inserts has no quote or backslash, so that it can stand between backticks."""
 
@@ -75,6 +82,8 @@ class _ScriptWriter:
         self._text, self._is_script, self._is_question = text, is_script, is_question
         self._survey = ScriptSurvey(text, body)
         self._has_errtrace = bool(_ERRTRACE.search(text))
+        self._in_background: set[ShellCommand] = set()  # a step before one would take its place in $!
+        self._may_say_no: set[ShellCommand] = set()  # with exit code 1, as the end of a substitution
         self._line_ends = [found.end() for found in re.finditer("\n", text)]
 
     def spliced(self, start: int, end: int, edits: Iterable[_Edit]) -> str:
@@ -87,6 +96,8 @@ class _ScriptWriter:
     def body(self, body: Body, context: _Context) -> list[_Edit]:
         edits = []
         for and_or, following in zip_longest(body, body[1:]):
+            if and_or.ampersand is not None:
+                self._in_background.add(and_or.pipelines[-1].commands[-1])
             inner = context._replace(status_is_seen=True) if following and self._sees_the_status(following) else context
             edits.append(_Edit(and_or.start, and_or.end, self._and_or(and_or, inner, is_last=following is None)))
             is_work = not self._may_find_nothing(and_or.pipelines[-1])
@@ -200,9 +211,10 @@ class _ScriptWriter:
 
     def _stage(self, index: int, pipeline: Pipeline, context: _Context) -> str:
         command = pipeline.commands[index]
-        text = self._command(command, context._replace(in_last_stage=True))
+        text = self._command(command, context._replace(in_last_stage=True, output_is_kept=True))
         if context.is_asked and not self._is_script and programs.answers(pipeline._replace(negated=False)):
-            return f"{{ ( {text} ) || :; }}"  # on one line the last stage alone gives the answer, as under sh
+            # On one line the last stage alone gives the answer, as under sh.
+            return f"{{ ( {text} ) || {self._noting(command) + ' || ' if self._is_question else ''}:; }}"
 
         excused = programs.code_at_a_closed_pipe(command, pipeline.commands[index + 1 : index + _STAGES_LOOKED_AT])
         # A script that looks at the status, or sets pipefail itself, wants to know that nothing was found.
@@ -214,6 +226,9 @@ class _ScriptWriter:
         if excused or _SEES_THE_LAST_COMMAND.search(self._text, command.start, command.end):
             return f"{{ ( {text} ) || {judge}; }}"
         return f"{{ {_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; {text} ); {judge}; }}"
+
+    def _noting(self, command: ShellCommand) -> str:
+        return _aside(f"_qz_after_stage {self._line(command.start)} {_name(command)}")
 
     # Commands.
 
@@ -227,8 +242,10 @@ class _ScriptWriter:
             )
 
         edits = [edit for body in command.conditions for edit in self.body(body, context._replace(is_asked=True))]
-        edits += [edit for body in command.bodies for edit in self.body(body, context)]
-        before = self._substitutions(command, context, edits)
+        inner = context._replace(output_is_kept=context.output_is_kept or substitutions.writes_a_file(command))
+        edits += [edit for body in command.bodies for edit in self.body(body, inner)]
+        judged = self._judged(command, context)
+        before = self._substitutions(command, context, judged, edits)
         name = command.words[0].text if command.words else ""
         if name == "exit":
             edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_exit"))
@@ -243,7 +260,11 @@ class _ScriptWriter:
             before += [] if context.in_last_stage else [_aside("_qz_mark step")]
             before += self._mark_as_last(command, edits)
         text = self.spliced(command.start, command.end, edits)
+        if command in self._may_say_no:
+            text = f"{{ {text} || [ $? = 1 ]; }}"
         steps = [*before, text, *self._after(command)]
+        if any(each.opener == "<(" for each in judged):
+            steps.append(_CHECK_INPUTS)
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
 
     def _mark_as_last(self, command: ShellCommand, edits: list[_Edit]) -> list[str]:
@@ -263,7 +284,24 @@ class _ScriptWriter:
             return []
         return [_aside("_qz_keep_trap" if sets_trap and not self._has_errtrace else "_qz_keep_trap everywhere")]
 
-    def _substitutions(self, command: ShellCommand, context: _Context, edits: list[_Edit]) -> list[str]:
+    def _judged(self, command: ShellCommand, context: _Context) -> list[Substitution]:
+        """Returns the substitutions outside assignments that can fail the script."""
+        if not self._is_script or self._is_question or context.is_asked or command in self._in_background:
+            return []
+        assigned = {each.start for word in self._assignments(command) for each in word.substitutions}
+        found = substitutions.judged(
+            command, self._survey.answering, output_is_kept=context.output_is_kept, is_nested=context.is_nested
+        )
+        found = [each for each in found if each.start not in assigned]
+        self._may_say_no.update(filter(programs.may_say_no, map(substitutions.last_command, found)))
+        for each in found:
+            if not substitutions.hardly_fails(each):
+                self._note(each.start, "argument")
+        return found
+
+    def _substitutions(
+        self, command: ShellCommand, context: _Context, judged: list[Substitution], edits: list[_Edit]
+    ) -> list[str]:
         """Adds the substitutions' edits, and returns the steps that must come before the command.
 
         bash reports only the last substitution of a bare assignment. Any other is made a step of its own.
@@ -275,29 +313,47 @@ class _ScriptWriter:
         strict = {
             each.start
             for each in assigned
-            if _runs_something(each) and not any(map(self._sees_the_status, each.body[1:]))
+            if substitutions.runs_something(each) and not any(map(self._sees_the_status, each.body[1:]))
         }
         steps: list[str] = []
         for each in (each for word in command.all_words for each in word.substitutions):
             if command.words and each.start in dependent:
                 continue  # only its first command would see the earlier assignment
-            is_never_judged = each.opener in ("<(", ">(")
-            inner = self.body(
-                each.body, context._replace(is_asked=context.is_asked or is_never_judged, in_last_stage=True)
-            )
-            if each.start in strict:
-                inside = each.start + len(each.opener)
-                inner.append(_Edit(inside, inside, f"{_aside('_qz_restore')}; "))
-            text = self.spliced(each.start, each.end, inner)
-            if each.start in hidden:
+            is_judged = any(each is other for other in judged)
+            text = self._substitution(each, context, is_strict=each.start in strict, is_judged=is_judged)
+            if each.start in hidden or (is_judged and each.opener != "<("):
                 variable = f"_qz_value_{len(steps)}"
-                finds_nothing = len(each.body) == 1 and self._may_find_nothing(each.body[0].pipelines[-1])
+                is_lone = len(each.body) == 1 and not is_judged
+                finds_nothing = is_lone and self._may_find_nothing(each.body[0].pipelines[-1])
                 steps.append(f"{variable}={text}" + (" || [ $? = 1 ]" if finds_nothing else ""))
                 text = f"${{{variable}}}"
             if each.start in hidden or (each.start in strict and len(each.body) > 1):
                 self._note(each.start, "assignment")
             edits.append(_Edit(each.start, each.end, text))
         return [_aside("_qz_save"), *steps] if strict else steps
+
+    def _substitution(self, substitution: Substitution, context: _Context, *, is_strict: bool, is_judged: bool) -> str:
+        body, is_process = substitution.body, substitution.opener in ("<(", ">(")
+        is_asked = context.is_asked or (is_process and not is_judged)
+        edits = self.body(
+            body, context._replace(is_asked=is_asked, in_last_stage=True, output_is_kept=True, is_nested=True)
+        )
+        can_be_enclosed = substitutions.runs_something(substitution) and not substitutions.has_a_here_document(body)
+        before = after = ""
+        if is_strict:
+            before = f"{_aside('_qz_restore')}; "
+        elif is_process and is_judged:
+            before = f"{_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; "
+            after = f" ); {_aside(f'_qz_after_input {self._line(substitution.start)}')}"
+        elif self._is_question and not is_process and can_be_enclosed:
+            self._note(substitution.start, "answer")
+            before, after = " ( ", f" ) || {self._noting(substitutions.last_command(substitution))}"
+        if before:
+            inside = substitution.start + len(substitution.opener)
+            edits.append(_Edit(inside, inside, before))
+        if after:
+            edits.append(_Edit(body[-1].end, body[-1].end, after))
+        return self.spliced(substitution.start, substitution.end, edits)
 
     def _assignments(self, command: ShellCommand) -> list[Word]:
         declared = command.words[1:] if command.program in _DECLARATIONS else []
@@ -306,14 +362,6 @@ class _ScriptWriter:
 
     def _may_find_nothing(self, pipeline: Pipeline) -> bool:
         return len(pipeline.commands) == 1 and (programs.searches(pipeline.commands[0]) or self._answers(pipeline))
-
-
-def _runs_something(substitution: Substitution) -> bool:
-    """Returns whether the substitution runs a command. `$(<file)` does not, and must stay as it is."""
-    if not substitution.body:
-        return False
-    first = substitution.body[0].pipelines[0].commands[0]
-    return bool(first.keyword or first.words or first.assignments)
 
 
 def _dependent(command: ShellCommand, text: str) -> set[int]:

@@ -46,7 +46,7 @@ HEALTHY = {
         'mkdir -p out && cd "$_" && basename "$PWD"\ndump | cat && echo ${PIPESTATUS[*]}', "out\ndata\n0 0\n"
     ),
     "status-in-substitution": Script("x=$(code 3; echo $?)\nexport T=$(tty)\necho $x", "3\n"),
-    "process-substitution": Script("cat <(false && prune; echo next)\n:", "next\n"),
+    "process-substitution": Script("cat <([ -f no ] && prune; echo next)\n:", "next\n"),
     "clean-up-goes-on": Script("tidy() {\n  false && prune\n  echo tidy\n}\ntrap tidy EXIT", "tidy\n"),
     "own-text-is-no-process": Script("if pgrep -f no-such-daemon-7; then prune; fi\n:", ""),
     "own-file": Script('#!/bin/bash\nmain() { basename "$0"; }\n[[ ${BASH_SOURCE[0]} == "$0" ]] && main', "own-file\n"),
@@ -96,6 +96,31 @@ HEALTHY = {
     "pipefail-off": Script("set +o pipefail\nbroken | cat", "half\n"),
     "status-is-kept": Script("code 3 || x=$(echo $?)\necho $x\ncode 4 || echo $? | cat", "3\n4\n"),
     "substitution-as-argument": Script("echo $(false; echo on)\necho next", "on\nnext\n"),
+    "substitution-in-a-message": Script('echo "size: $(code 3)"\necho next', "size: \nnext\n"),
+    "substitution-finds-nothing": Script(
+        "touch a1 $(dump | grep no) $(ls no-* 2>/dev/null) $(command -v no-such) $([ -f no ] && dump)\n"
+        'ls a1\n[ -z "$(code 3)" ]\n: "$(diff /bin/sh /dev/null)"',
+        "a1\n",
+    ),
+    "substitution-keeps-the-status": Script('code 3 || expr "$?" + "$(echo 1)"\n:', "4\n"),
+    "substitution-keeps-the-job": Script("sleep $(echo 9) &\nsleep 0.2; cat /proc/$!/comm; kill $!", "sleep\n"),
+    "substitution-keeps-its-words": Script(
+        'for w in $(echo a b) "$(echo c d)"; do echo "$w"; done\ncase a in a) ;; $(broken)) ;; esac', "a\nb\nc d\n"
+    ),
+    "substitutions-around-here-documents": Script(
+        "x=$(cat - $(echo /dev/null) <<E\na\nE\necho b\n)\ny=$(cat - <(dump) <<E\nc\nE\n)\n"
+        'z=$(expr "$(cat <<E\nd\nE\n)"; echo e)\necho $x $y $z $(grep f <<E\nf\nE\n) | cat',
+        "a b c data d e f\n",
+    ),
+    "input-is-read": Script(
+        "while read w; do cat <(echo $w); done < <(dump)\nmapfile -t a < <(dump | grep no)\ncat <(cat <<E\nx\nE\n)",
+        "data\nx\n",
+    ),
+    "input-is-cut-short": Script(
+        "head -1 <(yes)\nhead -1 <(seq 99999 | xargs -n 9 echo 2>/dev/null)\nsleep 0.2; cat <(dump)",
+        "y\n1 2 3 4 5 6 7 8 9\ndata\n",
+    ),
+    "input-in-a-question": Script("cat <(code 3) || prune\nset +e\ncat <(code 3)\necho $?", "0\n"),
     "assignments": Script(
         "f() { local a=$(dump) n=$(grep -c x /dev/null); echo $a $n; }\nf\na=1 b=$(echo $a)$(dump) printenv b",
         "data 0\n1data\n",
@@ -187,6 +212,22 @@ FAILING = {
     "assignment-export": Script("export x=`broken`\nprune", "exit code 1 on line 1"),
     "assignment-local": Script("f() {\n  local x=$(broken | cat)\n  prune\n}\nf", "exit code 1 from broken on line 2"),
     "assignment-prefix": Script("PASS=$(broken) prune\n:", "exit code 1 on line 1"),
+    "argument": Script('dump\nprune "$(broken)/"', "exit code 1 on line 2"),
+    "argument-stage": Script("prune `broken | cat`\n:", "exit code 1 on line 1"),
+    "argument-written": Script('echo "$(broken)" >x.sql\nprune', "exit code 1 on line 1"),
+    "argument-piped": Script('echo "$(broken)" | cat\nprune', "exit code 1 from echo on line 1"),
+    "argument-written-by-a-group": Script('{ echo "$(broken)"; } >x.sql\nprune', "exit code 1 on line 1"),
+    "argument-grep-error": Script("prune $(grep x absent)\n:", "exit code 1 on line 1"),
+    "argument-code": Script(":\nprune $(code 24)", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "loop-list": Script("for db in $(code 3); do dump; done\nprune", "exit code 3 on line 1"),
+    "here-string": Script('cat <<<"$(broken)"\nprune', "exit code 1 on line 1"),
+    "input": Script("sort <(dump) <(broken)\nprune", "exit code 1 on line 1"),
+    "input-of-a-loop": Script("while read db; do\n  dump | cat\ndone < <(broken)\nprune", "exit code 1 on line 3"),
+    "input-stage": Script(":\nmapfile -t a < <(code 3 | cat)\nprune", "exit code 3 on line 2"),
+    "input-before-a-search": Script("cat <(code 3 | grep no)\nprune", "exit code 3 on line 1"),
+    "input-first-step": Script("cat <(broken; prune)\nprune", "exit code 1 on line 1"),
+    "input-last": Script(":\ncat <(code 24)", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "input-before-and": Script("cat <(broken) && prune\n:", "exit code 1 on line 1"),
     "set-e-again": Script("set +e\nfalse\nset -e\nbroken && dump\nprune", "exit code 1 on line 4"),
     "set-plus-e-last": Script("set +e\ndump\ncode 3", "exit code 3"),
     "exit": Script("dump\nexit 3", "exit code 3 on line 2"),

@@ -35,6 +35,15 @@ def holder(tmp_path_factory):
         ("test -f absent && exit 1\ntrue", 0),
         ("true\n! true", 1),
         ("no-such-program", 127),
+        ("no-such-program | grep -q x", 127),
+        ("! /etc/passwd | grep -q x", 126),
+        ("sh -c 'kill -9 $$' | grep -q x", 137),
+        ("true\nno-such-program | grep -q x", 127),
+        ('[ "$(no-such-program)" = x ]', 127),
+        ("true\n[ -z `no-such-program` ]", 127),
+        ('[ "$(echo x; exit 3)" = x ]', 0),
+        ('[ -n "$(command -v no-such-program)" ]', 1),
+        ('[ -n "$(</etc/passwd)" ] && yes | grep -q y', 0),
     ],
 )
 def test_the_answer(holder, condition, code):
