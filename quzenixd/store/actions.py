@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from quzenixd.store.database import Connection
+from quzenixd.text.actions import changes_in
 
 DAYS_KEPT = 400
 COLUMNS = 'seq, at, "by", action, job, note'
@@ -40,7 +41,22 @@ async def newest(tx: Connection, jobs: list[str] | None, most: int, since: float
     else:
         whose, values = "job IN (?*)", [jobs]
     sql = f"SELECT {COLUMNS} FROM actions WHERE {whose} AND at >= ? ORDER BY seq DESC LIMIT ?"
-    return [ActionRow(*row[1:]) for row in await tx.fetch(sql, *values, since, most)]
+    found = [(row[0], ActionRow(*row[1:])) for row in await tx.fetch(sql, *values, since, most)]
+    if jobs is not None:
+        found = sorted([*found, *await _reloads_of(tx, jobs, since)], key=lambda pair: -pair[0])
+    return [action for _, action in found[:most]]
+
+
+async def _reloads_of(tx: Connection, jobs: list[str], since: float) -> list[tuple[int, ActionRow]]:
+    """A reload is one row however many jobs it changes, and its note names them."""
+    sql = f"SELECT {COLUMNS} FROM actions WHERE job IS NULL AND at >= ? AND note LIKE ?"
+    wanted = set(jobs)
+    return [
+        (seq, ActionRow(at, by, action, job, change))
+        for seq, at, by, action, _, note in await tx.fetch(sql, since, f"%; %{jobs[0]}%" if len(jobs) == 1 else "%; %")
+        for job, change in changes_in(note).items()
+        if job in wanted
+    ]
 
 
 async def job_names(tx: Connection) -> list[str]:

@@ -1,5 +1,6 @@
 """An operator's request, as the record of actions has it."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
@@ -23,6 +24,7 @@ VERBS: Mapping[type[events.Event], str] = {
     events.ResumeRequested: "resume",
 }
 _JOBS_NAMED = 20
+_AND_MORE = re.compile(r" and [0-9,]+ more")
 _LONGEST_NOTE = 2000
 
 
@@ -55,14 +57,22 @@ def config_note(node: str, jobs: int, changes: Mapping[str, Sequence[str]]) -> s
     return "; ".join([f"{plural(jobs, 'job')} on {node}", *parts])
 
 
+def changes_in(note: str) -> dict[str, str]:
+    """Returns what a `config_note` says of each job that it names."""
+    found = {}
+    for part in note.split("; ")[1:]:
+        how, _, names = part.partition(" ")
+        for name in _AND_MORE.sub("", names).split(", "):
+            former, _, job = name.rpartition(" to ")
+            found[job] = f"the job was {how} from {former}" if former else f"the job was {how}"
+    return found
+
+
 def may_have_changed(action: str, note: str, node: str, job: str) -> bool:
     """Returns whether the start or the reload that has this `config_note` may have changed the job on that node."""
-    where, *parts = note.split("; ")
-    if not where.endswith(f" on {node}"):
+    if not note.partition("; ")[0].endswith(f" on {node}"):
         return False
-    lists = [part.partition(" ")[2] for part in parts]
-    is_named = any(job in (name.rpartition(" ")[2] for name in names.split(", ")) for names in lists)
-    return action == "serve" or is_named or any(names.endswith(" more") for names in lists)
+    return action == "serve" or job in changes_in(note) or _AND_MORE.search(note) is not None
 
 
 def sentence(at: float, by: str, action: str, note: str | None, zone: tzinfo, now: float) -> str:

@@ -1,6 +1,7 @@
 """Verbs on many jobs, values and the record of actions, through the real command and the real API."""
 
 import json
+import re
 import subprocess
 
 from tests.support import client
@@ -41,6 +42,7 @@ def test_each_result_is_reported_and_the_exit_code_covers_them_all(site):
     actions = [(each["by"], each["action"], each["job"], each["note"]) for each in site.json("actions")]
     assert actions[:2] == [("ada", "retry", "a-2", None), ("ada", "reload", None, "4 jobs on here; added new")]
     assert actions[-1] == ("ada", "serve", None, "3 jobs on here")
+    assert re.search(r"ada used `reload` at .*: the job was added", site.json("why", "new")["sentences"][-1])
 
 
 def test_with_no_daemon_start_says_that_the_children_wait(site):
