@@ -45,7 +45,7 @@ class InterpreterWatch:
             return None
 
     def _runs_quzenixd(self) -> bool:
-        trial = [self._python, "-m", "quzenixd", "--version"]
+        trial = [str(self._python), "-m", "quzenixd", "--version"]
         try:
             return (
                 subprocess.run(trial, cwd="/", capture_output=True, timeout=_TRIAL_SECONDS, check=False).returncode == 0
