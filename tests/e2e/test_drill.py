@@ -13,8 +13,8 @@ AT = ("--at", "2100-01-08")  # a Friday
 
 
 def test_the_drill_in_the_manual(site):
-    section = (ROOT / "docs/guides/report.md").read_text().partition("## Rehearse a failure")[2]
-    config, command, output = re.findall(r"^```\w+\n(.*?)^```", section, re.M | re.S)
+    guide = (ROOT / "docs/guides/get-told.md").read_text()
+    config, *_, command, output = re.findall(r"^```\w+\n(.*?)^```", guide, re.M | re.S)
     assert site.write(config).cli(*command.split()[1:]).stdout == output
     assert not site.state.exists()
 
