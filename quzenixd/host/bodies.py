@@ -14,10 +14,10 @@ _GZIP_MARK = 0x1F
 _WITH_HEADER = 32 + zlib.MAX_WBITS  # that of gzip or of zlib
 _BARE = -zlib.MAX_WBITS  # which some servers mean by deflate
 
-Reader = Callable[[], Awaitable[bytes]]
+ReadPiece = Callable[[], Awaitable[bytes]]
 
 
-def reader(response: aiohttp.ClientResponse) -> Reader:
+def reader(response: aiohttp.ClientResponse) -> ReadPiece:
     """Returns a function that reads the body's next piece, which has a bounded size and is empty at the end.
 
     What is wrongly said to be compressed comes as it is.
@@ -42,7 +42,7 @@ async def start(response: aiohttp.ClientResponse, most: int, seconds: float) -> 
 
 
 class _Inflater:
-    def __init__(self, read_raw: Reader, *, may_be_bare: bool) -> None:
+    def __init__(self, read_raw: ReadPiece, *, may_be_bare: bool) -> None:
         self._read_raw, self._may_be_bare = read_raw, may_be_bare
         self._left: Iterator[bytes] = iter(())  # of the latest chunk
         self._stream: zlib._Decompress | None = None
