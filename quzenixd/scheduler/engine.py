@@ -54,6 +54,7 @@ from quzenixd.scheduler.monitoring.uptime import UptimeRecorder
 from quzenixd.scheduler.monitoring.waking import JobWaker
 from quzenixd.scheduler.outage_alarm import OutageAlarm
 from quzenixd.scheduler.output_sweeper import OutputSweeper
+from quzenixd.scheduler.past_days import PeriodKeeper
 from quzenixd.scheduler.peer_watch import PeerWatch
 from quzenixd.scheduler.pruner import Pruner
 from quzenixd.scheduler.readdressing import Readdresser
@@ -171,6 +172,7 @@ class Engine:
             duties.append(NodeFollower(in_force, config_sync, chains, inbox, alerter, draw_id))
         self._monitor = Monitor(role, database, clock, health, lease, recovery, duties)
         self._reporter = ReportSender(in_force, database, alerter, clock)
+        self._period_keeper = PeriodKeeper(database, clock, bursts.wait_for_quiet)
         self._holiday_watch = HolidayWatch(in_force, alerter.incidents, clock)
         self._joined = False
         self._configure_channels()
@@ -193,7 +195,12 @@ class Engine:
             self.config_sync.reconfigured()
             loops += [self.config_sync.run, self.heartbeat.run, self._endpoints.run, self._sweeper.run]
             loops += [self._reporter.run, self._reporter.prune_totals, self._holiday_watch.run, self._expiry.run]
-            loops += [self.alerter.lost_slots.run, self.sending.keep_tokens_alive, self.peers.run]
+            loops += [
+                self.alerter.lost_slots.run,
+                self.sending.keep_tokens_alive,
+                self.peers.run,
+                self._period_keeper.run,
+            ]
             loops += [partial(wrapped_incidents.follow, self._in_force, self.database, self.inbox)]
         for loop in loops:
             self.tasks.spawn(loop())
@@ -218,6 +225,7 @@ class Engine:
         self.delivery.retry_now()
         self._monitor.wakeup.wake()
         self._reporter.wakeup.wake()
+        self._period_keeper.wakeup.wake()
         self._endpoints.wakeup.wake()
         self.peers.wakeup.wake()
 

@@ -1,101 +1,78 @@
-"""What each job did in the days of a period that have ended.
+"""What each job did in the earlier days of a period: all but yesterday and today.
 
-Adding them up takes longer with each day of history. They no longer change, so a reader who comes back can keep them.
+Adding them up takes longer with each day of history, but they no longer change. So where there are many, the daemon
+stores the sums for the usual periods a day ahead. Whatever is not stored, a reader adds up for itself.
 """
 
 import asyncio
-from copy import copy
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 
 from quzenixd.core.model import totals
-from quzenixd.core.model.totals import DAYS_KEPT, Totals
-from quzenixd.core.policy.findings import BASELINE_DAYS
-from quzenixd.store import totals as stored
-from quzenixd.store.database import Connection
+from quzenixd.core.model.totals import DayRange, Figures
+from quzenixd.errors import Unavailable
+from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import Wakeup
+from quzenixd.store import period_totals, renames
+from quzenixd.store.database import Database
+from quzenixd.store.period_totals import Sums
 
-SETTLED_SECONDS = 60  # after midnight, a slow commit or another node's clock may still add to the day before
-_MOST_KEPT = 8
+USUAL_PERIODS = {7: "Week", 1: "Day", 30: "Month", 365: "Year"}  # by their days, the most wanted first
 
-
-class DayRange(NamedTuple):
-    first: int
-    today: int
-
-    @classmethod
-    def since(cls, instant: float, now: float) -> "DayRange":
-        today = totals.day_of(now)
-        return cls(min(max(totals.day_of(instant), today - DAYS_KEPT), today), today)
-
-    @property
-    def middle(self) -> int:
-        return (self.first + self.today + 1) // 2
+_ROWS_AT_ONCE = 20_000  # of one job and one day. They take about 25 ms, so fewer are not worth storing
+_SETTLED_SECONDS = 600  # after midnight, a slow commit or another node's clock may still add to the day before
+_DELAY_SECONDS = 10  # a start or a reload has more urgent work
+_LOOK_EVERY_SECONDS = 3600
 
 
-class Figures(NamedTuple):
-    """The fields are those of a `Review`."""
-
-    period: Totals
-    later: Totals
-    earlier: Totals
-
-    def plus(self, day: Totals, of: DayRange) -> "Figures":
-        period, later, earlier = self
-        if day.day >= of.first:
-            period = _sum(period, day)
-        if day.day >= of.middle:
-            later = _sum(later, day)
-        elif day.day >= of.first - BASELINE_DAYS:
-            earlier = _sum(earlier, day)
-        return Figures(period, later, earlier)
+async def add_up(database: Database, period: DayRange, names: list[str]) -> dict[str, Figures]:
+    return {name: figures async for part in _in_parts(database, period, names) for name, figures in part.by_job.items()}
 
 
-NOTHING = Figures(Totals(), Totals(), Totals())
+async def _in_parts(database: Database, period: DayRange, names: list[str]) -> AsyncIterator[Sums]:
+    """Other readers get their turn between the parts, and no query outlasts PostgreSQL's timeout."""
+    size = _ROWS_AT_ONCE // len(period.earlier_days)
+    for start in range(0, len(names), size):
+        async with database.reading() as tx:
+            part = await period_totals.add_up(tx, period, names[start : start + size])
+        yield part
 
 
-class PastDays(NamedTuple):
-    by_job: dict[str, Figures]
-    from_records: stored.FromRecords | None
+class PeriodKeeper:
+    def __init__(self, database: Database, clock: Clock, wait_for_quiet: Callable[[], Awaitable[None]]) -> None:
+        self._database, self._clock, self._wait_for_quiet = database, clock, wait_for_quiet
+        self.wakeup = Wakeup()
 
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_DELAY_SECONDS)
+            with suppress(Unavailable):
+                await self.catch_up()
+            await self.wakeup.sleep(_LOOK_EVERY_SECONDS)
 
-class KeptDays:
-    """It serves one view of the database, since a token with `jobs` must not get another's."""
+    async def catch_up(self) -> None:
+        today = totals.day_of(self._clock.now() - _SETTLED_SECONDS)
+        wanted = [DayRange(day - days, day) for day in (today, today + 1) for days in USUAL_PERIODS]
+        async with self._database.reading() as tx:
+            outdated = [period for period in await period_totals.periods(tx) if period not in wanted]
+            jobs, oldest_day = await period_totals.extent(tx)
+        for period in outdated:
+            await self._wait_for_quiet()
+            async with self._database.transaction() as tx:
+                await period_totals.remove(tx, period)
+        for period in wanted:
+            days = range(max(period.earlier_days.start, oldest_day or today), period.earlier_days.stop)
+            if jobs * len(days) > _ROWS_AT_ONCE:
+                await self._store(period)
 
-    def __init__(self) -> None:
-        self._kept: dict[DayRange, PastDays] = {}
-
-    async def read(self, tx: Connection, period: DayRange, now: float, names: set[str]) -> PastDays:
-        """`names` are the jobs on record. If one has gone, it was renamed or forgotten along with its days."""
-        past = self._kept.get(period)
-        if past is None or not past.by_job.keys() <= names:
-            past = await _read(tx, period)
-        if now % 86400 >= SETTLED_SECONDS:
-            others = [each for each in self._kept.items() if each[0] != period and each[0].today == period.today]
-            self._kept = dict([*others, (period, past)][-_MOST_KEPT:])
-        return past
-
-
-async def _read(tx: Connection, period: DayRange) -> PastDays:
-    sums = await stored.since(tx, period.first, period.middle)
-    baselines = await stored.successes(tx, period.first - BASELINE_DAYS, period.first)
-    latest_days = await stored.latest_days(tx)
-
-    def figures(name: str) -> Figures:
-        whole, (count, seconds) = sums.get(name) or (Totals(), (0, 0))
-        count_before, seconds_before = baselines.get(name, (0, 0))
-        later = Totals(succeeded=count, duration_sum=seconds)
-        earlier = Totals(
-            succeeded=count_before + whole.succeeded - count,
-            duration_sum=seconds_before + whole.duration_sum - seconds,
-        )
-        found, latest = Figures(whole, later, earlier), latest_days[name]
-        # A day that has ended stays in its job's row until the job next runs.
-        return found.plus(latest, period) if latest and latest.day < period.today else found
-
-    by_job = await asyncio.to_thread(lambda: {name: figures(name) for name in latest_days})
-    return PastDays(by_job, await stored.from_records(tx, period.first))
-
-
-def _sum(one: Totals, other: Totals) -> Totals:
-    found = copy(one)
-    found.add(other)
-    return found
+    async def _store(self, period: DayRange) -> None:
+        async with self._database.reading() as tx:
+            last_rename, names = await renames.last(tx), await period_totals.jobs_without(tx, period)
+        async for part in _in_parts(self._database, period, names):
+            await self._wait_for_quiet()
+            async with self._database.transaction() as tx:
+                still_there = await period_totals.lock_jobs(tx, list(part.by_job))
+                if await renames.last(tx) != last_rename:  # a name may now stand for other days
+                    self.wakeup.wake()
+                    return
+                await period_totals.write(tx, period, part, still_there)

@@ -4,7 +4,6 @@ from quzenixd.core.calendar.parsing import parse_since
 from quzenixd.core.model.totals import DAYS_KEPT
 from quzenixd.core.policy.findings import JobFinding, Review
 from quzenixd.errors import UsageError, reading_input
-from quzenixd.scheduler.past_days import KeptDays
 from quzenixd.scheduler.reviews import summarise
 from quzenixd.service import answers, selection
 from quzenixd.service.request import VerbRequest
@@ -23,16 +22,14 @@ async def report(request: VerbRequest, source: Source, _: object) -> answers.Rep
     )
 
 
-async def summary_for(request: VerbRequest, source: Source, kept: KeptDays | None = None) -> words.Summary:
+async def summary_for(request: VerbRequest, source: Source) -> words.Summary:
     with reading_input():
         since = parse_since(request.text("since") or "7d", source.config.timezone, source.now)
     if since > source.now:
         raise UsageError(f"a report looks back: name a time in the last {DAYS_KEPT} days")
     names = set(await selection.names(request, source))
 
-    return await summarise(
-        source.database, source.config, since, source.now, lambda name: not names or name in names, kept
-    )
+    return await summarise(source.database, source.config, since, source.now, lambda name: not names or name in names)
 
 
 def finding(found: JobFinding) -> answers.Finding:

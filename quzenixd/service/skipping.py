@@ -12,8 +12,8 @@ from quzenixd.store.history import LiveRun
 
 async def skipping_jobs(tx: Connection, only: str | None, live: list[LiveRun], now: float) -> dict[str, float]:
     """Returns each job that has skipped over half of the last day's slots, with that share."""
-    latest = await totals.running_days(tx, now - LATELY_SECONDS)
-    names = sorted(name for name in latest if only in (None, name))
+    latest = await totals.running_days(tx, now - LATELY_SECONDS, only)
+    names = sorted(latest)
     yesterday = await totals.of_day(tx, names, day_of(now) - 1) if names else {}
     under_way = Counter(run.job for run in live)
 

@@ -18,6 +18,7 @@ from quzenixd.service.source import Source
 from quzenixd.store import endpoints, history, outbox, owners
 from quzenixd.store.endpoints import FailingEndpoint
 from quzenixd.store.history import LiveRun
+from quzenixd.store.tables import ALL_SUMMARIES
 from quzenixd.text import concerns as words
 from quzenixd.text import timing, waits
 
@@ -58,12 +59,8 @@ class Assessment(Struct, frozen=True, gc=False):
     running_since: float | None
     retrying: bool  # a run has had a failed attempt, and goes on
     paused: bool
+    in_trouble: bool
     notes: Sequence[str]
-
-    @property
-    def in_trouble(self) -> bool:
-        state = self.state
-        return bool(state.incident or self.condition == "failed" or (state.failures and self.slots))
 
     @property
     def due_at(self) -> float | None:
@@ -94,21 +91,23 @@ async def overview(source: Source, name: str | None = None) -> Overview:
             above = await history.jobs(tx, source.config.above(state.name))
             name, states = state.name, [state, *above.values()]
         else:
-            states = await history.job_summaries(tx)
+            states = await ALL_SUMMARIES.read(tx)
         live = await history.live_runs(tx, name)
         waiting = await outbox.waiting_count(tx, source.now)
         errors = await outbox.channel_errors(tx)
         daemons = await owners.daemons(tx) if source.database.shared else []
         failing = await endpoints.failing(tx, source.now - _CONCERN_SECONDS)
         skipping = await skipping_jobs(tx, name, live, source.now)
-    jobs = await asyncio.to_thread(_assessments, source, states, live, name)
     errors = {channel: error for channel, error in errors.items() if channel in source.config.routes.channels}
     latest = {daemon.node: daemon for daemon in daemons}
-    on_disk = source.on_disk
-    differs = on_disk is not None and await asyncio.to_thread(on_disk.files_differ)
-    outdated = await asyncio.to_thread(on_disk.outdated_secrets) if on_disk else []
     nodes = [latest[node] for node in sorted(latest)]
-    return Overview(source, jobs, waiting, errors, failing, skipping, nodes, differs, outdated)
+
+    def assess() -> Overview:
+        jobs, on_disk = _assessments(source, states, live, name), source.on_disk
+        differs, outdated = (on_disk.files_differ(), on_disk.outdated_secrets()) if on_disk else (False, [])
+        return Overview(source, jobs, waiting, errors, failing, skipping, nodes, differs, outdated)
+
+    return await asyncio.to_thread(assess)
 
 
 def node_condition(daemon: Owner, now: float) -> str:
@@ -157,20 +156,19 @@ def _assessments(
     source: Source, stored: Iterable[JobSummary], live: list[LiveRun], only: str | None
 ) -> list[Assessment]:
     jobs = source.config.jobs
-    states = {state.name: state for state in stored}
+    states = {state.name: state for state in stored if state.active or only or state.name in jobs}
     if only is None:
-        states = {name: state for name, state in states.items() if state.active or name in jobs}
-        states |= {name: JobSummary(name) for name in jobs if name not in states}
+        states |= {name: JobSummary(name) for name in jobs.keys() - states.keys()}
     runs = defaultdict(list)
     for run in live:
         runs[run.job].append(run)
-    standings = [_assessment(source, states, name, runs.get(name, ())) for name in ([only] if only else states)]
-    return sorted(standings, key=attrgetter("rank", "name"))
+    found = [_assessment(source, states, name, runs.get(name, ())) for name in ([only] if only else sorted(states))]
+    return sorted(found, key=attrgetter("rank"))
 
 
 def _assessment(source: Source, states: Mapping[str, JobSummary], name: str, live: Sequence[LiveRun]) -> Assessment:
     state = states[name]
-    job, pause = source.config.job_or_stand_in(state.name), state.paused(source.now)
+    job, pause = source.config.job_or_stand_in(name), state.paused(source.now)
     slots = _schedule(source, job, state)
     next_at = retry_at = running_since = None
     retrying = False
@@ -205,8 +203,9 @@ def _assessment(source: Source, states: Mapping[str, JobSummary], name: str, liv
     if state.undone or state.warning is not None or job.needs or job.condition:
         notes = [*notes, *waits.notes(job, state, [run.wait for run in live if run.wait], source.now)]
     rank, paused = _RANKS[condition], pause is not None
+    in_trouble = bool(state.incident or condition == "failed" or (state.failures and slots))
     return Assessment(
-        rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, notes
+        rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, in_trouble, notes
     )
 
 

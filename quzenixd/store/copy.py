@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from quzenixd.errors import Refused
 from quzenixd.host.witness import WitnessMark
-from quzenixd.store import actions, clock, daemon_incidents, endpoints, fingerprints, lineage
+from quzenixd.store import actions, clock, daemon_incidents, endpoints, fingerprints, lineage, period_totals
 from quzenixd.store.database import Database
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, LOST_SLOTS, OWNERS, PARENT_RESULTS, RUNS
 from quzenixd.store.totals import COLUMNS as TOTALS_COLUMNS
@@ -13,6 +13,7 @@ _ROWS_AT_ONCE = 1000
 _TABLES = (JOBS, OWNERS, RUNS, ATTEMPTS, ALERTS, PARENT_RESULTS, LOST_SLOTS)
 _COLUMNS = {table.name: table.columns for table in _TABLES} | {
     "totals": TOTALS_COLUMNS,
+    "period_totals": period_totals.COLUMNS,
     "failing_endpoints": endpoints.COLUMNS,
     "daemon_incidents": daemon_incidents.COLUMNS,
     "alert_groups": "channel, name, state, updated_at",

@@ -1,12 +1,12 @@
 """Reading the record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Alert, Attempt, DeliveryRecord, JobState, JobSummary, Run, Wait
+from quzenixd.core.model.records import Alert, Attempt, DeliveryRecord, JobState, Run, Wait
 from quzenixd.store import documents, renames
 from quzenixd.store.database import Connection, Row
-from quzenixd.store.tables import ALERTS, ATTEMPTS, JOB_SUMMARIES, JOBS, RUNS
+from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, RUNS
 
 MOST_ALERTS = 100
 STANDS_FOR_A_SLOT = "\"trigger\" NOT IN ('manual', 'cleanup', 'found')"
@@ -43,11 +43,6 @@ async def active_job_names(tx: Connection) -> list[str]:
 async def job_rows(tx: Connection) -> Sequence[Row]:
     """Returns raw rows, so that a caller with very many can make records of them off the loop."""
     return await tx.fetch(JOBS.select)
-
-
-async def job_summaries(tx: Connection) -> Iterator[JobSummary]:
-    """The summaries are made as they are taken, which a caller with very many can do off the loop."""
-    return map(JOB_SUMMARIES.read, await tx.fetch(JOB_SUMMARIES.select))
 
 
 async def incident_count(tx: Connection) -> int:
@@ -140,6 +135,8 @@ async def runs_of_slots(tx: Connection, name: str, first: float, last: float) ->
 async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = True) -> dict[int, list[Attempt]]:
     """Returns the runs' attempts, by each run's `seq`."""
     found: dict[int, list[Attempt]] = {run.seq: [] for run in of}
+    if not found:
+        return {}
     select = ATTEMPTS.select if with_output else ATTEMPTS.select.replace('"output"', "NULL")
     for row in await tx.fetch(f"{select} WHERE run IN (?*) ORDER BY run, number", list(found)):
         attempt = ATTEMPTS.read(row)
@@ -173,6 +170,8 @@ async def alerts(tx: Connection, name: str) -> list[tuple[Alert, list[DeliveryRe
     """Returns a job's latest alerts, newest first."""
     rows = await tx.fetch(f"{ALERTS.select} WHERE job = ? ORDER BY seq DESC LIMIT {MOST_ALERTS}", name)
     found = [ALERTS.read(row) for row in rows]
+    if not found:
+        return []
     deliveries: dict[int, list[DeliveryRecord]] = {alert.seq: [] for alert in found}
     sql = f"SELECT alert, {', '.join(DeliveryRecord._fields)} FROM deliveries WHERE alert IN (?*) ORDER BY channel"
     for alert, *delivery in await tx.fetch(sql, list(deliveries)):

@@ -67,7 +67,7 @@ async def forget(tx: Connection, job: str) -> None:
     sql = f"SELECT seq FROM alerts WHERE job = ? AND {is_over}"
     await _remove_alerts(tx, [row[0] for row in await tx.fetch(sql, job, job, list(INCIDENT_ENDS))])
     await tx.fetch("DELETE FROM attempts WHERE run IN (SELECT seq FROM runs WHERE job = ?)", job)
-    for table in ("runs", "totals", "parent_news", "rerun_slots", "lost_slots", "fingerprints"):
+    for table in ("runs", "totals", "period_totals", "parent_news", "rerun_slots", "lost_slots", "fingerprints"):
         await tx.fetch(f"DELETE FROM {table} WHERE job = ?", job)
     await tx.fetch("DELETE FROM jobs WHERE name = ?", job)
     await tx.fetch("UPDATE renames SET job = '' WHERE job = ?", job)  # which frees its former names

@@ -24,6 +24,7 @@ COLUMNS_WITH_A_NAME = (
     ("runs", "job"),
     ("alerts", "job"),
     ("totals", "job"),
+    ("period_totals", "job"),
     ("parent_news", "job"),
     ("parent_news", "parent"),
     ("rerun_slots", "job"),
@@ -90,6 +91,7 @@ async def _move(tx: Connection, moves: dict[str, str], before: NamingFacts) -> N
     formers = list(moves)
     in_the_way = await history.jobs(tx, list(moves.values()))  # they have no history
     await tx.fetch("DELETE FROM jobs WHERE name IN (?*)", list(in_the_way))
+    await tx.fetch("DELETE FROM period_totals WHERE job IN (?*)", list(in_the_way))
     await _reword_reasons(tx, moves)
     new_name = "(SELECT renames.job FROM renames WHERE number > ? AND {})"
     for table, column in COLUMNS_WITH_A_NAME:

@@ -1,7 +1,8 @@
 """The mapping between the core's records and rows."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -9,8 +10,9 @@ from msgspec.structs import astuple
 
 from quzenixd.core.model import records
 from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, LostSlots, Owner, ParentResult, Run
+from quzenixd.core.policy.findings import ReviewedState
 from quzenixd.store import documents
-from quzenixd.store.database import Row
+from quzenixd.store.database import Connection, Row
 
 T = TypeVar("T", bound=Struct)
 _COLUMN_NAMES = {"pauses": "pause", "root_run": "chain"}
@@ -72,6 +74,32 @@ class Table(Generic[T]):
         return values[self._before] + texts + values[self._after]
 
 
+class JobList(Generic[T]):
+    """A list reads all jobs. Each value takes time to fetch, so rarely set ones are fetched only where one is set.
+
+    Those are the fields from `failed_key` up to the last that is stored as JSON. Unset, each is null or 0.
+    """
+
+    def __init__(self, record: type[T], readers: Mapping[str, Callable[[str], object]]) -> None:
+        self._table = Table("jobs", record, ["name"], (), readers)
+        self._record: Callable[..., T] = record
+        fields = record.__struct_fields__
+        self._start, end = fields.index("failed_key"), max(map(fields.index, readers)) + 1
+        self._unset = astuple(self._record(""))[self._start : end]
+
+        names = [_COLUMN_NAMES.get(field, field) for field in fields]
+        tests = zip(names[self._start : end], self._unset, strict=True)
+        is_plain = " AND ".join(f'"{name}" = 0' if unset == 0 else f'"{name}" IS NULL' for name, unset in tests)
+        self._plain = f"SELECT {_quoted(names[: self._start] + names[end:])} FROM jobs WHERE {is_plain}"
+        self._others = f"{self._table.select} WHERE NOT ({is_plain})"
+
+    async def read(self, tx: Connection) -> Iterator[T]:
+        """The records are made as they are taken, which a caller with very many can do off the loop."""
+        record, start, unset = self._record, self._start, self._unset
+        plain = (record(*row[:start], *unset, *row[start:]) for row in await tx.fetch(self._plain))
+        return chain(plain, map(self._table.read, await tx.fetch(self._others)))
+
+
 _SUMMARY_READERS = {
     "incident": documents.incident,
     "pauses": documents.pauses,
@@ -101,6 +129,8 @@ _ATTEMPT_READERS: Mapping[str, Callable[[str], object]] = {
     "cleanup": documents.reader(records.Cleanup),
 }
 JOB_SUMMARIES = Table("jobs", JobSummary, ["name"], (), _SUMMARY_READERS)
+ALL_SUMMARIES = JobList(JobSummary, _SUMMARY_READERS)
+ALL_UNDER_REVIEW = JobList(ReviewedState, _SUMMARY_READERS | {"skips": _STATE_READERS["skips"]})
 JOBS = Table("jobs", JobState, ["name"], (), _STATE_READERS)
 PARENT_RESULTS = Table("parent_news", ParentResult, ["seq"], (), {"reason": documents.reason, "chosen": json.loads})
 RUNS = Table("runs", Run, ["seq"], ("id", "job", "trigger", "chain"), _RUN_READERS)

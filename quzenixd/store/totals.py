@@ -1,16 +1,15 @@
 """The totals of days that have ended, and the cursor of the report that is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.totals import DAYS_KEPT, Totals, from_text
-from quzenixd.core.policy.findings import BASELINE_DAYS
+from quzenixd.core.model.totals import BASELINE_DAYS, DAYS_KEPT, Totals, from_text
 from quzenixd.store.database import Connection, Row
 
 COLUMNS = ", ".join([*Totals.__struct_fields__, "job", "era"])
 
 _COUNTS = ("runs", "failed", "retried", "skipped", "missed", "lost", "succeeded")
-_SUMS = ", ".join(
+SUMS = ", ".join(
     [
         "min(day)",
         *(f"CAST(sum({name}) AS BIGINT)" for name in _COUNTS),
@@ -18,9 +17,6 @@ _SUMS = ", ".join(
         "CAST(sum(warned) AS BIGINT)",
     ]
 )
-_SUCCESSES = "CAST(coalesce(sum(succeeded) {0}, 0) AS BIGINT), coalesce(sum(duration_sum) {0}, 0)"
-
-Successes = tuple[int, float]  # how many, and their seconds
 
 
 class FromRecords(NamedTuple):
@@ -40,38 +36,27 @@ async def prune(tx: Connection, today: int) -> None:
     await tx.fetch("DELETE FROM totals WHERE day < ?", today - DAYS_KEPT - BASELINE_DAYS)
 
 
-async def since(tx: Connection, first_day: int, middle_day: int) -> dict[str, tuple[Totals, Successes]]:
-    """Returns each job's totals, and its successes from `middle_day` on."""
-    later = _SUCCESSES.format("FILTER (WHERE day >= ?)")
-    rows = await tx.fetch(
-        f"SELECT job, {later}, {_SUMS} FROM totals WHERE day >= ? GROUP BY job", middle_day, middle_day, first_day
-    )
-    return {row[0]: (Totals(*row[3:]), (row[1], row[2])) for row in rows}
-
-
-async def successes(tx: Connection, first_day: int, end_day: int) -> dict[str, Successes]:
-    sql = f"SELECT job, {_SUCCESSES.format('')} FROM totals WHERE day >= ? AND day < ? GROUP BY job"
-    return {job: (count, seconds) for job, count, seconds in await tx.fetch(sql, first_day, end_day)}
+async def from_day(tx: Connection, first_day: int) -> Iterator[tuple[str, Totals]]:
+    """Returns each day with its job. They are made as they are taken, which can be done off the loop."""
+    rows = await tx.fetch(f"SELECT {COLUMNS} FROM totals WHERE day >= ?", first_day)
+    return ((row[-2], Totals(*row[:-2])) for row in rows)
 
 
 async def of_day(tx: Connection, jobs: list[str], day: int) -> dict[str, Totals]:
-    sql = f"SELECT job, {_SUMS} FROM totals WHERE day = ? AND job IN (?*) GROUP BY job"
+    sql = f"SELECT job, {SUMS} FROM totals WHERE day = ? AND job IN (?*) GROUP BY job"
     return {row[0]: Totals(*row[1:]) for row in await tx.fetch(sql, day, jobs)}
 
 
-async def running_days(tx: Connection, lost_after: float) -> dict[str, Totals]:
+async def running_days(tx: Connection, lost_after: float, only: str | None) -> dict[str, Totals]:
     """Returns the latest day of each active job that has lost a slot since then."""
-    rows = await tx.fetch("SELECT name, today FROM jobs WHERE lost_at > ? AND active = 1 AND today <> ''", lost_after)
+    sql = "SELECT name, today FROM jobs WHERE lost_at > ? AND active = 1 AND today <> ''"
+    rows = await (tx.fetch(f"{sql} AND name = ?", lost_after, only) if only else tx.fetch(sql, lost_after))
     return {name: from_text(today) for name, today in rows}
 
 
-async def latest_days(tx: Connection) -> dict[str, Totals | None]:
-    """Returns for every job the day that is still in its own row."""
-    return {name: from_text(today) if today else None for name, today in await tx.fetch("SELECT name, today FROM jobs")}
-
-
 async def from_records(tx: Connection, first_day: int) -> FromRecords | None:
-    first, last = (await tx.fetch("SELECT min(day), max(day) FROM totals WHERE day >= ? AND era = -1", first_day))[0]
+    one_end = "(SELECT day FROM totals WHERE day >= ? AND era = -1 ORDER BY day {} LIMIT 1)"
+    first, last = (await tx.fetch(f"SELECT {one_end.format('ASC')}, {one_end.format('DESC')}", first_day, first_day))[0]
     return None if first is None else FromRecords(first, last)
 
 

@@ -63,7 +63,7 @@ def finding(finding: JobFinding) -> str:
         case "near_next_slot":
             return f"{name} took up to {longest}, and its next slot can come after {duration(finding.seconds)}."
         case "slower":
-            now, before = (duration(part.duration_mean or 0) for part in (review.later, review.earlier))
+            now, before = (duration(part.mean) for part in (review.later, review.earlier))
             return f"{name} is getting slower: lately it takes {now} on average, and before it took {before}."
         case "never_ran":
             return f"{name} has never run on schedule."

@@ -1,7 +1,6 @@
 """The web server's routes."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from functools import partial
 from urllib.parse import quote, unquote, urlsplit
 
@@ -14,10 +13,9 @@ from quzenixd.service.verbs import VERBS, Service
 from quzenixd.web import api, metrics, pings
 from quzenixd.web.auth import Gate, Level, level_of
 from quzenixd.web.guard import Guard
-from quzenixd.web.pages import drill, job, outages, output, overview, static_files
+from quzenixd.web.pages import drill, job, outages, output, overview, report, static_files
 from quzenixd.web.pages.login import Login
 from quzenixd.web.pages.rendering import Renderer, warm_up
-from quzenixd.web.pages.report import ReportPage
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -53,8 +51,7 @@ def application(
 
     app = web.Application(client_max_size=api.MOST_BODY_BYTES)
     ping = _until_cleanup(app, pings.handler(config, engine))
-    report = ReportPage(renderer)
-    pages = _pages(renderer, report)
+    pages = _pages(renderer)
     public = [
         web.get("/healthz", healthz),
         web.route("*", "/ping/{key}", ping),
@@ -86,15 +83,7 @@ def application(
     app.on_response_prepare.append(_add_headers)
     if len(config.jobs) >= _MANY_JOBS:  # the first page then has no time to spare. Otherwise this would waste memory
         engine.tasks.spawn(asyncio.to_thread(warm_up, config, engine.clock.now()))
-        app.cleanup_ctx.append(partial(_keep_warm, report, service, engine))
-    app.on_cleanup.append(report.let_go)
     return app
-
-
-async def _keep_warm(report: ReportPage, service: Service, engine: Engine, _: web.Application) -> AsyncIterator[None]:
-    task = engine.tasks.spawn(report.keep_warm(service))
-    yield
-    task.cancel()
 
 
 def _until_cleanup(app: web.Application, handler: Handler) -> Handler:
@@ -114,7 +103,7 @@ def _until_cleanup(app: web.Application, handler: Handler) -> Handler:
     return call
 
 
-def _pages(renderer: Renderer, report: ReportPage) -> _Ruled:
+def _pages(renderer: Renderer) -> _Ruled:
     shown = [
         web.get("/", partial(overview.show, renderer)),
         web.get("/jobs/{job}", partial(job.show, renderer)),
@@ -122,7 +111,7 @@ def _pages(renderer: Renderer, report: ReportPage) -> _Ruled:
         web.get("/jobs/{job}/runs/{run}/output", partial(output.show, renderer)),
         web.get("/jobs/{job}/runs/{run}/output.txt", partial(output.download, renderer)),
         # Links have the slash. Under the prefix /jobs, that tells this page from a job named report.
-        web.get("/{report:report/?}", report.show),
+        web.get("/{report:report/?}", partial(report.show, renderer)),
     ]
     pages: _Ruled = [("read", route) for route in shown]
     for verb in job.ACTIONS:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 from tests.bench import rig
+from tests.bench.pages import store_period_totals
 from tests.support import browser
 from tests.support.postgres import Postgres
 from tests.support.site import EACH_SECOND, NEVER_SOON, Site
@@ -199,6 +200,7 @@ def long_history():
         rig.start_quzenixd(site.write(jobs=quiet, web=WEB))
         site.stop()
         _fill(site.state / "state.db", 5_000_000)
+        store_period_totals(site)
         os.sync()
         figures = {"start": rig.timed(lambda: rig.start_quzenixd(site))}
         for verb in (
@@ -213,7 +215,7 @@ def long_history():
         ):
             figures[f"quzenixd {verb}"] = _median_time(lambda verb=verb: site.cli(*verb.split()))
         url = site.url
-        for path in ("/", "/?q=job+7", "/jobs/job-7", "/jobs/job-7?show=failed", "/report/"):
+        for path in ("/", "/?q=job+7", "/jobs/job-7", "/jobs/job-7?show=failed", "/report/", "/report/?since=365d"):
             figures[f"the page {path}"] = _median_time(lambda path=path: _fetch(url + path))
         site.write(jobs=rig.jobs(work, 10_000, 6), defaults={"keep_runs": 10_000}).cli("reload")
         figures["burst of 10,000, p99"] = rig.p99(rig.bursts(work, 10_000, 6))

@@ -2,9 +2,8 @@
 
 import pytest
 
-from quzenixd.scheduler.past_days import KeptDays
-from quzenixd.scheduler.reviews import summarise
-from quzenixd.store import totals as stored
+from quzenixd.scheduler import past_days
+from quzenixd.store import period_totals
 
 DAILY = {"schedule": "0 13 * * *", "grace_seconds": "1d"}
 
@@ -59,27 +58,68 @@ def test_retries_and_a_long_pause_are_findings(stage):
     ]
 
 
-def test_kept_days_are_added_up_once_and_give_the_same_figures(stage, monkeypatch):
-    days(stage.start({"a": DAILY, "b": DAILY}), 3)
-    kept, readings, read = KeptDays(), [], stored.since
-    monkeypatch.setattr(stored, "since", lambda *given: readings.append(given) or read(*given))
+@pytest.fixture
+def stored(monkeypatch):
+    """Returns a check that stored sums give each usual period's report, and that they are what adding up gives."""
+    monkeypatch.setattr(past_days, "_ROWS_AT_ONCE", 400)
+    added, add_up = [], period_totals.add_up
+    monkeypatch.setattr(period_totals, "add_up", lambda *given: added.extend(given[2]) or add_up(*given))
 
-    def runs():
-        summary = stage.wait(summarise(stage.engine.database, stage.config, 0, stage.now, kept=kept))
-        found = {review.job.name: review.period.runs for review in summary.reviews}
-        assert found == {job["name"]: job["runs"] for job in stage.ask("report")["jobs"]}
-        readings.pop()  # the verb's own
-        return found, len(readings)
+    async def nothing(*_):
+        return ()
 
-    assert runs() == ({"a": 3, "b": 3}, 1)
-    stage.suspend(3570)
-    stage.run(400)  # yesterday leaves the jobs' rows
-    assert runs() == runs() == ({"a": 4, "b": 4}, 1)
-    stage.reload({"a": DAILY, "c": DAILY | {"renamed_from": "b"}}).run(5)
-    assert runs() == ({"a": 4, "c": 4}, 2)
-    stage.suspend(43200)
+    def check(stage, but=()):
+        for days in past_days.USUAL_PERIODS:
+            added.clear()
+            report = stage.ask("report", since=f"{days}d")
+            assert added == list(but)
+            with monkeypatch.context() as patched:
+                patched.setattr(period_totals, "stored", nothing)
+                assert stage.ask("report", since=f"{days}d") == report and added
+        return {job["name"]: job["runs"] for job in report["jobs"]}
+
+    return check
+
+
+FLEET = {"a": DAILY, "b": DAILY, "rare": DAILY | {"schedule": "0 13 * * tue"}}
+FLEET |= {f"idle-{number}": {"schedule": "@manual"} for number in range(20)}
+
+
+def with_a_past(stage, jobs=FLEET):
+    days(taking(stage, 10, 20, 40).start(jobs), 2).stop().suspend(40 * 86400)
+    return days(stage.start(), 3).reload(jobs).run(20)
+
+
+def test_stored_sums_serve_today_and_tomorrow_and_then_go(stage, stored):
+    runs = stored(with_a_past(stage))
+    stage.suspend(3550)
+    assert stored(stage.run(400))["a"] == runs["a"] + 1  # yesterday has left the jobs' rows
+    stage.suspend(40000)
+    assert stored(stage.run(1))["a"] == runs["a"] + 1  # midnight has passed
+    stage.run(3700)
+    assert len(stage.query("SELECT DISTINCT first, today FROM period_totals")) == 2 * len(past_days.USUAL_PERIODS)
+
+
+def test_stored_sums_follow_a_rename_a_forget_and_a_new_job(stage, stored):
+    runs = stored(with_a_past(stage))
+    jobs = {name: job for name, job in FLEET.items() if name not in ("a", "b")}
+    stage.reload(jobs | {"b": DAILY, "c": {"schedule": "@manual"}}).run(20).ask("forget", "a")
+    stage.reload(jobs | {"a": DAILY, "c": DAILY | {"renamed_from": "b"}}).run(2)
+    after = stored(stage, but=["a"])
+    assert (after["a"], after["c"], "b" in after) == (0, runs["b"], False)
+    assert stored(stage.run(20)) == after
+
+
+def test_stored_sums_do_not_outlast_a_correction_of_the_clock(stage, stored):
+    runs = stored(with_a_past(stage))
+    stage.offset -= 3 * 86400
     stage.run(5)
-    assert runs() == ({"a": 4, "c": 4}, 3)
+    stage.offset += 3 * 86400
+    assert stored(stage.run(5), but=sorted(FLEET)) == runs
+
+
+def test_a_small_history_stores_no_sums(stage):
+    assert not with_a_past(stage).query("SELECT 1 FROM period_totals")
 
 
 def test_the_figures_hold_for_400_days_whatever_is_pruned(stage):

@@ -3,11 +3,14 @@
 The running day's are text in the job's row, which each end of a run writes anyway. So they cost no row of their own.
 """
 
+from typing import NamedTuple
+
 import msgspec
 
 from quzenixd.core.model.records import JobState
 
 DAYS_KEPT = 400
+BASELINE_DAYS = 28  # before a period, to tell whether a job has become slower
 
 
 class Totals(msgspec.Struct, array_like=True, gc=False):
@@ -49,6 +52,51 @@ class Totals(msgspec.Struct, array_like=True, gc=False):
             self.cpu_seconds = (self.cpu_seconds or 0) + cpu_seconds
         if peak_memory_bytes is not None:
             self.peak_memory_bytes = max(self.peak_memory_bytes or 0, peak_memory_bytes)
+
+
+class DayRange(NamedTuple):
+    first: int
+    today: int
+
+    @classmethod
+    def since(cls, instant: float, now: float) -> "DayRange":
+        today = day_of(now)
+        return cls(min(max(day_of(instant), today - DAYS_KEPT), today), today)
+
+    @property
+    def middle(self) -> int:
+        return (self.first + self.today + 1) // 2
+
+    @property
+    def earlier_days(self) -> range:
+        """Returns the days that count and had already ended yesterday, with those of the baseline."""
+        return range(self.first - BASELINE_DAYS, self.today - 1)
+
+
+class Successes(msgspec.Struct, array_like=True, gc=False):
+    count: int = 0
+    seconds: float = 0
+
+    @property
+    def mean(self) -> float:
+        return self.seconds / self.count
+
+    def add(self, count: int, seconds: float) -> None:
+        self.count += count
+        self.seconds += seconds
+
+
+class Figures(msgspec.Struct, array_like=True, gc=False):
+    """What a job did in a period. A released field keeps its position."""
+
+    period: Totals = msgspec.field(default_factory=Totals)
+    later: Successes = msgspec.field(default_factory=Successes)  # the period's second half
+    earlier: Successes = msgspec.field(default_factory=Successes)  # its first half, and the baseline
+
+    def add(self, day: Totals, of: DayRange) -> None:
+        if day.day >= of.first:
+            self.period.add(day)
+        (self.later if day.day >= of.middle else self.earlier).add(day.succeeded, day.duration_sum)
 
 
 from_text = msgspec.json.Decoder(Totals).decode

@@ -5,8 +5,8 @@ from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobState
-from quzenixd.core.model.totals import Totals
+from quzenixd.core.model.records import JobSummary, Skips
+from quzenixd.core.model.totals import Successes, Totals
 
 # The worst first.
 FindingKind = Literal[
@@ -22,23 +22,29 @@ FindingKind = Literal[
     "paused_for_long",
 ]
 
-BASELINE_DAYS = 28
-
 _SHARE_RETRIED = 0.25
 _NEAR = 0.8
 _SLOWER, _SLOWER_SECONDS = 1.5, 2
 _LONG_SECONDS = 7 * 86400
 
 
+class ReviewedState(JobSummary):
+    """A review reads only this part of a job's state, since the rest would slow a review of many jobs."""
+
+    skips: Skips | None = None
+    era: int = 0
+    today: str = ""
+
+
 class Review(NamedTuple):
     """A review holds all that is known of one job."""
 
     job: Job
-    state: JobState
+    state: ReviewedState
     configured: bool
     period: Totals
-    later: Totals  # the period's second half
-    earlier: Totals  # its first half, and the baseline's days before it
+    later: Successes  # the period's second half
+    earlier: Successes  # its first half, and the baseline's days before it
 
 
 class JobFinding(NamedTuple):
@@ -80,14 +86,14 @@ def _limits(review: Review, longest: float, now: float) -> Iterator[JobFinding]:
         yield JobFinding("near_next_slot", review, min(gaps))
 
 
-def _is_slower(later: Totals, earlier: Totals) -> bool:
-    if later.succeeded < 2 or earlier.succeeded < 3:
+def _is_slower(later: Successes, earlier: Successes) -> bool:
+    if later.count < 2 or earlier.count < 3:
         return False
-    now, before = later.duration_mean or 0, earlier.duration_mean or 0
+    now, before = later.mean, earlier.mean
     return now >= _SLOWER * before and now >= before + _SLOWER_SECONDS
 
 
-def _never_ran(job: Job, state: JobState, now: float) -> bool:
+def _never_ran(job: Job, state: ReviewedState, now: float) -> bool:
     """A job whose first slot is still to come has done nothing wrong."""
     if state.last_run_at is not None or not state.active or state.skips:
         return False

@@ -133,3 +133,14 @@ CREATE TABLE fingerprints (
     facts TEXT NOT NULL,
     PRIMARY KEY (job, node, since)
 );
+
+-- The sums of the report's usual periods. They are explained in store/period_totals.py.
+CREATE TABLE period_totals (
+    today INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    job TEXT NOT NULL,
+    era INTEGER NOT NULL,
+    figures TEXT NOT NULL,
+    PRIMARY KEY (today, first, job)
+);
+CREATE INDEX totals_from_records ON totals (era, day) WHERE era = -1;
