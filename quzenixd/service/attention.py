@@ -33,8 +33,10 @@ def is_acknowledged(job: Assessment, now: float) -> bool:
 
 def in_order(view: Overview) -> list[Assessment]:
     """Returns all jobs: those in trouble, of which the acknowledged ones come last, and then the others."""
-    now = view.source.now
-    return sorted(view.jobs, key=lambda job: is_acknowledged(job, now) if job.in_trouble else 2)
+    troubled = sorted(
+        (job for job in view.jobs if job.in_trouble), key=lambda job: is_acknowledged(job, view.source.now)
+    )
+    return troubled + [job for job in view.jobs if not job.in_trouble]
 
 
 def entries(view: Overview, jobs: list[Assessment]) -> list[Entry]:

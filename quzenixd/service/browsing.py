@@ -44,7 +44,7 @@ async def page(source: Source, name: str, most: int, shown: str = "all", at: Pos
             newest = await history.first_record_of_latest_slot(tx, name, at.until)
             before = newest.seq + 1 if newest else 0
         found = await history.runs_beside(tx, name, states, before, most + 1, newer=False)
-        has_newer = await history.runs_beside(tx, name, states, before - 1, 1, newer=True)
+        has_newer = before < _PAST_THE_NEWEST and await history.runs_beside(tx, name, states, before - 1, 1, newer=True)
         runs = found[:most]
         attempts = await history.attempts(tx, runs)
         of_slots = [run for run in runs if run.behaviour.starts_children]

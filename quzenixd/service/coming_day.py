@@ -41,7 +41,7 @@ class ComingDay(NamedTuple):
 def coming_day(view: Overview) -> ComingDay:
     config, now = view.source.config, view.source.now
     first_hour = datetime.fromtimestamp(now, config.timezone).replace(minute=0, second=0, microsecond=0).timestamp()
-    jobs = [assessment.job for assessment in view.jobs if assessment.slots]
+    jobs = [assessment.job for assessment in view.jobs if assessment.slots] if config.windows else []
     skipping = {name for job in jobs for name in job.skip_during}
     quiet = {name for job in jobs for name in job.quiet_during}
     quiet |= {name for channel in config.channels.values() for name in channel.quiet_during}

@@ -4,7 +4,7 @@ import asyncio
 from zoneinfo import ZoneInfo
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident
+from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident, Pause, Series
 from quzenixd.core.model.troubles import kind_of
 from quzenixd.service import answers, peers, selection
 from quzenixd.service.request import VerbRequest
@@ -48,50 +48,49 @@ def _answer(view: Overview, of_peers: list[answers.PeerStatus] | None, *, only_t
     )
 
 
-def _job_status(assessment: Assessment, now: float) -> answers.JobStatus:
-    state, pause = assessment.state, assessment.state.paused(now)
-    zone = assessment.slots.zone if assessment.slots else assessment.job.timezone
-
-    def at(instant: float | None) -> str | None:
-        return None if instant is None else iso(instant, zone)
-
-    job, series, rerun = assessment.job, state.series, None
-    if series:
-        rerun = answers.RerunStatus(
-            series.id,
-            series.by,
-            series.ending or "running",
-            series.total,
-            series.begun,
-            at(series.slot),
-            series.incomplete,
-        )
+def _job_status(it: Assessment, now: float) -> answers.JobStatus:
+    job, state = it.job, it.state
+    pause = state.paused(now) if it.paused else None
+    zone = it.slots.zone if it.slots else job.timezone
     return answers.JobStatus(
         after=job.after,
         window=job.windows.at(now) if job.windows else None,
-        rerun=rerun,
-        notes=list(assessment.notes),
+        rerun=_rerun_status(state.series, zone) if state.series else None,
+        notes=list(it.notes),
         warning=state.warning,
         name=state.name,
-        state=assessment.condition,
+        state=it.condition,
         timezone=zone.key,
-        next_at=at(assessment.next_at),
-        retry_at=at(assessment.retry_at),
-        running_since=at(assessment.running_since),
+        next_at=_at(it.next_at, zone),
+        retry_at=_at(it.retry_at, zone),
+        running_since=_at(it.running_since, zone),
         consecutive_failures=state.failures,
-        last_run_at=at(state.last_run_at),
+        last_run_at=_at(state.last_run_at, zone),
         last_result=RECENT_RESULTS.get(state.recent[-1:]),
-        last_success_at=at(state.last_success_at),
+        last_success_at=_at(state.last_success_at, zone),
         retried_successes=state.recent.count("r"),
         incident=_incident_status(state.incident, job, zone, now) if state.incident else None,
-        paused_until=at(pause.until) if pause else None,
+        paused_until=iso(pause.until, zone) if pause else None,
         pause=answers.PauseSummary(pause.by, pause.note, pause.until == FOREVER) if pause else None,
-        pauses=[
-            answers.PauseStatus(each.by, each.note, each.until == FOREVER, iso(each.until, zone), each.of_all)
-            for each in state.pauses
-            if each.until > now
-        ],
+        pauses=_pauses(state.pauses, zone, now) if pause else [],
     )
+
+
+def _at(instant: float | None, zone: ZoneInfo) -> str | None:
+    return None if instant is None else iso(instant, zone)
+
+
+def _rerun_status(series: Series, zone: ZoneInfo) -> answers.RerunStatus:
+    state, slot = series.ending or "running", _at(series.slot, zone)
+    return answers.RerunStatus(series.id, series.by, state, series.total, series.begun, slot, series.incomplete)
+
+
+def _pauses(pauses: tuple[Pause, ...], zone: ZoneInfo, now: float) -> list[answers.PauseStatus]:
+    return [
+        answers.PauseStatus(each.by, each.note, each.until == FOREVER, iso(each.until, zone), each.of_all)
+        for each in pauses
+        if each.until > now
+    ]
 
 
 def _incident_status(incident: Incident, job: Job, zone: ZoneInfo, now: float) -> answers.IncidentStatus:

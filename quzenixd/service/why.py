@@ -30,12 +30,12 @@ async def why(request: VerbRequest, source: Source, engine: "Engine | None") -> 
     name, at = await source.name(request.named_job()), request.text("at")
     if at is None:
         outdated = await asyncio.to_thread(source.on_disk.outdated_secrets, name) if source.on_disk else []
-        story = await gather(source, name)
+        async with source.database.reading():
+            story, changed = await gather(source, name), await recent_changes(source, name)
+            actions = await action_record.latest_in_sentences(source, name)
         for run in story.runs:
             if run.state == "running" and run.step is None and (output := await _output_so_far(source, engine, run)):
                 story.live_output[run.seq] = output
-        actions = await action_record.latest_in_sentences(source, name)
-        changed = await recent_changes(source, name)
         return Explanation([*story.of_now(), *changed.sentences, *actions, *outdated], changed.changes)
     with reading_input():
         first = parse_time(at, source.config.job_or_stand_in(name).timezone, source.now)

@@ -93,6 +93,7 @@ class Database:
         self.witness = witness
         self._writer, self._reader = connect(), connect()
         self._writing, self._reading = asyncio.Lock(), asyncio.Lock()
+        self._reading_task: asyncio.Task[Any] | None = None
         self._migrated = False
 
     def transaction(self) -> AbstractAsyncContextManager[Connection]:
@@ -112,9 +113,18 @@ class Database:
             except Unavailable:
                 await asyncio.sleep(2 * RETRY_SECONDS)
 
-    def reading(self) -> AbstractAsyncContextManager[Connection]:
-        """Opens one consistent view, which never holds up a writer."""
-        return self._use(self._reader, self._reading, write=False)
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Connection]:
+        """Opens one consistent view, which never holds up a writer. A task that has one open goes on with that."""
+        if self._reading_task is asyncio.current_task():
+            yield self._reader
+            return
+        async with self._use(self._reader, self._reading, write=False) as tx:
+            self._reading_task = asyncio.current_task()
+            try:
+                yield tx
+            finally:
+                self._reading_task = None
 
     async def stored_format(self) -> int:
         """Returns the database's format, or 0 if it is empty. Unlike any other use, this migrates nothing."""

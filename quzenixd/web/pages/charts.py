@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from quzenixd.core.calendar.windows import DAY, Stretch
 from quzenixd.core.model.records import Attempt, Run
 from quzenixd.service.coming_day import ComingDay
@@ -11,6 +13,18 @@ from quzenixd.text.formats import duration, size
 _FEWEST_PLACES = 15
 _HOUR = 3600
 _HOURS_BETWEEN_TICKS = 4
+_PLACES_IN_A_STRIP = 20
+# Results differ in shape as well as in colour: a failure is tall, a retried success is split.
+_SHAPES = {
+    "f": '<rect class="failed" x="{}" width="5" height="20" rx="1.5"/>',
+    "s": '<rect class="succeeded" x="{}" y="10" width="5" height="10" rx="1.5"/>',
+    "r": '<path class="retried" d="M{} 10h5v10h-5zm0-6h5v4h-5z"/>',
+    "c": '<rect class="cancelled" x="{}" y="15" width="5" height="5" rx="1.5"/>',
+    " ": '<rect class="blank" x="{}" y="18" width="5" height="2"/>',
+}
+_PLACES = [
+    {letter: shape.format(7 * place) for letter, shape in _SHAPES.items()} for place in range(_PLACES_IN_A_STRIP)
+]
 
 
 class Bar(NamedTuple):
@@ -26,6 +40,12 @@ class Chart(NamedTuple):
     width: float
     first: float  # when the first bar's attempt started
     last: float
+
+
+def strip(recent: str) -> Markup:
+    """Draws a job's recent results. A template would take ten times as long over a page of jobs."""
+    letters = recent[-_PLACES_IN_A_STRIP:].rjust(_PLACES_IN_A_STRIP)
+    return Markup("".join([shapes.get(letter, shapes[" "]) for shapes, letter in zip(_PLACES, letters, strict=True)]))
 
 
 def hours(day: ComingDay) -> list[Bar]:

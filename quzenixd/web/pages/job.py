@@ -42,16 +42,19 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
     position = browsing.Position(
         whole_number(request, "before"), whole_number(request, "after"), _end_of(day, job.timezone) if day else None
     )
-    recent = await why.gather(source, name, quotes=False)
-    live, latest = await browsing.under_way(source, name)
+    async with source.database.reading():  # so the page's parts agree with each other
+        recent, changed = await why.gather(source, name, quotes=False), await why.recent_changes(source, name)
+        live, latest = await browsing.under_way(source, name)
+        history = await browsing.page(source, name, _RUNS_ON_A_PAGE, shown, position)
+        records = [run for run, _ in history.runs]
+        pressable = await buttons.of_job(request[ACCESS], assessment, live, records, source.now)
+        actions, chain = await browsing.latest_actions(source, name, _ACTIONS_SHOWN), await steps.chain(source, job)
     output = excerpt = None
     if latest:
         output = await request[api.SERVICE].open_output(name, latest.id, 0)
         excerpt = await asyncio.to_thread(excerpts.ending_at, output, output.size, _OUTPUT_BYTES)
-    history = await browsing.page(source, name, _RUNS_ON_A_PAGE, shown, position)
     top, story = _top_and_story(assessment, recent)
     starts = await next_starts(source, [name], _LOOK_AHEAD_SECONDS) if job.after and assessment.slots else {}
-    records = [run for run, _ in history.runs]
     return await renderer.page(
         request,
         "job.html",
@@ -61,16 +64,16 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
         concerns=status.concerns(view),
         top=top,
         story=story,
-        changes=(await why.recent_changes(source, name)).sentences,
+        changes=changed.sentences,
         quotes=_quotes(assessment, [*live, *recent.runs, *records]),
         overdue_times=await overdue_times(view),
         next_start=starts.get(name),
-        buttons=await buttons.of_job(request[ACCESS], assessment, live, records, source.now),
-        actions=await browsing.latest_actions(source, name, _ACTIONS_SHOWN),
+        buttons=pressable,
+        actions=actions,
         live=live,
         output=output,
         excerpt=excerpt,
-        chain=await steps.chain(source, job),
+        chain=chain,
         history=history,
         filters=browsing.FILTERS,
         shown=shown,

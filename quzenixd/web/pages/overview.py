@@ -101,8 +101,9 @@ def _rows(request: web.Request, jobs: list[Assessment], *, folded: bool) -> Page
     for job in jobs if folded else ():
         if job.job.template:
             members[job.job.template].append(job)
-    leaders = [job for job in jobs if job.job.template not in members or members[job.job.template][0] is job]
-    page = paged(request, "page", leaders)
+    if members:
+        jobs = [job for job in jobs if job.job.template not in members or members[job.job.template][0] is job]
+    page = paged(request, "page", jobs)
     return page._replace(rows=[JobRow(members.get(job.job.template, [job])) for job in page.rows])
 
 
@@ -111,7 +112,7 @@ def _has(job: Assessment, state: str) -> bool:
 
 
 def _counts(jobs: list[Assessment]) -> Counter[str]:
-    counts = Counter(job.condition for job in jobs)
+    counts = Counter(map(attrgetter("condition"), jobs))
     for state, has in _SIDE_STATES.items():
         counts[state] += sum(job.condition != state for job in filter(has, jobs))
     return counts
