@@ -1,25 +1,14 @@
-"""Checks that `after` makes chains: each parent exists, and none goes round in a circle or on for too long."""
+"""Checks that `after` makes chains: none goes round in a circle or on for too long."""
 
 from collections.abc import Container, Iterator, Mapping
 
-from quzenixd.core.calendar.parsing import suggestion
-
 LONGEST_CHAIN = 100
 
-_MOST_HINTS = 20  # each compares the name with every job's
 _MOST_NAMED = 10
 
 
-def problems(parents: Mapping[str, str], names: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    """Yields a job's name and a message for each fault.
-
-    `parents` has each job that follows another, and `names` all jobs.
-    """
-    unknown = [job for job, parent in parents.items() if parent not in names]
-    for count, job in enumerate(unknown):
-        hint = suggestion(parents[job], names) if count < _MOST_HINTS else ""
-        yield job, f"there is no job {parents[job]}{hint or ': name a job of this config'}"
-
+def problems(parents: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields a job's name and a message for each fault. `parents` has each job that follows another."""
     lengths: dict[str, int] = {}  # from the chain's first job down to this one
     for job in parents:
         path, top = _climb(job, parents, lengths)

@@ -1,6 +1,6 @@
 """Reads the jobs of all files, and checks what holds between them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from quzenixd.config import chains, needs, renames, templates
@@ -9,10 +9,12 @@ from quzenixd.config.jobs import JobBuilder
 from quzenixd.config.layers import Layer, blame
 from quzenixd.config.reader import Reader
 from quzenixd.config.tree import Node
+from quzenixd.core.calendar.parsing import suggestion
 from quzenixd.core.model.job import Job, Watch
 from quzenixd.errors import BadConfig, Problem
 
 MOST_JOBS = 100_000
+_MOST_HINTS = 20  # each compares the name with every job's
 
 
 class JobFile(NamedTuple):
@@ -35,13 +37,17 @@ def read(builder: JobBuilder, files: Sequence[JobFile]) -> dict[str, Job]:
                 # The record may know a still earlier name.
                 jobs[name] = renames.seeded(job, job.renamed_from) if job.renamed_from else job
 
-    problems = {
-        "after": chains.problems({name: job.after for name, job in jobs.items() if job.after}, places),
-        "needs": needs.problems(jobs, places),
-        "renamed_from": renames.problems(jobs, places),
-        "ping_key": _shared_ping_keys(jobs),
-    }
-    for key, found in problems.items():
+    parents = {name: job.after for name, job in jobs.items() if job.after}
+    needed = [(name, other) for name, job in jobs.items() for other in job.needs]
+    problems = [
+        ("after", _missing(parents.items(), jobs, places)),
+        ("after", chains.problems(parents)),
+        ("needs", _missing(needed, jobs, places)),
+        ("needs", needs.problems(jobs)),
+        ("renamed_from", renames.problems(jobs, places)),
+        ("ping_key", _shared_ping_keys(jobs)),
+    ]
+    for key, found in problems:
         for name, message in found:
             file, node = places[name]
             entries = node.value if isinstance(node.value, dict) else {}
@@ -69,6 +75,21 @@ def _expanded(file: JobFile) -> Iterator[tuple[str, Node, Item | None]]:
             continue
         for expanded, item in templates.expand(file.reader, typed, node, file.defaults):
             yield file.reader.name(expanded, node, "jobs"), node, item
+
+
+def _missing(
+    links: Iterable[tuple[str, str]], jobs: Mapping[str, Job], names: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """Finds the links from a job to one that does not exist. `names` also has the jobs that could not be read."""
+    broken = [(name, other) for name, other in links if other not in names]
+    new_names = {job.renamed_from: job.name for job in jobs.values()} if broken else {}
+    hints: dict[str, str] = {}
+    for name, other in broken:
+        if other in new_names:
+            hints[other] = f": write its new name, {new_names[other]}"
+        elif other not in hints and len(hints) < _MOST_HINTS:
+            hints[other] = suggestion(other, names)
+        yield name, f"there is no job {other}{hints.get(other) or ': name a job of this config'}"
 
 
 def _shared_ping_keys(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:

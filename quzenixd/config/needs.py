@@ -1,35 +1,19 @@
-"""Checks `needs`: each job exists, and none waits for itself by way of others."""
+"""Checks `needs`: no job waits for itself by way of others."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from quzenixd.core.calendar.parsing import suggestion
 from quzenixd.core.model.job import Job
 
-_MOST_HINTS = 20  # each compares the name with every job's
 _MOST_CIRCLES = 10  # each is a search through all the jobs
 _MOST_NAMED = 10
 
 
-def problems(jobs: Mapping[str, Job], names: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Yields a job's name and a message for each fault. `names` also has the jobs that could not be read."""
-    needing = [job for job in jobs.values() if job.needs]
-    if not needing:
+def problems(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
+    """Yields a job's name and a message for each circle."""
+    if not any(job.needs for job in jobs.values()):
         return
-    new_names = {job.renamed_from: job.name for job in jobs.values()}
-    hints: dict[str, str] = {}
-    for job in needing:
-        for needed in (name for name in job.needs if name not in names):
-            if needed in new_names:
-                hints[needed] = f": write its new name, {new_names[needed]}"
-            elif needed not in hints and len(hints) < _MOST_HINTS:
-                hints[needed] = suggestion(needed, names)
-            yield job.name, f"there is no job {needed}{hints.get(needed) or ': name a job of this config'}"
-    yield from _circles(jobs)
-
-
-def _circles(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
     waits_for = {name: [*job.needs, job.after or ""] for name, job in jobs.items() if job.needs or job.after}
     for _ in range(_MOST_CIRCLES):
         try:

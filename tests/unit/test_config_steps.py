@@ -104,6 +104,8 @@ def test_a_child_may_need_its_parent_and_two_jobs_the_same_one(read):
 def test_needs_follows_a_rename(read, errors):
     jobs = DAILY + "jobs:\n  a: {command: x, needs: old}\n"
     assert "write its new name, new" in errors(jobs + "  new: {command: x, renamed_from: old}\n")
+    child = "  child: {command: x, after: old}\n  new: {command: x, renamed_from: old}\n"
+    assert "after: there is no job old: write its new name, new" in errors(jobs + child)
     outdated = read(jobs + "  old: {command: x}\n").config
     assert renames.as_recorded(outdated, Names().after({"old": "new"}, [])).jobs["a"].needs == ("new",)
 
