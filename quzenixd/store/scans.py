@@ -40,6 +40,13 @@ async def waking_before(tx: Connection, instant: float) -> Sequence[Row]:
     return await tx.fetch("SELECT name, wake_at FROM jobs WHERE wake_at <= ? AND wrapped = 0", instant)
 
 
+async def wrapped_with_deadline(tx: Connection, *, all_have_an_age: bool) -> set[tuple[str, float]]:
+    """Returns the name of each wrapped job about which an alert may become due, and when it last changed."""
+    only_troubled = "" if all_have_an_age else " AND (incident IS NOT NULL OR debt IS NOT NULL OR skips IS NOT NULL)"
+    rows = await tx.fetch(f"SELECT name, updated_at FROM jobs WHERE wrapped = 1{only_troubled}")
+    return {(name, updated_at) for name, updated_at in rows}
+
+
 async def owned_runs(tx: Connection) -> list[Run]:
     return [RUNS.read(row) for row in await tx.fetch(f"{RUNS.select} WHERE open = 1 AND owner IS NOT NULL")]
 

@@ -11,8 +11,10 @@ _MOST_SKIPPING_SECONDS = 8 * 86400
 def surely_too_old(job, jobs):
     """Yields since when the job has had no success, and when that became too long."""
     successes = [each for each in job.tries if each.stands_for_slot and each.succeeded]
-    beginnings = [each.known for each in successes] + [jobs.diary.any_up().after(start) for start, _ in job.enabled()]
-    for since in beginnings if job.names != [WRAPPED] else ():
+    beginnings = [each.known for each in successes]
+    if job.names != [WRAPPED]:  # which does not exist before its first call
+        beginnings += [jobs.diary.any_up().after(start) for start, _ in job.enabled()]
+    for since in beginnings:
         limits = set(job.values("max_age_seconds", since - 1))
         if len(limits) > 1 or limits == {0} or len({str(each) for each in job.values("skip_during", since - 1)}) > 1:
             continue

@@ -224,6 +224,28 @@ def test_a_wrapped_commands_next_call_may_still_spare_the_alert(keys, kind, exit
     assert record.alerts[1:] == [(2010, kind if exit_code else "recovered")]
 
 
+def test_a_daemon_keeps_a_wrapped_commands_age_and_leaves_out_a_pause():
+    def called():
+        return Record(COMMAND, max_age_seconds=500).on(1000, events.WrapCalled).finish(1010)
+
+    record = called().given(process=DAEMON, listed=False).tick(1020).follow_until(1999)
+    assert record.alerts == [(1510, "opened")]
+    record = (
+        called()
+        .given(process=DAEMON, listed=False)
+        .on(1100, events.PauseRequested, "ada", 200)
+        .tick(1100)
+        .follow_until(1999)
+    )
+    assert record.alerts == [(1710, "opened")]
+
+
+def test_a_daemon_tells_of_a_call_of_wrap_that_died_before_its_start():
+    record = Record(COMMAND, grace_seconds=300).given(free_permits=0).on(1000, events.WrapCalled)
+    record.on(1005, events.OwnerGone, record.runs[0].token)
+    assert record.given(process=DAEMON, listed=False).tick(1020).follow_until(1999).alerts == [(1300, "opened")]
+
+
 def test_a_scheduled_job_is_escalated_also_while_it_runs():
     record = failed(escalate=STEPS).on(1020, events.RetryRequested, "ada").follow_until(1110)
     assert record.alerts[1:] == [(1110, "escalated")]

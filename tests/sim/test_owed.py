@@ -143,6 +143,21 @@ def test_a_daemon_escalates_a_wrapped_jobs_incident_on_time(stage):
     assert stage.run(20).hook.events() == ["escalated"]
 
 
+def test_a_daemon_tells_on_time_that_a_wrapped_jobs_success_is_too_old(stage):
+    stage.start({}, defaults={"notify": "hook", "max_age_seconds": 600})
+    assert call_wrap(stage, "w") == 0 and not stage.run(590).hook.alerts
+    (alert,) = stage.run(20).hook.alerts
+    assert alert.event == "overdue" and "definition" not in alert.text
+    call_wrap(stage, "w")
+    assert stage.run(5).hook.events() == ["overdue", "recovered"]
+
+
+def test_a_reload_gives_a_wrapped_job_its_new_age(stage):
+    call_wrap(stage.start({}, defaults={"notify": "hook"}), "w")
+    stage.run(60).reload({}, defaults={"notify": "hook", "max_age_seconds": 600})
+    assert stage.run(560).hook.events() == ["overdue"]
+
+
 def test_a_daemon_sends_the_recovery_of_a_flapping_wrapped_job_on_time(stage):
     stage.start({}, defaults={"notify": "hook", "flap_seconds": 600})
     for exit_code in (1, 0, 1, 0):

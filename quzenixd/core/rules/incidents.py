@@ -127,16 +127,23 @@ def keep_deadlines(draft: Draft) -> float:
             coming = min(coming, deadline)
         else:
             _note_trouble(draft, _not_started(draft))
+    coming = min(coming, _watch_undone_work(draft))
+    if state.incident:
+        coming = min(coming, _follow_up(draft, state.incident))
+    return coming
+
+
+def _watch_undone_work(draft: Draft) -> float:
+    """Tells of owed slots, and of a success that is too old. Returns when one of them next may be due."""
+    state, coming = draft.state, inf
     if state.debt and not state.debt.told:
-        coming = min(coming, _collect(draft, state.debt.owed))
+        coming = _collect(draft, state.debt.owed)
     if (state.skips or draft.job.max_age_seconds) and not _in_trouble(draft):
         deadline = deadlines.to_succeed(draft)
-        if deadline > now:
+        if deadline > draft.now:
             coming = min(coming, deadline)
         elif not (state.skips and _is_asking(draft)):  # the answer is moments away, and may be yes
             _note_trouble(draft, _no_success(draft))
-    if state.incident:
-        coming = min(coming, _follow_up(draft, state.incident))
     return coming
 
 
@@ -159,11 +166,15 @@ def _collect(draft: Draft, owed: troubles.SlotsOwed) -> float:
 
 
 def follow_wrapped(draft: Draft) -> float:
-    """A daemon sends an escalation or a delayed recovery, since the next call of `wrap` may be a day away."""
-    incident = draft.state.incident
-    if incident is None:
+    """Between calls a daemon keeps the deadlines, since the next call of `wrap` may be a day away, or never come."""
+    if draft.live():
         return inf
-    return _follow_up(draft, incident) if incident.healed and not draft.live() else _escalate(draft, incident)
+    coming = _watch_undone_work(draft)
+    if hold := holds.pause(draft):
+        coming = min(coming, hold.until)
+    if incident := draft.state.incident:
+        coming = min(coming, _follow_up(draft, incident) if incident.healed else _escalate(draft, incident))
+    return coming
 
 
 def restate(draft: Draft) -> None:

@@ -35,6 +35,7 @@ def on_tick(draft: Draft, event: Tick) -> None:
     if before.unattended and state.active and not responsible and not draft.moment.stopping:
         next_wakeup = min(next_wakeup, incidents.watch_over(draft))
     if state.wrapped and draft.moment.process.daemon and not draft.moment.stopping:
+        slots.settle_holds(draft)
         next_wakeup = min(next_wakeup, incidents.follow_wrapped(draft))
     draft.decision.next_wakeup = None if next_wakeup == inf else next_wakeup
 
