@@ -143,6 +143,24 @@ class Config:
             found.extend(self.children.get(each, ()))
         return found
 
+    @cached_property
+    def _needed_by(self) -> Mapping[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for job in self.jobs.values():
+            for needed in job.needs if job.enabled else ():
+                found.setdefault(needed, []).append(job.name)
+        return found
+
+    def behind(self, name: str) -> list[str]:
+        """Returns the jobs that cannot run while this one fails, by `after` or by `needs`, the nearest first."""
+        found, seen = [name], {name}
+        for each in found:
+            for other in (*self.children.get(each, ()), *self._needed_by.get(each, ())):
+                if other not in seen:
+                    seen.add(other)
+                    found.append(other)
+        return found[1:]
+
     def above(self, name: str) -> list[str]:
         """Returns the job's parent, then that job's, and so on."""
         found = []

@@ -12,6 +12,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
+from quzenixd.scheduler import needs
 from quzenixd.scheduler.daemon_incidents import DaemonIncidents
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.lost_slots import LostSlotsReporter
@@ -68,7 +69,9 @@ class Alerter:
 
         added, held_until = [], {}
         for each, job, decision in notifications:
-            alert = alerts.compose(each, job, decision, self.sender, now, config.below(job.name))
+            is_the_end = isinstance(each, IncidentNotification) and each.is_the_end
+            left_undone = await needs.left_undone(tx, config, job.name) if is_the_end else []
+            alert = alerts.compose(each, job, decision, self.sender, now, config.behind(job.name), left_undone)
             earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
             if isinstance(each, LastFailureNotification):
                 alert.channels = channels_of(config, job, decision.state.notify)

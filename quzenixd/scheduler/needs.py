@@ -21,6 +21,19 @@ async def read(tx: Connection, config: Config, jobs: Sequence[Job]) -> dict[str,
     return {name: [found.get(each) or Needed(JobState(each), None) for each in chain] for name, chain in chains.items()}
 
 
+async def left_undone(tx: Connection, config: Config, name: str) -> list[str]:
+    """Returns the jobs that have skipped their newest slot since they need this job, or one further down its chain."""
+    waiting = [each for each in config.behind(name) if config.jobs[each].needs]
+    if not waiting:
+        return []
+    found, causes = [], {name, *config.below(name)}
+    for dependent in (await needs.read(tx, waiting)).values():
+        reason = dependent.state.undone.reason if dependent.state.undone else None
+        if isinstance(reason, NeedUnmet) and reason.job in causes and dependent.slot_at_work is None:
+            found.append(dependent.state.name)
+    return sorted(found)
+
+
 class Dependents:
     """This class remembers who waits for which job. It is only a hint, since they also look again on a timer."""
 

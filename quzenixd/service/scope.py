@@ -102,7 +102,7 @@ def _relatives(config: Config, sees: Callable[[str], bool]) -> frozenset[str]:
     locks = {job.lock for job in visible if job.lock}
     found = {job.name for job in config.jobs.values() if job.lock in locks}
     for job in visible:
-        found.update(config.above(job.name), config.below(job.name), job.needs)
+        found.update(config.above(job.name), config.behind(job.name), job.needs)
     return frozenset(name for name in found if not sees(name))
 
 

@@ -25,10 +25,9 @@ from quzenixd.core.policy.relevance import Present
 from quzenixd.text import incident_alerts, reasons, troubles
 from quzenixd.text import output as output_words
 from quzenixd.text.formats import command, duration, listed, local, plural
-from quzenixd.text.incident_alerts import Advice, Facts
+from quzenixd.text.incident_alerts import MOST_NAMED, Advice, Facts
 from quzenixd.text.safety import one_line, printable
 
-_MOST_HELD_BACK = 50
 _ALWAYS_WHOLE_BYTES = 1000  # a push may cut an output that is longer
 _EVENTS: dict[str, AlertEvent] = {
     "reminder": "reminder",
@@ -64,11 +63,13 @@ def compose(
     decision: Decision,
     sender: Sender,
     now: float,
-    below: Sequence[str],
+    behind: Sequence[str],
+    left_undone: Sequence[str] = (),
 ) -> Alert:
     """Makes the alert, with the words that the log and `why` show.
 
-    `decision` is the one that reported it, and `below` has the jobs further down the chain.
+    `decision` is the one that reported it. `behind` has the jobs that cannot run while this one fails, and
+    `left_undone` those that have skipped a slot for it, which its recovery does not start.
     """
     link = f"{sender.public_url.rstrip('/')}/jobs/{quote(job.name)}" if sender.public_url else None
     extras = {"About": job.description, "Runbook": job.runbook, "Details": link}
@@ -77,7 +78,8 @@ def compose(
         notification.alert_id, "failed", job.name, sender.node, "", "", now, run_id=notification.run_id, link=link
     )
     if isinstance(notification, IncidentNotification):
-        facts = replace(_facts(notification, job, decision, below), cli_options=sender.cli_options, about=about)
+        facts = _facts(notification, job, decision, behind)
+        facts = replace(facts, left_undone=tuple(left_undone), cli_options=sender.cli_options, about=about)
         return _of_incident(alert, notification.incident, facts, decision)
 
     writer = _Writer(job, sender)
@@ -101,7 +103,7 @@ def _of_incident(alert: Alert, incident: Incident, facts: Facts, decision: Decis
     return incident_alerts.worded(alert, facts, Present({state.name: state}), alert.raised_at)
 
 
-def _facts(notification: IncidentNotification, job: Job, decision: Decision, below: Sequence[str]) -> Facts:
+def _facts(notification: IncidentNotification, job: Job, decision: Decision, behind: Sequence[str]) -> Facts:
     state, incident = decision.state, notification.incident
     return Facts(
         kind=notification.kind,
@@ -111,7 +113,7 @@ def _facts(notification: IncidentNotification, job: Job, decision: Decision, bel
         last_success_at=state.last_success_at,
         definition_changed=_has_changed(job, state),
         flap_seconds=job.flap_seconds,
-        held_back=listed(below, _MOST_HELD_BACK),
+        held_back=listed(behind, MOST_NAMED),
         output_is_cut=isinstance(incident.trouble, RunFailed)
         and _is_cut(incident.output, incident.trouble.output_bytes),
         advice=_advice(incident, job, decision),
@@ -122,8 +124,8 @@ def _has_changed(job: Job, state: JobState) -> bool | None:
     """Returns None if the job may differ in a secret, or if an upgrade has wiped the success's digest."""
     if state.last_success_digest is None:
         return None
-    if not job.digest:  # it stands in for a job of another node
-        return True if state.last_success_digest != state.digest else None
+    if not job.digest:  # it stands in for a job of another node, or for a command that only its calls know
+        return True if state.last_success_digest != state.digest and not state.wrapped else None
     if state.last_success_digest == job.exact_digest:
         return False
     return True if state.last_success_digest != job.digest else None

@@ -15,12 +15,13 @@ from quzenixd.core.model.troubles import RunFailed, kind_of, same_cause
 from quzenixd.core.policy.relevance import Present
 from quzenixd.text import output as output_words
 from quzenixd.text import troubles
-from quzenixd.text.formats import command, duration, local, plural, relative
+from quzenixd.text.formats import command, duration, listed, local, plural, relative
 from quzenixd.text.safety import one_line, printable
 
 Advice = Literal["cancel", "retry", "accept", "clean_up", "start"]
 
 LATE_SECONDS = 60  # an alert that has waited longer says so
+MOST_NAMED = 50
 _ADVICE = {
     "cancel": ("To end it", "cancel", ""),
     "retry": ("After a fix", "retry", ""),
@@ -42,6 +43,7 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     changes: tuple[str, ...] = ()  # since that success too. They are added when the alert is sent
     flap_seconds: float = 0
     held_back: str = ""
+    left_undone: tuple[str, ...] = ()  # at the end: the jobs that have skipped a slot since they need this one
     output_is_cut: bool = False
     advice: Advice | None = None
     cli_options: str = ""
@@ -112,7 +114,14 @@ class _IncidentWriter:
             return f"{self._job} is no longer scheduled on {self.alert.node}", story
         succeeded_at = local(self.facts.last_success_at or self.alert.raised_at, self._zone)
         how = "A rerun has done its work." if self.facts.kind == "mended" else f"It succeeded at {succeeded_at}."
-        return f"{self._job} recovered on {self.alert.node}", f"{how} {summary}"
+        return f"{self._job} recovered on {self.alert.node}", f"{how} {summary}{self._left_undone()}"
+
+    def _left_undone(self) -> str:
+        names = self.facts.left_undone
+        if not names:
+            return ""
+        retry = command("retry", names[0] if len(names) == 1 else "JOB", self.facts.cli_options)
+        return f"\nSkipped meanwhile for want of it: {listed(names, MOST_NAMED)}\nTo make up for that: {retry}\n"
 
     def since_then(self) -> list[str]:
         """Returns what has happened since the alert was raised. It comes first, as it changes what the rest means."""

@@ -1,5 +1,6 @@
 """Whatever was not done, and is not excused, reaches a person."""
 
+import re
 from math import inf
 
 from tests.oracle import ages, needs, slots, telling, templates, times, tries
@@ -22,6 +23,7 @@ def check(jobs, diary):
             by = telling.deadline(job, jobs, due, calm="missed" in events and has_moved_on)
             if by < diary.ended and not telling.was_told(job, diary, since, by, events):
                 yield kind + _circumstances(job, diary, since, due), f"{what}: nobody was told by {clock(by)}"
+        yield from _needs_are_named(job, jobs)
         yield from _failed_reruns_are_told(job, jobs)
         yield from _incidents_end(job, jobs)
         yield from _incidents_are_escalated(job, jobs)
@@ -68,6 +70,18 @@ def _owed_slots(job, jobs):
             yield "an owed step" if slot.parent else "an owed slot", str(slot), slot.since, due, any_news
         elif not needs.may_be_accounted_for(slot, jobs, min(due, diary.ended)):
             yield "an unmet need that nobody has heard of", str(slot), slot.since, due, any_news
+
+
+def _needs_are_named(job, jobs):
+    """The incident of a needed job stands for this job's skipped slots, so its alert must name this job."""
+    for since, until, settings in job.periods():
+        for needed in jobs.needed(job, settings) if settings and settings["enabled"] else ():
+            for message in needed.messages:
+                lists_the_facts = since + 1 < message.raised < until - 1 and "in a row\n" in message.text
+                held_back = "".join(re.findall(r"^Held back: .*", message.text, re.MULTILINE))
+                if lists_the_facts and not any(name in held_back for name in job.names):
+                    what = f"{needed} without {job} at {clock(message.at)}"
+                    yield "the alert of a needed job left out a job that it held back", what
 
 
 def _old_age(job, jobs):

@@ -65,6 +65,21 @@ def ageing(world):
     world.run(5400)
 
 
+def no_more_calls(world):
+    """Cron calls `wrap` once, beside a daemon."""
+    _begin(world, {}, defaults=TOP["defaults"] | {"max_age_seconds": 1500})
+    world.wait(world.wrap())
+    world.run(2400)
+
+
+def mending_a_need(world):
+    """`dump` fails at 21:40, so `copy` skips that slot. Then `retry` mends `dump` alone."""
+    world.behaviour = _in_turn(1)
+    _begin(world, {"dump": _OFTEN, "copy": _OFTEN | {"needs": ["dump"]}})
+    world.run(700).type("retry", "dump")
+    world.run(600)
+
+
 def cleaning(world):
     """At 22:00 the clean-up fails, and `retry` mends that. At 22:20 both the work and the clean-up fail."""
     world.behaviour, world.step_behaviour = _in_turn(0, 0, 0, 0, 1), _in_turn(0, CLEANUP_FAILURE, 0, CLEANUP_FAILURE)

@@ -108,6 +108,7 @@ def a_long_wait(diary):
 
 @breaks(scenes.never_ready, "too long without a success")
 @breaks(scenes.ageing, "too long without a success")
+@breaks(scenes.no_more_calls, "too long without a success")
 def silence_about_the_age(diary):
     drop(diary, "overdue")
 
@@ -133,6 +134,12 @@ def a_start_ahead_of_the_needed_job(diary):
 @breaks(scenes.needing, "an unmet need that nobody has heard of")
 def silence_about_a_need(diary):
     drop(diary, "overdue")
+
+
+@breaks(scenes.mending_a_need, "the alert of a needed job left out a job that it held back")
+def an_alert_about_the_needed_job_alone(diary):
+    for message in diary.messages:
+        message.text = message.text.replace("copy", "")
 
 
 @breaks(scenes.needing, "overdue with no cause")

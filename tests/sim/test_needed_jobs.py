@@ -1,0 +1,35 @@
+"""The incident of a needed job stands for the slots that others skip, so its messages name those jobs."""
+
+import pytest
+
+JOBS = {
+    "shop": {"schedule": "@hourly"},
+    "crm": {"schedule": "@hourly"},
+    "copy": {"after": "shop", "needs": "crm"},
+    "prune": {"after": "copy"},
+    "weekly": {"schedule": "@weekly", "needs": "crm"},
+}
+
+
+def fail_once(stage, **more):
+    stage.behaviour = lambda job, _: (1, int(job == "crm" and not any(each.job == job for each in stage.starts)))
+    return stage.start(JOBS | more).run(10)
+
+
+def test_a_failure_names_the_jobs_that_need_it_and_their_chains(stage):
+    (alert,) = fail_once(stage).hook.alerts
+    assert "Held back: copy, weekly, prune\n" in alert.text
+
+
+def test_a_recovery_names_what_was_skipped_with_a_verb_that_makes_up_for_it(stage):
+    fail_once(stage).ask("retry", "crm")
+    _, recovery = stage.run(10).hook.alerts
+    assert "for want of it: copy\nTo make up for that: quzenixd retry copy" in recovery.text
+    stage.ask("retry", "copy")
+    assert [each.job for each in stage.run(10).starts[-2:]] == ["copy", "prune"]
+
+
+@pytest.mark.parametrize("keys", [{"wait_seconds": 600}, {"enabled": False}])
+def test_a_recovery_leaves_out_a_job_that_has_skipped_nothing_for_it(stage, keys):
+    fail_once(stage, copy=JOBS["copy"] | keys).ask("retry", "crm")
+    assert "copy" not in stage.run(10).hook.alerts[-1].text
