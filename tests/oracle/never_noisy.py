@@ -26,6 +26,7 @@ def check(jobs, diary):
         yield from _stories_keep_their_order(job)
         yield from _quiet_hours_are_kept(job, jobs)
         yield from _losses_are_told_once(job, diary)
+        yield from _lasting_losses_are_an_incident(job, diary)
 
 
 def _nothing_is_repeated(diary):
@@ -210,6 +211,18 @@ def _losses_are_told_once(job, diary):
             lost = [slot for slot in job.slots if slot.due <= message.raised and _may_be_lost(slot, message.raised)]
             if len(lost) < count:
                 yield "missed with no cause", f"{job} at {clock(message.raised)}"
+
+
+def _lasting_losses_are_an_incident(job, diary):
+    """Calm messages have no bound, so a job that keeps losing slots under a steady daemon must not go on with them."""
+    times = sorted({each.raised for each in diary.messages if each.event == "missed" and telling.names(each, job)})
+    for first, third in zip(times, times[2:], strict=False):
+        since, settings = first - SLACK_SECONDS, job.between(first - SLACK_SECONDS, third)
+        is_steady = len(settings) == 1 and diary.all_up().covers(since, third) and not diary.leaps.touches(since, third)
+        has_run = any(since <= each.over and each.asked <= third for each in job.tries)
+        may_never_run = any(each["max_age_seconds"] == 0 and each["only_if"] for each in settings)
+        if is_steady and not has_run and not may_never_run and not job.paused.touches(since, third):
+            yield "one calm message after another", f"{job} at {clock(third)}"
 
 
 def _may_be_lost(slot, by):

@@ -72,6 +72,13 @@ def no_more_calls(world):
     world.run(2400)
 
 
+def never_met(world):
+    """`dump` keeps failing and tells nobody. A slot's grace ends just as the next one begins to wait."""
+    world.behaviour = _in_turn(then=1)
+    _begin(world, {"dump": _OFTEN | {"notify": []}, "copy": _OFTEN | {"needs": ["dump"], "grace_seconds": 1200}})
+    world.run(6000)
+
+
 def mending_a_need(world):
     """`dump` fails at 21:40, so `copy` skips that slot. Then `retry` mends `dump` alone."""
     world.behaviour = _in_turn(1)

@@ -142,6 +142,13 @@ def an_alert_about_the_needed_job_alone(diary):
         message.text = message.text.replace("copy", "")
 
 
+@breaks(scenes.never_met, "one calm message after another")
+def a_message_for_each_lost_slot(diary):
+    for process in diary.processes:
+        tell(diary, "missed", None, process.slot + 420)
+        diary.messages[-1].text = "copy: it needs dump"
+
+
 @breaks(scenes.needing, "overdue with no cause")
 def a_word_about_an_excused_need(diary):
     tell(diary, "overdue", "copy", diary.commands[0].at + 1000)

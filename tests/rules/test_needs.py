@@ -130,6 +130,12 @@ def test_a_wait_for_a_job_at_work_ends_at_the_next_slot():
     assert record.fates() == [(100, 1, NeedUnmet("dump", "at_work")), (200, 1, "waiting")] and record.state.debt
 
 
+@pytest.mark.parametrize(("then", "alerts"), [(dump(200, cursor=200), [(200, "opened")]), (dump(cursor=200), [])])
+def test_a_later_slot_that_only_waits_does_not_mean_that_the_job_is_running_again(then, alerts):
+    record = needing(dump(undone=FAILED), grace_seconds=100).tick(100).given(needed=[[then]]).tick(200)
+    assert record.alerts == alerts
+
+
 def test_a_queued_slot_is_judged_only_when_its_turn_comes():
     record = needing(dump(), overlap="queue").tick(100).given(needed=[[dump(cursor=200, undone=FAILED)]]).tick(200)
     assert record.states() == ["running", "waiting"] and record.runs[1].wait is None

@@ -181,3 +181,12 @@ def test_the_windows_that_a_removed_job_had_say_which_of_its_slots_were_lost(sta
     top = {"windows": {"night": {"days": "tue"}}, "defaults": {"skip_during": [] if own else "night"}}
     stop_until(stage.start({"a": NIGHTLY | {"skip_during": own}}, **top).run(5), "2027-01-05T09:00:00")
     assert stage.start({}, **top).run(120).hook.events() == events
+
+
+@pytest.mark.parametrize("keys", [{}, {"max_age_seconds": 0}])
+def test_slots_that_needs_keeps_skipping_are_one_incident_although_the_next_one_is_always_waiting(stage, keys):
+    stage.behaviour = lambda job, _: (1, int(job == "b"))
+    stage.start({"a": HOURLY | {"needs": "b"} | keys, "b": HOURLY | {"notify": []}}).run(3 * 3600 + 100)
+    assert stage.hook.events() == ["overdue"]
+    stage.behaviour = lambda *_: (1, 0)
+    assert stage.run(3600).hook.events() == ["overdue", "recovered"]

@@ -14,7 +14,7 @@ from quzenixd.core.model.domain_events import (
     OutputNotification,
     WarningNotification,
 )
-from quzenixd.core.model.reasons import Removed
+from quzenixd.core.model.reasons import NeedUnmet, Removed
 from quzenixd.core.model.records import Attempt, Incident, Run
 from quzenixd.core.model.troubles import Trouble
 from quzenixd.core.policy import escalation
@@ -155,14 +155,25 @@ def _collect(draft: Draft, owed: troubles.SlotsOwed) -> float:
     is_known = state.incident and _in_trouble(draft) and isinstance(state.incident.trouble, _NOT_RUNNING)
     if deadline > draft.now and not is_known:
         return deadline
-    is_running_again = any(run.behaviour.counts and run.scheduled_at > owed.last for run in draft.live())
-    may_never_run = draft.job.max_age_seconds == 0  # so nothing would close an incident
-    if not is_known and (is_running_again or state.incident or may_never_run):
+    if not is_known and (_is_running_again(draft, owed) or state.incident or _may_never_run(draft, owed)):
         ledger.tell_calmly(draft)
     elif not is_known:
         _note_trouble(draft, owed)
     ledger.mark_told(draft)
     return inf
+
+
+def _is_running_again(draft: Draft, owed: troubles.SlotsOwed) -> bool:
+    later = [run for run in draft.live() if run.behaviour.counts and run.scheduled_at > owed.last]
+    if isinstance(owed.reason, NeedUnmet):  # a slot that only waits may go the same way, and so may each one after it
+        return any(run.attempt for run in later)
+    return bool(later)
+
+
+def _may_never_run(draft: Draft, owed: troubles.SlotsOwed) -> bool:
+    """Nothing might close a standby's incident. But one that only lacks a need runs again when that is mended."""
+    lacks_only_a_need = isinstance(owed.reason, NeedUnmet) and not draft.job.only_if
+    return draft.job.max_age_seconds == 0 and not lacks_only_a_need
 
 
 def follow_wrapped(draft: Draft) -> float:
