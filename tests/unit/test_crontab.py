@@ -80,6 +80,18 @@ def test_mail_follows_mailto_by_position():
     assert [job.notify_on_output for job in config.jobs.values()] == [True, True, False]
 
 
+def test_a_command_still_gets_the_addresses_that_the_crontab_set():
+    job = only_job('MAILTO=ops@example.org\nMAILFROM=cron@example.org\n@daily df | mail -s disks "$MAILTO"')
+    assert (values(job)["MAILTO"], values(job)["MAILFROM"]) == ("ops@example.org", "cron@example.org")
+
+
+def test_a_job_that_will_tell_nobody_has_a_note_although_others_have_mail():
+    notes = import_crontab('@daily first\nMAILTO=""\n@daily second', system=False, owner="ada").notes
+    assert [note for note in notes if "nobody is told" in note] == [
+        "line 3: MAILTO names nobody, so nobody is told when it fails. To hear of failures only, remove its notify"
+    ]
+
+
 def test_a_system_crontab_has_a_user_column():
     job = only_job("17 *\t* * *\troot    cd / && run-parts --report /etc/cron.hourly", system=True)
     assert (job.name, job.action.user, job.action.command[:4]) == ("run-parts-cron-hourly", "root", "cd /")

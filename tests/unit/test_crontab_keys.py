@@ -28,6 +28,8 @@ def keys_of(line, above=""):
         ("test -x /a && flock -n lock /a", f"{{ test -x /a; }} && {{ {IS_FREE}; }}", "flock -E 0 -n lock /a", 0),
         ("flock -n lock a", IS_FREE, "flock -E 0 -n lock a", None),
         ("flock -n lock a && b", IS_FREE, "flock -E 199 -n lock a && b", None),
+        ("flock -n lock a 2>&1 | logger", IS_FREE, "flock -E 0 -n lock a 2>&1 | logger", None),
+        ("flock -n lock a | gzip >f && b", IS_FREE, "flock -E 0 -n lock a | gzip >f && b", None),
         ("flock -n lock a &", IS_FREE, "flock -E 0 -n lock a", 0),
         ("cd a && flock -n /l a", "flock -n /l true; [ $? != 1 ]", "cd a && flock -E 0 -n /l a", None),
         ("command -v a >/dev/null && a", "command -v a >/dev/null || exit 1", "a", 0),
@@ -79,6 +81,10 @@ def test_a_guard_becomes_a_condition(line, only_if, command, max_age):
 )
 def test_a_test_that_decides_less_or_more_stays_in_the_command(line):
     assert "only_if" not in keys_of(line)
+
+
+def test_a_busy_lock_does_not_fail_an_early_stage_anywhere_in_the_line():
+    assert keys_of("b; flock -n l a | logger || c") == {"command": "b; flock -E 0 -n l a | logger || c"}
 
 
 def test_a_condition_has_the_shell_of_its_command():

@@ -68,7 +68,7 @@ def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | No
     changes_folder = _changes_folder_first(first)
     pipeline = first.pipelines[changes_folder]
     command = pipeline.commands[0]
-    if others or first.after_last_or or len(pipeline.commands) > 1 or pipeline.negated:
+    if others or first.after_last_or or pipeline.negated:
         return guard
     parts = flock_parts(command)
     if not (parts and parts[2] and programs.gives_up_on_a_busy_lock(command)):

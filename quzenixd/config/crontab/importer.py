@@ -12,6 +12,7 @@ from quzenixd.text.safety import one_line
 
 MOST_BYTES = 1 << 20
 _USER_COLUMN = "it seems to have a user before the command. If so, pass --system. If that is a program, give its path"
+_TELLS_NOBODY = "MAILTO names nobody, so nobody is told when it fails. To hear of failures only, remove its notify"
 
 
 class Imported(NamedTuple):
@@ -45,6 +46,11 @@ def import_crontab(text: str, *, system: bool, owner: str, root: Path = Path("/"
         if of_a_user != "no":
             job.notes.append(_USER_COLUMN)
         jobs.append(job)
+
+    has_mail = any(job.mail for job in jobs)
+    for job in jobs:
+        if has_mail and not job.mail:
+            job.notes.append(_TELLS_NOBODY)
         remarks += [Remark(job.number, f"changed: {change}") for change in job.changes]
         remarks += [Remark(job.number, note) for note in job.notes]
 

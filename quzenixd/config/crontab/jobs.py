@@ -63,9 +63,9 @@ def read_job(entry: CrontabEntry, *, system: bool, owner: str) -> ImportedJob:
         job.keys["cwd"] = _literal(variables["HOME"])
 
     known = variables | {"USER": user, "LOGNAME": user}  # cronie fills these into the addresses
-    to, sender = variables.pop("MAILTO", user), variables.pop("MAILFROM", "")
+    to, sender = variables.get("MAILTO", user), variables.get("MAILFROM", "")
     _add_mail(job, Template(to[:2000]).safe_substitute(known), Template(sender[:2000]).safe_substitute(known))
-    job.env = variables
+    job.env = {name: value for name, value in variables.items() if value or name not in ("MAILTO", "MAILFROM")}
     return job
 
 

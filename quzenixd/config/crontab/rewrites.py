@@ -67,7 +67,10 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     line, priority = split_priority(line, body)
     body = read_line(line) or body
 
-    result = _Rewriter(line).rewrite(body)
+    spared = _with_early_locks_spared(line, body)
+    result = _Rewriter(spared).rewrite(read_line(spared) or body)
+    if spared != line and _LOCK not in result.changes:
+        result.changes.append(_LOCK)
     result.guard, result.priority = with_free_lock(guard, line, body), priority
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
@@ -98,6 +101,15 @@ def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
     last = body[-1]
     changed = f"{line[: last.end]} & wait"
     return (changed, _AWAITED) if read_line(changed) else (line, None)
+
+
+def _with_early_locks_spared(line: str, body: Body) -> str:
+    """Under cron only a pipeline's last stage counted, so a busy lock in an earlier one was never a failure."""
+    early = (each for and_or in chains_in(body) for pipeline in and_or.pipelines for each in pipeline.commands[:-1])
+    flocks = [parts for each in early if programs.gives_up_on_a_busy_lock(each) and (parts := flock_parts(each))]
+    for end in sorted((word.end for word, _, _ in flocks), reverse=True):
+        line = f"{line[:end]} -E 0{line[end:]}"
+    return line
 
 
 def _waits(body: Body) -> bool:
