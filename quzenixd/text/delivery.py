@@ -32,7 +32,7 @@ def message(batch: AlertBatch, present: Present, groups: Mapping[str, Group], no
     alerts = [_worded(alert, present, now) for alert in batch.alerts]
     over = {alert.id: end.event for alert in alerts if (end := present.end(alert))}
     relapsed = frozenset(alert.id for alert in alerts if present.relapse(alert))
-    updates = Updates(over, relapsed, _tallies(alerts, groups))
+    updates = Updates(over, relapsed, _tallies(alerts, groups), _left_undone(alerts))
     return Message(
         alerts, tries=batch.tries, calm=batch.calm, page=batch.page, resolves=batch.resolves, updates=updates
     )
@@ -56,6 +56,11 @@ def _with_a_preface(alert: Alert, present: Present, now: float) -> Alert:
     if now - alert.raised_at >= incident_alerts.LATE_SECONDS:
         lines.append(f"What follows was written {duration(now - alert.raised_at)} ago.")
     return replace(alert, title=title, text="\n".join([*lines, "", alert.text])) if lines else alert
+
+
+def _left_undone(alerts: Sequence[Alert]) -> list[str]:
+    ends = [incident_alerts.facts_of(alert) for alert in alerts if alert.facts and alert.event == "recovered"]
+    return sorted({name for facts in ends for name in facts.left_undone})
 
 
 def _tallies(alerts: Sequence[Alert], groups: Mapping[str, Group]) -> list[GroupCount]:

@@ -7,11 +7,12 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from quzenixd.core.model.records import Alert
-from quzenixd.text.formats import duration, plural
+from quzenixd.text.formats import duration, listed, plural
 from quzenixd.text.safety import clip, one_line
 
 _STORIES_IN_DIGEST = 10
 _SAMPLES_IN_DIGEST = 50
+_MOST_LEFT_UNDONE = 10  # a push has little room, and `status` shows them all
 _SAMPLE_LINES = 3
 _SAMPLE_CHARACTERS = 300
 _TITLE_CHARACTERS = 250
@@ -52,6 +53,7 @@ class Updates(NamedTuple):
     over: Mapping[str, str] = {}  # by an alert's id, the event that has ended its incident
     relapsed: Container[str] = ()  # the ids of recoveries whose jobs have a new incident
     tallies: Sequence[GroupCount] = ()
+    left_undone: Sequence[str] = ()  # the jobs that have skipped a slot since they need one of those that recovered
 
 
 def featured(alerts: Sequence[Alert]) -> list[Alert]:
@@ -172,7 +174,7 @@ class Message:
             if alert.ends_incident:
                 lasted = duration(alert.raised_at - first.raised_at)
                 lines.append(f"  {alert.job}: {first.cause}; {_VERBS[alert.event]} after {lasted}")
-        return "\n".join([*lines, "For more: quzenixd history --failed"])
+        return "\n".join([*lines, *self._left_undone(), "For more: quzenixd history --failed"])
 
     def _summary(self, room: int | None) -> str:
         """Lists the jobs by cause, each cause with a sample of its output."""
@@ -186,7 +188,7 @@ class Message:
             if alert.output and self.include_output:
                 samples.setdefault(heading, _sample(alert))
 
-        lines = list(map(str, self.updates.tallies))
+        lines = [*map(str, self.updates.tallies), *self._left_undone()]
         share = None if room is None else max(room - _utf8_size("\n".join(lines)), 0) // len(names)
         for heading, of_cause in names.items():
             sample = samples.get(heading, "")
@@ -196,6 +198,12 @@ class Message:
             lines.append(f"{heading} ({len(of_cause)}): {_names(list(of_cause), for_names, heading)}")
             lines += filter(None, [sample])
         return "\n".join([*lines, "Next: quzenixd status"])
+
+    def _left_undone(self) -> list[str]:
+        if not self.updates.left_undone:
+            return []
+        names = listed(self.updates.left_undone, _MOST_LEFT_UNDONE)
+        return [f"Skipped meanwhile for want of them: {names}", "To make up for that: quzenixd retry JOB"]
 
     def _since(self, alert: Alert) -> str:
         if end := self.updates.over.get(alert.id):

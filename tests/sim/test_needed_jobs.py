@@ -33,3 +33,18 @@ def test_a_recovery_names_what_was_skipped_with_a_verb_that_makes_up_for_it(stag
 def test_a_recovery_leaves_out_a_job_that_has_skipped_nothing_for_it(stage, keys):
     fail_once(stage, copy=JOBS["copy"] | keys).ask("retry", "crm")
     assert "copy" not in stage.run(10).hook.alerts[-1].text
+
+
+def test_the_summary_after_quiet_hours_names_what_was_skipped(stage):
+    stage.behaviour = lambda job, _: (1, int(job == "crm" and not any(each.job == job for each in stage.starts)))
+    jobs = JOBS | {"crm": {"schedule": "@every 10m", "quiet_during": "noon"}}
+    ((_, summary),) = stage.start(jobs, windows={"noon": {"from": "11:00", "to": "12:30"}}).run(1900).mail.messages
+    assert summary.calm and "for want of them: copy\nTo make up for that: quzenixd retry JOB" in summary.text()
+
+
+def test_a_digest_of_recoveries_names_what_was_skipped(stage):
+    shards = {f"crm-{number:02}": {"schedule": "@every 10m", "alert_group": "crm"} for number in range(30)}
+    stage.behaviour = lambda job, _: (1, int(job in shards and not any(each.job == job for each in stage.starts)))
+    stage.start(shards | {"copy": {"schedule": "@hourly", "needs": "crm-29"}}).run(1900)
+    _, digest = stage.mail.messages[-1]
+    assert not digest.single and "for want of them: copy\n" in digest.text_within(2000)
