@@ -113,6 +113,13 @@ def has_a_code_for_a_busy_lock(command: ShellCommand) -> bool:
     return parts is not None and any(map(_SETS_CODE.fullmatch, parts[1]))
 
 
+def whose_failure(command: ShellCommand) -> str:
+    """Returns the program to blame. A flock whose busy lock has a code of its own only passes a failure on."""
+    parts = flock_parts(command)
+    locked = unwrapped(parts[2]) if parts and has_a_code_for_a_busy_lock(command) else []
+    return program_name(locked[0].text) if locked and not locked[0].text.startswith("-") else real_program(command)
+
+
 def _output_is_dropped(command: ShellCommand) -> bool:
     return any(
         each.operator in (">", "1>", "&>", ">&") and unquoted(each.target.text) == "/dev/null"

@@ -376,5 +376,5 @@ def _dependent(command: ShellCommand, text: str) -> set[int]:
 
 
 def _name(command: ShellCommand) -> str:
-    program = programs.real_program(command)
+    program = programs.whose_failure(command)
     return program if _PLAIN_NAME.fullmatch(program) else "-"

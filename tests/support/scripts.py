@@ -157,6 +157,7 @@ HEALTHY = {
 }
 
 FAILING = {
+    "line-stage-under-a-lock": Script("flock -E 0 -n l broken | cat", "exit code 1 from broken"),
     "line-stage": Script("broken | gzip >x.gz", "exit code 1 from broken"),
     "line-middle-stage": Script("dump | code 3 | cat && prune", "exit code 3 from code"),
     "line-last-stage": Script("dump | code 2", "exit code 2"),
