@@ -102,6 +102,22 @@ def test_real_pg_dump_and_rsync(site, attempts, postgres):
     assert [name for name, attempt in got.items() if "pruned" in attempt["output"]] == ["peek"]
 
 
+def test_in_an_imported_line_for_bash_the_last_stage_answers_a_question_as_under_cron(attempts):
+    lines = {
+        "if": "if broken | grep -q half; then dump; fi",
+        "and": "broken | cat | grep -q half && dump",
+        "or": "broken | grep -q half || prune; dump",
+        "not": "dump | cat; ! broken | grep half >/dev/null && prune; true",
+    }
+    scripts = {}
+    for name, line in lines.items():
+        imported = import_crontab(f"SHELL=/bin/bash\n@daily {line}", system=False, owner="ada").yaml
+        (keys,) = yaml.safe_load(imported)["jobs"].values()
+        scripts[f"question-{name}"] = Script(keys.pop("command"), keys=keys | {"schedule": NEVER_SOON})
+    got = {name: (attempt["outcome"], attempt["output"]) for name, attempt in attempts(scripts).items()}
+    assert got == dict.fromkeys(scripts, ("success", "data\n"))
+
+
 def test_an_imported_line_fails_where_a_typed_one_would(site, attempts):
     failing = ["code 3 &", "(nohup code 3 >/dev/null &)", "code 3 & dump &", "code 3 & dump", "code 3 &>/dev/null"]
     failing += ["test -d . && code 3 & disown", "code 3 | cat", "SHELL=/bin/bash\n@daily code 3 | cat"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from quzenixd.config.crontab import formats
 from quzenixd.config.crontab.guards import Guarded
 from quzenixd.config.crontab.lines import CrontabEntry, split_at_percent
-from quzenixd.config.crontab.rewrites import rewrite
+from quzenixd.config.crontab.rewrites import as_script, rewrite
 from quzenixd.config.crontab.times import read_times
 from quzenixd.config.references import REFERENCE_IN_COMMAND
 from quzenixd.config.values import mailboxes
@@ -120,7 +120,7 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
     takes_the_rules = form_of(f"#!{shell}").kind == "script" and not re.search(r"\s|\$\{", shell)
     if takes_the_rules and (rewritten.is_script or (rewritten.needs_the_rules and shell != SH)):
         for key in job.keys.keys() & {"only_if", "command"}:
-            job.keys[key] = f"#!{shell}\nset +e; {job.keys[key]}\n"
+            job.keys[key] = as_script(job.keys[key], shell)
         job.changes.append(_AS_A_SCRIPT)
     elif shell != SH:
         job.keys["shell"] = _literal(shell)

@@ -4,6 +4,7 @@ These changes make a healthy line succeed. The same programs run, and one that f
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from quzenixd.config.crontab import programs
@@ -11,7 +12,7 @@ from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import read_line
 from quzenixd.shell.names import program_name
-from quzenixd.shell.programs import GREPS, flock_parts, has_a_code_for_a_busy_lock, is_quiet
+from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
@@ -86,6 +87,20 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     return result
 
 
+def as_script(line: str, shell_path: str) -> str:
+    """Makes a script that goes on as the line did. Under cron, a question's last stage alone gave the answer."""
+    pipelines = (pipeline for and_or in chains_in(read_line(line) or []) for pipeline in and_or.pipelines)
+    stages = [stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]]
+    insertions = [each for stage in stages for each in ((stage.start, "{ "), (stage.end, " || true; }"))]
+    return f"#!{shell_path}\nset +e; {_inserted(line, insertions)}\n"
+
+
+def _inserted(line: str, insertions: Iterable[tuple[int, str]]) -> str:
+    for place, text in sorted(insertions, reverse=True):
+        line = line[:place] + text + line[place:]
+    return line
+
+
 def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
     """Returns the new line, and what has changed."""
     if _waits(body):
@@ -107,9 +122,7 @@ def _with_early_locks_spared(line: str, body: Body) -> str:
     """Under cron only a pipeline's last stage counted, so a busy lock in an earlier one was never a failure."""
     early = (each for and_or in chains_in(body) for pipeline in and_or.pipelines for each in pipeline.commands[:-1])
     flocks = [parts for each in early if programs.gives_up_on_a_busy_lock(each) and (parts := flock_parts(each))]
-    for end in sorted((word.end for word, _, _ in flocks), reverse=True):
-        line = f"{line[:end]} -E 0{line[end:]}"
-    return line
+    return _inserted(line, ((word.end, " -E 0") for word, _, _ in flocks))
 
 
 def _waits(body: Body) -> bool:
