@@ -68,6 +68,8 @@ def answer(happened: list[domain_events.DomainEvent], job: Job) -> str:
                 return f"{job.name}: a rerun has done the slot of {local(slot, job.timezone)}, so it now counts as well"
             case domain_events.SeriesEnded(series):
                 return f"{job.name}: {reruns.ending(series)}"
+            case domain_events.RunsCancelled(count, have_ended=False):
+                return f"{job.name}: asked {plural(count, 'run')} to end"
             case domain_events.RunsCancelled(count):
                 return f"{job.name}: cancelled {plural(count, 'run')}"
             case domain_events.IncidentAcknowledged():

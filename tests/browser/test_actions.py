@@ -44,7 +44,7 @@ def test_a_double_tap_does_one_thing_and_no_button_moves(site, configure, page):
     assert states(site)[1:] == [("start", "failed"), ("retry", "running")]
     page.wait_for_function("() => performance.now() - toggledAt > STILL_MS")
     double_tap(page, button(page, "End the run"))
-    expect(answer).to_have_text("backup: cancelled 1 run")
+    expect(answer).to_have_text("backup: asked 1 run to end")
     expect(button(page, "Cancel…")).to_be_disabled()
 
     ask(page, "Pause…").get_by_label("Note for the pause").fill("<b>new disk</b>")
@@ -204,7 +204,7 @@ def test_without_the_script_a_question_is_still_asked_and_a_refusal_shown(site, 
     button(page, "Cancel…").tap()
     button(page, "End the").tap()
     site.wait("run_finished", state="cancelled")
-    expect(page.locator("#answer")).to_have_text("backup: cancelled 1 run")
+    expect(page.locator("#answer")).to_have_text("backup: asked 1 run to end")
 
     button(page, "Resume").press("Enter")
     expect(page.get_by_role("alertdialog")).to_contain_text("backup is not paused")

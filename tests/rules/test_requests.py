@@ -189,13 +189,15 @@ def test_with_no_failed_slot_there_is_nothing_to_retry():
 def test_cancel_is_for_the_current_run_and_the_queue_goes_on():
     record = idle(overlap="queue").tick(1000, 2000).on(2010, CancelRequested, "ada")
     assert [run.cancelled_by for run in record.runs] == ["ada", None]
-    assert record.said(Stop) == [Stop(record.runs[0])] and record.said(RunsCancelled) == [RunsCancelled(1)]
+    assert record.said(Stop) == [Stop(record.runs[0])]
+    assert record.said(RunsCancelled) == [RunsCancelled(1, have_ended=False)]
 
 
 def test_cancel_can_name_a_run_in_the_queue():
     record = idle(overlap="queue").tick(1000, 2000)
     record.on(2010, CancelRequested, "ada", record.runs[1].id)
     assert record.fates() == [(1000, 1, "running"), (2000, 1, Cancelled("ada"))]
+    assert record.said(RunsCancelled) == [RunsCancelled(1, have_ended=True)]
     assert record.send(2020, CancelRequested, "ada", record.runs[1].id) == Inapplicable("run_ended")
     assert idle().send(50, CancelRequested, "ada") == Inapplicable("no_run")
 

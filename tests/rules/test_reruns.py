@@ -155,7 +155,7 @@ def test_cancel_ends_the_series_and_leaves_a_run_beside_it(target, ended, cancel
     record = offer(asked(idle(overlap="allow")), 500, 100).on(501, events.StartRequested, "ada")
     ids = {"series": record.state.series.id} | {run.trigger: run.id for run in record.runs}
     record.on(502, events.CancelRequested, "bob", ids.get(target))
-    assert endings(record) == ["cancelled"] * ended and record.said(RunsCancelled) == [RunsCancelled(1)]
+    assert endings(record) == ["cancelled"] * ended and record.said(RunsCancelled) == [RunsCancelled(1, False)]
     assert [run.trigger for run in record.runs if run.cancelled_by] == [cancelled]
 
 

@@ -72,6 +72,7 @@ class SlotsLost(Struct, frozen=True):
 
 class RunsCancelled(Struct, frozen=True):
     count: int
+    have_ended: bool  # an attempt gets time to end
 
 
 class JobPaused(Struct, frozen=True):

@@ -170,7 +170,7 @@ def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
             runs.finish_attempt(draft, run, runs.ended_now(draft, run, Attempt("cancelled", detail=Cancelled())))
         else:
             draft.afterwards(Stop(run))
-    draft.report(domain_events.RunsCancelled(len(current)))
+    draft.report(domain_events.RunsCancelled(len(current), have_ended=not any(run.live for run in current)))
     return None
 
 
