@@ -11,7 +11,12 @@ ON_SCREEN = """() => [...document.querySelectorAll("#rows tr")].filter(isOnScree
 
 
 def top_of(locator):
-    return round(locator.bounding_box()["y"])
+    return locator.bounding_box()["y"]
+
+
+def still(top):
+    """Rows have fractional heights, and a browser scrolls by whole pixels."""
+    return pytest.approx(top, abs=0.5)
 
 
 def test_search_scroll_focus_and_the_row_under_the_finger_stay(site, configure, page):
@@ -36,7 +41,7 @@ def test_search_scroll_focus_and_the_row_under_the_finger_stay(site, configure, 
     expect(link).to_be_focused()
     expect(page.locator("#job-job-0050")).to_contain_text("exit code 1")
     expect(page.locator("#rows tr").first).to_contain_text("job-0010")
-    assert top_of(link) == before[0] and page.evaluate("String(getSelection())") == before[2]
+    assert top_of(link) == still(before[0]) and page.evaluate("String(getSelection())") == before[2]
     assert set(page.evaluate(ON_SCREEN)) <= set(before[1]) and page.evaluate(ON_SCREEN) == sorted(
         page.evaluate(ON_SCREEN)
     )
@@ -50,7 +55,7 @@ def test_search_scroll_focus_and_the_row_under_the_finger_stay(site, configure, 
     before = top_of(row)
     act(site, "start", "job-08[01]*", "wait=30")
     refresh(page)
-    assert top_of(row) == before
+    assert top_of(row) == still(before)
     expect(row.locator(".badge")).to_be_hidden()
 
     # Away from them, the rows take their true order.

@@ -106,8 +106,12 @@ async def back_to_the_job(renderer: Renderer, request: web.Request) -> web.Respo
 def _top_and_story(it: status.Assessment, recent: Why) -> tuple[list[str], list[str]]:
     """The top says what holds now, or else how the latest run went."""
     top, story = list(recent.standing()), list(recent.course())
-    top += [f"{it.name}: {note}." for note in it.notes if not any(note in sentence for sentence in top)]
+    top += [_as_sentence(it.name, note) for note in it.notes if not any(note in sentence for sentence in top)]
     return (top, story) if top else (story[:1], story[1:])
+
+
+def _as_sentence(name: str, note: str) -> str:
+    return f"{name}{note.removeprefix('it')}." if note.startswith("it ") else f"{name}: {note}."
 
 
 def _quotes(it: status.Assessment, runs: list[Run]) -> set[str]:

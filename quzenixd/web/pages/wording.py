@@ -27,7 +27,7 @@ _PHRASES = [
 ]
 _VERB = re.compile(rf"`(?:quzenixd )?({'|'.join(BUTTONS)})(?: (?:-- )?[^ `]+)?`")
 _CODE = re.compile(r"`([^`\n]+)`")
-_DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_UNBROKEN = re.compile(r"\b(\d{4}-\d\d-\d\d|\d[\d.,]* (ms|s|min|h|d|[KMG]B))\b")
 _FLAGS = {"--force": "all the same", "--accept": "to accept the new size", "--all": "with all jobs", "--set": "with"}
 
 
@@ -42,7 +42,7 @@ def as_html(sentence: str, quotes: Collection[str] = ()) -> Markup:
             return escape(quote).join(as_html(part, quotes) for part in sentence.split(quote))
     parts = _CODE.split(_with_buttons(sentence))
     return Markup().join(
-        Markup("<code>{}</code>").format(part) if place % 2 else _with_whole_dates(part)
+        Markup("<code>{}</code>").format(part) if place % 2 else _with_whole_figures(part)
         for place, part in enumerate(parts)
     )
 
@@ -54,9 +54,9 @@ def note_of(verb: str, note: str) -> str:
     return " ".join(_FLAGS.get(word, word) for word in note.split(" "))
 
 
-def _with_whole_dates(text: str) -> Markup:
-    """A browser would break the line at a date's hyphen."""
-    return Markup(_DATE.sub(r'<span class="date">\g<0></span>', str(escape(text))))
+def _with_whole_figures(text: str) -> Markup:
+    """A browser would break the line at a date's hyphen, or between a number and its unit."""
+    return Markup(_UNBROKEN.sub(r'<span class="figure">\g<0></span>', str(escape(text))))
 
 
 def _with_buttons(sentence: str) -> str:
