@@ -120,12 +120,6 @@ async def runs_of_requests(tx: Connection, name: str, keys: list[str]) -> list[R
     return await _runs(tx, "job = ? AND request_key IS NOT NULL AND request_key IN (?*)", name, keys)
 
 
-async def wrapped_with_incident(tx: Connection) -> set[tuple[str, float]]:
-    """Returns the name of each wrapped job that has an incident, and when it last changed."""
-    rows = await tx.fetch("SELECT name, updated_at FROM jobs WHERE wrapped = 1 AND incident IS NOT NULL")
-    return {(name, updated_at) for name, updated_at in rows}
-
-
 async def runs_of_slots(tx: Connection, name: str, first: float, last: float) -> list[Run]:
     """Returns the records of these slots, oldest first and without runs by hand."""
     condition = f"job = ? AND last_slot >= ? AND scheduled_at <= ? AND {STANDS_FOR_A_SLOT} ORDER BY seq"
