@@ -63,7 +63,7 @@ class World(Stage):
         self._settings = [(0, BEGINNING, BEGINNING)]  # the loop's time, the diary's, and the clock's at loop time 0
         self.cuts = []  # the loop's time, the process, and whether its holder went too
         self._minute, self._turns = 0, 0
-        self._select, self.loop.select = self.loop.select, self._count_turn
+        self._pass_time, self.loop.pass_time = self.loop.pass_time, self._count_turn
         self.log = _Log(self)
 
     @property
@@ -92,13 +92,13 @@ class World(Stage):
     def check_memory(self, process, connection):
         """An outsider cannot."""
 
-    def _count_turn(self, timeout):
+    def _count_turn(self, seconds):
         """A process that spins would make a history take hours, so it fails it."""
         minute = self.loop.time() // 60
         self._minute, self._turns = minute, self._turns + 1 if minute == self._minute else 0
         if self._turns == _MOST_TURNS:
             raise AssertionError(f"{self.finish().timeline()}\n\na busy loop at {clock(self.at)}")
-        self._select(timeout)
+        self._pass_time(seconds)
 
     # The config.
 

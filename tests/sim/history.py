@@ -47,6 +47,7 @@ class History:
         self.top["windows"]["night"] = self._night()
         self.top |= {"channels": ("mail", "hook", "pager"), "quiet_mail": self.random.choice([[], ["night"]])}
         self.nodes = dict.fromkeys("abc"[:nodes])  # name → its daemon
+        self._configs = {}  # by node, as read since the jobs last changed
         self.elsewhere, self.cron = Elsewhere(self), Cron(self, self.wrapped)
         self.broken, self.hanging = set(), set()
         self.upsets = []  # when a message may have been repeated, or the pace lost
@@ -77,6 +78,7 @@ class History:
             stage.run(self.random.expovariate(1 / 25) * self.pace)
             stage.process = self.random.choice([*self.nodes.values()])
             self.random.choice(upsets)()
+            assert not stage.violations, stage.violations[0]
         self._calm_down()
         self.ending = True
         stage.wait(cron)
@@ -112,7 +114,10 @@ class History:
         return [{"from": f"{hour}:{tens}3:00", "to": f"{hour}:{tens}4:30"} for hour in range(24) for tens in range(6)]
 
     def _start(self, node):
-        self.nodes[node] = self.stage.start(self._listed(), node=node, **self.top).process
+        if node not in self._configs:
+            self._configs[node] = self.stage.configure(self._listed(), node=node, **self.top).config
+        self.stage.config = self._configs[node]
+        self.nodes[node] = self.stage.start().process
 
     def _job(self):
         pick, pace = self.random.choice, self.pace
@@ -221,6 +226,7 @@ class History:
     def _reload(self):
         """Of one node, so that their configs come to differ."""
         self.restless = self.random.choice([None, self._job(), self._job() | {"enabled": False}, self._child("job-0")])
+        self._configs.clear()
         self.stage.reload(self._listed(), node=self.stage.process.node, **self.top)
 
     def _operate(self):

@@ -1,10 +1,11 @@
-"""A machine on a virtual clock: its event loop, its disk's faults and its processes."""
+"""A machine on a virtual clock: its disk's faults and its processes."""
 
 import asyncio
 import math
 import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from types import SimpleNamespace
 
@@ -17,39 +18,7 @@ from quzenixd.scheduler.environment import Machine
 from quzenixd.store.sqlite import Sqlite
 from tests.sim.attempts import FakeActions
 from tests.sim.outputs import NoOutputRoom, NoOutputs
-
-
-class VirtualLoop(asyncio.BaseEventLoop):
-    """Instead of sleeping, it moves its clock on."""
-
-    def __init__(self):
-        super().__init__()
-        self._now, self._selector, self._clock_resolution = 0.0, self, 1e-6
-
-    def time(self):
-        return self._now
-
-    def select(self, timeout):
-        assert timeout is not None, "nothing is left to happen"
-        self._now += timeout + 1e-6  # no turn of a loop is free, or one that spins would stop time
-
-    def ring_bells(self):
-        """Ends each sleep that a `Wakeup` could end. It stands in for the frequent looks of loops that are stretched."""
-        for timer in self._scheduled:
-            if isinstance(event := getattr(timer._callback, "__self__", None), asyncio.Event):
-                event.set()
-
-    def run_in_executor(self, _, work, *arguments):
-        """At once, or virtual time would pass for as long as a real thread happens to take."""
-        done = self.create_future()
-        done.set_result(work(*arguments))
-        return done
-
-    def _process_events(self, _):
-        pass
-
-    def _write_to_self(self):
-        pass
+from tests.sim.stored_jobs import StoredJobs
 
 
 class VirtualClock(Clock):
@@ -61,7 +30,7 @@ class VirtualClock(Clock):
         return self._stage.now
 
     def block(self, seconds):
-        self._stage.loop.select(seconds)
+        self._stage.loop.pass_time(seconds)
 
     def steady(self):
         return self._stage.loop.time() + self._stage.suspended
@@ -81,7 +50,7 @@ class FaultySqlite(Sqlite):
 class _Inline:
     def __init__(self, process, path):
         self._process, self._stage = process, process.stage
-        self._real = sqlite3.connect(path, timeout=0, isolation_level=None)
+        self._real = sqlite3.connect(path, timeout=0, isolation_level=None, cached_statements=1000)
         self._wrote_a_job = False  # in this transaction
         process.connections.append(self._real)
 
@@ -89,14 +58,20 @@ class _Inline:
     def in_transaction(self):
         return self._real.in_transaction
 
+    @cached_property
+    def stored_jobs(self):
+        return StoredJobs(self._real)
+
     async def execute_fetchall(self, sql, values):
         for statement in values.earlier:
             await self._execute(*statement)
+        if sql.startswith("SELECT") and not self._process.dead:  # which takes no time and never fails
+            return self._real.execute(sql, values).fetchall()
         return await self._execute(sql, values)
 
     async def _execute(self, sql, values):
         stage, process = self._stage, self._process
-        if sql.startswith(("BEGIN", "COMMIT")):
+        if sql.startswith(("BEGIN", "COMMIT")) and not stage.loop.skip(stage.disk_seconds):
             await asyncio.sleep(stage.disk_seconds)
         while sql.startswith("BEGIN") and process.frozen:
             await asyncio.sleep(stage.longest_sleep / 2)
@@ -113,8 +88,9 @@ class _Inline:
             raise sqlite3.OperationalError("disk I/O error")
         if sql == "COMMIT":
             if self._wrote_a_job:
-                stage.check_memory(process, self._real)
-            await asyncio.sleep(stage.disk_seconds)
+                stage.check_memory(process, self)
+            if not stage.loop.skip(stage.disk_seconds):
+                await asyncio.sleep(stage.disk_seconds)
         return rows
 
     def _fault(self, sql):

@@ -4,10 +4,9 @@ import asyncio
 import random
 import re
 import sqlite3
-from collections import defaultdict, deque
+from collections import deque
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
 
 import msgspec
 import yaml
@@ -24,7 +23,6 @@ from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
 from quzenixd.store import documents
 from quzenixd.store.database import Database
-from quzenixd.store.tables import JOBS, RUNS
 from quzenixd.text import daemon_alerts, reasons
 from quzenixd.web import metrics
 from tests.sim.machine import (
@@ -34,12 +32,9 @@ from tests.sim.machine import (
     Process,
     Receiver,
     UnpacedChannel,
-    VirtualLoop,
     Witness,
 )
-
-# Most rows are the same after each commit. These records are only ever compared.
-_read_job, _read_run = lru_cache(maxsize=256)(JOBS.read), lru_cache(maxsize=256)(RUNS.read)
+from tests.sim.virtual_loop import VirtualLoop
 
 
 def at(text):
@@ -241,8 +236,8 @@ class Stage:
             self.violations.append(f"overlap: {seen} beside {beside}")
         if seen.lock and any(other.lock == seen.lock for other in self.active):
             self.violations.append(f"overlap at a shared lock: {seen}")
-        sql = "SELECT 1 FROM runs WHERE open = 1 AND job = ? AND id = ? AND attempt = ? AND state = 'running'"
-        if not self.query(sql, seen.job, seen.run_id, seen.attempt):
+        sql = "SELECT id, attempt FROM runs INDEXED BY runs_open WHERE open = 1 AND job = ? AND state = 'running'"
+        if (seen.run_id, seen.attempt) not in map(tuple, self.query(sql, seen.job)):
             self.violations.append(f"started before it was on disk: {seen}")
         sql = (
             "SELECT 1 FROM runs WHERE job = ? AND scheduled_at = ? AND state = 'succeeded' AND \"trigger\" <> 'manual'"
@@ -257,18 +252,19 @@ class Stage:
         memory = process.engine._loop._committer._store._jobs
         if len(memory) > 50:
             return  # it would be most of the work in a test of scale
-        states = {row[0]: _read_job(row) for row in connection.execute(JOBS.select)}
-        open_runs = defaultdict(list)
-        for run in map(_read_run, connection.execute(f"{RUNS.select} WHERE open = 1 ORDER BY seq")):
-            open_runs[run.job].append(run)
+        stored = connection.stored_jobs.read(memory)
         for name, remembered in memory.items():
-            if remembered != (stored := (states[name], open_runs[name])):
-                self.violations.append(f"memory and record differ: {remembered} and {stored}")
+            if remembered != stored[name]:
+                self.violations.append(f"memory and record differ: {remembered} and {stored[name]}")
 
     def close(self):
         for process in self._processes:
             if not process.dead:
                 self.crash(process)
+        if left_over := asyncio.all_tasks(self.loop):  # of a test that failed halfway
+            for task in left_over:
+                task.cancel()
+            self.wait(asyncio.wait(left_over, timeout=1))
         if self._observer:
             self._observer.close()
         self.loop.close()

@@ -32,7 +32,7 @@ class Watchman:
             return
         started = {seen.job for seen in stage.starts[self._starts_seen :] if seen.run.behaviour.counts}
         self._starts_seen = len(stage.starts)
-        for row in stage.query("SELECT * FROM jobs"):
+        for row in stage.query("SELECT name, last_run_at, era, incident, pause, cursor FROM jobs"):
             name, progress = row["name"], (row["last_run_at"], row["era"])
             if name not in self._jobs:
                 continue
