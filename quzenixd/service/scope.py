@@ -20,6 +20,7 @@ from quzenixd.text.peers import NO_DETAILS
 
 T = TypeVar("T")
 _WORD = re.compile(r"[^\s,:;()`'\"]*[^\s,:;()`'\".]")
+_LOOK_AT_HIDDEN = re.compile(f"see `[^`]*{HIDDEN}'?`")
 _SENTENCES = ("message", "error")  # the fields of an action's answer
 
 
@@ -54,7 +55,7 @@ class ScopedService(Service):
         return replace(
             whole,
             config=config,
-            database=NarrowedDatabase(whole.database, self._sees, list(config.jobs)),
+            database=NarrowedDatabase(whole.database, self._patterns, self._sees, config.jobs),
             daemon=structs.replace(
                 daemon, problem=daemon.problem and NO_DETAILS, config_error=daemon.config_error and NO_DETAILS
             ),
@@ -117,4 +118,5 @@ def _veiled(answer: T, names: frozenset[str]) -> T:
 
 
 def _without(names: frozenset[str], text: str) -> str:
-    return _WORD.sub(lambda word: HIDDEN if word[0] in names else word[0], text)
+    veiled = _WORD.sub(lambda word: HIDDEN if word[0] in names else word[0], text)
+    return _LOOK_AT_HIDDEN.sub("wait for it", veiled)

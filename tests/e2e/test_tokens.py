@@ -148,6 +148,7 @@ def check_that_payroll_is_hidden(site):
             assert len({(each.status, re.sub(r"payrol.|as of [^<]*", "", each.text)) for each in answers}) == 1, path
     refusal = ask("POST", "/api/v1/jobs/shop-after/run")
     assert refusal.status == 409 and "another job" in refusal.text and "payroll" not in refusal.text
+    assert "quzenixd why" not in refusal.text
     started = ask("POST", "/api/v1/jobs/shop-alone/start?wait=30")
     assert started.status == 424 and "payroll" not in started.text
 
