@@ -1,6 +1,7 @@
 """Every page, with jobs that all differ."""
 
 import asyncio
+import re
 import sqlite3
 import time
 from contextlib import closing
@@ -65,7 +66,7 @@ def _paths(site):
     lists = ["/", "/?q=customer+7", "/?state=ok", "/?page=50", "/?troubles=2", "/?coming=50"]
     of_jobs = ["/jobs/job-0", "/jobs/job-0?show=failed", "/jobs/job-9", "/jobs/job-8/drill"]
     reports = [*(f"/report/?since={days}d" for days in sorted(USUAL_PERIODS)), "/report/?page=50"]
-    return [*lists, *of_jobs, f"/jobs/job-0/runs/{run}/output", *reports, "/login"]
+    return [*lists, *of_jobs, f"/jobs/job-0/runs/{run}/output", *reports]
 
 
 def pages(count=10_000, days=400):
@@ -80,7 +81,8 @@ def pages(count=10_000, days=400):
         _give_each_job_a_history(site, days)
         daily_work = rig.timed(lambda: store_period_totals(site)) / 2  # it has stored today's and tomorrow's
 
-        fetches = {path: (path, TOKEN) for path in _paths(site)}
+        fetches = {re.sub("runs/[^/]*", "runs/…", path): (path, TOKEN) for path in _paths(site)}
+        fetches["/login"] = "/login", None
         fetches |= {f"{path}, limited": (path, LIMITED_TOKEN) for path in ("/", "/jobs/job-0", "/report/?since=365d")}
         for name, (path, token) in fetches.items():
             site.start(seconds=120)
