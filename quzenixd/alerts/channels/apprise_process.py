@@ -1,5 +1,6 @@
 """Sends the one message that it reads through Apprise. It prints what went wrong, by target, as JSON."""
 
+import gc
 import json
 import pickle
 import re
@@ -112,4 +113,6 @@ def _fitted(service: Any, message: Message) -> tuple[str, str]:
 
 
 if __name__ == "__main__":
+    gc.disable()  # loading Apprise's plugins makes many objects and little garbage
     print(json.dumps(send(*pickle.load(sys.stdin.buffer))))
+    gc.freeze()  # nothing is worth collecting in a process that is ending
