@@ -1,7 +1,9 @@
 VENV ?= .venv
 PIP = $(VENV)/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # The end-to-end tests mostly wait, so more workers than cores is quicker.
-PYTEST = $(VENV)/bin/pytest --numprocesses 8 --dist load --maxschedchunk 1
+PYTEST = $(VENV)/bin/pytest --numprocesses 8 --dist loadgroup --no-loadscope-reorder
+# Without bytecode, each process that a test starts would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint soak mutants bench install uninstall install-user uninstall-user deb
 

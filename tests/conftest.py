@@ -12,9 +12,10 @@ from hypothesis import HealthCheck, settings
 
 from quzenixd.store.database import Database
 from quzenixd.store.sqlite import Sqlite
+from tests.oracle import idling
 from tests.sim.stage import Stage
+from tests.support import fork_server, servers
 from tests.support import postgres as postgres_support
-from tests.support import servers
 from tests.support.site import Site
 
 _MEMORY = "/dev/shm"  # only the soak waits for a disk
@@ -37,6 +38,10 @@ def pytest_configure(config):
         os.environ["TMPDIR"] = tempfile.tempdir = _MEMORY
     signal.signal(signal.SIGINT, signal.default_int_handler)  # behind a shell's &, children would ignore it
     gc.set_threshold(50_000, 20, 20)
+    if Site.forks and not hasattr(config, "workerinput"):
+        servers_of_forks = ExitStack()
+        servers_of_forks.enter_context(fork_server.running())
+        config.add_cleanup(servers_of_forks.close)
 
 
 def _has_room_for_tests(folder):
@@ -55,7 +60,7 @@ def pytest_collection_modifyitems(config, items):
         return bool(item.get_closest_marker("soak")) == config.getoption("--soak")
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-    # Those that mostly wait go first, so that the others fill the time.
+    # The long ones go first, so that the others fill the time.
     items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))
 
 
@@ -100,6 +105,13 @@ def stage(tmp_path, keep, empty_state):
     shutil.copy(empty_state, stage.path)
     yield stage
     assert not stage.violations
+
+
+@pytest.fixture
+def seldom_polls(stage, monkeypatch):
+    """For a test that lets hours pass and is not about the polls, which would be nearly all of its work."""
+    idling.stretch(monkeypatch)
+    stage.longest_sleep = 60
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from tests.sim import promises
 from tests.sim.history import History
 from tests.sim.stage import Stage
 
+pytestmark = pytest.mark.slow
 FIRST, _, LAST = os.environ.get("SIMULATION_SEEDS", "0-11").partition("-")
 
 

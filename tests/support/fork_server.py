@@ -15,16 +15,32 @@ import select
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _OPTIONS = {"stdin", "stdout", "stderr", "text", "cwd"}
 _READ_AT_THE_START = ("PYTHON", "LC_", "LANG", "LD_", "SSL_", "OPENSSL_")
 _PROGRAMS = ("quzenixd.__main__", "quzenixd.alerts.channels.apprise_process")
 _FIRST_ENVIRONMENT = dict(os.environ)
+_FOLDER = "FORK_SERVERS"  # the variable that tells xdist's workers where the servers' sockets are
+
+
+@contextmanager
+def running():
+    """Runs two servers, each with a hash seed of its own, for this process and its workers."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
+        os.environ[_FOLDER] = folder
+        for number in range(2):
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as requests:
+                requests.bind(f"{folder}/{number}")
+                command = [sys.executable, "-P", __file__, str(requests.fileno())]
+                servers.enter_context(
+                    subprocess.Popen(command, pass_fds=[requests.fileno()], stdin=subprocess.PIPE, cwd="/")
+                )
+        yield
 
 
 def can_start(env, options):
@@ -36,10 +52,10 @@ def can_start(env, options):
 
 
 class Fork(subprocess.Popen):
-    """Its parent is the server, which reports how it ends. Each `server` has a hash seed of its own."""
+    """Its parent is the server, which reports how it ends. `server` is 0 or 1."""
 
     def __init__(self, command, server, **options):
-        self._requests, _ = _server(server)
+        self._server = f"{os.environ[_FOLDER]}/{server}"
         self._request = {"command": command, "cwd": str(options["cwd"]), "env": options["env"]}
         super().__init__(command, **options)
 
@@ -48,9 +64,10 @@ class Fork(subprocess.Popen):
         its_input, _, _, its_output, _, its_errors = pipes
         streams = [own if given == -1 else given for own, given in enumerate((its_input, its_output, its_errors))]
         self._reports, reporting = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with reporting:
+        with reporting, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as requests:
+            requests.connect(self._server)
             request = json.dumps(self._request, default=os.fspath).encode()
-            socket.send_fds(self._requests, [request], [*streams, reporting.fileno()])
+            socket.send_fds(requests, [request], [*streams, reporting.fileno()])
         self._close_pipe_fds(*pipes)
         self.pid = int(self._reports.recv(32))
 
@@ -69,36 +86,45 @@ class Fork(subprocess.Popen):
         return self.returncode
 
 
-@cache
-def _server(_number):
-    """It ends when this process does."""
-    ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with its:
-        command = [sys.executable, "-P", __file__, str(its.fileno())]
-        return ours, subprocess.Popen(command, pass_fds=[its.fileno()], env=_FIRST_ENVIRONMENT, cwd="/")
-
-
-def _import_everything():
+def _prepare():
+    """Does once what each fork would otherwise do again: imports, and compiling the templates and the API's routes."""
     gc.disable()
     for module in pkgutil.walk_packages(importlib.import_module("quzenixd").__path__, "quzenixd."):
         if module.name not in _PROGRAMS:
             importlib.import_module(module.name)
+
+    from aiohttp import web
+
+    from quzenixd.service.verbs import VERBS
+    from quzenixd.web import api
+    from quzenixd.web.pages.rendering import _templates
+
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+    web.Application().add_routes(route for verb in VERBS for route in api.routes(verb))
+    gc.collect()
     gc.freeze()  # or each fork's collector would copy all of these pages
     gc.enable()
+
+
+def _wait(*descriptors):
+    """The server ends when its input does."""
+    ready = select.select([sys.stdin, *descriptors], [], [])[0]
+    if sys.stdin in ready:
+        os._exit(0)
+    return ready
 
 
 def _serve(requests):
     """Returns only in a fork, with its request."""
     children = {}  # by pidfd, the pid and where its end is reported
     while True:
-        for ready in select.select([requests, *children], [], [])[0]:
+        for ready in _wait(requests, *children):
             if ready in children:
                 _report_end(*children.pop(ready))
                 os.close(ready)
                 continue
             request, descriptors, _, _ = socket.recv_fds(requests, 1 << 18, 4)
-            if not request:
-                os._exit(0)
             *streams, reporting = descriptors
             pid = os.fork()
             if pid == 0:
@@ -154,5 +180,7 @@ def _leave(code):
 
 
 if __name__ == "__main__":
-    _import_everything()
-    _become(**_serve(socket.socket(fileno=int(sys.argv[1]))))
+    _requests = socket.socket(fileno=int(sys.argv[1]))
+    _wait(_requests)  # many runs of the tests need no fork
+    _prepare()
+    _become(**_serve(_requests))

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,7 +39,7 @@ class Site:
         self.env = {}
         self.process = None
         self._spawned = []
-        self._events, self._read = [], 0
+        self._events, self._read = defaultdict(list), 0  # by name, and all of them under None
 
     def write(self, text=None, **top):
         document = {"timezone": "UTC", "node": "here", "jobs": {}, "shutdown_grace_seconds": 5} | top
@@ -117,13 +118,15 @@ class Site:
                 log.seek(self._read)
                 whole = b"".join(log.read().rpartition(b"\n")[:2])
             self._read += len(whole)
-            # A kill can cut a line short, and the next start then writes on behind it.
-            self._events += [json.loads(line[line.rindex(b'{"timestamp"') :]) for line in whole.splitlines()]
-        return [
-            event
-            for event in self._events
-            if name in (None, event["event"]) and all(event.get(key) == value for key, value in fields.items())
-        ]
+            for line in whole.splitlines():
+                # A kill can cut a line short, and the next start then writes on behind it.
+                event = json.loads(line[line.rindex(b'{"timestamp"') :])
+                self._events[None].append(event)
+                self._events[event["event"]].append(event)
+        found = list(self._events[name])
+        for key, value in fields.items():
+            found = [event for event in found if event.get(key) == value]
+        return found
 
     def wait(self, name, count=1, seconds=40, **fields):
         def story():
