@@ -122,6 +122,7 @@ def test_delivery_backs_off_to_five_minutes_keeps_the_order_and_delays_no_other_
     assert stage.reload({"a": MINUTELY}).run(1).hook.events() == ["failed", "recovered"]
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_refused_message_is_tried_ever_more_slowly_and_dropped_after_a_week(stage):
     stage.hook.state = "refusing"
     results(stage, "fs").start({"a": {"schedule": "0,1 12 4 1 *"}}).run(12_000)
@@ -270,6 +271,7 @@ def test_the_alert_about_the_database_joins_the_outbox_once_it_can(stage, state)
     assert stage.start().run(5).hook.events() == stage.mail.events() == ["daemon", "recovered"]
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_one_lost_end_ping_is_one_incident_where_runs_may_overlap(stage):
     job = HOURLY | {"ping_key": "k" * 16, "overlap": "allow", "warn_after_seconds": 600, "flap_seconds": 0}
     stage.start({"w": job}, web={}).run(1).ping("w", "start")

@@ -102,6 +102,7 @@ def test_why_names_a_delivered_reminder(stage):
 
 @pytest.mark.parametrize("schedule", ["0 14 * * *", "*/2 * * * *"])
 @pytest.mark.parametrize("looked_at", ["12:30", "14:30"])
+@pytest.mark.usefixtures("seldom_polls")
 def test_the_coming_day_says_when_each_step_really_starts(stage, schedule, looked_at):
     jobs = {
         "dump": {"schedule": schedule},

@@ -103,6 +103,7 @@ def test_a_job_outside_any_chain_asks_nothing_of_earlier_jobs(stage, monkeypatch
 
 @pytest.mark.parametrize("step", ["copy", "prune"])
 @pytest.mark.parametrize("dump", [{"seconds": 600}, {"exit_code": 75}], ids=["running", "retrying"])
+@pytest.mark.usefixtures("seldom_polls")
 def test_no_step_starts_while_an_earlier_one_is_under_way(stage, step, dump):
     behave(stage).start(CHAIN).run(3000).starts.clear()
     behave(stage, "dump", **dump).run(630)
@@ -192,6 +193,7 @@ def test_retry_does_not_double_a_step_whose_parent_has_only_just_succeeded(stage
 
 @pytest.mark.parametrize("overlap", ["allow", "queue", "skip"])
 @pytest.mark.parametrize("exit_code", [0, 1])
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_rerun_of_a_slot_waits_for_its_live_run_and_keeps_the_key_only_if_that_fails(stage, overlap, exit_code):
     stage.behaviour = lambda job, _: (600, exit_code) if job == "copy" else (1, 0)
     stage.start({"dump": CHAIN["dump"], "copy": CHAIN["copy"] | {"overlap": overlap}}).run(60)

@@ -111,6 +111,7 @@ def test_a_watched_parents_first_success_for_a_slot_starts_its_children_also_aft
 
 
 @pytest.mark.parametrize("overlap", ["queue", "skip"])
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_slot_that_gives_way_to_another_during_a_childs_window_is_lost(stage, overlap):
     jobs = {"dump": {"schedule": "@hourly"}, "copy": {"after": "dump", "skip_during": "day", "overlap": overlap}}
     stage.start(jobs, windows={"day": {"from": "12:30", "to": "16:30"}}).run(4.75 * 3600)
@@ -139,6 +140,7 @@ def test_a_child_that_only_another_node_knows_is_started_too(stage):
     assert stage.record("copy") == [("succeeded", 1)] * 2
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_run_for_a_node_that_is_gone_holds_up_no_later_one(stage):
     jobs = {"dump": {"schedule": "@hourly"}, "copy": {"after": "dump"}}
     stage.shared, stage.behaviour = True, failing("copy")

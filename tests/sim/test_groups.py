@@ -30,6 +30,7 @@ def heard(stage, receiver):
     return [(round(time + stage.offset - NOON), len(message.alerts)) for time, message in receiver.messages]
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_200_hourly_jobs_that_lose_their_backend_for_three_hours_are_at_most_20_messages(stage):
     def behave(job, _):
         if job == "other":

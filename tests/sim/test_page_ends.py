@@ -97,6 +97,7 @@ ONE_OFFS = [
 
 
 @pytest.mark.parametrize("provoke", ONE_OFFS)
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_page_of_no_incident_is_resolved_once_after_a_day(stage, provoke):
     provoke(stage)
     opened = open_pages(stage.run(60))
@@ -119,6 +120,7 @@ def test_a_page_that_also_has_an_incident_waits_for_that(stage):
     assert not open_pages(stage.run(5))
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_many_later_alerts_do_not_prune_the_record_of_a_page(stage):
     job = {"schedule": "* 12-15 4 1 *"}
     stage.behaviour = lambda *_: (0, with_a_warning() if len(stage.starts) % 2 else 0)
@@ -126,6 +128,7 @@ def test_many_later_alerts_do_not_prune_the_record_of_a_page(stage):
     assert not open_pages(later(stage, DAY).run(900))
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_many_withdrawn_reminders_do_not_cost_the_recovery(stage):
     job = MINUTELY | {"remind_every_failures": 1}
     failing(stage, "a").start({"a": job}, **PAGED).run(30).pager.state = "down"
@@ -167,6 +170,7 @@ def test_an_outage_that_the_pager_missed_does_not_cost_the_next_one_its_end(stag
     assert not open_pages(stage)
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_the_alerts_about_a_node_that_never_comes_back_end_after_a_week(stage):
     stage.shared, top = True, {"lock_timeout_seconds": 60, **PAGED}
     incidents = stage.start({}, node="a", **top).start({}, node="b", **top).engine.alerter.incidents

@@ -40,6 +40,7 @@ def planned(stage, old, new, seconds, known=KNOWN):
     return plan(before, stage.configure(new, **WINDOWS).config, known, stage.now, seconds, lambda _: None)
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_the_plan_and_the_simulation_agree(stage):
     seconds = 5 * 3600 + 10
     answer = planned(stage, None, JOBS, seconds)

@@ -131,6 +131,7 @@ def test_the_figures_hold_for_400_days_whatever_is_pruned(stage):
         assert (figures["runs"], figures["missed"]) == (runs, missed)
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_one_of_several_nodes_sends_the_report_once_also_after_downtime(stage):
     stage.shared, top = True, {"report": {"schedule": "*/10 * * * *", "notify": "hook"}}
     stage.behaviour = lambda *_: (1, 1)

@@ -80,6 +80,7 @@ def test_a_rerun_costs_no_scheduled_slot(stage):
     assert stage.record("a") == [("succeeded", 1)] * 7
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_nor_does_the_queue_behind_it_while_that_drains(stage):
     behave(stage, seconds=400).start(CHAIN).run(550).ask("rerun", "export", at="12:00")
     assert {state for job in CHAIN for state, _ in stage.run(4000).record(job)} <= {"succeeded", "running"}

@@ -22,6 +22,7 @@ def times(stage, receiver):
 
 
 @pytest.mark.parametrize("whose", ["job", "channel"])
+@pytest.mark.usefixtures("seldom_polls")
 def test_after_a_quiet_window_open_incidents_come_first_and_the_others_are_one_calm_summary(stage, whose):
     quiet = {"defaults": {"quiet_during": "night"}} if whose == "job" else {"quiet_mail": ["night"]}
     jobs = {"open": MINUTELY | {"remind_after_seconds": 700}, "b": MINUTELY, "c": MINUTELY}
@@ -44,6 +45,7 @@ def test_a_reload_that_removes_the_window_lets_the_alert_go(stage):
     assert stage.reload({"a": MINUTELY}).run(1).mail.events() == ["failed"]
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_an_alert_that_a_window_catches_up_with_waits_too(stage):
     stage.set_clock("2027-01-04T10:58:59")
     stage.mail.state = "down"
@@ -77,6 +79,7 @@ def test_the_metrics_say_how_far_an_incident_has_escalated(stage):
 
 
 @pytest.mark.parametrize(("verb", "given"), [("ack", {"note": "disk"}), ("pause", {"for_": "1h", "note": "disk"})])
+@pytest.mark.usefixtures("seldom_polls")
 def test_an_acknowledgement_or_a_pause_stops_it(stage, verb, given):
     failing(stage, "a").start({"a": ESCALATING}, **PAGED).run(100).ask(verb, "a", **given)
     assert not stage.run(3000).pager.messages and "disk" in stage.why("a")
@@ -94,6 +97,7 @@ def test_the_recovery_reaches_a_channel_that_the_job_no_longer_names(stage):
 
 @pytest.mark.parametrize("trouble", ["refused_job", "stuck_job"])
 @pytest.mark.parametrize("channel", ["mail", "hook"])
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_message_in_trouble_holds_back_its_own_incident_and_no_other(stage, channel, trouble):
     receiver = getattr(stage, channel)
     setattr(receiver, trouble, "a")
@@ -185,6 +189,7 @@ def test_the_alerts_of_a_removed_channel_do_not_follow_the_recovery_elsewhere(st
     assert stage.run(60).mail.events() == ["failed", "recovered"]
 
 
+@pytest.mark.usefixtures("seldom_polls")
 def test_a_dead_channel_with_quiet_nights_loses_its_backlog_after_a_week_too(stage):
     stage.mail.state = "down"
     job = {"schedule": "0 12 4 1 *", "remind_after_seconds": 0}
