@@ -16,6 +16,7 @@ from quzenixd.core.model.records import Attempt, Run
 from quzenixd.core.policy import json_match, params
 from quzenixd.core.policy.retry import note_unknown_fate, status_in
 from quzenixd.core.secrets import Masker, shown
+from quzenixd.execution.body_search import BodySearch
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host import bodies, http, redirects, tls
 from quzenixd.host.clock import Clock
@@ -124,11 +125,14 @@ class RequestAttempt:
 
     async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
         request, status = self._request, response.status
-        wanted = SEARCHED_BYTES if request.expects_a_body or request.reject_output else STORED_BYTES
+        wanted = SEARCHED_BYTES if request.expects_a_body else STORED_BYTES
+        rejected = BodySearch(request.reject_output, response.charset) if request.reject_output else None
         read = bodies.reader(response)
         while chunk := await read():
             self._body_bytes += len(chunk)
             self._body += chunk[: wanted - len(self._body)]
+            if rejected:
+                rejected.feed(chunk)
         if not status_in(status, request.expect_status):
             retry_after = http.retry_after(response.headers.get("Retry-After", ""), self._clock.now())
             return Attempt(
@@ -139,9 +143,8 @@ class RequestAttempt:
             return Attempt("body", status=status, detail=BodyMissing(status))
         if request.expect_json and (mismatch := self._json_mismatch(request.expect_json, body)):
             return Attempt("body", status=status, detail=mismatch)
-        for text in request.reject_output:
-            if text in body:
-                return Attempt("output", status=status, detail=OutputRejected(self._masker.text(shown(text))))
+        if rejected and rejected.found:
+            return Attempt("output", status=status, detail=OutputRejected(self._masker.text(shown(rejected.found))))
         return Attempt("success", status=status)
 
     def _json_mismatch(self, expected: str, body: str) -> JsonMismatch | None:

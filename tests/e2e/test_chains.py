@@ -123,7 +123,7 @@ def test_a_text_is_found_across_reads_and_past_max_output(site, keys, outcome, c
 
 
 def test_a_response_and_a_command_that_ends_with_no_daemon_are_checked_too(site, target):
-    target.answers["/"] = lambda _: web.Response(text="x" * 100_000 + "Fatal error")
+    target.answers["/"] = lambda _: web.Response(text="x" * (2 << 20) + "Fatal error")
     command = "touch began; until test -e go; do sleep 0.05; done; echo Fatal error"
     jobs = {"call": {"url": target.url}, "held": {"command": command, "cwd": "."}}
     site.serve(jobs=jobs, defaults={"schedule": "@manual", "reject_output": "Fatal error"}).cli("start", "held")

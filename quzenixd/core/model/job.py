@@ -16,7 +16,7 @@ ON_TIME_SECONDS = 60  # a slot that is less late runs whatever `catch_up_seconds
 SIDE_BY_SIDE = 10  # runs of one job under `overlap: allow`
 
 
-_REJECT_OUTPUT = "Texts that fail an attempt, if one is in the output or in the first 1 MiB of the response"
+_REJECT_OUTPUT = "Texts that fail an attempt, if one is in the output or the response"
 
 
 @read_only
