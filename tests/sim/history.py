@@ -211,6 +211,14 @@ class History:
         self.receipts.update(map(tuple, stage.query(sql)))
         self._come_back()
 
+    def _crash_after_a_parent(self):
+        """Between the commit of its result and that of its child's run, if a parent is running."""
+        stage, now = self.stage, self.stage.loop.time()
+        if ends := [seen.over_at for seen in stage.active if seen.job in _PARENTS.values() and seen.over_at > now]:
+            stage.run(min(ends) - now + self.random.uniform(2, 3.5) * stage.disk_seconds)
+            stage.crash(with_holder=False)
+            self._come_back()
+
     def _restart(self):
         self.stage.stop(self.random.choice([0, 10]), leaving=self.random.random() < 0.5)
         self._come_back()

@@ -147,21 +147,26 @@ def with_a_gate_that_ignores_the_chain(monkeypatch):
 @pytest.mark.parametrize(
     ("sabotage", "upsets", "likely_seed", "symptom"),
     [
-        (with_results_that_a_crash_can_lose, "crash", 4, "not one record for each success|lost a slot of"),
+        (
+            with_results_that_a_crash_can_lose,
+            "crash_after_a_parent",
+            0,
+            "not one record for each success|lost a slot of",
+        ),
         (with_a_gate_that_ignores_the_chain, "hurry_a_chain break_job", 0, "was retried behind|was rerun behind"),
         (with_messages_that_overtake, "outage break_job", 1, "out of turn|never recovered"),
         (with_retries_that_ignore_windows, "break_job", 5, "started in a window"),
         (with_receipts_ignored, "crash_in_a_burst", 0, "taken for interrupted"),
-        (with_every_error_taken_for_a_failed_commit, "doubtful_commit", 1, "is stuck|miscounted|has stopped|overlap"),
+        (with_every_error_taken_for_a_failed_commit, "doubtful_commit", 0, "is stuck|miscounted|has stopped|overlap"),
         (with_a_rule_that_changes_what_it_is_given, "operate", 0, "memory and record differ"),
-        (without_the_fence, "freeze", 0, "overlap|in another's place"),
+        (without_the_fence, "freeze", 4, "overlap|in another's place"),
         (
             with_alerts_in_a_later_transaction,
             "flaky_disk crash break_job",
             2,
             "out of turn|never recovered|was silent|misheard|not escalated",
         ),
-        (with_no_deadline_for_a_start, "hang break_job", 2, "stopped in silence"),
+        (with_no_deadline_for_a_start, "hang break_job", 0, "stopped in silence"),
         (with_a_cursor_that_jumps_to_now, "restart", 0, "a gap or a double|stopped in silence"),
     ],
 )
