@@ -23,14 +23,8 @@ def storable(values: Row) -> list[Any]:
     return [_UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value for value in values]
 
 
-def storable_rows(rows: Sequence[Row]) -> Sequence[Row]:
-    """Looks at whole columns first, since looking at each value would slow a busy node by a tenth."""
-    for column in zip(*rows, strict=True):
-        if isinstance(next(filter(None, column), None), str):
-            text = "".join(filter(None, column))
-            if "\0" in text or (not text.isascii() and _UNSTORABLE.search(text)):
-                return [storable(row) for row in rows]
-    return rows
+def is_storable(text: str) -> bool:
+    return "\0" not in text and (text.isascii() or not _UNSTORABLE.search(text))
 
 
 class Connection(Protocol):

@@ -4,14 +4,15 @@ import re
 import ssl
 from collections.abc import Awaitable, Sequence
 from functools import lru_cache
-from itertools import chain, count
+from itertools import count
 from typing import Any, TypeVar
 from uuid import uuid4
 from zlib import crc32
 
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.store import postgres_address
-from quzenixd.store.database import Database, Row, storable, storable_rows
+from quzenixd.store.database import Database, Row, storable
+from quzenixd.store.postgres_rows import RowWriter
 
 try:
     import asyncpg
@@ -22,7 +23,6 @@ from quzenixd.store import postgres_errors
 
 T = TypeVar("T")
 _STATEMENT_SECONDS = 8
-_ROWS_AT_ONCE = 16  # the server takes longer to begin a statement than to write a row
 _LOCK_SPACE = 0x717A  # keeps our advisory locks apart from other programs'
 # A node that froze in the middle of a statement does not count as idle, and would keep its locks for hours.
 # The statement that waits for those times out, and its node connects anew and runs this.
@@ -31,6 +31,9 @@ _END_STUCK_SESSIONS = """
     WHERE application_name = 'quzenixd' AND datname = current_database() AND usename = current_user
     AND backend_xid IS NOT NULL AND wait_event_type = 'Client' AND state_change < now() - interval '6 seconds'
 """
+# A plan that was made while a table was small, or before its statistics, would go on reading all of it for each commit.
+# Where there is no index, that makes a plan look costly enough to compile, which takes longer than any of ours runs.
+_PLANNING = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _ENCODINGS = ("UTF8", "SQL_ASCII")  # the second stores any bytes as they come
 
 
@@ -41,9 +44,8 @@ def postgres_database(url: str, lease_seconds: float) -> Database:
 
 
 @lru_cache(maxsize=256)
-def _dialect(sql: str, columns: int = 0, rows: int = 1) -> str:
-    values = ",".join([f"({','.join('?' * columns)})"] * rows)
-    sql = sql.replace("VALUES ?*", f"VALUES {values}").replace("IN (?*)", "= ANY(?)")
+def _dialect(sql: str) -> str:
+    sql = sql.replace("IN (?*)", "= ANY(?)")
     numbers = count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
 
@@ -55,6 +57,7 @@ class Postgres:
         # A frozen node must not sit on its row locks until the others lose their leases.
         self._idle_milliseconds = round(1000 * min(max(lease_seconds / 6, 0.5), 5))
         self._connection: Any = None
+        self._writers: dict[str, RowWriter] = {}  # by statement
 
     async def begin(self, *, write: bool) -> None:
         if self._connection is None or self._connection.is_closed():
@@ -63,6 +66,7 @@ class Postgres:
         start = (
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
             f"SET LOCAL idle_in_transaction_session_timeout = {self._idle_milliseconds}; "
+            f"{_PLANNING}; "
             "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
         )
         await self._run(self._connection.execute(start if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
@@ -87,10 +91,10 @@ class Postgres:
         return rows
 
     async def write_rows(self, sql: str, rows: Sequence[Row]) -> None:
-        rows = storable_rows(list(dict.fromkeys(rows)))  # a statement may not update a row twice
-        grouped = len(rows) - len(rows) % _ROWS_AT_ONCE
-        await self._write_in_groups(sql, rows[:grouped], _ROWS_AT_ONCE)
-        await self._write_in_groups(sql, rows[grouped:], 1)
+        if rows:
+            writer = self._writers.get(sql) or await self._add_writer(sql, len(rows[0]))
+            groups = writer.groups(rows)
+            await self._run(self._connection.executemany(_dialect(writer.statement), groups))
 
     async def define(self, statement: str) -> None:
         await self._run(self._connection.execute(re.sub(r"\bINTEGER\b", "BIGINT", statement), timeout=3600))
@@ -117,11 +121,12 @@ class Postgres:
     async def clock(self) -> float:
         return float((await self.fetch("SELECT extract(epoch FROM clock_timestamp())::float8"))[0][0])
 
-    async def _write_in_groups(self, sql: str, rows: Sequence[Row], size: int) -> None:
-        """Sends one statement for each group, and one trip for them all."""
-        if rows:
-            groups = [list(chain(*rows[start : start + size])) for start in range(0, len(rows), size)]
-            await self._run(self._connection.executemany(_dialect(sql, len(rows[0]), size), groups))
+    async def _add_writer(self, sql: str, columns: int) -> RowWriter:
+        """The server knows the columns' types from the statement for one row."""
+        for_one_row = sql.replace("?*", f"({','.join('?' * columns)})")
+        prepared = await self._run(self._connection.prepare(_dialect(for_one_row)))
+        self._writers[sql] = RowWriter(sql, [each.name for each in prepared.get_parameters()])
+        return self._writers[sql]
 
     async def _connect(self) -> None:
         urls, errors = self._address.urls, []

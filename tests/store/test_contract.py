@@ -213,6 +213,19 @@ async def test_a_batch_of_any_size_is_stored_like_its_single_rows(clients):
 
 
 @with_clients
+async def test_a_column_may_be_null_in_one_batch_and_have_values_in_the_next(clients):
+    upsert = "INSERT INTO seats VALUES ?* ON CONFLICT (guest) DO UPDATE SET seat = excluded.seat, name = excluded.name"
+    await clients[0].write(
+        lambda tx: tx.define("CREATE TABLE seats (guest INTEGER PRIMARY KEY, seat INTEGER, name TEXT)")
+    )
+    for client, seat, name in ((0, None, None), (0, 0, None), (0, None, ""), (1, None, None), (0, 7, "a")):
+        rows = [(guest, None, None) for guest in range(39)] + [(39, seat, name)]
+        await clients[client].write(lambda tx, rows=rows: tx.write_rows(upsert, rows))
+        stored = await clients[0].read(lambda tx: tx.fetch("SELECT * FROM seats ORDER BY guest"))
+        assert list(map(tuple, stored)) == rows
+
+
+@with_clients
 async def test_a_null_character_fails_no_commit(clients):
     await clients[0].write(lambda tx: tx.write_rows("INSERT INTO commits VALUES ?*", [("me", "one\0two")]))
     ((event,),) = await clients[0].read(lambda tx: tx.fetch("SELECT event FROM commits"))
