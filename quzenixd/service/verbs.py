@@ -1,25 +1,11 @@
 """Every verb, once. The command line, the API and the page all go through `Service.call`."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from quzenixd.errors import NotFound, UsageError
-from quzenixd.service import (
-    action_record,
-    actions,
-    channel_trial,
-    dry_run,
-    many,
-    output,
-    progress,
-    report,
-    rerun,
-    runs,
-    selection,
-    status_answer,
-    why,
-)
 from quzenixd.service.repeats import Repeats
 from quzenixd.service.request import SET, VerbRequest
 from quzenixd.service.source import Source
@@ -27,13 +13,14 @@ from quzenixd.text.safety import one_line
 
 if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
-
-
-Choose = Callable[[VerbRequest, Source], Awaitable[list[str]]]
+    from quzenixd.service.dry_run import Refusals, Requests
+    from quzenixd.service.output import AttemptOutput
 
 
 class Verb(NamedTuple):
-    function: Callable[[VerbRequest, Source, Any], Coroutine[Any, Any, object]]  # also gets the engine, if there is one
+    """A verb names its functions as `module:function`. They are loaded on first use, which keeps a daemon small."""
+
+    function: str  # takes the request, the source, and the engine if there is one
     parameters: tuple[str, ...] = ()
     acts: bool = False  # so it needs an engine, a POST and a token that may act
     on_a_job: bool = True
@@ -41,8 +28,8 @@ class Verb(NamedTuple):
     on_the_web: bool = True  # and not only on the control socket
     stores_key: bool = False  # so a repeat is known after a restart too
     done: str | None = None  # its past participle, if for many jobs its function is called once for each
-    choose: Choose = selection.names
-    failing: Choose | None = None  # picks the jobs for `failing`
+    choose: str = "selection:names"
+    failing: str | None = None  # picks the jobs for `failing`
 
     @property
     def takes(self) -> tuple[str, ...]:
@@ -52,25 +39,27 @@ class Verb(NamedTuple):
 
 _VALUES = f"{SET}NAME"
 VERBS = {
-    "status": Verb(status_answer.status, ("peers", "troubles")),
-    "runs": Verb(runs.history, ("n", "failed", "since")),
-    "actions": Verb(action_record.actions, ("n", "since")),
-    "output": Verb(output.output, ("run", "attempt", "offset", "tail", "raw", "keep_up"), done="read"),
-    "why": Verb(why.why, ("at",), done="explained"),
-    "report": Verb(report.report, ("since",)),
-    "progress": Verb(progress.progress, ("run",), without_a_job=False),
-    "run": Verb(actions.run, ("force", "check_only", _VALUES), acts=True, done="started"),
-    "start": Verb(actions.start, ("force", "wait", _VALUES), acts=True, stores_key=True, done="started"),
+    "status": Verb("status_answer:status", ("peers", "troubles")),
+    "runs": Verb("runs:history", ("n", "failed", "since")),
+    "actions": Verb("action_record:actions", ("n", "since")),
+    "output": Verb("output:output", ("run", "attempt", "offset", "tail", "raw", "keep_up"), done="read"),
+    "why": Verb("why:why", ("at",), done="explained"),
+    "report": Verb("report:report", ("since",)),
+    "progress": Verb("progress:progress", ("run",), without_a_job=False),
+    "run": Verb("actions:run", ("force", "check_only", _VALUES), acts=True, done="started"),
+    "start": Verb("actions:start", ("force", "wait", _VALUES), acts=True, stores_key=True, done="started"),
     "retry": Verb(
-        actions.retry, ("run", "incident", "force", "accept"), acts=True, done="retried", failing=selection.to_mend
+        "actions:retry", ("run", "incident", "force", "accept"), acts=True, done="retried", failing="selection:to_mend"
     ),
-    "rerun": Verb(rerun.rerun, ("at", "from", "to", "all", "not_run", "dry_run"), acts=True, done="looked at"),
-    "cancel": Verb(actions.cancel, ("run", "force"), acts=True, done="cancelled"),
-    "ack": Verb(actions.ack, ("note", "incident"), acts=True, done="acknowledged", failing=selection.with_an_incident),
-    "pause": Verb(actions.pause, ("for", "forever", "until", "note"), acts=True, done="paused"),
-    "resume": Verb(actions.resume, ("paused_until",), acts=True, done="resumed"),
-    "forget": Verb(actions.forget, acts=True, on_the_web=False, done="forgotten", choose=selection.on_record),
-    "test-alert": Verb(channel_trial.test_alert, ("channel",), acts=True, on_a_job=False, on_the_web=False),
+    "rerun": Verb("rerun:rerun", ("at", "from", "to", "all", "not_run", "dry_run"), acts=True, done="looked at"),
+    "cancel": Verb("actions:cancel", ("run", "force"), acts=True, done="cancelled"),
+    "ack": Verb(
+        "actions:ack", ("note", "incident"), acts=True, done="acknowledged", failing="selection:with_an_incident"
+    ),
+    "pause": Verb("actions:pause", ("for", "forever", "until", "note"), acts=True, done="paused"),
+    "resume": Verb("actions:resume", ("paused_until",), acts=True, done="resumed"),
+    "forget": Verb("actions:forget", acts=True, on_the_web=False, done="forgotten", choose="selection:on_record"),
+    "test-alert": Verb("channel_trial:test_alert", ("channel",), acts=True, on_a_job=False, on_the_web=False),
 }
 
 
@@ -92,25 +81,35 @@ class Service:
 
     async def _carry_out(self, verb: Verb, request: VerbRequest, source: Source) -> object:
         def for_one(request: VerbRequest) -> Awaitable[object]:
-            return verb.function(request, source, self._engine)
+            return _load(verb.function)(request, source, self._engine)
 
         if verb.done is None or not request.is_for_many:
             return await for_one(request)
+        from quzenixd.service import actions, many
+
         choose = verb.failing if verb.failing and request.flag("failing") else verb.choose
-        names = await choose(request, source)
+        names = await _load(choose)(request, source)
         for name in names if request.values else ():  # if one job does not take them, none starts
             actions.values_for(name, request, source)
         return await many.call(for_one, names, request, source, verb.done)
 
-    async def dry_run(self, requests: dry_run.Requests) -> dry_run.Refusals:
+    async def dry_run(self, requests: "Requests") -> "Refusals":
         """Returns why each request would be refused. The jobs must be ones that the caller sees."""
-        assert self._engine
-        return await dry_run.refusals(self.source(), self._engine, requests)
+        from quzenixd.service.dry_run import refusals
 
-    async def open_output(self, job: str, run_id: str, attempt: int) -> output.AttemptOutput:
+        assert self._engine
+        return await refusals(self.source(), self._engine, requests)
+
+    async def open_output(self, job: str, run_id: str, attempt: int) -> "AttemptOutput":
         """Opens an output for a reader that takes an output in stretches of its own choosing."""
+        from quzenixd.service.output import open_output
+
         source = self.source()
-        return await output.open_output(source, self._engine, await source.name(job), run_id, attempt)
+        return await open_output(source, self._engine, await source.name(job), run_id, attempt)
+
+
+def _load(name: str) -> Callable[..., Awaitable[Any]]:
+    return cast(Callable[..., Awaitable[Any]], resolve_name(f"quzenixd.service.{name}"))
 
 
 def _check_parameters(name: str, verb: Verb, request: VerbRequest) -> None:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, timedelta, tzinfo
-from difflib import get_close_matches
 
 LONGEST_DURATION = 100 * 365 * 86400
 URL_CHARACTERS = "%/?:@!$&'()*+,;=[]|^{}`\\\"<>"  # these go on the wire as they are
@@ -99,6 +98,8 @@ def parse_date_and_time(text: str) -> datetime:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns `; did you mean X?`, or nothing if no known word is near."""
+    from difflib import get_close_matches  # which only a mistake needs
+
     folded = {name.casefold(): name for name in known}
     word = word[:100].casefold()
     near = [name for name in folded if name.startswith(word + "_")]
