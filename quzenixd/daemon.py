@@ -148,7 +148,7 @@ class Daemon:
                 self._systemd.ready("Running")
                 self._status_wakeup.wake()
             loaded = loaded.masking_token(self._folder)
-            answer = reloading.answer(engine, loaded, outlook)
+            answer = await reloading.answer(engine, loaded, outlook)
             changes = {how: getattr(answer, how) for how in ("added", "changed", "removed")}
             renamed = [f"{former} to {name}" for former, name in answer.renamed.items()]
             note = config_note(loaded.config.node, answer.jobs, changes | {"renamed": renamed})

@@ -21,7 +21,7 @@ def tune() -> None:
             signal.signal(number, lambda *_: None)
     for pid in processes.children():  # a holder from before this process executed itself anew
         threading.Thread(target=_reap, args=(pid,), daemon=True).start()
-    sys.setswitchinterval(0.001)  # a reload or a page in a thread must not make jobs late
+    sys.setswitchinterval(0.0002)  # a reload or a page in a thread must not make jobs late
     pace_collections(in_burst=False)
 
 

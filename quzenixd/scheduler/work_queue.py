@@ -16,6 +16,7 @@ from quzenixd.scheduler.needs import Dependents
 _STARTS_AT_ONCE = 256
 _FIRST_STARTS = 32  # a small batch gets work going while the next is decided
 _OTHERS_AT_ONCE = 512
+_LARGE_COMMIT_SECONDS = 0.04
 _DUE_AT_ONCE = 5000
 # A job waits this long, for each job ahead of it, before its slot is recorded as waiting. A queue that moves
 # is faster, so claiming the slot and the first attempt share one commit.
@@ -58,7 +59,14 @@ class WorkQueue:
                 self._agenda.set(name, now + _PATIENCE_SECONDS * (1 + groups_ahead * _PATIENT_TOGETHER))
         most = _STARTS_AT_ONCE if capacity.in_use >= _FIRST_STARTS else _FIRST_STARTS
         admitted = capacity.admit(most) if self._lease.is_held() else []
-        return self._inbox.take(admitted, _OTHERS_AT_ONCE)
+        return self._inbox.take(admitted, self._room_for_others(len(admitted), now))
+
+    def _room_for_others(self, starts: int, now: float) -> int:
+        """Keeps a commit small if a start would wait for it, but takes in results faster than the starts make them."""
+        due_at = self._agenda.earliest()
+        if starts or (due_at is not None and due_at < now + _LARGE_COMMIT_SECONDS):
+            return _FIRST_STARTS + 2 * starts
+        return _OTHERS_AT_ONCE
 
     def put_back(self, batch: EventBatch) -> None:
         self._inbox.put_back(batch)

@@ -32,11 +32,17 @@ async def foresee(engine: Engine, config: Config) -> Outlook:
     return Outlook((engine.renames.names or Names()).after(moves, []), moves)
 
 
-def answer(engine: Engine, loaded: Loaded, outlook: Outlook) -> Reloaded:
+async def answer(engine: Engine, loaded: Loaded, outlook: Outlook) -> Reloaded:
     """Builds the answer to a reload. Call this while the earlier config is still in force."""
-    now, new = engine.clock.now(), as_recorded(loaded.config, outlook.names)
-    old = carried_over(engine.config.jobs, new)
-    running = {new.former_names.get(each.job.name, each.job.name) for each in engine.runner.on_record()}
+    running = {each.job.name for each in engine.runner.on_record()}
+    # Comparing many jobs on the loop would make the ones that come due meanwhile late.
+    return await asyncio.to_thread(_compare, engine.config, loaded, outlook, running, engine.clock.now())
+
+
+def _compare(earlier: Config, loaded: Loaded, outlook: Outlook, running: set[str], now: float) -> Reloaded:
+    new = as_recorded(loaded.config, outlook.names)
+    old = carried_over(earlier.jobs, new)
+    running = {new.former_names.get(name, name) for name in running}
     warnings = loaded.warnings + accepting.one_offs_that_never_run(old, new, now) + _left_running(running, old, new)
     sentences = notes(outlook, loaded.config.jobs, new.timezone, now)
     return Reloaded(len(new.jobs), warnings, *differences(old, new.jobs), outlook.renamed, sentences)

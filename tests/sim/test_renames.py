@@ -60,7 +60,8 @@ def planned(stage, jobs, **top):
 def answer_to_reload(stage, jobs, **top):
     config = stage.configure(jobs, **top).config
     loaded = Loaded(config, None, [], [], [], [], [], set())
-    return reloading.answer(stage.engine, loaded, stage.wait(reloading.foresee(stage.engine, config)))
+    outlook = stage.wait(reloading.foresee(stage.engine, config))
+    return stage.wait(reloading.answer(stage.engine, loaded, outlook))
 
 
 @every_way
