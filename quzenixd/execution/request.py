@@ -75,6 +75,7 @@ class RequestAttempt:
     def complete(self, attempt: Attempt) -> None:
         if self._exchange and self._exchange.sent:
             note_unknown_fate(self._job, attempt)
+        self._exchange = None  # a burst keeps many attempts until their results are decided
         whole = self._body_bytes == len(self._body)
         masked = self._masker.split(bytes(self._body), final=whole and attempt.status is not None)[0]
         attempt.output = masked[:STORED_BYTES]

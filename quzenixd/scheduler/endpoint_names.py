@@ -17,7 +17,7 @@ _PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 
 class EndpointNames:
     def __init__(self, config: Config, keeper: str, keyed_digest: Callable[[str], str]) -> None:
-        self.config, self._keeper, self._keyed_digest = config, keeper, keyed_digest
+        self._config, self._keeper, self._keyed_digest = config, keeper, keyed_digest
 
     def id_of(self, job: str | None, url: str) -> str | None:
         """Returns None if the config no longer has the URL."""
@@ -34,24 +34,24 @@ class EndpointNames:
 
     def is_configured(self, endpoint: str, url_digest: str, job: str | None) -> bool:
         """A URL is taken to be the same if its digest is from a key that has been lost."""
-        if job is not None and job not in self.config.enabled_jobs:
+        if job is not None and job not in self._config.enabled_jobs:
             return False
         if url := self._urls(job).get(endpoint):
             digest = self.digest(url)
             return digest == url_digest or digest.split()[0] != url_digest.split()[0]
-        return job is None and endpoint in map(endpoints.id_of_route, self.config.routes.channels)
+        return job is None and endpoint in map(endpoints.id_of_route, self._config.routes.channels)
 
     def _urls(self, job: str | None) -> dict[str, str]:
         """Returns the URLs by id. Any node may send a job's ping, but each has a heartbeat of its own."""
         if job is not None:
-            return _ping_urls(self.config.job_or_stand_in(job))
-        return {f"heartbeat {self._keeper}": self.config.heartbeat_url} if self.config.heartbeat_url else {}
+            return _ping_urls(self._config.job_or_stand_in(job))
+        return {f"heartbeat {self._keeper}": self._config.heartbeat_url} if self._config.heartbeat_url else {}
 
     @cached_property
     def _first_key_by_host(self) -> dict[str, str]:
         """The defaults come first, since they are all that the calls of `wrap` have in common."""
         first: dict[str, str] = {}
-        for job in (self.config.template, *self.config.jobs.values()):
+        for job in (self._config.template, *self._config.jobs.values()):
             for endpoint, url in _ping_urls(job).items():
                 first.setdefault(_host(url), endpoint)
         return first

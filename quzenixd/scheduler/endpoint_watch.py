@@ -44,7 +44,6 @@ class EndpointWatch:
         self._alerter, self._clock = alerter, clock
         self._keeper = in_force.config.node if database.shared else ""
         self._keyed_digest = keyed_digest
-        self._names = EndpointNames(in_force.config, self._keeper, keyed_digest)
         self._unstored: dict[tuple[str | None, str], _Result] = {}  # by job and URL
         self._any_may_fail = True
         self._tidied_for: tuple[object, ...] = ()
@@ -81,16 +80,17 @@ class EndpointWatch:
 
     async def _update(self, tx: Connection, results: dict[tuple[str | None, str], _Result]) -> list[Alert]:
         await tx.serialize(["failing_endpoints"])
-        if self._names.config is not self._in_force.config:
-            self._names = EndpointNames(self._in_force.config, self._keeper, self._keyed_digest)
+        names = EndpointNames(self._in_force.config, self._keeper, self._keyed_digest)
         has_all_secrets = self._role.sends_backlog  # a verb may lack those that the URLs are made of
         if has_all_secrets and self._tidied_for != self._occasion():
-            await self._remove_unconfigured(tx)
-        await self._store(tx, results)
+            await self._remove_unconfigured(tx, names)
+        await self._store(tx, names, results)
         return [*await self._end_incidents(tx), *await self._raise_alerts(tx)] if has_all_secrets else []
 
-    async def _store(self, tx: Connection, results: dict[tuple[str | None, str], _Result]) -> None:
-        names, working, failing = self._names, [], []
+    async def _store(
+        self, tx: Connection, names: EndpointNames, results: dict[tuple[str | None, str], _Result]
+    ) -> None:
+        working, failing = [], []
         for (job, url), (error, at) in results.items():
             endpoint = names.id_of(job, url)
             if endpoint and error:
@@ -108,13 +108,13 @@ class EndpointWatch:
         """Thousands of pings may fail each second, so all rows are gone through only when this changes."""
         return id(self._in_force.config), self._clock.now() // _POLL_SECONDS
 
-    async def _remove_unconfigured(self, tx: Connection) -> None:
+    async def _remove_unconfigured(self, tx: Connection, names: EndpointNames) -> None:
         """The daemon judges all but wrapped jobs, whose URLs only their own calls know."""
         await endpoints.prune(tx, self._clock.now())
         gone = []
         for endpoint, url_digest, job, is_wrapped in await endpoints.kept_by(tx, self._keeper):
             is_ours = not is_wrapped if self._role.daemon else job in self._role.recovers
-            if is_ours and not self._names.is_configured(endpoint, url_digest, job):
+            if is_ours and not names.is_configured(endpoint, url_digest, job):
                 gone.append(endpoint)
         await endpoints.remove(tx, gone)
 
