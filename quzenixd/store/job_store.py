@@ -88,15 +88,17 @@ class JobStore:
     async def _read(self, tx: Connection, names: list[str]) -> None:
         """Locks each job's row: that is what lets one process at a time decide about a job."""
         lock_rows = f"{JOBS.select} WHERE name IN (?*) ORDER BY name FOR UPDATE"
-        rows = await tx.fetch(lock_rows, names)
-        if len(rows) < len(names):
-            new = sorted(set(names) - {row[0] for row in rows})
-            await tx.write_rows(JOBS.insert, [JOBS.row(JobState(name)) for name in new])
-            rows = [*rows, *await tx.fetch(lock_rows, new)]
+        states = [JOBS.read(row) for row in await tx.fetch(lock_rows, names)]
+        if len(states) < len(names):
+            new = [JobState(name) for name in sorted(set(names) - {state.name for state in states})]
+            await tx.write_rows(JOBS.insert, [JOBS.row(state) for state in new])
+            if self.others_wrote:  # one of them may have been first
+                new = [JOBS.read(row) for row in await tx.fetch(lock_rows, [state.name for state in new])]
+            states += new
         open_rows = await tx.fetch(_OPEN_RUNS, names)
         if self.last_rename not in (None, open_rows[0][-1]):
             self.awaits_names = True
-        for state in map(JOBS.read, rows):
+        for state in states:
             self._jobs[state.name] = state, []
         open_runs = [RUNS.read(row) for row in open_rows if row[0] is not None]
         for run in sorted(open_runs, key=lambda run: run.seq):
