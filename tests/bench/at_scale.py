@@ -128,6 +128,7 @@ def long_output():
         job = {"schedule": NEVER_SOON, "command": flood, "env": {"PASSWORD": "a-secret-to-mask"}}
         rig.start_quzenixd(site.write(jobs={"flood": job, "ticker": {"schedule": EACH_SECOND, **probe.job(0)}}))
         (holder,) = (SimpleNamespace(pid=pid) for pid in wait_for(site.holders))
+        wait_for(probe.count)
         memory = {"the holder before": rig.mebibytes(holder, "VmHWM")}
 
         def floods():
