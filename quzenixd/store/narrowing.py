@@ -54,7 +54,7 @@ class NarrowedDatabase(Database):
     async def reading(self) -> AsyncIterator[Connection]:
         async with self._whole.reading() as tx:
             self._filter = self._filter or await self._make_filter(tx)
-            yield cast(Connection, _Reader(tx, self._filter, self._sees, shared=self.shared))
+            yield cast(Connection, _NarrowedConnection(tx, self._filter, self._sees, shared=self.shared))
 
     async def _make_filter(self, tx: Connection) -> _Filter:
         globs = [each for each in self._patterns if is_pattern(each)]
@@ -63,7 +63,7 @@ class NarrowedDatabase(Database):
         return _Filter([], list({*self._configured, *filter(self._sees, await history.job_names(tx))}))
 
 
-class _Reader:
+class _NarrowedConnection:
     def __init__(self, tx: Connection, visible: _Filter, sees: Callable[[str], bool], *, shared: bool) -> None:
         self._tx, self._sees, self._schema = tx, sees, "" if shared else "main."
         tests = ["{0} LIKE ?" if shared else "{0} GLOB ?"] * len(visible.globs)
