@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Callable, Mapping
 from email.utils import getaddresses
+from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from quzenixd.core.secrets import MASK, Secret, shown
 from quzenixd.text.safety import one_line
 
 SHORTEST_KEY = 16
+_UP_TO_PATH = re.compile(r"\w+://[^/?#]*")
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 _RETRY_WORDS = ("any", "transient", *(name for name in get_args(Outcome) if name not in ("success", "cancelled")))
 _SUSPENDING_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
@@ -152,23 +154,43 @@ def _check_secret_in(url: str) -> None:
         raise ValueError("a secret here holds /, ? or #, which would cut the address short: percent-encode it")
 
 
+class Origin(NamedTuple):
+    scheme: str
+    host: str  # in lower case, with its port
+    has_user: bool
+
+
+def origin_of(url: str) -> Origin | None:
+    """Returns None unless the URL begins with a sound address for HTTP."""
+    start = _UP_TO_PATH.match(url)
+    return _parse_origin(start[0]) if start else None
+
+
+@lru_cache(maxsize=256)  # many jobs share a host
+def _parse_origin(text: str) -> Origin | None:
+    try:
+        parts = urlsplit(text)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in parts.netloc:
+            return None
+        if not parts.netloc.isascii():
+            parts.hostname.encode("idna")
+    except ValueError:
+        return None
+    return Origin(parts.scheme, parts.netloc.rpartition("@")[2].lower(), bool(parts.username))
+
+
 def _url(text: str, *, hide_path: bool = False) -> str:
     url = text.strip()
     before, mark, _ = url.partition(MARK)
     if mark and not re.match(r"\w+://[^/?#]+[/?]", before):
         raise ValueError("a run's values must not choose the host: put ${param:…} and ${slot:…} after its /")
     _check_secret_in(text)
-    try:
-        parts, is_printable = urlsplit(url), url.replace(MARK, "").isprintable()
-        fits = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_printable
-        if fits and not parts.netloc.isascii():
-            (parts.hostname or "").encode("idna")
-    except ValueError:
-        fits = False
-    if not fits or " " in parts.netloc:
+    origin = origin_of(url)
+    if origin is None or not url.replace(MARK, "").isprintable():
         raise ValueError("write an address such as https://example.org/path")
-    url = parts.scheme + url[len(parts.scheme) :]
-    if not (hide_path or isinstance(text, Secret) or parts.query or parts.username):
+    url = origin.scheme + url[len(origin.scheme) :]
+    has_query = "?" in url and url.partition("#")[0].partition("?")[2]
+    if not (hide_path or isinstance(text, Secret) or has_query or origin.has_user):
         return url
     scheme, user, host, path, query = _url_parts(shown(text))
     path = f"/{MASK}" if hide_path and len(path) > 1 else path

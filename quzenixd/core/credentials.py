@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus
 
 from quzenixd.core import secret_names
@@ -82,9 +83,10 @@ def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
     return found if even_if_short and secret.strip().lower() not in _SETTINGS else _long(found)
 
 
-def in_text(text: str) -> set[str]:
+@lru_cache(maxsize=256)  # many jobs share a value
+def in_text(text: str) -> frozenset[str]:
     """Returns the secret parts of each URL in the text, and the value in `password=…`, `--password …` and the like."""
-    return _in_text(text, for_shell=False)
+    return frozenset(_in_text(text, for_shell=False))
 
 
 def in_command(text: str) -> set[str]:

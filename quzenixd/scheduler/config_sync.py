@@ -97,6 +97,8 @@ class ConfigSync:
 def _is_as_stored(job: Job, row: scans.StoredSchedule) -> bool:
     if not row.scheduled or REBOOT in row.schedule:  # that is always looked at, since the boot may be a new one
         return False
+    if row.digest != job.digest:
+        return False
     # A job's channels can change while its definition does not, and 2.0.0 stored none.
-    stored = (row.digest, row.schedule, row.timezone, row.grace_seconds, row.notify)
-    return stored == (job.digest, job.slots.text, job.timezone.key, job.grace_seconds, ",".join(job.notify))
+    stored = (row.schedule, row.timezone, row.grace_seconds, row.notify)
+    return stored == (job.slots.text, job.timezone.key, job.grace_seconds, ",".join(job.notify))
