@@ -64,7 +64,8 @@ class Stages:
         if not isinstance(step, AlertBatch):
             return None if step is None else step + 0.01
 
-        await dispatch.add_details(self.tx, featured(step.alerts))
+        with_work_left = await dispatch.with_work_left_undone(self.tx, step.alerts)
+        await dispatch.add_details(self.tx, [*featured(step.alerts), *with_work_left])
         await dispatch.claim(self.tx, self.route, _seqs(step.alerts), owner, step.page)
         if step.paced:
             await dispatch.note_pace(self.tx, self.route, pacing.rested_after_sending(rested_at, self.now))

@@ -68,6 +68,13 @@ async def _due(
     return [DueAlert(ALERTS.read(row[5:]), row[0], row[1], row[2] is not None, row[3], row[4]) for row in rows]
 
 
+async def with_work_left_undone(tx: Connection, alerts: Sequence[Alert]) -> list[Alert]:
+    """Returns the recoveries that name jobs which were skipped for want of theirs. A digest lists all of those."""
+    by_seq = {alert.seq: alert for alert in alerts if alert.event == "recovered"}
+    sql = "SELECT seq FROM alerts WHERE seq IN (?*) AND facts LIKE ?"
+    return [by_seq[seq] for (seq,) in await tx.fetch(sql, list(by_seq), '%"left_undone"%')] if by_seq else []
+
+
 async def add_details(tx: Connection, alerts: Sequence[Alert]) -> None:
     """Gives the alerts what `due` has left out."""
     by_seq = {alert.seq: alert for alert in alerts}

@@ -45,6 +45,8 @@ def test_the_summary_after_quiet_hours_names_what_was_skipped(stage):
 def test_a_digest_of_recoveries_names_what_was_skipped(stage):
     shards = {f"crm-{number:02}": {"schedule": "@every 10m", "alert_group": "crm"} for number in range(30)}
     stage.behaviour = lambda job, _: (1, int(job in shards and not any(each.job == job for each in stage.starts)))
-    stage.start(shards | {"copy": {"schedule": "@hourly", "needs": "crm-29"}}).run(1900)
+    # A digest tells only ten stories, so one of these two has none, whichever recovers first.
+    stage.start(shards | {f"copy-{end}": {"schedule": "@hourly", "needs": f"crm-{end}"} for end in ("00", "29")})
+    stage.run(1900)
     _, digest = stage.mail.messages[-1]
-    assert not digest.single and "for want of them: copy\n" in digest.text_within(2000)
+    assert not digest.single and "for want of them: copy-00, copy-29\n" in digest.text_within(2000)

@@ -301,6 +301,9 @@ async def test_the_outbox_keeps_order_and_pruning_spares_what_waits(clients):
         await client.run("a", 60 * minute, Attempt("exit_code", 1) if minute % 2 else Attempt("success"))
     due = [each.alert for each in await client.write(lambda tx: dispatch.due(tx, "mail", 0, 999, tried=False))]
     assert [alert.event for alert in due] == ["failed", "recovered"] * 52
+    mark = "UPDATE alerts SET facts = ? WHERE seq = ?"
+    await client.write(lambda tx: tx.fetch(mark, '{"left_undone":["b"]}', due[3].seq))
+    assert await client.read(lambda tx: dispatch.with_work_left_undone(tx, due)) == [due[3]]
     await client.write(lambda tx: outbox.settle(tx, "mail", [alert.seq for alert in due[1:]], "sent", 0, None))
     await client.write(lambda tx: pruning.prune_alerts(tx, "a"))
     old = await client.read(lambda tx: pruning.old_runs(tx, "a", 1, most=999))
