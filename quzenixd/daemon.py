@@ -55,6 +55,7 @@ def serve(path: Path, folder: StateFolder, cli_options: str) -> int:
     log = logs.for_daemon()
     own_process.tune()
     try:
+        gc.collect()  # making the classes has left garbage
         gc.freeze()  # the modules. A config is never frozen, since what is frozen is never collected
 
         async def run() -> Ending:

@@ -5,7 +5,7 @@ from typing import Any, cast
 from quzenixd.core.model import reasons
 from quzenixd.core.model.records import Attempt, Cleanup, Outcome
 from quzenixd.execution.action import ended_early
-from quzenixd.holder import ending, expected_files, verdict
+from quzenixd.holder import ending, verdict
 from quzenixd.holder.messages import AttemptReport, FoundFile
 from quzenixd.holder.output_files import TAIL_BYTES
 from quzenixd.holder.verdict import FileFault, OutputFault
@@ -72,7 +72,9 @@ def seconds_to_obey(note: dict[str, Any], kill_grace: float, *, has_result: bool
     """Returns how long after an order to end a holder that works may take to report the end."""
     seconds = kill_grace + FROZEN_SECONDS
     if note.get("files"):
-        seconds += expected_files.SECONDS_AFTER
+        from quzenixd.holder.expected_files import SECONDS_AFTER  # which few configs need
+
+        seconds += SECONDS_AFTER
     if has_result or note.get("role") == "cleanup":
         seconds += note.get("cleanup_seconds", 0) + kill_grace
     return seconds

@@ -5,7 +5,6 @@ import os
 import select
 import stat
 import struct
-import termios
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,10 +34,12 @@ class WrappedInput:
 
     def _check_pipe(self) -> None:
         """Lets an untouched pipe pass, such as the empty one that cron gives."""
+        from termios import FIONREAD
+
         poller = select.poll()
         poller.register(self._descriptor, select.POLLHUP)
         is_closed = bool(poller.poll(0))
-        (unread,) = struct.unpack("i", fcntl.ioctl(self._descriptor, termios.FIONREAD, bytes(4)))
+        (unread,) = struct.unpack("i", fcntl.ioctl(self._descriptor, FIONREAD, bytes(4)))
         state = _PipeState(unread, is_closed, os.fstat(self._descriptor).st_mtime_ns)
         if self._start is None:
             self._start = state

@@ -1,13 +1,16 @@
 """Keeps asking each peer, and tells a person once when one is lost, and when it is back."""
 
+from typing import TYPE_CHECKING
+
 from quzenixd.config.settings import InForce
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Tasks, Wakeup
-from quzenixd.scheduler import peer_request
 from quzenixd.scheduler.daemon_incidents import DaemonIncidents
-from quzenixd.scheduler.peer_request import Sighting
 from quzenixd.text import peers as words
 from quzenixd.text.formats import local
+
+if TYPE_CHECKING:
+    from quzenixd.scheduler.peer_request import Sighting
 
 _TOPIC = "peer "
 _POLL_SECONDS = (0.5, 15)
@@ -35,6 +38,8 @@ class PeerWatch:
             await self.wakeup.sleep(None)
 
     async def _watch(self, name: str) -> None:
+        from quzenixd.scheduler import peer_request  # which few configs need
+
         clock, topic = self._clock, _TOPIC + name
         lost_at: float | None = None  # on the steady clock
         is_told = False
