@@ -29,6 +29,15 @@ def test_each_post_whose_retries_change_is_named_and_redirects_are_named_once(re
     assert [each.key for each in changed if "maintenance" in each.message] == ["jobs.post"]
 
 
+def test_each_request_with_reject_output_is_named(read):
+    jobs = """
+  page: {url: "http://localhost/", reject_output: Fatal}
+  script: {command: x, reject_output: Fatal}
+"""
+    changed = load(Sources(read(CONFIG + jobs, safe=SAFE).sources.main), wants_changes=True).changed
+    assert [each.key for each in changed if "reject_output" in each.message] == ["jobs.page"]
+
+
 def test_the_policy_says_what_is_not_sent_again(read):
     config = read(CONFIG, safe=SAFE).config
     said = {name for name, job in config.jobs.items() if "not sent again" in config.describe(job, 0)["Retries"]}
