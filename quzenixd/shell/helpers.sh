@@ -27,8 +27,13 @@ _qz_leave() {
 # The rest of a list with && is left out.
 _qz_and() {
   local status=$?
-  _qz_log skipped "$1" "$status" "${2-}"
+  ((status == 0)) || _qz_log skipped "$1" "$status" "${2-}"
   return "$status"
+}
+
+_qz_is_one_of() {
+  local status=$?
+  [[ ,$1, == *,$status,* ]] || return "$status"
 }
 
 # The ERR trap, with the line and the number of stages. Where it returns 0, the script's own trap is not run.
@@ -110,7 +115,7 @@ _qz_wait() {
   return "$status"
 }
 
-# Nothing waits for a process substitution.
+# bash drops the status of a substitution that cannot be made a step of its own, such as a process substitution.
 # One that fails while it is still read says so in the first line of the log, which is kept for that.
 _qz_first_line() {
   builtin printf '%15s\n' "$*" 1<>/proc/self/fd/59 || :

@@ -126,7 +126,7 @@ class _Parser:
             return False
         operator, target = found[1] or found[2], self._word()
         if operator in ("<<", "<<-"):
-            scanner.await_here_document(target, strips_tabs=operator == "<<-")
+            scanner.await_here_document(target, command.documents, strips_tabs=operator == "<<-")
         command.redirections.append(Redirection(found[0], target))
         return True
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from quzenixd.shell.names import program_name, unquoted
-from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word
+from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, commands_in
 
 GREPS = {"grep", "egrep", "fgrep", "zgrep", "bzgrep", "xzgrep", "zstdgrep", "rg"}
 WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "chronic", "cronic", "time", "setsid"}
@@ -13,6 +13,11 @@ _ONLY_ANSWER = {"test", "[", "let", "cmp", "which", "type", "hash", "id", "geten
 _ANSWER_WITH = {"command": {"-v"}, "kill": {"-0"}, "diff": {"-q"}, "systemctl": {"is-active", "is-enabled"}}
 # These do not die of SIGPIPE, and exit with a code of their own.
 _CODE_AT_A_CLOSED_PIPE = {"curl": 23, "wget": 3, "xargs": 125}
+_CODES_FOR_NO = {"diff": {1}, "expr": {1}, "ps": {1}, "lsof": {1}, "fuser": {1}, "systemctl": {3}}
+_RUN_A_SEARCH = {"xargs": {123}, "find": {1}}
+_PRINT = ("echo", "printf", "logger")
+_HELP_TO_PRINT = ("", "local", "shift", "date", "[")
+_WILDCARD = re.compile(r"""(?:[^'"*?]|'[^']*'|"[^"]*")*+[*?]""")
 PREPARATIONS = {"", "cd", ".", "source", "export", "local", "umask", "ulimit", "set", "sleep"}
 _LEAVE = {"exit", "return", "continue", "break"}
 _WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*")
@@ -41,9 +46,34 @@ def searches(command: ShellCommand) -> bool:
     return real_program(command) in GREPS or real_program(command) in _FIND_PROCESSES
 
 
-def may_say_no(command: ShellCommand) -> bool:
-    """Returns whether the command's exit code 1 is a result, and no failure."""
-    return searches(command) or real_program(command) in ("diff", "expr")
+def codes_for_no(command: ShellCommand) -> set[int]:
+    """Returns the exit codes that are a result of the command, and no failure."""
+    program = real_program(command)
+    if searches(command) or program in _ONLY_ANSWER or program == "command":
+        return {2} if program == "getent" else {1}
+    if program == "ls" and any(_WILDCARD.match(word.text) for word in command.words):
+        return {1, 2}
+    if program in _RUN_A_SEARCH and any(program_name(word.text) in GREPS for word in command.words):
+        return _RUN_A_SEARCH[program]
+    return _CODES_FOR_NO.get(program, set())
+
+
+def prints(command: ShellCommand, functions: Container[str] = ()) -> bool:
+    """Returns whether the command only shows a text, or adds it to a log. `functions` are the script's that do so."""
+    words = [word.text for word in command.words]
+    passes_it_on = (words == ["cat"] and bool(command.documents)) or words[:2] == ["tee", "-a"]
+    return (passes_it_on or command.program in _PRINT or command.program in functions) and not writes_a_file(command)
+
+
+def only_prints(function: Body, functions: Container[str]) -> bool:
+    steps = (each for each in commands_in(function) if each.program not in _HELP_TO_PRINT or writes_a_file(each))
+    printing = [prints(each, functions) for each in steps]
+    return bool(printing) and all(printing)
+
+
+def writes_a_file(command: ShellCommand) -> bool:
+    targets = (unquoted(each.target.text) for each in command.redirections if each.operator in (">", "1>", ">|", "&>"))
+    return any(not target.startswith("/dev/") for target in targets)
 
 
 def code_at_a_closed_pipe(command: ShellCommand, later: list[ShellCommand]) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from quzenixd.shell.syntax import Body, Substitution, Unreadable, Word
 
@@ -11,6 +11,7 @@ _DEEPEST = 40
 _BLANKS = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
 _PLAIN = re.compile(r"""(?:[^ \t\n;&|()<>'"\\$`]++|\\.?)++""", re.DOTALL)
 _PLAIN_IN_QUOTES = re.compile(r"""(?:[^"\\$`]++|\\.)++""", re.DOTALL)
+_PLAIN_IN_DOCUMENTS = re.compile(r"(?:[^\\$`]++|\\.?)++", re.DOTALL)
 _PLAIN_IN_BRACKETS = re.compile(r"""(?:[^()}'"\\$`]++|\\.)++""", re.DOTALL)
 _SINGLE_QUOTED = re.compile(r"'[^']*+'")
 _SINGLE_QUOTED_IN_LINE = re.compile(r"'[^'\n]*+'|'")
@@ -28,7 +29,7 @@ class Scanner:
         self.text, self.at, self.limit = text, 0, len(text)
         self._read_body = read_body
         self._depth = 0
-        self._here_documents: list[tuple[Word, bool]] = []  # their bodies begin on the next line
+        self._here_documents: list[tuple[Word, list[Word], bool]] = []  # their bodies begin on the next line
 
     @property
     def at_end(self) -> bool:
@@ -60,19 +61,23 @@ class Scanner:
             self.skip_here_documents()
             self.skip_blanks()
 
-    def await_here_document(self, delimiter: Word, *, strips_tabs: bool) -> None:
-        self._here_documents.append((delimiter, strips_tabs))
+    def await_here_document(self, delimiter: Word, documents: list[Word], *, strips_tabs: bool) -> None:
+        """Once its text is reached, it is added to `documents` if the shell expands it."""
+        self._here_documents.append((delimiter, documents, strips_tabs))
 
     def skip_here_documents(self) -> None:
         waiting, self._here_documents = self._here_documents, []
-        for word, strips_tabs in waiting:
+        for word, documents, strips_tabs in waiting:
             delimiter = _QUOTING.sub(lambda found: found[1] or found[2] or found[3] or "", word.text)
-            line = None
+            line, start, end = None, self.at, self.at
             while line != delimiter:
                 if self.at_end:
                     raise Unreadable(word.start, "this here-document has no end: its last line may not be indented")
+                end = self.at
                 line = self._line(joins=delimiter == word.text)
                 line = line.lstrip("\t") if strips_tabs else line
+            if delimiter == word.text:
+                documents.append(self._document(start, end))
 
     @contextmanager
     def nested(self) -> Iterator[None]:
@@ -104,6 +109,22 @@ class Scanner:
         start, found = self.at, list[Substitution]()
         self._bracketed(")", found)
         return Word(start, self.at, self.text[start : self.at], found)
+
+    def _document(self, start: int, end: int) -> Word:
+        """What cannot be read here is no error, since the shell reads it only when its command runs."""
+        outside, found = (self.at, self.limit, self._depth), list[Substitution]()
+        self.at, self.limit = start, end
+        with suppress(Unreadable):
+            while not self.at_end:
+                if not self.take(_PLAIN_IN_DOCUMENTS):
+                    self._quoted_or_expanded(found, always_runs=True, in_quotes=True)
+        self.at, self.limit, self._depth = outside
+        self._here_documents = []
+        # Moving one of several lines would change the lines' numbers.
+        found = [
+            each._replace(can_be_moved=False) if "\n" in self.text[each.start : each.end] else each for each in found
+        ]
+        return Word(start, end, self.text[start:end], found)
 
     def _line(self, *, joins: bool) -> str:
         pieces = []

@@ -83,12 +83,15 @@ class _ScriptWriter:
         self._survey = ScriptSurvey(text, body)
         self._has_errtrace = bool(_ERRTRACE.search(text))
         self._in_background: set[ShellCommand] = set()  # a step before one would take its place in $!
-        self._may_say_no: set[ShellCommand] = set()  # with exit code 1, as the end of a substitution
+        self._codes_for_no: dict[ShellCommand, set[int]] = {}  # of the steps in judged substitutions
+        self._in_documents: list[_Edit] = []  # they wait for the piece of text that holds their here-document
         self._line_ends = [found.end() for found in re.finditer("\n", text)]
 
     def spliced(self, start: int, end: int, edits: Iterable[_Edit]) -> str:
         pieces = []
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
+        within = [edit for edit in self._in_documents if start <= edit.start < end]
+        self._in_documents = [edit for edit in self._in_documents if not start <= edit.start < end]
+        for edit in sorted([*edits, *within], key=lambda edit: edit[:2]):
             pieces += [self._text[start : edit.start], edit.text]
             start = edit.end
         return "".join([*pieces, self._text[start:end]])
@@ -145,7 +148,8 @@ class _ScriptWriter:
                 guards_are_ifs = False  # where the script has no file, this would skip all of its work
             links = self._links(pipeline, as_if=guards_are_ifs, is_alone=index > first or first == 0)
             operator = and_or.operators[index].start
-            before, after = self._text[pipeline.end : operator], self._text[operator + 2 : pipelines[index + 1].start]
+            before = self._text[pipeline.end : operator]
+            after = self.spliced(operator + 2, pipelines[index + 1].start, [])
             opened.append(f"{links[0]}{head}{before}{links[1]} {after}")
             closers.append(links[2])
             head = texts[index + 1]
@@ -169,8 +173,11 @@ class _ScriptWriter:
             return "if ", "; then", f"; else {_quietly('_qz_check_stages ${PIPESTATUS[@]}')}; {answer_is_no}fi"
 
         self._note(pipeline.start, "and")
+        noting = f"_qz_and {line} {_name(pipeline.commands[-1])}"
         # `case` runs no command, so the rest of the list still sees $_ and PIPESTATUS.
-        middle, end = "; case $? in (0)", f";; (*) {_aside(f'_qz_and {line} {_name(pipeline.commands[-1])}')};; esac"
+        middle, end = "; case $? in (0)", f";; (*) {_aside(noting)};; esac"
+        if any(word.start < pipeline.start < word.end for word in self._survey.arithmetic):
+            middle, end = f"; {_quietly(noting)} && {{", "; }"  # bash 5.2 misreads a `case` there
         if is_alone and self._is_a_switch(pipeline):
             is_on = f"[[ {pipeline.commands[0].words[0].text} != false ]]"
             return (f"if {is_on}; then ", middle, f"{end}; fi") if as_if else (f"{is_on} && {{ ", middle, f"{end}; }}")
@@ -210,13 +217,14 @@ class _ScriptWriter:
         return f"{{ {_aside('_qz_mark step')}; {text}; }}"
 
     def _stage(self, index: int, pipeline: Pipeline, context: _Context) -> str:
-        command = pipeline.commands[index]
-        text = self._command(command, context._replace(in_last_stage=True, output_is_kept=True))
+        command, later = pipeline.commands[index], pipeline.commands[index + 1 : index + _STAGES_LOOKED_AT]
+        is_kept = context.output_is_kept or not all(programs.prints(each, self._survey.printing) for each in later)
+        text = self._command(command, context._replace(in_last_stage=True, output_is_kept=is_kept))
         if context.is_asked and not self._is_script and programs.answers(pipeline._replace(negated=False)):
             # On one line the last stage alone gives the answer, as under sh.
             return f"{{ ( {text} ) || {self._noting(command) + ' || ' if self._is_question else ''}:; }}"
 
-        excused = programs.code_at_a_closed_pipe(command, pipeline.commands[index + 1 : index + _STAGES_LOOKED_AT])
+        excused = programs.code_at_a_closed_pipe(command, later)
         # A script that looks at the status, or sets pipefail itself, wants to know that nothing was found.
         wants_the_answer = context.is_asked or context.status_is_seen or self._survey.has_own_pipefail
         if programs.searches(command) and not (self._is_script and wants_the_answer):
@@ -242,7 +250,7 @@ class _ScriptWriter:
             )
 
         edits = [edit for body in command.conditions for edit in self.body(body, context._replace(is_asked=True))]
-        inner = context._replace(output_is_kept=context.output_is_kept or substitutions.writes_a_file(command))
+        inner = context._replace(output_is_kept=context.output_is_kept or programs.writes_a_file(command))
         edits += [edit for body in command.bodies for edit in self.body(body, inner)]
         judged = self._judged(command, context)
         before = self._substitutions(command, context, judged, edits)
@@ -260,10 +268,10 @@ class _ScriptWriter:
             before += [] if context.in_last_stage else [_aside("_qz_mark step")]
             before += self._mark_as_last(command, edits)
         text = self.spliced(command.start, command.end, edits)
-        if command in self._may_say_no:
-            text = f"{{ {text} || [ $? = 1 ]; }}"
+        if codes := ",".join(map(str, sorted(self._codes_for_no.get(command, ())))):
+            text = f"{{ {text} || {_quietly(f'_qz_is_one_of {codes}')} || ( builtin exit $? ); }}"
         steps = [*before, text, *self._after(command)]
-        if any(each.opener == "<(" for each in judged):
+        if not all(substitutions.can_run_first(each, command) for each in judged):
             steps.append(_CHECK_INPUTS)
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
 
@@ -285,18 +293,19 @@ class _ScriptWriter:
         return [_aside("_qz_keep_trap" if sets_trap and not self._has_errtrace else "_qz_keep_trap everywhere")]
 
     def _judged(self, command: ShellCommand, context: _Context) -> list[Substitution]:
-        """Returns the substitutions outside assignments that can fail the script."""
+        """Returns the substitutions that can fail the script, apart from those that do so as an assignment."""
         if not self._is_script or self._is_question or context.is_asked or command in self._in_background:
             return []
-        assigned = {each.start for word in self._assignments(command) for each in word.substitutions}
+        inside = [each for word in self._assignments(command) for each in word.substitutions]
+        assigned = {each.start for each in inside if each.can_be_moved or (each is inside[-1] and not command.words)}
+        assigned |= _dependent(command, self._text)
         found = substitutions.judged(
-            command, self._survey.answering, output_is_kept=context.output_is_kept, is_nested=context.is_nested
+            command, self._survey, output_is_kept=context.output_is_kept, is_nested=context.is_nested
         )
         found = [each for each in found if each.start not in assigned]
-        self._may_say_no.update(filter(programs.may_say_no, map(substitutions.last_command, found)))
         for each in found:
-            if not substitutions.hardly_fails(each):
-                self._note(each.start, "argument")
+            self._codes_for_no.update(substitutions.saying_no(each.body, self._survey))
+            self._note(each.start, "argument")
         return found
 
     def _substitutions(
@@ -309,7 +318,8 @@ class _ScriptWriter:
         assignments = self._assignments(command) if self._is_script and not context.is_asked else []
         dependent = _dependent(command, self._text)
         assigned = [each for word in assignments for each in word.substitutions if each.opener in ("$(", "`")]
-        hidden = {each.start for each in (assigned if command.words else assigned[:-1]) if each.always_runs} - dependent
+        unreported = assigned if command.words else assigned[:-1]
+        hidden = {each.start for each in unreported if each.can_be_moved} - dependent
         strict = {
             each.start
             for each in assigned
@@ -320,31 +330,37 @@ class _ScriptWriter:
             if command.words and each.start in dependent:
                 continue  # only its first command would see the earlier assignment
             is_judged = any(each is other for other in judged)
-            text = self._substitution(each, context, is_strict=each.start in strict, is_judged=is_judged)
-            if each.start in hidden or (is_judged and each.opener != "<("):
-                variable = f"_qz_value_{len(steps)}"
+            is_in_a_document = each.start >= command.end
+            if is_in_a_document and not is_judged:
+                continue
+            runs_first = is_judged and substitutions.can_run_first(each, command)
+            reports = is_judged and not runs_first
+            text = self._substitution(each, context, is_strict=each.start in strict, reports=reports)
+            if each.start in hidden or runs_first:
+                variable = f"_qz_value[{len(steps)}]"  # `set -a` exports no array
                 is_lone = len(each.body) == 1 and not is_judged
                 finds_nothing = is_lone and self._may_find_nothing(each.body[0].pipelines[-1])
                 steps.append(f"{variable}={text}" + (" || [ $? = 1 ]" if finds_nothing else ""))
                 text = f"${{{variable}}}"
             if each.start in hidden or (each.start in strict and len(each.body) > 1):
                 self._note(each.start, "assignment")
-            edits.append(_Edit(each.start, each.end, text))
+            (self._in_documents if is_in_a_document else edits).append(_Edit(each.start, each.end, text))
         return [_aside("_qz_save"), *steps] if strict else steps
 
-    def _substitution(self, substitution: Substitution, context: _Context, *, is_strict: bool, is_judged: bool) -> str:
+    def _substitution(self, substitution: Substitution, context: _Context, *, is_strict: bool, reports: bool) -> str:
+        """One that `reports` notes its own failure, which ends the script after its command."""
         body, is_process = substitution.body, substitution.opener in ("<(", ">(")
-        is_asked = context.is_asked or (is_process and not is_judged)
+        is_asked = context.is_asked or (is_process and not reports)
         edits = self.body(
             body, context._replace(is_asked=is_asked, in_last_stage=True, output_is_kept=True, is_nested=True)
         )
         can_be_enclosed = substitutions.runs_something(substitution) and not substitutions.has_a_here_document(body)
         before = after = ""
-        if is_strict:
-            before = f"{_aside('_qz_restore')}; "
-        elif is_process and is_judged:
+        if reports:
             before = f"{_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; "
             after = f" ); {_aside(f'_qz_after_input {self._line(substitution.start)}')}"
+        elif is_strict:
+            before = f"{_aside('_qz_restore')}; "
         elif self._is_question and not is_process and can_be_enclosed:
             self._note(substitution.start, "answer")
             before, after = " ( ", f" ) || {self._noting(substitutions.last_command(substitution))}"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from quzenixd.shell import programs
-from quzenixd.shell.syntax import AndOrList, Body, ShellCommand, chains_in, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, ShellCommand, Word, chains_in, commands_in
 
 _LOOPS = ("for", "select", "while", "until")
 _PRINT_FUNCTIONS = ("export", "declare", "typeset")
@@ -18,10 +18,13 @@ class ScriptSurvey:
     def __init__(self, text: str, body: Body) -> None:
         commands = list(commands_in(body))
         self._calls = Counter(command.program for command in commands)
-        self._functions = {each.operands[0].text: each.bodies[0] for each in commands if each.keyword == "function"}
+        self.functions = {each.operands[0].text: each.bodies[0] for each in commands if each.keyword == "function"}
 
         self.answering: set[str] = set()
-        for name, function in self._functions.items():
+        self.printing: set[str] = set()
+        for name, function in self.functions.items():
+            if programs.only_prints(function, self.printing):
+                self.printing.add(name)
             if programs.only_answers(function, self.answering):
                 self.answering.add(name)
         # Somebody may look at the status of these.
@@ -30,14 +33,15 @@ class ScriptSurvey:
         self.has_own_pipefail = bool(_OWN_PIPEFAIL.search(text))
         # A clean-up should get as far as it can.
         traps = " ".join(word.text for command in commands if command.program == "trap" for word in command.words[1:2])
-        self.handlers = self._functions.keys() & set(re.findall(r"[\w:.-]+", traps))
+        self.handlers = self.functions.keys() & set(re.findall(r"[\w:.-]+", traps))
         # These run in another shell, which does not have the helpers.
         self.exported = {name for command in commands for name in self._exported_by(command)}
+        self.arithmetic = [word for command in commands for word in command.all_words if _nests_in_arithmetic(word)]
         self.last_steps = set(self._last_steps(body))
 
         waits = [command for command in commands if command.program == "wait"]
         has_plain_waits = bool(waits) and all(len(command.words) == 1 for command in waits)
-        in_handlers = {command for name in self.handlers for command in commands_in(self._functions[name])}
+        in_handlers = {command for name in self.handlers for command in commands_in(self.functions[name])}
         self.waits_for_work = has_plain_waits and not any(map(_ends_jobs, set(commands) - in_handlers))
 
     def first_step(self, and_or: AndOrList) -> int:
@@ -57,9 +61,9 @@ class ScriptSurvey:
         asked: set[str] = set()
         while questions:
             for command in commands_in(questions.pop()):
-                if command.program in self._functions and command.program not in asked:
+                if command.program in self.functions and command.program not in asked:
                     asked.add(command.program)
-                    questions.append(self._functions[command.program])
+                    questions.append(self.functions[command.program])
         return asked
 
     def _exported_by(self, command: ShellCommand) -> list[str]:
@@ -67,7 +71,7 @@ class ScriptSurvey:
         has_f = any(each.startswith("-") and "f" in each for each in arguments)
         if command.program not in _PRINT_FUNCTIONS or not has_f:
             return []
-        return [each for each in arguments if each in self._functions] or list(self._functions)
+        return [each for each in arguments if each in self.functions] or list(self.functions)
 
     def _last_steps(self, script: Body) -> Iterator[ShellCommand]:
         """Yields the commands after which nothing of the script is left to run."""
@@ -77,12 +81,16 @@ class ScriptSurvey:
             if not body or body[-1].ampersand is not None:
                 continue
             command = body[-1].pipelines[-1].commands[-1]
-            if command.program in self._functions and self._calls[command.program] == 1:
-                bodies.append(self._functions[command.program])
-            elif command.keyword in (None, "[[", "((") and command.program not in self._functions:
+            if command.program in self.functions and self._calls[command.program] == 1:
+                bodies.append(self.functions[command.program])
+            elif command.keyword in (None, "[[", "((") and command.program not in self.functions:
                 yield command
             elif command.keyword not in (*_LOOPS, "function"):
                 bodies += command.bodies
+
+
+def _nests_in_arithmetic(word: Word) -> bool:
+    return bool(word.substitutions) and "((" in word.text[: word.substitutions[-1].start - word.start]
 
 
 def _ends_jobs(command: ShellCommand) -> bool:

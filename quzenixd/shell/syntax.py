@@ -17,7 +17,7 @@ class Substitution(NamedTuple):
     end: int
     opener: str  # $(, `, <( or >(
     body: "Body"  # empty where backticks hold escapes, since their text is then not what runs
-    always_runs: bool  # unlike one in ${NAME:-…}
+    can_be_moved: bool  # unlike one in ${NAME:-…}, which does not always run
 
 
 class Word(NamedTuple):
@@ -41,6 +41,7 @@ class ShellCommand:
     words: list[Word] = field(default_factory=list)  # of a simple command
     operands: list[Word] = field(default_factory=list)  # of for, case, [[ and ((, or a function's name
     redirections: list[Redirection] = field(default_factory=list)
+    documents: list[Word] = field(default_factory=list)  # here-documents that are expanded, which stand after its end
     conditions: list["Body"] = field(default_factory=list)
     bodies: list["Body"] = field(default_factory=list)  # whose status can become the command's
 
@@ -50,7 +51,8 @@ class ShellCommand:
 
     @property
     def all_words(self) -> list[Word]:
-        return [*self.assignments, *self.words, *self.operands, *(each.target for each in self.redirections)]
+        targets = (each.target for each in self.redirections)
+        return [*self.assignments, *self.words, *self.operands, *targets, *self.documents]
 
 
 class Pipeline(NamedTuple):

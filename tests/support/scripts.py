@@ -112,6 +112,51 @@ HEALTHY = {
         'z=$(expr "$(cat <<E\nd\nE\n)"; echo e)\necho $x $y $z $(grep f <<E\nf\nE\n) | cat',
         "a b c data d e f\n",
     ),
+    "substitution-searches-anywhere": Script(
+        "set -euo pipefail\n: $(pgrep -x no-such | head -1) $(cd . && dump | grep no | sort)\n"
+        "sort <(grep no /dev/null; dump | grep a) <(dump | grep no | sort)\n: $(seq 99999 | grep 1 | head -1)",
+        "data\n",
+    ),
+    "substitution-says-no": Script(
+        ": $(diff /bin/sh /dev/null | wc -l) $(which no-such | head -1) $(getent passwd no-such | cut -d: -f6)\n"
+        ": $(echo /dev/null | xargs grep -l no) $(find /dev/null -exec grep -l no {} +) $(ps -C no-such -o pid=)",
+        "",
+    ),
+    "substitution-of-a-searching-function": Script(
+        "errors() { grep no /dev/null; }\nfor e in $(errors); do prune; done\ncat <(errors)", ""
+    ),
+    "substitution-lists-no-match": Script(
+        "exec 2>&-\nfor f in $(ls *.no); do prune; done\nrm -f $(ls -t no-*.gz | tail -n +8)", ""
+    ),
+    "substitution-picks-a-word": Script("dump $(code 1 && echo -v) $(dump | grep -q no && echo -n)\n:", "data\n"),
+    "substitution-in-a-silenced-command": Script("rm -f $(code 1) 2>/dev/null\n: $(code 1 2>&-)", ""),
+    "substitution-in-a-log": Script(
+        'log() { echo "[$(date +x)] $*" | tee -a notes; }\nlog "size $(code 3)"\necho "a$(code 3)" | tee -a notes\n'
+        "cat <<E\nb$(code 3)\nE",
+        "[x] size \na\nb\n",
+    ),
+    "substitution-that-check-does-not-name": Script("exec 2>&-\ndump $(basename $UNSET) $(hostname -Z)", "data\n"),
+    "substitution-reads-the-loops-input": Script("for w in $(cat); do echo $w; done <<<a\n:", "a\n"),
+    "substitution-is-not-exported": Script('set -a\nwc -l <<<"$(seq 99999)"\ndump', "99999\ndata\n"),
+    "substitution-as-a-default": Script(
+        'A=a\n: "${A:-$(prune >&2)}" ${B:=$(dump)} ${C:-$(grep no /dev/null)}\nexport D=${D:-`dump`}\n'
+        "expr ${#B} + ${#D} + $(($(echo 1) + 1))",
+        "10\n",
+    ),
+    "substitution-in-arithmetic": Script(
+        "n=$(($(grep -c no /dev/null) + $(cd . && dump | wc -l)))\necho $((n + $(dump >/dev/null && echo 1)))", "2\n"
+    ),
+    "here-documents-keep-their-text": Script(
+        'sort <<E | cat &&\n\\$(broken) "$(dump)" \'`dump`\' ${A:-$(echo "a  b")} $(grep no /dev/null)$((1 + 1))\nE\n'
+        "sort <<'E'; sort <<-F\n$(broken)\nE\n\t$(dump |\n\tcat) it's\n\tF\ncode 3 || sort <<E\n$? $(dump)\nE",
+        "$(broken) \"data\" 'data' a  b 2\n$(broken)\ndata it's\n3 data\n",
+    ),
+    "question-with-a-closed-pipe": Script(
+        "many() { seq 999999; }\nif many | cat | grep -q 1; then dump; fi\n! seq 999999 | grep -q 1 || dump\n"
+        "seq 999999 | grep -q 1 && dump",
+        "data\ndata\ndata\n",
+    ),
+    "question-with-a-failed-stage": Script("if broken | grep -q half; then prune; else echo down; fi\n:", "down\n"),
     "input-is-read": Script(
         "while read w; do cat <(echo $w); done < <(dump)\nmapfile -t a < <(dump | grep no)\ncat <(cat <<E\nx\nE\n)",
         "data\nx\n",
@@ -218,8 +263,23 @@ FAILING = {
     "argument-written": Script('echo "$(broken)" >x.sql\nprune', "exit code 1 on line 1"),
     "argument-piped": Script('echo "$(broken)" | cat\nprune', "exit code 1 from echo on line 1"),
     "argument-written-by-a-group": Script('{ echo "$(broken)"; } >x.sql\nprune', "exit code 1 on line 1"),
-    "argument-grep-error": Script("prune $(grep x absent)\n:", "exit code 1 on line 1"),
+    "argument-grep-error": Script("prune $(grep x absent)\n:", "exit code 2 on line 1"),
     "argument-code": Script(":\nprune $(code 24)", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "argument-grep-error-in-a-stage": Script("prune $(grep x absent | sort)\n:", "exit code 2 on line 1"),
+    "argument-lists-no-folder": Script("prune $(ls absent)\n:", "exit code 2 on line 1"),
+    "argument-bad-date": Script('prune $(date -d "x$HOME")\n:', "exit code 1 on line 1"),
+    "default": Script(':\n: "${A:=$(code 3)}"\nprune', "exit code 3 on line 2"),
+    "default-exported": Script("export A=${A:-$(code 3)}\nprune", "exit code 3 on line 1"),
+    "default-assigned": Script("A=${A:-$(code 3)}\nprune", "exit code 3 on line 1"),
+    "in-arithmetic": Script("n=$(($(code 3) + $(echo 1)))\nprune", "exit code 3 on line 1"),
+    "in-arithmetic-before-and": Script("n=$(($(code 3 && dump) + 1))\nprune", "exit code 3 on line 1"),
+    "argument-function": Script("f() { [ -d . ] || dump; code 1; }\nprune $(f)", "exit code 1 on line 2"),
+    "in-a-here-document": Script(":\nprune <<E\nid = '$(code 3)'\nE", "exit code 3 on line 2"),
+    "in-a-here-document-written": Script("cat >x.conf <<-E &&\n\t`code 3`\n\tE\nprune", "exit code 3 on line 1"),
+    "in-a-here-document-of-a-loop": Script(
+        "while read a; do :; done <<E\n$(code 3)\nE\nprune", "exit code 3 on line 1"
+    ),
+    "in-a-here-document-over-lines": Script("sort <<E\n$(dump |\ncode 3)\nE\nprune", "exit code 3 on line 2"),
     "loop-list": Script("for db in $(code 3); do dump; done\nprune", "exit code 3 on line 1"),
     "here-string": Script('cat <<<"$(broken)"\nprune', "exit code 1 on line 1"),
     "input": Script("sort <(dump) <(broken)\nprune", "exit code 1 on line 1"),

@@ -76,6 +76,8 @@ def test_a_line_in_which_sh_hides_nothing_starts_as_it_did(read, line):
         ("a | b\n[ -f c ] && d\ne", {}, []),
         ("a\nb && c\nd && e\nf", {}, ["before && now ends the script (its lines 2, 3)"]),
         ("a\nexport B=$(c)", {}, ["inside $(…) in an assignment now ends the script (its line 2)"]),
+        ("a $(date +%F)\nb $(c)\nd ${e:-$(f)}\ng <<E\n$(h)\nE", {}, ["<(…) now ends the script (its lines 2, 3, 5)"]),
+        ('a\nb $(date -d "$c")', {}, ["<(…) now ends the script (its line 2)"]),
         ("a\n[ -f b ] && c", {}, ["no longer a failure (its line 2)"]),
         ("a\ngrep b | c", {}, ["finds nothing no longer fails"]),
         ("a &\nwait", {}, ["`wait` now fails"]),
