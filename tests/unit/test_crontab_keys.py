@@ -25,13 +25,14 @@ def keys_of(line, above=""):
     [
         ("test -x /a && /a >log 2>&1", "test -x /a", "/a >log 2>&1", 0),
         ("[ -x /a ] && ! pgrep a && /a && b &", "[ -x /a ] && ! pgrep a", "/a && b", 0),
-        ("test -x /a && flock -n lock /a", f"{{ test -x /a; }} && {{ {IS_FREE}; }}", "flock -E 0 -n lock /a", 0),
-        ("flock -n lock a", IS_FREE, "flock -E 0 -n lock a", None),
+        ("test -x /a && flock -n lock /a", f"{{ test -x /a; }} && {{ {IS_FREE}; }}", "flock -E 199 -n lock /a", 0),
+        ("flock -n lock a", IS_FREE, "flock -E 199 -n lock a", None),
         ("flock -n lock a && b", IS_FREE, "flock -E 199 -n lock a && b", None),
         ("flock -n lock a 2>&1 | logger", IS_FREE, "flock -E 0 -n lock a 2>&1 | logger", None),
         ("flock -n lock a | gzip >f && b", IS_FREE, "flock -E 0 -n lock a | gzip >f && b", None),
-        ("flock -n lock a &", IS_FREE, "flock -E 0 -n lock a", 0),
-        ("cd a && flock -n /l a", "flock -n /l true; [ $? != 1 ]", "cd a && flock -E 0 -n /l a", None),
+        ("flock -n lock a &", IS_FREE, "flock -E 199 -n lock a", 0),
+        ("cd a && flock -n /l a", "flock -n /l true; [ $? != 1 ]", "cd a && flock -E 199 -n /l a", None),
+        ("cd a && flock -n lock a", f"cd a || exit 126; {IS_FREE}", "cd a && flock -E 199 -n lock a", None),
         ("command -v a >/dev/null && a", "command -v a >/dev/null || exit 1", "a", 0),
         ("test -x /usr/sbin/anacron || { cd / && a; }", "! test -x /usr/sbin/anacron", "{ cd / && a; }", 0),
         ("if [ $(date +\\%d) -le 7 ]; then a; b; fi", "[ $(date +%d) -le 7 ]", "a; b", 0),
@@ -76,7 +77,6 @@ def test_a_guard_becomes_a_condition(line, only_if, command, max_age):
         "a && flock -n lock b",
         "flock -n lock a; b",
         "flock -n lock a || b",
-        "cd a && flock -n lock a",
     ],
 )
 def test_a_test_that_decides_less_or_more_stays_in_the_command(line):
@@ -85,6 +85,14 @@ def test_a_test_that_decides_less_or_more_stays_in_the_command(line):
 
 def test_a_busy_lock_does_not_fail_an_early_stage_anywhere_in_the_line():
     assert keys_of("b; flock -n l a | logger || c") == {"command": "b; flock -E 0 -n l a | logger || c"}
+
+
+@pytest.mark.parametrize(
+    "line", ["flock -n l a", "flock -n l a && b", "sleep 30; flock -n l a", ". ./env && flock -n l a && b"]
+)
+def test_a_command_that_meets_a_busy_lock_ends_with_a_warning(line):
+    keys = keys_of(line)
+    assert "flock -E 199 " in keys["command"] and keys["warning_codes"] == [199] and "success_codes" not in keys
 
 
 def test_a_condition_has_the_shell_of_its_command():

@@ -56,6 +56,9 @@ def as_the_job(run, rewritten):
         ("test -f absent || exit; good", True),
         ("type absent >/dev/null && good", True),
         ("flock -n busy good", True),
+        ("cd . && flock -n busy good", True),
+        ("cd absent && flock -n free good", False),
+        ("other; flock -n busy good", True),
         ("flock -n free bad", False),
         ("flock -n absent/lock good", False),
         ("X=1 nice -n 5 /usr/bin/flock -n busy -c 'good now' >>log 2>&1", True),
@@ -71,7 +74,7 @@ def as_the_job(run, rewritten):
 def test_a_healthy_line_is_quiet_and_a_failure_still_fails(run, line, succeeds):
     rewritten = rewrite(line, "/bin/sh")
     code, did = as_the_job(run, rewritten)
-    assert did == run(line)[1] and (code in (rewritten.success_codes or [0])) == succeeds
+    assert did == run(line)[1] and (code in (0, *rewritten.warning_codes)) == succeeds
     comments = [
         each for each in import_crontab(f"@daily {line}", system=False, owner="ada").yaml.split("\n") if "# " in each
     ]
@@ -116,6 +119,11 @@ def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
     assert run(rewrite(f"flock -n {lock} good", "/bin/sh").guard.condition)[0] == answer
 
 
+@pytest.mark.parametrize(("line", "is_hidden"), [("flock -n l a | b", False), ("sleep 9; flock -n l a | b", True)])
+def test_a_busy_lock_that_the_job_cannot_see_gets_a_note(line, is_hidden):
+    assert bool(rewrite(line, "/bin/sh").doubt) == is_hidden
+
+
 SIMPLE = st.sampled_from(
     [
         *(
@@ -151,4 +159,4 @@ def test_any_line_runs_the_same_programs_and_no_success_becomes_a_failure(run, l
     rewritten = rewrite(line, "/bin/sh")
     if rewritten.command != line:
         (old_code, before), (code, after) = run(line), as_the_job(run, rewritten)
-        assert after == before and code in (old_code, *(rewritten.success_codes or [0]))
+        assert after == before and code in (old_code, 0, *rewritten.warning_codes)

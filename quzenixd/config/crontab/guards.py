@@ -49,7 +49,7 @@ def split_guard(line: str, body: Body) -> Guarded | None:
     commands = list(commands_in([AndOrList(split.guards, [], None)]))
     condition, command = _condition(line, split, commands), split.rest
     if change_of_folder:
-        condition = f"{change_of_folder} || exit 126; {condition}"  # a missing folder is still a failure
+        condition = _in_folder(change_of_folder, condition)
         command = (
             f"{change_of_folder} && {command}" if _is_a_chain(first) else f"{change_of_folder} && {{ {command}; }}"
         )
@@ -74,12 +74,19 @@ def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | No
     if not (parts and parts[2] and programs.gives_up_on_a_busy_lock(command)):
         return guard
     lock = command.words[-len(parts[2]) - 1]
-    if lock.substitutions or (changes_folder and not unquoted(lock.text).startswith("/")):
+    needs_the_folder = changes_folder and not unquoted(lock.text).startswith("/")
+    if lock.substitutions or (needs_the_folder and guard):  # a guard may have changed the folder already
         return guard
     is_free = f"{line[parts[0].start : lock.end]} true; [ $? != 1 ]"
+    if needs_the_folder:
+        is_free = _in_folder(_text(line, first.pipelines[0]), is_free)
     if guard:
         return guard._replace(condition=f"{{ {guard.condition}; }} && {{ {is_free}; }}")
     return Guarded(is_free, line, needs_a_place=True, reads_the_date=False, is_only_a_lock=True)
+
+
+def _in_folder(change_of_folder: str, condition: str) -> str:
+    return f"{change_of_folder} || exit 126; {condition}"  # a missing folder is still a failure
 
 
 def _changes_folder_first(and_or: AndOrList) -> bool:

@@ -107,8 +107,8 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
     job.keys |= rewritten.priority
     if rewritten.was_in_background:
         job.keys["timeout_seconds"] = _NO_LIMIT  # it may be a server
-    if rewritten.success_codes:
-        job.keys["success_codes"] = rewritten.success_codes
+    if rewritten.warning_codes:
+        job.keys["warning_codes"] = rewritten.warning_codes
     if rewritten.doubt:
         job.notes.append(rewritten.doubt)
     sleeps = sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(job.written[:4000]))

@@ -26,6 +26,8 @@ _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK = "a busy lock is no failure, so flock has -E"
+_LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
+_LOCK_IS_HIDDEN = "a busy lock before a pipe counts as a success. To hear of it, replace flock with overlap or lock"
 _LOCK_IS_ASKED = "only_if skips the slot while the lock is busy"
 _NO_MATCH = "it is no failure when grep finds nothing"
 _FOREGROUND = "the program now runs in the foreground, so that its result counts. It has no time limit"
@@ -44,7 +46,7 @@ class Rewritten:
     command: str
     changes: list[str] = field(default_factory=list)
     doubt: str | None = None
-    success_codes: list[int] = field(default_factory=list)
+    warning_codes: list[int] = field(default_factory=list)
     was_in_background: bool = False
     needs_the_rules: bool = False  # the exit code of its shell would hide a failure
     is_script: bool = False  # only in a script does `wait` see a failure
@@ -70,9 +72,11 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
 
     spared = _with_early_locks_spared(line, body)
     result = _Rewriter(spared).rewrite(read_line(spared) or body)
-    if spared != line and _LOCK not in result.changes:
-        result.changes.append(_LOCK)
     result.guard, result.priority = with_free_lock(guard, line, body), priority
+    if spared != line:
+        result.changes.append(_LOCK)
+        if result.guard is guard:
+            result.doubt = _LOCK_IS_HIDDEN
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
     if change:
@@ -184,10 +188,8 @@ class _Rewriter:
             return f"if {self._line[first.start : last_guard.end]}; then {self._all_of(rest, after_work=False)}; fi"
 
         text = self._line[first.start : rest[0].start]
-        if (flock := self._flock(first)) is not None:  # with 0, a busy lock would let the rest run
-            text = f"{self._line[first.start : flock]} -E {BUSY_CODE}{self._line[flock : rest[0].start]}"
-            self._result.changes.append(_LOCK)
-            self._result.success_codes = [0, BUSY_CODE]
+        if (flock := self._flock(first)) is not None:
+            text = self._with_busy_code(first.start, flock, rest[0].start)
         elif _may_be_idle(first):
             self._result.doubt = _UNSURE
         return text + self._all_of(rest, after_work=after_work or _works(first))
@@ -196,8 +198,7 @@ class _Rewriter:
         *earlier, command = pipeline.commands
         text = self._line[command.start : command.end]
         if (flock := self._flock(pipeline)) is not None:
-            self._result.changes.append(_LOCK)
-            text = f"{self._line[command.start : flock]} -E 0{self._line[flock : command.end]}"
+            text = self._with_busy_code(command.start, flock, command.end)
         elif _is_filter(command) and not pipeline.negated and (earlier or not after_work):
             self._result.changes.append(_NO_MATCH)
             text = f"{{ {text} || [ $? = 1 ]; }}"
@@ -208,6 +209,12 @@ class _Rewriter:
         if _runs_a_doubtful_script(command):
             self._result.doubt = _UNSURE
         return self._line[pipeline.start : command.start] + text
+
+    def _with_busy_code(self, start: int, flock: int, end: int) -> str:
+        """With 0, a lock that is stuck would be a success for ever. Even after only_if, another job may take it."""
+        self._result.changes.append(_LOCK_WARNS)
+        self._result.warning_codes = [BUSY_CODE]
+        return f"{self._line[start:flock]} -E {BUSY_CODE}{self._line[flock:end]}"
 
     def _flock(self, pipeline: Pipeline) -> int | None:
         """Returns where the word `flock` ends, if it fails on a busy lock."""
