@@ -139,7 +139,15 @@ class RequestAttempt:
             return Attempt(
                 "redirect" if status in redirects.STATUSES else "http_status", status=status, retry_after=retry_after
             )
-        body = _decoded(self._body, response.charset) if wanted == SEARCHED_BYTES else ""
+        attempt = self._judge_body(status, response.charset, rejected)
+        # A text that was not found may be there all the same. With no status, the fate counts as unknown.
+        if (rejected or attempt.outcome == "body") and (encoding := bodies.unreadable_encoding(response)):
+            return Attempt("connection", detail=NetworkError("encoding", encoding)) if self._body_bytes else attempt
+        return attempt
+
+    def _judge_body(self, status: int, charset: str | None, rejected: BodySearch | None) -> Attempt:
+        request = self._request
+        body = _decoded(self._body, charset) if request.expects_a_body else ""
         if request.expect_body and request.expect_body not in body:
             return Attempt("body", status=status, detail=BodyMissing(status))
         if request.expect_json and (mismatch := self._json_mismatch(request.expect_json, body)):

@@ -13,6 +13,9 @@ _PIECE_BYTES = 256 << 10
 _GZIP_MARK = 0x1F
 _WITH_HEADER = 32 + zlib.MAX_WBITS  # that of gzip or of zlib
 _BARE = -zlib.MAX_WBITS  # which some servers mean by deflate
+_INFLATED = ("gzip", "x-gzip", "deflate")
+_UNREADABLE = ("br", "zstd", "compress", "x-compress", "dcb", "dcz")
+_MOST_LAYERS = 3
 
 ReadPiece = Callable[[], Awaitable[bytes]]
 
@@ -20,12 +23,24 @@ ReadPiece = Callable[[], Awaitable[bytes]]
 def reader(response: aiohttp.ClientResponse) -> ReadPiece:
     """Returns a function that reads the body's next piece, which has a bounded size and is empty at the end.
 
-    What is wrongly said to be compressed comes as it is.
+    What is wrongly said to be compressed comes as it is. What is compressed, but cut off or damaged, raises an error.
     """
-    encoding = response.headers.get("Content-Encoding", "").lower()
-    if encoding in ("gzip", "x-gzip", "deflate"):
-        return _Inflater(response.content.readany, may_be_bare=encoding == "deflate").read
-    return response.content.readany
+    read: ReadPiece = response.content.readany
+    for encoding in _encodings(response)[:_MOST_LAYERS]:
+        if encoding in _INFLATED:
+            read = _Inflater(read, may_be_bare=encoding == "deflate").read
+    return read
+
+
+def unreadable_encoding(response: aiohttp.ClientResponse) -> str | None:
+    """Returns the name of a compression that `reader` leaves in place."""
+    return next((encoding for encoding in _encodings(response) if encoding in _UNREADABLE), None)
+
+
+def _encodings(response: aiohttp.ClientResponse) -> list[str]:
+    """Returns the outermost first."""
+    lines = response.headers.getall("Content-Encoding", ())
+    return [encoding.strip().lower() for line in lines for encoding in line.split(",")][::-1]
 
 
 async def start(response: aiohttp.ClientResponse, most: int, seconds: float) -> bytes:
@@ -46,26 +61,36 @@ class _Inflater:
         self._read_raw, self._may_be_bare = read_raw, may_be_bare
         self._left: Iterator[bytes] = iter(())  # of the latest chunk
         self._stream: zlib._Decompress | None = None
+        self._is_gzip = self._has_header = False  # of that stream
         self._failed = False
 
     async def read(self) -> bytes:
         await asyncio.sleep(0)  # a small chunk can hold a great many pieces
         while not (piece := next(filter(None, self._left), b"")) and (chunk := await self._read_raw()):
             self._left = self._pieces(chunk)
+        if not piece and self._is_cut_off():
+            raise aiohttp.ClientPayloadError
         return piece
+
+    def _is_cut_off(self) -> bool:
+        """Only the stream shows this, if the body has no length or a proxy has given it one."""
+        return self._has_header and not self._failed and self._stream is not None and not self._stream.eof
 
     def _pieces(self, data: bytes) -> Iterator[bytes]:
         has_more = False
         while (data or has_more) and not self._failed:
             if self._stream is None or self._stream.eof:  # gzip can have several members
-                has_header = data[0] == _GZIP_MARK or data[0] & 0x0F == zlib.DEFLATED
-                if not (has_header or self._may_be_bare):
+                self._is_gzip = data[0] == _GZIP_MARK
+                self._has_header = self._is_gzip or data[0] & 0x0F == zlib.DEFLATED
+                if not (self._has_header or self._may_be_bare):
                     self._failed = True
                     break
-                self._stream = zlib.decompressobj(_WITH_HEADER if has_header else _BARE)
+                self._stream = zlib.decompressobj(_WITH_HEADER if self._has_header else _BARE)
             try:
                 piece = self._stream.decompress(data, _PIECE_BYTES)
             except zlib.error:
+                if self._is_gzip:  # no plain text starts with its mark
+                    raise aiohttp.ClientPayloadError from None
                 self._failed = True
                 break
             yield piece

@@ -58,6 +58,7 @@ _NETWORK_PROBLEMS = {
     "silent": "no answer in time",
     "proxy": "the proxy answered {}",
     "broken": "the response was cut off or could not be decoded",
+    "encoding": "the response is compressed with {}, so it cannot be checked: take that out of Accept-Encoding",
     "not_http": "the answer is not HTTP",
     "system": "{}",
     "request": "the request cannot be formed: check the url and the headers",

@@ -103,3 +103,32 @@ def test_jobs_pings_and_channels_take_a_complete_answer(site, raw):
     wait_for(lambda: {event["channel"] for event in site.events("alert_failed")} == set(NO_ANSWER))
     wait_for(lambda: {event["job"] for event in site.events("ping_failed")} >= set(NO_ANSWER))
     assert {event["job"] for event in site.events("ping_failed")} == set(NO_ANSWER)
+
+
+def test_a_body_that_cannot_be_read_to_its_end_is_no_success(site, keep):
+    packed = gzip.compress(b"done, but: Fatal error")
+    answers = {
+        "cut": [OK + b"Content-Encoding: gzip\r\n\r\n" + packed[:20], CLOSE],
+        "cut-before-a-proxy": encoded(b"gzip", packed[:20]),
+        "cut-deflate": encoded(b"deflate", zlib.compress(b"done, but: Fatal error")[:12]),
+        "damaged": encoded(b"gzip", packed[:12] + bytes(9) + packed[21:]),
+        "twice": encoded(b"gzip, gzip", gzip.compress(packed)),
+        "brotli": encoded(b"br", b"\x1b\x15\x00"),
+        "zstd": encoded(b"zstd", b"\x28\xb5\x2f\xfd"),
+        "mislabelled": encoded(b"br", b"done"),
+        "no-coding": encoded(b"UTF-8", b"done"),
+    }
+    raw = keep(RawTarget(answers).start())
+    jobs = {name: {"url": f"{raw.url}/{name}/job", "reject_output": "Fatal error"} for name in answers}
+    jobs["zstd"] = {"url": f"{raw.url}/zstd/job", "expect_body": "done", "method": "POST", "max_retries": 1}
+    jobs["mislabelled"] = {"url": f"{raw.url}/mislabelled/job", "expect_body": "done"}
+    site.serve(jobs=jobs, defaults={"schedule": "@manual", "max_retries": 0})
+    site.cli("start", "*")
+    site.wait("attempt_finished", len(jobs))
+
+    runs = {run["job"]: run for run in site.json("history", "-n", 99)}
+    readable = {"twice": "output", "mislabelled": "success", "no-coding": "success"}
+    outcomes = {name: run["attempts"][0]["outcome"] for name, run in runs.items()}
+    assert outcomes == dict.fromkeys(answers, "connection") | readable
+    assert "Accept-Encoding" in runs["brotli"]["attempts"][0]["cause"]
+    assert runs["zstd"]["state"] == "failed"  # its work may be done, so it waits for no retry

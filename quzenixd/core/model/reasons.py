@@ -93,7 +93,18 @@ class BadRedirect(Coded, frozen=True):
 
 class NetworkError(Coded, frozen=True):
     problem: Literal[
-        "certificate", "own_files", "tls", "dns", "silent", "proxy", "broken", "not_http", "system", "request", "closed"
+        "certificate",
+        "own_files",
+        "tls",
+        "dns",
+        "silent",
+        "proxy",
+        "broken",
+        "not_http",
+        "system",
+        "request",
+        "closed",
+        "encoding",
     ]
     detail: str = ""  # the system's, never the server's
 
