@@ -23,7 +23,7 @@ exists() { [ -e "$1" ] || [ -L "$1" ]; }
 is_state() {
     case $1 in
     state.db | state.db-wal | state.db-shm | state.db-journal | daemon.lock | control.sock | owner-*-*-* | wrap-*.lock) ;;
-    witness | token | fingerprint-key | last-good-config.json | rejected-configs | removing | lost+found) ;;
+    witness | witness-*-*-* | token | fingerprint-key | last-good-config.json | rejected-configs | removing | lost+found) ;;
     holders | output | output-budget | outage | disk-full) ;;
     *) return 1 ;;
     esac

@@ -33,6 +33,7 @@ _RULES: dict[type[events.Event], Callable[[Draft, Any], Refusal | None]] = {
     events.EndPinged: watched.on_end,
     events.ClockCorrected: repairs.on_clock_corrected,
     events.DatabaseRestored: repairs.on_database_restored,
+    events.AttemptsCutOff: repairs.on_attempts_cut_off,
 }
 
 

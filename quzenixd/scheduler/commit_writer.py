@@ -14,9 +14,10 @@ from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.commit import Commit, JobChange
 from quzenixd.scheduler.moments import Moments
 from quzenixd.scheduler.snapshots import BatchSnapshot, SnapshotReader
-from quzenixd.store import commits, job_store, locks
+from quzenixd.store import job_store, locks
 from quzenixd.store.database import Connection
 from quzenixd.store.job_store import JobStore
+from quzenixd.store.lineage import NodeLine
 
 
 class CommitWriter:
@@ -28,8 +29,9 @@ class CommitWriter:
         capacity: Capacity,
         chains: Chains,
         alerter: Alerter,
+        line: NodeLine,
     ) -> None:
-        self._snapshots, self._moments, self._store = snapshots, moments, store
+        self._snapshots, self._moments, self._store, self._line = snapshots, moments, store, line
         self._capacity, self._chains, self._alerter = capacity, chains, alerter
 
     async def write(self, tx: Connection, commit: Commit) -> None:
@@ -46,10 +48,11 @@ class CommitWriter:
             commit.alerts += await self._alerter.lost_slots.note(tx, commit.lost, moment.time)
         await self._follow_chains(tx, commit, config)
         commit.to_wake += await locks.next_jobs(tx, sorted(commit.passed_locks))
-        await commits.note(tx, moment.process.owner, commit.event_id)
+        await self._line.note_commit(tx, commit.event_id, moment.time)
 
     def confirm(self, commit: Commit) -> None:
         """Brings the hints in memory up to a commit that has taken effect."""
+        self._line.confirm_commit()
         commit.unsynced.difference_update(commit.plan.to_decide)
         self._chains.jobs_with_results.difference_update(commit.plan.to_decide)
         self._chains.jobs_with_results.update(commit.got_results)

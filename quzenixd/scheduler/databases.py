@@ -1,6 +1,7 @@
 """Picks the database for a config."""
 
 import os
+from functools import partial
 
 from quzenixd.config.settings import Config
 from quzenixd.errors import Misconfigured
@@ -16,7 +17,7 @@ def open_database(config: Config, folder: StateFolder, *, create: bool = True) -
     if config.database:
         from quzenixd.store.postgres import postgres_database
 
-        return postgres_database(config.database, config.lock_timeout_seconds)
+        return postgres_database(config.database, config.lock_timeout_seconds, partial(Witness, folder))
     if not create and not folder.database.exists():
         return empty_database()
     return sqlite_database(folder.database, lambda: os.close(folder.open(folder.database.name)), Witness(folder))

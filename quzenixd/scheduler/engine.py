@@ -47,6 +47,7 @@ from quzenixd.scheduler.moments import Moments
 from quzenixd.scheduler.monitoring.backlog import BacklogWatch
 from quzenixd.scheduler.monitoring.duty import Duty
 from quzenixd.scheduler.monitoring.lease_guard import LeaseGuard
+from quzenixd.scheduler.monitoring.line_guard import LineGuard
 from quzenixd.scheduler.monitoring.monitor import Monitor
 from quzenixd.scheduler.monitoring.nodes import NodeFollower
 from quzenixd.scheduler.monitoring.orphans import OrphanFinder
@@ -63,13 +64,14 @@ from quzenixd.scheduler.removals import Removals
 from quzenixd.scheduler.rename_effects import RenameReporter, WorkInHand
 from quzenixd.scheduler.renames import Renames
 from quzenixd.scheduler.repairs import Repairs
-from quzenixd.scheduler.restore_check import RestoreCheck
+from quzenixd.scheduler.restore_check import AttemptsHere, RestoreCheck
 from quzenixd.scheduler.reviews import ReportSender
 from quzenixd.scheduler.snapshots import SnapshotReader
 from quzenixd.scheduler.takeover import AttemptFinder, Takeovers
 from quzenixd.scheduler.work_queue import WorkQueue
 from quzenixd.store.database import Database
 from quzenixd.store.job_store import JobStore
+from quzenixd.store.lineage import NodeLine
 from quzenixd.text import daemon_alerts
 
 WIND_DOWN_SECONDS = 60  # the most that a stop takes beyond the grace
@@ -135,7 +137,9 @@ class Engine:
         chains = Chains(in_force, draw_id)
         repairs = self.repairs = Repairs(process, in_force, database, store, chains, alerter)
         self._clock_check = ClockCheck(database, repairs, alerter, clock, draw_id)
-        self._restore_check = RestoreCheck(database, repairs, alerter, clock, draw_id, machine.held_attempts)
+        line = self._line = NodeLine(process.owner, database.witness_by_id if role.daemon else None)
+        attempts_here = AttemptsHere(machine.held_attempts, runner)
+        self._restore_check = RestoreCheck(database, line, repairs, alerter, clock, draw_id, attempts_here)
         renames = self.renames = Renames(process, in_force, database, store, machine.presence, clock, wakeup)
         self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
         self._rename_reporter = RenameReporter(log, alerter.incidents, tasks, is_daemon=role.daemon)
@@ -144,7 +148,7 @@ class Engine:
         config_sync = self.config_sync = ConfigSync(in_force, database, inbox, agenda, renames, removals, readdresser)
         snapshots = SnapshotReader(in_force, store, chains, config_sync, draw_id)
         moments = Moments(process, clock, health, lease, downtimes)
-        writer = CommitWriter(snapshots, moments, store, capacity, chains, alerter)
+        writer = CommitWriter(snapshots, moments, store, capacity, chains, alerter, line)
         committer = Committer(database, store, capacity, bursts, moments, writer)
         self.counters = Counters()
         disk_alarm = DiskAlarm(full_disk, reaches_out=role.reaches_out)
@@ -160,7 +164,9 @@ class Engine:
         self._takeovers = Takeovers(process.owner, finder, runner, inbox, capacity, tasks, draw_id)
         recovery = self._recovery = Recovery(role, process, in_force, machine.actions, runner, self._takeovers, log)
         self._lease_guard = LeaseGuard(lease, recovery)
-        duties: list[Duty] = [self._lease_guard] if database.shared else []
+        duties: list[Duty] = [LineGuard(line, wakeup)] if line.has_witness else []
+        if database.shared:
+            duties.append(self._lease_guard)
         if role.daemon:
             duties.append(UptimeRecorder(downtimes))
         duties += [
@@ -286,6 +292,11 @@ class Engine:
         await self._settle_names()
 
     async def _prepare_turn(self) -> None:
+        if self._line.is_broken:
+            await self._restore_check.run()
+            self.health.worked("loop")
+            self.config_sync.reconfigured()  # the copy may be older than the config
+            self._monitor.wakeup.wake()
         if await self._clock_check.run(self.clock.now()):
             self.health.worked("loop")
             self.config_sync.review()

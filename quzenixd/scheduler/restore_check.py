@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
-from quzenixd.core.model.events import DatabaseRestored, HeldAttempt
+from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.reasons import Restored
+from quzenixd.errors import Unavailable
+from quzenixd.execution.runner import Runner
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.repairs import Repairs
@@ -16,29 +19,66 @@ from quzenixd.store.job_store import JobStore
 from quzenixd.text import daemon_alerts
 
 
+class AttemptsHere(NamedTuple):
+    held: Callable[[], list[HeldAttempt]]  # by the holders of other processes
+    runner: Runner
+
+    def unattended(self) -> list[HeldAttempt]:
+        adopted = {running.run.id for running in self.runner.attempts.values()}
+        try:
+            return [held for held in self.held() if held.run_id not in adopted]
+        except OSError as error:
+            raise Unavailable(f"cannot use the state folder: {error.strerror}") from None
+
+    def attended(self, now: float) -> list[HeldAttempt]:
+        attended = []
+        for running in self.runner.on_record():
+            run, ended = running.run, running.task is None
+            if run.state == "running":
+                owner, started_at = run.owner or "", run.started_at or now
+                attended.append(HeldAttempt(running.job.name, run.id, run.seq, run.attempt, owner, started_at, ended))
+        return attended
+
+
 class RestoreCheck:
     def __init__(
         self,
         database: Database,
+        line: lineage.NodeLine,
         repairs: Repairs,
         alerter: Alerter,
         clock: Clock,
         draw_id: Callable[[], int],
-        held_attempts: Callable[[], list[HeldAttempt]],
+        attempts: AttemptsHere,
     ) -> None:
-        self._database, self._repairs, self._alerter = database, repairs, alerter
-        self._clock, self._draw_id, self._held_attempts = clock, draw_id, held_attempts
+        self._database, self._line, self._repairs, self._alerter = database, line, repairs, alerter
+        self._clock, self._draw_id, self._attempts = clock, draw_id, attempts
 
     async def run(self) -> None:
         """Repairs the database if it is a restored copy. Call this before anything else is decided."""
-        witness, alert = self._database.witness, None
-        if witness is None:
+        if not (self._database.witness or self._line.has_witness):
             return
+        alert = None
         async with self._database.transaction() as tx:
-            if await lineage.join(tx, witness, as_uuid(self._draw_id())):
+            finding = await self._join(tx)
+            if finding == "restored":
                 alert = await self._repairs.add_alert(tx, await self._repair_copy(tx))
+            elif finding == "repaired by another node":
+                await self._record_unknown_attempts(tx)
+        self._line.is_broken = False
+        if finding != "whole":
+            runner = self._attempts.runner
+            for running in runner.on_record():  # the repair has closed them all, and the next slot may start
+                runner.give_up(running, "takeover")
         if alert:
             self._alerter.announce(alert)
+
+    async def _join(self, tx: Connection) -> lineage.Finding:
+        if self._database.witness:
+            return await lineage.join(tx, self._database.witness, as_uuid(self._draw_id()))
+        if reference := await tx.clock():  # a node that is starting still has its machine's time
+            self._clock.follow(reference)
+        return await self._line.join(tx, lambda: as_uuid(self._draw_id()), self._clock.now())
 
     async def _repair_copy(self, tx: Connection) -> daemon_alerts.Notice:
         held = await self._held_by_job(tx)
@@ -48,6 +88,7 @@ class RestoreCheck:
         affected = await self._repairs.decide_for_all(
             tx, lambda job: DatabaseRestored(self._draw_id(), tuple(held.get(job, ()))), self._clock.now()
         )
+        affected += await self._record_unknown_attempts(tx)
         running = [job for job, attempts in held.items() if not all(each.ended for each in attempts)]
         running += [f"the run {each.run_id}" for each in nameless if not each.ended]
         return daemon_alerts.database_restored(sorted({*affected, *held} - set(running)), running)
@@ -56,7 +97,7 @@ class RestoreCheck:
         """Returns the holders' attempts that belong on the record, each with its `seq` kept free for it."""
         by_job = defaultdict(list)
         present = (await renames.names(tx)).present  # a holder has the name from when its command started
-        for held in self._held_attempts():
+        for held in self._attempts.unattended():
             known = await history.run_by_seq(tx, held.seq)
             if known is None:
                 (next_seq,) = await tx.reserve("runs", 1)
@@ -65,3 +106,18 @@ class RestoreCheck:
             elif known.id == held.run_id and known.live and not held.ended:  # a success would start old work
                 by_job[known.job].append(held)
         return by_job
+
+    async def _record_unknown_attempts(self, tx: Connection) -> list[str]:
+        """Records as cancelled what this machine is running that the record still lacks, and returns those jobs."""
+        now, present = self._clock.now(), (await renames.names(tx)).present
+        by_run = {each.run_id: each for each in (*self._attempts.unattended(), *self._attempts.attended(now))}
+        unknown = defaultdict(list)
+        for each in by_run.values():
+            if each.job and not await history.run_by_id(tx, each.job, each.run_id):
+                unknown[present.get(each.job, each.job)].append(each)
+        if unknown:
+            await JobStore().load(tx, list(unknown))
+            await self._repairs.decide_for_all(
+                tx, lambda job: AttemptsCutOff(self._draw_id(), tuple(unknown.get(job, ()))), now
+            )
+        return list(unknown)

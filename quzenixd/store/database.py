@@ -78,6 +78,7 @@ class Database:
         *,
         shared: bool = False,
         witness: Witness | None = None,
+        witness_by_id: Callable[[str], Witness] | None = None,
         looks_writable: Callable[[], bool] = lambda: False,
     ) -> None:
         """`looks_writable` says, without writing, that a write would work. By default only a write can tell."""
@@ -85,6 +86,7 @@ class Database:
         self.witnessed = 0  # how many such transactions this process has opened
         self.shared = shared  # between machines
         self.witness = witness
+        self.witness_by_id = witness_by_id  # for a shared database, which has to be asked for its id first
         self._writer, self._reader = connect(), connect()
         self._writing, self._reading = asyncio.Lock(), asyncio.Lock()
         self._reading_task: asyncio.Task[Any] | None = None

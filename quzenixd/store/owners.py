@@ -3,6 +3,7 @@
 from typing import Literal
 
 from quzenixd.core.model.records import Owner
+from quzenixd.store import commits
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import OWNERS
 
@@ -44,5 +45,5 @@ async def end(tx: Connection, owner: Owner, ending: Literal["stopped", "died"]) 
             "(SELECT ended_at FROM owners WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET ?)",
             _PAST_DAEMONS_KEPT,
         )
-    await tx.fetch("DELETE FROM commits WHERE owner NOT IN (SELECT id FROM owners)")
+    await commits.prune(tx)
     return True

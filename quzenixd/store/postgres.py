@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from uuid import uuid4
 from zlib import crc32
 
 from quzenixd.errors import Misconfigured, Unavailable
+from quzenixd.host.witness import Witness
 from quzenixd.store import postgres_address
 from quzenixd.store.database import Database, Row, storable
 from quzenixd.store.postgres_rows import RowWriter
@@ -37,10 +38,12 @@ _PLANNING = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _ENCODINGS = ("UTF8", "SQL_ASCII")  # the second stores any bytes as they come
 
 
-def postgres_database(url: str, lease_seconds: float) -> Database:
+def postgres_database(
+    url: str, lease_seconds: float, witness_by_id: Callable[[str], Witness] | None = None
+) -> Database:
     """Raises Misconfigured for a URL that cannot work."""
     address = postgres_address.parse(url)
-    return Database(lambda: Postgres(address, lease_seconds), shared=True)
+    return Database(lambda: Postgres(address, lease_seconds), shared=True, witness_by_id=witness_by_id)
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from quzenixd.core.model.events import DatabaseRestored, HeldAttempt
+from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
 from tests.rules.record import Record
 
 
@@ -15,3 +15,9 @@ def test_a_held_command_stays_on_record_as_running_and_to_be_cancelled(known, tr
     (run,) = [run for run in record.runs if run.state == "running"]
     assert (run.id, run.trigger, run.attempt, run.owner) == (run_id, trigger, 2, "dead")
     assert "restore" in run.cancelled_by
+
+
+def test_an_attempt_that_was_cut_off_is_recorded_beside_a_run_that_began_after_the_repair():
+    record = Record().tick(100)
+    record.send(150, AttemptsCutOff, (HeldAttempt("a", "unheard-of", 1, 2, "alive", 90, ended=False),))
+    assert [(run.trigger, run.state) for run in record.runs] == [("schedule", "running"), ("found", "cancelled")]

@@ -97,7 +97,8 @@ class _Inline:
         stage = self._stage
         if sql.startswith("BEGIN"):
             self._wrote_a_job = False
-        self._wrote_a_job |= sql.startswith("INSERT INTO commits") and "RETURNING" not in sql
+        self._wrote_a_job |= sql.startswith("INSERT INTO commits (") and "RETURNING" not in sql
+        self._wrote_a_job |= sql.startswith("UPDATE commits")
         if sql == "COMMIT" and self._wrote_a_job and stage.next_commit_fails:
             fault, stage.next_commit_fails = stage.next_commit_fails, None
             return fault

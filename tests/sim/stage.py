@@ -4,7 +4,7 @@ import asyncio
 import random
 import re
 import sqlite3
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -60,6 +60,7 @@ class Stage:
         self.steps = []  # the conditions and clean-ups that were started
         self.shared = False  # several nodes, which share the file as they would PostgreSQL
         self.witness, self.unkillable_until = Witness(), 0
+        self.node_witnesses = defaultdict(Witness)  # by node and database
         self.digest_key = ""
         self.longest_sleep = LONGEST_SLEEP_SECONDS
         self._processes = []
@@ -113,6 +114,8 @@ class Stage:
         self._processes = [*(each for each in self._processes if not each.dead), process]
         witness = None if self.shared else self.witness
         database = Database(lambda: FaultySqlite(process, self.path), shared=self.shared, witness=witness)
+        if self.shared:
+            database.witness_by_id = lambda database_id: self.node_witnesses[config.node, database_id]
         database.looks_writable = lambda: not self.disk_full
         process.engine = Engine(config, database, process.machine(), replace(role, longest_sleep=self.longest_sleep))
         return process

@@ -39,4 +39,4 @@ async def join_with_a_job_on_record(folder):
 
 
 def test_a_process_that_starts_at_the_same_instant_is_no_restore(tmp_path):
-    assert asyncio.run(join_with_a_job_on_record(StateFolder(tmp_path))) is False
+    assert asyncio.run(join_with_a_job_on_record(StateFolder(tmp_path))) == "whole"

@@ -161,3 +161,9 @@ class HeldAttempt(Struct, frozen=True):
 
 class DatabaseRestored(Event, frozen=True):
     held: tuple[HeldAttempt, ...] = ()  # of this job
+
+
+class AttemptsCutOff(Event, frozen=True):
+    """A node was running these attempts of the job when the database was replaced by a copy that lacks their runs."""
+
+    attempts: tuple[HeldAttempt, ...] = ()

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import totals
-from quzenixd.core.model.events import ClockCorrected, DatabaseRestored, HeldAttempt
+from quzenixd.core.model.events import AttemptsCutOff, ClockCorrected, DatabaseRestored, HeldAttempt
 from quzenixd.core.model.reasons import Interrupted, Restored
 from quzenixd.core.model.records import FOREVER, Attempt, Run
 from quzenixd.core.rules import ledger, reruns, runs, slots, watched
@@ -65,13 +65,8 @@ def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
     state, process = draft.state, draft.moment.process
     held = [_put_on_record(draft, each) for each in event.held]
     for run in draft.live():
-        if run in held:
-            continue
-        attempt = None
-        if run.state == "running":
-            attempt = runs.ended_now(draft, run, Attempt("interrupted", detail=Interrupted("restore")))
-            runs.record_attempt(draft, run, attempt)
-        runs.end(draft, run, "cancelled", Restored(), attempt)
+        if run not in held:
+            _cancel(draft, run)
     watched.give_up(draft)
     slots.settle_holds(draft)
     if state.active and (gap := slots.take(draft, draft.now)):
@@ -83,6 +78,20 @@ def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
     ledger.forget(draft)
     state.backlog_until = state.root_run = None
     state.wake_at = 0
+
+
+def on_attempts_cut_off(draft: Draft, event: AttemptsCutOff) -> None:
+    """The job's other runs are left alone, since they may have begun after the repair."""
+    for attempt in event.attempts:
+        _cancel(draft, _put_on_record(draft, replace(attempt, seq=0)))  # another run may have its `seq` by now
+
+
+def _cancel(draft: Draft, run: Run) -> None:
+    attempt = None
+    if run.state == "running":
+        attempt = runs.ended_now(draft, run, Attempt("interrupted", detail=Interrupted("restore")))
+        runs.record_attempt(draft, run, attempt)
+    runs.end(draft, run, "cancelled", Restored(), attempt)
 
 
 def _put_on_record(draft: Draft, held: HeldAttempt) -> Run:

@@ -144,3 +144,9 @@ CREATE TABLE period_totals (
     PRIMARY KEY (today, first, job)
 );
 CREATE INDEX totals_from_records ON totals (era, day) WHERE era = -1;
+
+-- How far each node's commits have got, and up to where a restore is repaired. See store/lineage.py.
+ALTER TABLE commits ADD COLUMN line TEXT;
+ALTER TABLE commits ADD COLUMN position INTEGER;
+CREATE INDEX commits_of_line ON commits (line);
+ALTER TABLE lineage ADD COLUMN repaired_to INTEGER NOT NULL DEFAULT 0;
