@@ -10,6 +10,9 @@ from yarl import URL
 from quzenixd.core.model.reasons import BadRedirect
 from quzenixd.host import dead_ends, http, redirects
 
+# The body decides these. A length that was copied from another request would cut it short.
+_FRAMING = ("content-length", "transfer-encoding")
+
 
 @dataclass(slots=True)
 class Exchange:
@@ -82,4 +85,4 @@ class Exchange:
 
 def _overlaid(ours: Mapping[str, str], configured: Mapping[str, str]) -> dict[str, str]:
     by_lower_name = {name.lower(): (name, str(value)) for name, value in (*ours.items(), *configured.items())}
-    return dict(by_lower_name.values())
+    return dict(header for lower_name, header in by_lower_name.items() if lower_name not in _FRAMING)

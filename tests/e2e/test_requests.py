@@ -337,3 +337,15 @@ def test_a_redirect_to_a_maintenance_page_fails_a_job_and_a_ping(site, target):
     site.serve(jobs={"a": job})
     assert site.wait("attempt_finished")["outcome"] == "redirect"
     assert site.wait("ping_failed")["error"] == "HTTP 302 to a maintenance page"
+
+
+def test_a_copied_length_does_not_cut_the_body(once, target):
+    copied = {
+        "short": {"content-length": "2"},
+        "long": {"Content-Length": "99"},
+        "te": {"Transfer-Encoding": "chunked"},
+    }
+    post = {"url": f"{target.url}/", "method": "POST", "body": "abcdef", "timeout_seconds": 2}
+    attempts = once(**{name: post | {"headers": headers} for name, headers in copied.items()})
+    assert {each["outcome"] for each in attempts.values()} == {"success"}
+    assert [each.body for each in target.requests] == [b"abcdef"] * 3
