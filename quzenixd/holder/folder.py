@@ -26,11 +26,15 @@ class Folder:
         os.close(self.descriptor)
 
     def child(self, name: str, *below: str, create: bool = False) -> "Folder":
-        if create:
+        try:
+            child = self._open_child(name)
+        except FileNotFoundError:
+            if not create:
+                raise
             with suppress(FileExistsError):
                 os.mkdir(name, 0o700, dir_fd=self.descriptor)
                 self._give_to_owner(name)
-        child = Folder(os.open(name, _AS_FOLDER | os.O_NOFOLLOW, dir_fd=self.descriptor))
+            child = self._open_child(name)
         if not below:
             return child
         with child:
@@ -125,6 +129,9 @@ class Folder:
                 for file in child.names():
                     child.remove(file)
             os.rmdir(name, dir_fd=self.descriptor)
+
+    def _open_child(self, name: str) -> "Folder":
+        return Folder(os.open(name, _AS_FOLDER | os.O_NOFOLLOW, dir_fd=self.descriptor))
 
     def _is_anothers(self) -> bool:
         """Returns whether root is working in another user's folder."""

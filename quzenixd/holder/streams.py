@@ -4,6 +4,7 @@ import fcntl
 import os
 import select
 import time
+from contextlib import suppress
 from functools import partial
 
 from quzenixd.holder.command import HeldCommand
@@ -11,7 +12,8 @@ from quzenixd.holder.leftovers import Leftovers
 from quzenixd.holder.messages import Link
 from quzenixd.holder.poller import Poller
 
-_READ_BYTES = 1 << 16
+_USUAL_PIPE_BYTES = 1 << 16
+_READ_BYTES = 1 << 18
 _MOST_UNSENT = 1 << 19
 _PATIENCE_SECONDS = 10  # for a daemon or a reader that lags. Then the command goes on without them
 _PATIENCE_FOR_FIRST_READ_SECONDS = 2
@@ -74,6 +76,8 @@ class Streams:
             self._pass_on(command, command.output.write(data))
             if self._must_wait(command):
                 self._pause(command)
+            elif len(data) == _USUAL_PIPE_BYTES and not command.output.passing_on:
+                _widen(command.pipe)
 
     def _pass_on(self, command: HeldCommand, data: bytes) -> None:
         if data:
@@ -100,3 +104,9 @@ class Streams:
                 command.output.stop_passing_on()
             if not self._must_wait(command):
                 self._resume(command)
+
+
+def _widen(pipe: int) -> None:
+    """Lets a flood come in larger pieces, since each piece costs a turn at the budget and the files."""
+    with suppress(OSError):  # the user's pipes may have used up their share
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _READ_BYTES)
