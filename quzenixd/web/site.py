@@ -82,8 +82,13 @@ def application(
     app.middlewares.extend([api.errors_as_json, guard.middleware])
     app.on_response_prepare.append(_add_headers)
     if len(config.jobs) >= _MANY_JOBS:  # the first page then has no time to spare. Otherwise this would waste memory
-        engine.tasks.spawn(asyncio.to_thread(warm_up, config, engine.clock.now()))
+        engine.tasks.spawn(_warm_up(config, engine))
     return app
+
+
+async def _warm_up(config: Config, engine: Engine) -> None:
+    await engine.config_sync.in_line.wait()  # at a start, the jobs come first
+    await asyncio.to_thread(warm_up, config, engine.clock.now())
 
 
 def _until_cleanup(app: web.Application, handler: Handler) -> Handler:
