@@ -19,7 +19,8 @@ from quzenixd.store.period_totals import Sums
 
 USUAL_PERIODS = {7: "Week", 1: "Day", 30: "Month", 365: "Year"}  # by their days, the most wanted first
 
-_ROWS_AT_ONCE = 20_000  # of one job and one day. They take about 25 ms, so fewer are not worth storing
+_ROWS_WORTH_STORING = 20_000  # of one job and one day. They take about 25 ms
+_JOBS_AT_ONCE = 250  # a year of them takes about 0.1 s
 _SETTLED_SECONDS = 600  # after midnight, a slow commit or another node's clock may still add to the day before
 _DELAY_SECONDS = 10  # a start or a reload has more urgent work
 _LOOK_EVERY_SECONDS = 3600
@@ -31,10 +32,9 @@ async def add_up(database: Database, period: DayRange, names: list[str]) -> dict
 
 async def _in_parts(database: Database, period: DayRange, names: list[str]) -> AsyncIterator[Sums]:
     """Other readers get their turn between the parts, and no query outlasts PostgreSQL's timeout."""
-    size = _ROWS_AT_ONCE // len(period.earlier_days)
-    for start in range(0, len(names), size):
+    for start in range(0, len(names), _JOBS_AT_ONCE):
         async with database.reading() as tx:
-            part = await period_totals.add_up(tx, period, names[start : start + size])
+            part = await period_totals.add_up(tx, period, names[start : start + _JOBS_AT_ONCE])
         yield part
 
 
@@ -62,7 +62,7 @@ class PeriodKeeper:
                 await period_totals.remove(tx, period)
         for period in wanted:
             days = range(max(period.earlier_days.start, oldest_day or today), period.earlier_days.stop)
-            if jobs * len(days) > _ROWS_AT_ONCE:
+            if jobs * len(days) > _ROWS_WORTH_STORING:
                 await self._store(period)
 
     async def _store(self, period: DayRange) -> None:

@@ -15,8 +15,7 @@ from quzenixd.store.totals import SUMS
 COLUMNS = "today, first, job, era, figures"
 
 _SUCCESSES = "CAST(coalesce(sum(succeeded) {0}, 0) AS BIGINT), coalesce(sum(duration_sum) {0}, 0)"
-# With a list of days in place of a range, the index also finds the jobs.
-_OF_SOME_JOBS = "FROM totals WHERE day IN (?*) AND job IN (?*) GROUP BY job"
+_FEW_JOBS = 20
 _read_figures = msgspec.json.Decoder(Figures).decode
 
 
@@ -27,17 +26,23 @@ class Sums(NamedTuple):
 
 async def add_up(tx: Connection, period: DayRange, names: list[str]) -> Sums:
     """Adds up the earlier days of those jobs that are on record."""
-    jobs = await tx.fetch("SELECT name, era, today FROM jobs WHERE name IN (?*)", names)
+    jobs = await tx.fetch("SELECT name, era, today FROM jobs WHERE name IN (?*) ORDER BY name", names)
     found = {name: Figures() for name, _, _ in jobs}
-    names, days = list(found), period.earlier_days
+    days = period.earlier_days
+    which, values = await _condition_for(tx, list(found))
+    # With a list of days in place of a range, the index also finds the jobs.
+    of_jobs = f"FROM totals WHERE day IN (?*) AND {which} GROUP BY job"
 
     baseline = [day for day in days if day < period.first]
-    for name, count, seconds in await tx.fetch(f"SELECT job, {_SUCCESSES.format('')} {_OF_SOME_JOBS}", baseline, names):
-        found[name].earlier = Successes(count, seconds)
+    for name, count, seconds in await tx.fetch(f"SELECT job, {_SUCCESSES.format('')} {of_jobs}", baseline, *values):
+        if name in found:
+            found[name].earlier = Successes(count, seconds)
 
     later = _SUCCESSES.format("FILTER (WHERE day >= ?)")
-    sql, within = f"SELECT job, {later}, {SUMS} {_OF_SOME_JOBS}", [day for day in days if day >= period.first]
-    for name, count, seconds, *sums in await tx.fetch(sql, period.middle, period.middle, within, names):
+    sql, within = f"SELECT job, {later}, {SUMS} {of_jobs}", [day for day in days if day >= period.first]
+    for name, count, seconds, *sums in await tx.fetch(sql, period.middle, period.middle, within, *values):
+        if name not in found:
+            continue
         figures, whole = found[name], Totals(*sums)
         figures.period, figures.later = whole, Successes(count, seconds)
         figures.earlier.add(whole.succeeded - count, whole.duration_sum - seconds)
@@ -46,6 +51,20 @@ async def add_up(tx: Connection, period: DayRange, names: list[str]) -> Sums:
         if today and (latest := from_text(today)).day in days:
             found[name].add(latest, period)
     return Sums(found, {name: era for name, era, _ in jobs})
+
+
+async def _condition_for(tx: Connection, names: list[str]) -> tuple[str, list[object]]:
+    """Returns a condition, with its values, that holds for these jobs and perhaps for some others.
+
+    A list costs a search for each job and day, be there a row or not. A range costs one for each day. So it is better
+    where many names lie close together. They must be in the database's order.
+    """
+    if len(names) > _FEW_JOBS:
+        ends: list[object] = [names[0], names[-1]]
+        in_range = (await tx.fetch("SELECT count(*) FROM jobs WHERE name BETWEEN ? AND ?", *ends))[0][0]
+        if in_range <= 2 * len(names):
+            return "job BETWEEN ? AND ?", ends
+    return "job IN (?*)", [names]
 
 
 async def stored(tx: Connection, period: DayRange) -> Iterator[tuple[str, int, Figures]]:

@@ -61,7 +61,8 @@ def test_retries_and_a_long_pause_are_findings(stage):
 @pytest.fixture
 def stored(monkeypatch):
     """Returns a check that stored sums give each usual period's report, and that they are what adding up gives."""
-    monkeypatch.setattr(past_days, "_ROWS_AT_ONCE", 400)
+    monkeypatch.setattr(past_days, "_ROWS_WORTH_STORING", 400)
+    monkeypatch.setattr(past_days, "_JOBS_AT_ONCE", 7)
     added, add_up = [], period_totals.add_up
     monkeypatch.setattr(period_totals, "add_up", lambda *given: added.extend(given[2]) or add_up(*given))
 

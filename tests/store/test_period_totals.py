@@ -41,7 +41,8 @@ def using(request, tmp_path):
 
 
 def test_the_stored_week_holds_its_days_and_those_of_the_baseline(using, monkeypatch):
-    monkeypatch.setattr(past_days, "_ROWS_AT_ONCE", 393)
+    monkeypatch.setattr(past_days, "_ROWS_WORTH_STORING", 393)
+    monkeypatch.setattr(past_days, "_JOBS_AT_ONCE", 11)
     left_in_its_row = as_text(Totals(TODAY - 3, runs=1, failed=1))
     states = [JobState("daily"), JobState("rare", today=left_in_its_row), *(JobState(f"n{n}") for n in range(12))]
 
@@ -61,6 +62,25 @@ def test_the_stored_week_holds_its_days_and_those_of_the_baseline(using, monkeyp
     week = Totals(WEEK.first, runs=12, succeeded=12, duration_sum=9, duration_max=7, peak_memory_bytes=7)
     assert found["daily"] == Figures(week, Successes(4, 3), Successes(64, 48))
     assert (found["rare"], found["n0"]) == (Figures(Totals(runs=1, failed=1)), Figures())
+
+
+@pytest.mark.parametrize("wanted", [range(90), range(5, 90, 2), range(0, 90, 3), [0, 89]])
+def test_the_jobs_that_are_asked_for_are_added_up_however_close_their_names_lie(using, wanted):
+    names = [f"{'aBc'[number // 30]}{'-_'[number % 2]}{number}" for number in range(90)]
+
+    async def work(database):
+        rows = [
+            (TODAY - back, number, 0, 0, 0, 0, 0, number, 1, 1, None, None, 0, name, 0)
+            for number, name in enumerate(names)
+            for back in (2, 6, 20)
+        ]
+        async with database.transaction() as tx:
+            await totals.add(tx, rows)
+        return await past_days.add_up(database, WEEK, sorted(names[number] for number in wanted))
+
+    found = using(map(JobState, names), work)
+    counts = {name: (each.period.runs, each.later.count, each.earlier.count) for name, each in found.items()}
+    assert counts == {names[number]: (2 * number, number, 2 * number) for number in wanted}
 
 
 def test_a_narrowed_database_has_the_jobs_that_the_patterns_match(using):
