@@ -2,6 +2,8 @@
 
 import json
 import os
+import stat
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +14,7 @@ from quzenixd.host import files
 MOST_BYTES = 32 << 20
 RULES = 3  # the major release whose rules these are
 _UNMARKED_RULES = 2
+_SETTLED_SECONDS = 3  # file systems keep coarse times, so a second write may leave a file's time as it was
 
 
 class Sources:
@@ -23,6 +26,7 @@ class Sources:
         self.rules = RULES  # by which it was accepted
         self.with_jobs: set[str] = set()  # the files that have any
         self._files: dict[str, bytes] = {}
+        self._found_unchanged: dict[str, tuple[int, ...]] = {}  # how each file stood when it was last compared
         self._size = 0
         self._trial: tuple[Path, Path | None] | None = None
 
@@ -55,10 +59,22 @@ class Sources:
             listed = {os.path.realpath(path) for each in patterns for path in files.matching(each, self.main.parent)}
             if listed - {os.path.realpath(name) for name in self._files}:
                 return True
-            on_disk = [name for name in self._files if not Path(name).is_fifo()]
-            return any(files.read(Path(name), MOST_BYTES + 1) != self._files[name] for name in on_disk)
+            return any(map(self._differs_from_disk, self._files))
         except OSError:
             return True
+
+    def _differs_from_disk(self, name: str) -> bool:
+        """Each page and each `status` asks, so a file is read again only if something has touched it."""
+        path = Path(name)
+        now, status = time.time(), path.stat()
+        stamp = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if stat.S_ISFIFO(status.st_mode) or self._found_unchanged.get(name) == stamp:
+            return False
+        if files.read(path, MOST_BYTES + 1) != self._files[name]:
+            return True
+        if now - status.st_ctime > _SETTLED_SECONDS:
+            self._found_unchanged[name] = stamp
+        return False
 
     def read(self, path: Path) -> bytes:
         if str(path) not in self._files:
