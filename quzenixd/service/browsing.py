@@ -30,7 +30,7 @@ class RunsPage(NamedTuple):
     runs: list[tuple[Run, list[Attempt]]]  # newest first
     older: int | None  # the `before` of the next page, if there is one
     newer: int | None  # the `after` of the previous one
-    run_again: dict[str, Counter[str]]  # by a record's id, how the newest later runs of its slots stand
+    run_again: dict[str, Counter[str]]  # by a record's id, how the newest later runs of its slots stand, if any
 
 
 async def page(source: Source, name: str, most: int, shown: str = "all", at: Position | None = None) -> RunsPage:
@@ -67,7 +67,8 @@ def _run_again(records: list[Run], later: Sequence[made_up.LaterRun]) -> dict[st
     found = {}
     for record in records:
         covered = slots[bisect_left(slots, record.scheduled_at) : bisect_right(slots, record.last_slot)]
-        found[record.id] = Counter(newest[slot].state for slot in covered if newest[slot].seq > record.seq)
+        if states := [newest[slot].state for slot in covered if newest[slot].seq > record.seq]:
+            found[record.id] = Counter(states)
     return found
 
 

@@ -1,6 +1,7 @@
 """What the rules would say to an operator's request. Nothing is locked, stored or started."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
@@ -23,11 +24,14 @@ if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
 
 Requests = Mapping[str, Sequence[Event]]  # by job
-Refusals = dict[str, list[Refusal | None]]
+Refusals = dict[str, Callable[[Event], Refusal | None]]
 
 
 async def refusals(source: Source, engine: "Engine", requests: Requests) -> Refusals:
-    """Decides each request as if it came alone, on the snapshot that its commit would read."""
+    """Returns for each job a function that decides one of its requests, which may also be forced.
+
+    It decides as if the request came alone, on the snapshot that its commit would read.
+    """
     in_force = InForce(engine.config)
     chains = Chains(in_force, engine.draw_id)  # a new one knows of no parent's result, so it takes none
     reader = SnapshotReader(in_force, _UnlockedStore(), chains, engine.config_sync, engine.draw_id)
@@ -41,7 +45,7 @@ async def refusals(source: Source, engine: "Engine", requests: Requests) -> Refu
         for event in events[:-1]:  # the last is the commit's tick
             if not any(event is each for each in asked):
                 before = _after(before, event, moment)
-        found[name] = [_veiled(decide(before, event, moment).refusal, source) for event in asked]
+        found[name] = partial(_refusal, source, before, moment)
     return found
 
 
@@ -50,7 +54,8 @@ def _after(before: JobSnapshot, event: Event, moment: Moment) -> JobSnapshot:
     return replace(before, state=decision.state, runs=decision.runs, lock_queue=decision.lock_queue)
 
 
-def _veiled(refusal: Refusal | None, source: Source) -> Refusal | None:
+def _refusal(source: Source, before: JobSnapshot, moment: Moment, event: Event) -> Refusal | None:
+    refusal = decide(before, event, moment).refusal
     if isinstance(refusal, EarlierStep | NeedUnmet) and source.sees and not source.sees(refusal.job):
         return replace(refusal, job=HIDDEN)
     return refusal

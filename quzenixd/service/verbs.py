@@ -94,7 +94,7 @@ class Service:
         return await many.call(for_one, names, request, source, verb.done)
 
     async def dry_run(self, requests: "Requests") -> "Refusals":
-        """Returns why each request would be refused. The jobs must be ones that the caller sees."""
+        """Returns a way to ask why a request would be refused. The jobs must be ones that the caller sees."""
         from quzenixd.service.dry_run import refusals
 
         assert self._engine

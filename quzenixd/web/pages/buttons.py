@@ -16,6 +16,7 @@ from quzenixd.web.auth import Access
 from quzenixd.web.pages import wording
 
 Parameters = dict[str, str]
+_TRIAL = events.RunRequested(0, "")
 
 
 class Button(NamedTuple):
@@ -37,24 +38,23 @@ async def of_job(
     presses = {name: each for name, each in _presses(it, live, records, now).items() if access.may(each.verb)}
     if not presses:
         return {}
-    plain = [each.event for each in presses.values()]
-    forced = [replace(each, force=True) if isinstance(each, events.StartByHand) else each for each in plain]
-    refusals = (await access.service.dry_run({it.name: plain + forced}))[it.name]
+    refusal_of = (await access.service.dry_run({it.name: [each.event for each in presses.values()]}))[it.name]
 
     found: dict[Hashable, Button] = {}
-    for (name, press), refusal, even_so in zip(presses.items(), refusals, refusals[len(plain) :], strict=False):
+    for name, press in presses.items():
+        refusal = refusal_of(press.event)
         if refusal is None:
             found[name] = Button(press.parameters)
-        elif not access.may(press.verb, force=True):
+        elif not (isinstance(press.event, events.StartByHand) and access.may(press.verb, force=True)):
             found[name] = Button({}, why_not=why(refusal, it.job))
-        elif even_so:
+        elif even_so := refusal_of(replace(press.event, force=True)):
             found[name] = Button({}, why_not=why(even_so, it.job))
         else:
             force = {"all" if press.verb == "rerun" else "force": "true"}
             found[name] = Button(press.parameters | force, warning=why(refusal, it.job))
-    if "start" in found and found["start"].warning and isinstance(refusals[0], EarlierStep):
+    if "start" in found and found["start"].warning and isinstance(trial := refusal_of(_TRIAL), EarlierStep):
         # A child's start is refused for being a child's, and it is the trial run that names the failing job.
-        found["start"] = found["start"]._replace(warning=why(refusals[0], it.job))
+        found["start"] = found["start"]._replace(warning=why(trial, it.job))
     if "resume" in found and not it.paused:  # the verb would do nothing
         found["resume"] = Button({}, why_not=f"{it.name} is not paused")
     return found
@@ -70,7 +70,7 @@ def _presses(it: Assessment, live: list[Run], records: Sequence[Run], now: float
     about = next(filter(None, (*waiting, it.state.failed_key, incident.id if incident else None)), None)
     retried = {"run": about} if about else {}
     presses: dict[Hashable, _Press] = {
-        "run": _Press("run", events.RunRequested(0, ""), {}),
+        "run": _Press("run", _TRIAL, {}),
         "start": _Press("start", events.StartRequested(0, ""), {}),
         "retry": _Press("retry", events.RetryRequested(0, "", about=about), retried),
         "accept": _Press("retry", events.RetryRequested(0, "", about=about, accept=True), retried | {"accept": "true"}),

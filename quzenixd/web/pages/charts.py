@@ -79,6 +79,18 @@ def usage(runs: Sequence[tuple[Run, list[Attempt]]], most: int) -> list[Chart]:
     return [chart for chart in found if chart]
 
 
+def columns(chart: Chart) -> Markup:
+    """Draws a chart's bars, with a dot below each failure. Like a strip, it would be slow in a template."""
+    shapes = []
+    for bar in chart.bars:
+        height = max(bar.size * 0.86, 2)
+        place = f'x="{bar.start:.2f}%" y="{86 - height:.1f}%" width="{chart.width:.2f}%" height="{height:.1f}%"'
+        shapes.append(f'<rect class="{bar.kind}" {place} rx="1"/>')
+        if bar.kind == "failed":
+            shapes.append(f'<circle class="failed" cx="{bar.start + chart.width / 2:.2f}%" cy="95%" r="2"/>')
+    return Markup("".join(shapes))
+
+
 def attempts_of(run: Run, attempts: Sequence[Attempt], now: float) -> list[Bar]:
     """Draws a run's attempts, with the waits between them as gaps."""
     spans: list[tuple[float, float, str]] = [
@@ -107,9 +119,9 @@ def _chart(
     values = [value_of(attempt) or 0 for _, attempt in ended]
     if not any(values):
         return None
-    step = 100 / max(len(ended), _FEWEST_PLACES)
+    step, tallest = 100 / max(len(ended), _FEWEST_PLACES), max(values)
     bars = [
-        Bar(100 - step * (len(ended) - place), 100 * value / max(values), run.state)
+        Bar(100 - step * (len(ended) - place), 100 * value / tallest, run.state)
         for place, (value, (run, _)) in enumerate(zip(values, ended, strict=True))
     ]
-    return Chart(title, words(max(values)), bars, 0.75 * step, ended[0][1].started_at, ended[-1][1].started_at)
+    return Chart(title, words(tallest), bars, 0.75 * step, ended[0][1].started_at, ended[-1][1].started_at)

@@ -49,10 +49,13 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
         records = [run for run, _ in history.runs]
         pressable = await buttons.of_job(request[ACCESS], assessment, live, records, source.now)
         actions, chain = await browsing.latest_actions(source, name, _ACTIONS_SHOWN), await steps.chain(source, job)
-    output = excerpt = None
-    if latest:
-        output = await request[api.SERVICE].open_output(name, latest.id, 0)
-        excerpt = await asyncio.to_thread(excerpts.ending_at, output, output.size, _OUTPUT_BYTES)
+        output = await request[api.SERVICE].open_output(name, latest.id, 0) if latest else None
+
+    def read_and_describe() -> tuple[excerpts.Excerpt | None, dict[str, str]]:
+        excerpt = excerpts.ending_at(output, output.size, _OUTPUT_BYTES) if output else None
+        return excerpt, source.config.describe(job, source.now) if configured else {}
+
+    excerpt, policy = await asyncio.to_thread(read_and_describe)
     top, story = _top_and_story(assessment, recent)
     starts = await next_starts(source, [name], _LOOK_AHEAD_SECONDS) if job.after and assessment.slots else {}
     return await renderer.page(
@@ -80,7 +83,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
         day=day,
         position=position,
         usage=charts.usage([(run, recent.attempts[run.seq]) for run in recent.runs], _RUNS_IN_CHARTS),
-        policy=await asyncio.to_thread(source.config.describe, job, source.now) if configured else {},
+        policy=policy,
     )
 
 

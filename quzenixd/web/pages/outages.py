@@ -31,9 +31,9 @@ async def buttons_of(access: Access, entries: Sequence[Entry], now: float) -> di
     refusals = await access.service.dry_run({job.name: list(ACTIONS.values()) for job in tried})
     found = {}
     for group, jobs in outages.items():
-        for place, verb in enumerate(ACTIONS):
-            refusal = refusals[jobs[0].name][place]
-            if refusal and all(job.name in refusals and refusals[job.name][place] for job in jobs):
+        for verb, event in ACTIONS.items():
+            refusal = refusals[jobs[0].name](event)
+            if refusal and all(job.name in refusals and refusals[job.name](event) for job in jobs):
                 found[group, verb] = Button({}, why_not=buttons.why(refusal, jobs[0].job))
             else:
                 found[group, verb] = Button({"group": group, "shown_at": repr(now)})

@@ -4,7 +4,7 @@ import asyncio
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from aiohttp import web
 
 from quzenixd import __version__
 from quzenixd.config.settings import Config
-from quzenixd.core.model.reasons import HeldBack
 from quzenixd.core.model.records import FOREVER
 from quzenixd.service.verbs import Service
 from quzenixd.text import concerns, formats, reasons, troubles, waits
@@ -41,7 +40,7 @@ class Renderer:
 
     def url(self, /, *segments: str, **query: object) -> str:
         """Builds a URL below the root, and leaves out parameters that are None or empty."""
-        path = "/".join(quote(segment, safe="") for segment in segments)
+        path = "/".join(map(_quoted, segments))
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return f"{self.root}/{path}" + (f"?{urlencode(given, errors='replace')}" if given else "")
 
@@ -66,6 +65,11 @@ class Renderer:
 
     async def problem(self, request: web.Request, code: int, text: str) -> web.Response:
         return await self.page(request, "problem.html", code, problem=text)
+
+
+@lru_cache(maxsize=256)  # a page's addresses share most of their segments
+def _quoted(segment: str) -> str:
+    return quote(segment, safe="")
 
 
 def warm_up(config: Config, now: float) -> None:
@@ -122,9 +126,12 @@ _templates.filters |= {
     "clock": formats.on_the_clock,
     "moment": formats.moment,
     "sentence": sentence,
+    "spaced": lambda name: name.replace("_", " "),
     "paragraphs": _paragraphs,
     "cause": reasons.cause,
     "reason": reasons.reason,
+    "result": wording.result_of,
+    "facts": wording.facts_of,
     "trouble": troubles.cause,
     "as_id": lambda text: f"{crc32(text.encode(errors='replace')):08x}",
     "story": troubles.story,
@@ -133,6 +140,5 @@ _templates.filters |= {
     "alerts_waiting": concerns.alerts_waiting,
 }
 _templates.tests["web_address"] = lambda text: bool(re.match(r"https?://\S+$", text, re.IGNORECASE))
-_templates.tests["held_back"] = lambda reason: isinstance(reason, HeldBack)
 _templates.tests["with_news"] = lambda peer: bool(peer.state != "up" or peer.jobs or peer.concerns)
 _templates.globals |= {"version": __version__, "forever": FOREVER, "charts": charts, "waits": waits, "wording": wording}
