@@ -56,11 +56,11 @@ class RequestAttempt:
 
     async def run(self) -> Attempt:
         try:
-            own_trust = _own_trust(self._request)
+            trust, identity = _own_contexts(self._request)
         except OSError as error:
             return Attempt("tls", detail=NetworkError("own_files", error.strerror or "error"))
         try:
-            self._exchange = self._prepare(own_trust)
+            self._exchange = self._prepare(trust, identity)
             attempt = await self._perform(self._exchange)
         except http.FAILURES as error:
             outcome, detail = http.classify(error)
@@ -87,7 +87,7 @@ class RequestAttempt:
     def release(self) -> None:
         """Does nothing, since nothing else has the result."""
 
-    def _prepare(self, own_trust: ssl.SSLContext | None) -> Exchange:
+    def _prepare(self, trust: ssl.SSLContext | None, identity: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run
         headers = {
             "Idempotency-Key": run.key or run.id,
@@ -98,7 +98,7 @@ class RequestAttempt:
         if text is not None:
             headers["Content-Type"] = "text/plain; charset=utf-8" if request.json is None else "application/json"
         body = None if text is None else text.encode(errors="surrogateescape")
-        return Exchange(request.method, request.url, headers, request.headers, body, request.proxy, own_trust)
+        return Exchange(request.method, request.url, headers, request.headers, body, request.proxy, trust, identity)
 
     async def _perform(self, exchange: Exchange) -> Attempt:
         request = self._request
@@ -187,10 +187,15 @@ def _decoded(body: bytearray, charset: str | None) -> str:
         return body.decode(errors="replace")
 
 
-def _own_trust(request: Request) -> ssl.SSLContext | None:
-    if not (request.ca_file or request.cert_file):
-        return None
-    files = (request.ca_file, request.cert_file, request.key_file)
+def _own_contexts(request: Request) -> tuple[ssl.SSLContext | None, ssl.SSLContext | None]:
+    """Returns a context with the job's `ca_file`, and one that also has its client certificate."""
+    trust = _from_files(request.ca_file, None, None) if request.ca_file else None
+    identity = _from_files(request.ca_file, request.cert_file, request.key_file) if request.cert_file else None
+    return trust, identity
+
+
+def _from_files(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
+    files = (ca_file, cert_file, key_file)
     return _tls_context(*files, tuple(Path(file).stat().st_mtime_ns for file in files if file))
 
 

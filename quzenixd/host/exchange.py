@@ -23,6 +23,7 @@ class Exchange:
     body: bytes | None = None
     proxy: str | None = None
     trust: ssl.SSLContext | None = None
+    identity: ssl.SSLContext | None = None  # `trust` with a client certificate, only for the address's host
 
     sent: bool = field(default=False, init=False)  # to a server that has not passed it on with a redirect
     redirected_to: URL | None = field(default=None, init=False)
@@ -77,7 +78,7 @@ class Exchange:
             url,
             headers=headers,
             data=self.body,
-            ssl=self.trust or http.trust(url, proxy),
+            ssl=(is_own_host and self.identity) or self.trust or http.trust(url, proxy),
             proxy=proxy,
             proxy_headers=proxy_headers,
         )

@@ -173,12 +173,17 @@ def test_a_client_certificate_and_a_proxy(once, target, certificates, keep, tmp_
     strict = keep(Target(context).start())
     certificates.authority.issue_cert("client").private_key_and_cert_chain_pem.write_to_path(tmp_path / "client.pem")
     job = {"url": strict.url, "ca_file": certificates.ca_file}
+    front = keep(Target(certificates.server_context()).start())
+    front.answers["/away"] = strict.answers["/within"] = redirect(302, f"{strict.url}/there")
     attempts = once(
         known=job | {"cert_file": "client.pem"},
         stranger=job,
+        sent_on=job | {"cert_file": "client.pem", "url": f"{front.url}/away"},
+        sent_within=job | {"cert_file": "client.pem", "url": f"{strict.url}/within"},
         proxied={"url": "http://127.0.0.1:1/x", "proxy": target.url},
     )
-    assert {name for name, attempt in attempts.items() if attempt["outcome"] == "success"} == {"known", "proxied"}
+    succeeded = {name for name, attempt in attempts.items() if attempt["outcome"] == "success"}
+    assert succeeded == {"known", "sent_within", "proxied"}
     assert target.requests[0].headers["Host"] == "127.0.0.1:1"
 
 
