@@ -25,7 +25,7 @@ from quzenixd.config.watched_files import WatchedFile
 from quzenixd.config.windows import Calendars, read_window
 from quzenixd.core.calendar.schedule import parse_schedule
 from quzenixd.core.calendar.windows import Period
-from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.job import Command, Job, Request
 from quzenixd.core.model.keys import Key, keys_of
 from quzenixd.core.secrets import Masker, Secret
 from quzenixd.errors import BadConfig, Problem
@@ -74,7 +74,16 @@ class Loaded:
             warnings.append(f"a web token of fewer than {SHORTEST_KEY} characters can be guessed")
         if not config.database and any(job.nodes for job in config.jobs.values()):
             warnings.append("nodes has no effect without a shared database: every job runs here")
+        if blind := [name for name, job in config.jobs.items() if _searches_no_body(job)]:
+            others = f" and {len(blind) - 1} more" if blind[1:] else ""
+            warnings.append(
+                f"reject_output checks nothing in {blind[0]}{others}: an answer to HEAD has no body. Use GET"
+            )
         return warnings
+
+
+def _searches_no_body(job: Job) -> bool:
+    return isinstance(job.action, Request) and job.action.method == "HEAD" and bool(job.action.reject_output)
 
 
 def load(sources: Sources, *, lenient: bool = False, wants_changes: bool = False) -> Loaded:

@@ -196,3 +196,9 @@ def test_the_daemons_alerts_leave_out_a_channel_that_is_only_for_escalation(read
     loaded = read(f"{DAILY}channels: {{mail: {hook}, pager: {hook}}}\njobs: {{{jobs}}}")
     assert loaded.config.daemon_notify == told
     assert ("daemon_notify" in [problem.key for problem in loaded.changed]) == (len(told) == 1)
+
+
+@pytest.mark.parametrize(("method", "is_warned"), [("HEAD", True), ("GET", False)])
+def test_reject_output_with_no_body_to_search_gets_a_warning(method, is_warned):
+    loaded = load(Sources.of_text(with_lines(REQUEST, f"method: {method}", "reject_output: error")))
+    assert any("reject_output checks nothing in a:" in warning for warning in loaded.warnings) == is_warned
