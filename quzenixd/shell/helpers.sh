@@ -31,6 +31,13 @@ _qz_and() {
   return "$status"
 }
 
+# A flock has ended, which has this code for a busy lock.
+_qz_after_lock() {
+  local status=$?
+  ((status != $1)) || _qz_log busy 0 "$status"
+  return "$status"
+}
+
 _qz_is_one_of() {
   local status=$?
   [[ ,$1, == *,$status,* ]] || return "$status"

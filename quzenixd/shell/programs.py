@@ -24,6 +24,7 @@ _WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*")
 _OPTIONS_WITH_A_NAME = ("-u", "--user", "-g", "-s", "--signal")
 _QUIET = re.compile(r"-[a-zA-Z]*q.*|--quiet|--silent")
 _SETS_CODE = re.compile(r"-[a-zA-Z]*E.*|--conflict.*")
+_BUSY_CODE = re.compile(r"(?:-[a-zA-Z]*E|--conflict[a-z-]*)[= ]?([0-9]{1,3})\b")
 
 
 def unwrapped(words: list[Word]) -> list[Word]:
@@ -141,6 +142,13 @@ def flock_parts(command: ShellCommand) -> tuple[Word, list[str], list[Word]] | N
 def has_a_code_for_a_busy_lock(command: ShellCommand) -> bool:
     parts = flock_parts(command)
     return parts is not None and any(map(_SETS_CODE.fullmatch, parts[1]))
+
+
+def code_for_a_busy_lock(command: ShellCommand) -> int:
+    """Returns the code that a flock gives with -E, or else 0."""
+    parts = flock_parts(command)
+    found = _BUSY_CODE.search(" ".join(parts[1])) if parts else None
+    return int(found[1]) if found else 0
 
 
 def whose_failure(command: ShellCommand) -> str:

@@ -32,7 +32,7 @@ class _Record(NamedTuple):
 def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure | None:
     """Returns the step that failed, or None for a success.
 
-    `success_codes` judge only an `exit`, or the last stage of the last step.
+    `success_codes` judge only an `exit`, the last stage of the last step, or a busy lock anywhere in that step.
     """
     records = _up_to_the_end(log)
     end = records[-1] if records and _is_the_end(records[-1]) else None
@@ -44,6 +44,8 @@ def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure
 
     step = _last_step(records)
     earlier = [record for record in step if record.kind in ("stage", "skipped", "background")]
+    if not stopped and status in success_codes and any(each.kind == "busy" and each.code == status for each in step):
+        earlier = [record for record in earlier if record.code != status]
     got_to_the_end = any(record.kind in ("last", "end") for record in step)
     if end and stopped and status == 0:
         status = end.code  # a trap has hidden it

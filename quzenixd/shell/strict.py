@@ -287,6 +287,8 @@ class _ScriptWriter:
         return [_aside("_qz_mark opening")]
 
     def _after(self, command: ShellCommand) -> list[str]:
+        if (code := programs.code_for_a_busy_lock(command)) and command not in self._in_background:
+            return [_aside(f"_qz_after_lock {code}")]
         sets_trap = command.program == "trap" and any(word.text.upper() == "ERR" for word in command.words)
         if not (self._is_script and (sets_trap or command.program in (".", "source"))):
             return []

@@ -28,8 +28,8 @@ def keys_of(line, above=""):
         ("test -x /a && flock -n lock /a", f"{{ test -x /a; }} && {{ {IS_FREE}; }}", "flock -E 199 -n lock /a", 0),
         ("flock -n lock a", IS_FREE, "flock -E 199 -n lock a", None),
         ("flock -n lock a && b", IS_FREE, "flock -E 199 -n lock a && b", None),
-        ("flock -n lock a 2>&1 | logger", IS_FREE, "flock -E 0 -n lock a 2>&1 | logger", None),
-        ("flock -n lock a | gzip >f && b", IS_FREE, "flock -E 0 -n lock a | gzip >f && b", None),
+        ("flock -n lock a 2>&1 | logger", IS_FREE, "flock -E 199 -n lock a 2>&1 | logger", None),
+        ("flock -n lock a | gzip >f && b", IS_FREE, "flock -E 199 -n lock a | gzip >f && b", None),
         ("flock -n lock a &", IS_FREE, "flock -E 199 -n lock a", 0),
         ("cd a && flock -n /l a", "flock -n /l true; [ $? != 1 ]", "cd a && flock -E 199 -n /l a", None),
         ("cd a && flock -n lock a", f"cd a || exit 126; {IS_FREE}", "cd a && flock -E 199 -n lock a", None),
@@ -84,7 +84,8 @@ def test_a_test_that_decides_less_or_more_stays_in_the_command(line):
 
 
 def test_a_busy_lock_does_not_fail_an_early_stage_anywhere_in_the_line():
-    assert keys_of("b; flock -n l a | logger || c") == {"command": "b; flock -E 0 -n l a | logger || c"}
+    keys = keys_of("b; flock -n l a | logger")
+    assert keys == {"command": "b; flock -E 199 -n l a | logger", "warning_codes": [199]}
 
 
 @pytest.mark.parametrize(

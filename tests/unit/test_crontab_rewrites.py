@@ -119,9 +119,17 @@ def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
     assert run(rewrite(f"flock -n {lock} good", "/bin/sh").guard.condition)[0] == answer
 
 
-@pytest.mark.parametrize(("line", "is_hidden"), [("flock -n l a | b", False), ("sleep 9; flock -n l a | b", True)])
-def test_a_busy_lock_that_the_job_cannot_see_gets_a_note(line, is_hidden):
-    assert bool(rewrite(line, "/bin/sh").doubt) == is_hidden
+@pytest.mark.parametrize(
+    ("line", "shell", "is_hidden"),
+    [
+        ("sleep 9; flock -n l a | b", "/bin/sh", False),
+        ("sleep 9; flock -n l a | b", "/bin/zsh", True),
+        ("flock -n l a | b", "/bin/zsh", False),
+        ("flock -n l a; b", "/bin/sh", True),
+    ],
+)
+def test_a_busy_lock_that_the_job_cannot_see_gets_a_note(line, shell, is_hidden):
+    assert bool(rewrite(line, shell).doubt) == is_hidden
 
 
 SIMPLE = st.sampled_from(

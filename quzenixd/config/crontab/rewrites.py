@@ -25,9 +25,8 @@ _LOOKS_DOUBTFUL = re.compile(
 _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
-_LOCK = "a busy lock is no failure, so flock has -E"
 _LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
-_LOCK_IS_HIDDEN = "a busy lock before a pipe counts as a success. To hear of it, replace flock with overlap or lock"
+_LOCK_IS_HIDDEN = "a busy lock may count as a success here. To hear of it, replace flock with overlap or lock"
 _LOCK_IS_ASKED = "only_if skips the slot while the lock is busy"
 _NO_MATCH = "it is no failure when grep finds nothing"
 _FOREGROUND = "the program now runs in the foreground, so that its result counts. It has no time limit"
@@ -70,13 +69,15 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     line, priority = split_priority(line, body)
     body = read_line(line) or body
 
-    spared = _with_early_locks_spared(line, body)
-    result = _Rewriter(spared).rewrite(read_line(spared) or body)
+    marked = _with_early_locks_marked(line, body)
+    result = _Rewriter(marked).rewrite(read_line(marked) or body)
     result.guard, result.priority = with_free_lock(guard, line, body), priority
-    if spared != line:
-        result.changes.append(_LOCK)
-        if result.guard is guard:
-            result.doubt = _LOCK_IS_HIDDEN
+    if marked != line and not result.warning_codes:
+        result.changes.append(_LOCK_WARNS)
+        result.warning_codes = [BUSY_CODE]
+    stages_are_hidden = marked != line and program_name(shell_path) not in ("sh", "bash")
+    if (stages_are_hidden and result.guard is guard) or _has_a_lock_before_the_last_step(body):
+        result.doubt = _LOCK_IS_HIDDEN
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
     if change:
@@ -122,11 +123,17 @@ def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
     return (changed, _AWAITED) if read_line(changed) else (line, None)
 
 
-def _with_early_locks_spared(line: str, body: Body) -> str:
-    """Under cron only a pipeline's last stage counted, so a busy lock in an earlier one was never a failure."""
+def _with_early_locks_marked(line: str, body: Body) -> str:
+    """Gives a busy lock before a pipe the code that one in the last stage gets, and the pipeline passes it on."""
     early = (each for and_or in chains_in(body) for pipeline in and_or.pipelines for each in pipeline.commands[:-1])
     flocks = [parts for each in early if programs.gives_up_on_a_busy_lock(each) and (parts := flock_parts(each))]
-    return _inserted(line, ((word.end, " -E 0") for word, _, _ in flocks))
+    return _inserted(line, ((word.end, f" -E {BUSY_CODE}") for word, _, _ in flocks))
+
+
+def _has_a_lock_before_the_last_step(body: Body) -> bool:
+    """A line goes on after `;` whatever has happened, unless it deals with that itself after `||`."""
+    unhandled = [and_or for and_or in body[:-1] if not and_or.after_last_or and and_or.ampersand is None]
+    return any(map(programs.gives_up_on_a_busy_lock, commands_in(unhandled)))
 
 
 def _waits(body: Body) -> bool:

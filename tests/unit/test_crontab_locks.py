@@ -1,0 +1,55 @@
+"""Wherever an imported `flock -n` stands in the last step, a busy lock is a warning: no success, and no failure."""
+
+import fcntl
+import os
+import subprocess
+
+import pytest
+
+from quzenixd.config.crontab.importer import import_crontab
+from quzenixd.config.load import load
+from quzenixd.config.sources import Sources
+from quzenixd.shell import step_log
+from quzenixd.shell.invocation import invocation
+
+LINES = [
+    "sleep 0; {} | cat",
+    "true | cat && {} && echo next",
+    "true | cat && {} 2>&1 | cat && echo next",
+    "true && {} | cat | grep -v fine",
+    "true; echo input | {} | cat >log",
+    "true; ( cd . && {} | cat ) && echo next",
+    "if true; then {} | cat; fi",
+]
+
+
+@pytest.fixture(params=["/bin/sh", "/bin/bash"])
+def ending(request, tmp_path):
+    """ending(line) imports the line and runs its command. The lock `busy` is held."""
+
+    def run(line):
+        imported = import_crontab(f"SHELL={request.param}\nMAILTO=\n@daily {line}", system=False, owner="ada")
+        (job,) = load(Sources.of_text(imported.yaml)).config.jobs.values()
+        arguments, variables, _ = invocation(job.action.command, "/bin/bash", has_success_codes=True)
+        with os.fdopen(os.memfd_create("steps"), "rb") as log:
+            env = {"PATH": os.defpath, **variables, "QUZENIXD_STEP_LOG": str(log.fileno())}
+            code = subprocess.run(arguments, cwd=tmp_path, env=env, pass_fds=[log.fileno()], input=b"").returncode
+            log.seek(0)
+            if step_log.failure(log.read().decode(), code, (0, *job.action.warning_codes)):
+                return "failure"
+        return "warning" if code else "success"
+
+    with (tmp_path / "busy").open("w") as busy:
+        fcntl.flock(busy, fcntl.LOCK_EX)
+        yield run
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_a_busy_lock_is_a_warning(ending, line):
+    steps = ("flock -n busy cat", "flock -n free cat", "flock -n free false")
+    assert [ending(line.format(step)) for step in steps] == ["warning", "success", "failure"]
+
+
+@pytest.mark.parametrize("line", ["false | flock -n busy cat | cat", "true; flock -n busy cat | false"])
+def test_a_busy_lock_hides_no_failure(ending, line):
+    assert ending(line) == "failure"
