@@ -7,6 +7,7 @@ from typing import NamedTuple
 from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.reasons import Restored
+from quzenixd.core.model.records import LeftCleanup
 from quzenixd.errors import Unavailable
 from quzenixd.execution.runner import Runner
 from quzenixd.host.clock import Clock
@@ -39,6 +40,15 @@ class AttemptsHere(NamedTuple):
                 attended.append(HeldAttempt(running.job.name, run.id, run.seq, run.attempt, owner, started_at, ended))
         return attended
 
+    def cleanups_owed(self, now: float) -> dict[str, list[LeftCleanup]]:
+        """Returns by job the clean-ups that no run would see to once the attended attempts are closed."""
+        owed = defaultdict(list)
+        for running in self.runner.on_record():
+            run = running.run
+            if running.job.cleanup and run.state == "running" and (run.step is None or run.is_cleaning_up):
+                owed[running.job.name].append(LeftCleanup.of(run, run.node or "", now))
+        return owed
+
 
 class RestoreCheck:
     def __init__(
@@ -63,8 +73,8 @@ class RestoreCheck:
             finding = await self._join(tx)
             if finding == "restored":
                 alert = await self._repairs.add_alert(tx, await self._repair_copy(tx))
-            elif finding == "repaired by another node":
-                await self._record_unknown_attempts(tx)
+            elif finding == "repaired by another node" and (unnamed := await self._record_attempts_here(tx)):
+                alert = await self._repairs.add_alert(tx, daemon_alerts.runs_cut_off(sorted(unnamed)))
         self._line.is_broken = False
         if finding != "whole":
             runner = self._attempts.runner
@@ -88,7 +98,7 @@ class RestoreCheck:
         affected = await self._repairs.decide_for_all(
             tx, lambda job: DatabaseRestored(self._draw_id(), tuple(held.get(job, ()))), self._clock.now()
         )
-        affected += await self._record_unknown_attempts(tx)
+        affected += await self._record_attempts_here(tx)
         running = [job for job, attempts in held.items() if not all(each.ended for each in attempts)]
         running += [f"the run {each.run_id}" for each in nameless if not each.ended]
         return daemon_alerts.database_restored(sorted({*affected, *held} - set(running)), running)
@@ -107,17 +117,23 @@ class RestoreCheck:
                 by_job[known.job].append(held)
         return by_job
 
-    async def _record_unknown_attempts(self, tx: Connection) -> list[str]:
-        """Records as cancelled what this machine is running that the record still lacks, and returns those jobs."""
+    async def _record_attempts_here(self, tx: Connection) -> list[str]:
+        """Records as cancelled what this machine is running that the record still lacks, and returns those jobs.
+
+        Each clean-up that is owed here gets a run.
+        """
         now, present = self._clock.now(), (await renames.names(tx)).present
         by_run = {each.run_id: each for each in (*self._attempts.unattended(), *self._attempts.attended(now))}
         unknown = defaultdict(list)
         for each in by_run.values():
             if each.job and not await history.run_by_id(tx, each.job, each.run_id):
                 unknown[present.get(each.job, each.job)].append(each)
-        if unknown:
+        owed = {present.get(job, job): left for job, left in self._attempts.cleanups_owed(now).items()}
+
+        def cut_off(job: str) -> AttemptsCutOff:
+            return AttemptsCutOff(self._draw_id(), tuple(unknown.get(job, ())), tuple(owed.get(job, ())))
+
+        if unknown or owed:
             await JobStore().load(tx, list(unknown))
-            await self._repairs.decide_for_all(
-                tx, lambda job: AttemptsCutOff(self._draw_id(), tuple(unknown.get(job, ()))), now
-            )
+            await self._repairs.decide_for_all(tx, cut_off, now)
         return list(unknown)

@@ -39,7 +39,7 @@ _EVENTS: dict[str, AlertEvent] = {
 _WHY_NO_INCIDENT = {
     "removed_job": "The job was removed or disabled while it ran, so no message will follow this one.",
     "chosen_values": "It ran with other values than the defaults, so it opens no incident, and no message follows.",
-    "left_cleanup": "This clean-up was made up for after its node came back. No message will follow this one.",
+    "left_cleanup": "This clean-up was made up for after an outage or a restore. No message will follow this one.",
 }
 
 

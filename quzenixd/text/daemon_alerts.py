@@ -190,5 +190,11 @@ def database_restored(jobs: Sequence[str], running: Sequence[str]) -> Notice:
     return Notice("the database was restored", text)
 
 
+def runs_cut_off(jobs: Sequence[str]) -> Notice:
+    """Words the notice of a node whose runs the one that noticed the restore could not know of."""
+    text = "Another node has told of a restore of the database. It has also cancelled runs of these jobs on this node:"
+    return Notice("a restore has cancelled more runs", "\n  ".join([text, *jobs]))
+
+
 def test_alert(by: str) -> Notice:
     return Notice("test alert", f"{by} asked for this test. Nothing is wrong.")

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.servers import Target
 from tests.support.site import EACH_SECOND, NEVER_SOON, Site
 from tests.support.waiting import process_alive, wait_for
 
@@ -13,10 +14,18 @@ def test_a_restore_under_running_nodes_and_one_under_stopped_nodes_are_each_told
     postgres, tmp_path, keep, target, hook
 ):
     name, pid_file = postgres.new_database(), tmp_path / "pid"
+    other, cleaned, began = keep(Target().start()), tmp_path / "cleaned", tmp_path / "began"
     jobs = {
         "tick": {"schedule": EACH_SECOND, "url": target.url},
         "long": {"schedule": NEVER_SOON, "command": f"echo $$ >{pid_file}; exec sleep 100"},
+        "request": {"schedule": NEVER_SOON, "url": f"{other.url}/hang", "finally": f"echo request >>{cleaned}"},
+        "cleaning": {
+            "schedule": NEVER_SOON,
+            "command": "true",
+            "finally": f"if mkdir {began}; then sleep 100; fi; echo cleaning >>{cleaned}",
+        },
     }
+    jobs["long"]["finally"] = f"echo long >>{cleaned}"
     config = {"database": postgres.url(name), "jobs": jobs, "channels": {"hook": hook.channel}}
     a, b = nodes = [keep(Site(tmp_path / node)).serve(node=node, **config) for node in "ab"]
 
@@ -37,7 +46,9 @@ def test_a_restore_under_running_nodes_and_one_under_stopped_nodes_are_each_told
     postgres.query("postgres", f"CREATE DATABASE {name}_copy TEMPLATE {name}")
     postgres.query("postgres", f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     let_slots_run()
-    b.cli("start", "long")
+    for job in ("long", "request", "cleaning"):
+        b.cli("start", job)
+    wait_for(lambda: other.requests and began.exists())
     pid = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
     let_slots_run()
     assert not restores()
@@ -45,7 +56,9 @@ def test_a_restore_under_running_nodes_and_one_under_stopped_nodes_are_each_told
     restore()
     wait_for(lambda: restores() and not process_alive(pid))
     let_slots_run()
-    assert [run["state"] for run in a.history("long")] == ["cancelled"]
+    for job in ("long", "request", "cleaning"):
+        wait_for(lambda job=job: sorted(run["state"] for run in a.history(job)) == ["cancelled", "succeeded"])
+    assert sorted(cleaned.read_text().split()) == ["cleaning", "long", "request"]
     for site in nodes:
         site.stop()
     assert len(restores()) == 1

@@ -3,6 +3,7 @@
 import pytest
 
 from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
+from quzenixd.core.model.records import LeftCleanup
 from tests.rules.record import Record
 
 
@@ -21,3 +22,14 @@ def test_an_attempt_that_was_cut_off_is_recorded_beside_a_run_that_began_after_t
     record = Record().tick(100)
     record.send(150, AttemptsCutOff, (HeldAttempt("a", "unheard-of", 1, 2, "alive", 90, ended=False),))
     assert [(run.trigger, run.state) for run in record.runs] == [("schedule", "running"), ("found", "cancelled")]
+
+
+def test_the_clean_up_of_an_attempt_that_was_cut_off_gets_a_run_on_its_node():
+    record = Record(**{"finally": "tidy"}).tick(100)
+    (run,) = record.runs
+    left = LeftCleanup.of(run, run.node, 150)
+    record.send(150, DatabaseRestored)
+    record.send(150, AttemptsCutOff, (), (left,))
+    (made_up,) = [each for each in record.tick(150).runs if each.trigger == "cleanup"]
+    assert (made_up.state, made_up.pinned_to) == ("running", run.node)
+    assert (made_up.step.outcome, made_up.step.left_by) == ("interrupted", (run.id, 1))

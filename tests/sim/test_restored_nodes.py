@@ -73,10 +73,11 @@ def test_an_attempt_under_way_is_ended_and_on_record(stage, node, copy_knows_the
     late.frozen = False
     stage.run(40)
     (seen,) = [seen for seen in stage.starts if seen.job == "by-hand"]
-    (run,), (alert,) = stage.runs("by-hand"), restores(stage)
+    (run,) = stage.runs("by-hand")
     assert (run["id"], run["state"], run["node"]) == (seen.run_id, "cancelled", "b")
     assert seen.over_at < stage.loop.time()
-    assert "by-hand" in alert.text.split() or not (notices_first or copy_knows_the_run)
+    assert len(restores(stage)) == 1
+    assert sum("by-hand" in alert.text.split() for alert in stage.hook.alerts) == 1
 
 
 def test_a_new_node_a_wiped_folder_and_pruned_owners_are_no_restore(stage, node, monkeypatch):

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, FencingToken, ParentResult
+from quzenixd.core.model.records import Attempt, FencingToken, LeftCleanup, ParentResult
 
 
 class Event(Struct, frozen=True):
@@ -164,6 +164,7 @@ class DatabaseRestored(Event, frozen=True):
 
 
 class AttemptsCutOff(Event, frozen=True):
-    """A node was running these attempts of the job when the database was replaced by a copy that lacks their runs."""
+    """A node was running attempts of the job when the database was replaced by a copy."""
 
-    attempts: tuple[HeldAttempt, ...] = ()
+    attempts: tuple[HeldAttempt, ...] = ()  # whose runs the copy lacks
+    cleanups: tuple[LeftCleanup, ...] = ()  # that they still need

@@ -327,6 +327,13 @@ class LeftCleanup(Struct, frozen=True):
     params: dict[str, str] | None
     left_by: tuple[str, int] | None = None
 
+    @classmethod
+    def of(cls, run: Run, node: str, now: float) -> "LeftCleanup":
+        """Returns what a run leaves if it ends in the middle of an attempt, or of its clean-up."""
+        step = run.step or Step("cleanup", "interrupted")
+        attempt = step.left_by or (run.id, run.attempt)
+        return cls(node, now, run.scheduled_at, run.key or run.id, step.outcome, run.params, attempt)
+
 
 class LostSlots(Struct):
     """Lost slots wait in the database for the one message that names all that were lost together."""

@@ -36,8 +36,7 @@ def give_up(draft: Draft, run: Run, cause: Cause) -> Attempt:
     step = run.step
     assert step
     if isinstance(cause, NodeGone) and step.outcome != "success":  # after a success, `retry` is for the clean-up
-        key, left_by = run.key or run.id, step.left_by or (run.id, run.attempt)
-        left = LeftCleanup(cause.node, draft.now, run.scheduled_at, key, step.outcome, run.params, left_by)
+        left = LeftCleanup.of(run, cause.node, draft.now)
         draft.state.left_cleanups = (*(each for each in draft.state.left_cleanups if each.node != cause.node), left)
     return _with(draft, run, Cleanup(cause), Attempt("success", started_at=draft.now, finished_at=draft.now))
 

@@ -7,7 +7,7 @@ from quzenixd.core.model import totals
 from quzenixd.core.model.events import AttemptsCutOff, ClockCorrected, DatabaseRestored, HeldAttempt
 from quzenixd.core.model.reasons import Interrupted, Restored
 from quzenixd.core.model.records import FOREVER, Attempt, Run
-from quzenixd.core.rules import ledger, reruns, runs, slots, watched
+from quzenixd.core.rules import cleanups, ledger, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
 
 _CANCELLER = "the restore of the database"
@@ -84,6 +84,10 @@ def on_attempts_cut_off(draft: Draft, event: AttemptsCutOff) -> None:
     """The job's other runs are left alone, since they may have begun after the repair."""
     for attempt in event.attempts:
         _cancel(draft, _put_on_record(draft, replace(attempt, seq=0)))  # another run may have its `seq` by now
+    if event.cleanups:
+        draft.state.left_cleanups += event.cleanups
+        cleanups.make_up(draft)
+        draft.state.wake_at = 0
 
 
 def _cancel(draft: Draft, run: Run) -> None:
