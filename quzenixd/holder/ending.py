@@ -48,7 +48,9 @@ class Termination:
     def _signal(self, members: list[ProcessInfo], number: int) -> None:
         """Signals by group within the session, so that a process forked since the table was read gets it too."""
         groups = {process.group for process in members if process.session == self._family.session}
-        others = {process.pid for process in members if process.group not in groups}
+        # A shell must have its signal before its child ends, or it may exit without running its trap.
+        oldest_first = sorted(members, key=lambda process: (process.started, process.pid))
+        others = [process.pid for process in oldest_first if process.group not in groups]
         for target in (*(-group for group in groups if group > 1), *others):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(target, number)
