@@ -2,6 +2,7 @@ import os
 import signal
 import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -90,7 +91,9 @@ def test_of_several_calls_at_once_one_runs(site):
 def test_the_next_call_takes_over_from_one_that_is_gone(site, hook, number):
     first = site.write(channels={"hook": hook.channel}, lock_timeout_seconds=2).spawn("wrap", "a", *GATED)
     (pid,) = wait_for(lambda: site.lines("pids"))
-    first.send_signal(number)
+    with closing(sqlite3.connect(site.state / "state.db", timeout=40)) as database:
+        database.execute("BEGIN IMMEDIATE")  # a process that froze with this lock would keep every other one out
+        first.send_signal(number)
     wait_for(lambda: site.cli("wrap", "a", "--", "true", code=None).returncode == 0)
     assert not process_alive(pid) and hook.events() == ["failed", "recovered"]
     first.send_signal(signal.SIGCONT)
