@@ -154,20 +154,20 @@ def _check_secret_in(url: str) -> None:
         raise ValueError("a secret here holds /, ? or #, which would cut the address short: percent-encode it")
 
 
-class Origin(NamedTuple):
+class UrlOrigin(NamedTuple):
     scheme: str
     host: str  # in lower case, with its port
     has_user: bool
 
 
-def origin_of(url: str) -> Origin | None:
+def origin_of(url: str) -> UrlOrigin | None:
     """Returns None unless the URL begins with a sound address for HTTP."""
     start = _UP_TO_PATH.match(url)
     return _parse_origin(start[0]) if start else None
 
 
 @lru_cache(maxsize=256)  # many jobs share a host
-def _parse_origin(text: str) -> Origin | None:
+def _parse_origin(text: str) -> UrlOrigin | None:
     try:
         parts = urlsplit(text)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in parts.netloc:
@@ -176,7 +176,7 @@ def _parse_origin(text: str) -> Origin | None:
             parts.hostname.encode("idna")
     except ValueError:
         return None
-    return Origin(parts.scheme, parts.netloc.rpartition("@")[2].lower(), bool(parts.username))
+    return UrlOrigin(parts.scheme, parts.netloc.rpartition("@")[2].lower(), bool(parts.username))
 
 
 def _url(text: str, *, hide_path: bool = False) -> str:
