@@ -20,7 +20,7 @@ from quzenixd.store.period_totals import Sums
 USUAL_PERIODS = {7: "Week", 1: "Day", 30: "Month", 365: "Year"}  # by their days, the most wanted first
 
 _ROWS_WORTH_STORING = 20_000  # of one job and one day. They take about 25 ms
-_JOBS_AT_ONCE = 250  # a year of them takes about 0.1 s
+_JOBS_AT_ONCE = 500  # a year of them takes up to 0.25 s. Smaller parts take longer in all
 _SETTLED_SECONDS = 600  # after midnight, a slow commit or another node's clock may still add to the day before
 _DELAY_SECONDS = 10  # a start or a reload has more urgent work
 _LOOK_EVERY_SECONDS = 3600
