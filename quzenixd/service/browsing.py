@@ -77,6 +77,11 @@ async def latest_actions(source: Source, name: str, most: int) -> list[actions.A
         return await actions.newest(tx, [name], most)
 
 
+async def last_attempts(source: Source, name: str, most: int) -> list[tuple[str, Attempt]]:
+    async with source.database.reading() as tx:
+        return await history.last_attempts(tx, name, most)
+
+
 async def under_way(source: Source, name: str) -> tuple[list[Run], Run | None]:
     """Returns the runs that have not ended, oldest first, and the run whose output is the latest."""
     async with source.database.reading() as tx:

@@ -15,6 +15,7 @@ from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.status import node_condition
 from quzenixd.store import fingerprints, history, locks, outbox, owners
+from quzenixd.store.database import Connection
 from quzenixd.text import changes, policy, steps
 from quzenixd.text.formats import iso
 from quzenixd.text.why import Why
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from quzenixd.scheduler.engine import Engine
 
 _MOST_RUNS = 100
+_FEW_RUNS = 5
 _LIVE_BYTES = 16_000
 
 
@@ -65,7 +67,7 @@ async def gather(source: Source, name: str, until: float = FOREVER, *, quotes: b
     config = source.config
     job = config.job_or_stand_in(name)
     async with source.database.reading() as tx:
-        runs = await history.runs_until(tx, name, until, _MOST_RUNS)
+        runs = await (history.runs_until(tx, name, until, _MOST_RUNS) if until < FOREVER else _latest_runs(tx, name))
         alerts = await history.alerts(tx, name)
         daemons = await owners.daemons(tx)
         return Why(
@@ -84,6 +86,17 @@ async def gather(source: Source, name: str, until: float = FOREVER, *, quotes: b
             now=source.now,
             quotes=quotes,
         )
+
+
+async def _latest_runs(tx: Connection, name: str) -> list[Run]:
+    """The story of now goes back to the last run that counts, and to those under way. That is seldom far."""
+    runs = await history.runs_until(tx, name, FOREVER, _FEW_RUNS)
+    if len(runs) < _FEW_RUNS:
+        return runs
+    has_one_that_counts = any(run.attempt and run.behaviour.counts for run in runs)
+    if has_one_that_counts and all(run.seq >= runs[-1].seq for run in await history.open_runs(tx, name)):
+        return runs
+    return await history.runs_until(tx, name, FOREVER, _MOST_RUNS)
 
 
 def _commands(job: Job, masker: Masker) -> dict[str, str]:

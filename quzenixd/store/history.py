@@ -10,6 +10,7 @@ from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, RUNS
 
 MOST_ALERTS = 100
 STANDS_FOR_A_SLOT = "\"trigger\" NOT IN ('manual', 'cleanup', 'found')"
+_ATTEMPT_WITHOUT_OUTPUT = ATTEMPTS.columns.replace('"output"', "NULL")
 _read_wait = documents.reader(Wait)
 
 
@@ -131,11 +132,28 @@ async def attempts(tx: Connection, of: Sequence[Run], *, with_output: bool = Tru
     found: dict[int, list[Attempt]] = {run.seq: [] for run in of}
     if not found:
         return {}
-    select = ATTEMPTS.select if with_output else ATTEMPTS.select.replace('"output"', "NULL")
+    select = ATTEMPTS.select if with_output else f"SELECT {_ATTEMPT_WITHOUT_OUTPUT} FROM attempts"
     for row in await tx.fetch(f"{select} WHERE run IN (?*) ORDER BY run, number", list(found)):
         attempt = ATTEMPTS.read(row)
         found[attempt.run].append(attempt)
     return found
+
+
+async def last_attempts(tx: Connection, name: str, most: int) -> list[tuple[str, Attempt]]:
+    """Returns the state and last attempt of the newest runs that have ended, newest first and without their output.
+
+    Since records without an attempt may lie between them, it looks at twice as many.
+    """
+    rows = await tx.fetch(
+        f"SELECT {_ATTEMPT_WITHOUT_OUTPUT}, state "
+        "FROM (SELECT seq, state FROM runs WHERE job = ? ORDER BY seq DESC LIMIT ?) AS recent "
+        "JOIN attempts ON run = seq AND number = (SELECT max(number) FROM attempts WHERE run = seq) "
+        "WHERE state NOT IN ('waiting', 'running') ORDER BY seq DESC LIMIT ?",
+        name,
+        2 * most,
+        most,
+    )
+    return [(row[-1], ATTEMPTS.read(row)) for row in rows]
 
 
 async def run_by_seq(tx: Connection, seq: int) -> Run | None:

@@ -1,19 +1,20 @@
-"""The report's stored sums, and a token's view of the tables, on both databases."""
+"""The report's stored sums, the charts' attempts, and a token's view of the tables, on both databases."""
 
 import asyncio
 from fnmatch import fnmatchcase
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.records import Attempt, JobState, Run
 from quzenixd.core.model.totals import DayRange, Figures, Successes, Totals, as_text
 from quzenixd.scheduler import past_days
 from quzenixd.store import history, period_totals, totals
 from quzenixd.store.narrowing import NarrowedDatabase
 from quzenixd.store.postgres import postgres_database
 from quzenixd.store.sqlite import sqlite_database
-from quzenixd.store.tables import JOBS
+from quzenixd.store.tables import ATTEMPTS, JOBS, RUNS
 
 TODAY = 20_000
 WEEK = DayRange(TODAY - 7, TODAY)
@@ -81,6 +82,25 @@ def test_the_jobs_that_are_asked_for_are_added_up_however_close_their_names_lie(
     found = using(map(JobState, names), work)
     counts = {name: (each.period.runs, each.later.count, each.earlier.count) for name, each in found.items()}
     assert counts == {names[number]: (2 * number, number, 2 * number) for number in wanted}
+
+
+def test_the_charts_get_the_last_attempt_of_each_run_that_has_ended(using):
+    made = [("a", "succeeded", 1), ("a", "failed", 3), ("b", "failed", 1), ("a", "skipped", 0)]
+    made += [("a", "succeeded", 2), ("a", "waiting", 1)]
+
+    async def work(database):
+        async with database.transaction() as tx:
+            for seq, (job, state, count) in enumerate(made, 1):
+                run = replace(Run.of_rerun(job, seq, forced=False), id=str(seq), seq=seq, state=state, attempt=count)
+                await tx.write_rows(RUNS.insert, [RUNS.row(run)])
+                for number in range(1, count + 1):
+                    await tx.write_rows(ATTEMPTS.insert, [ATTEMPTS.row(Attempt("success", run=seq, number=number))])
+        async with NarrowedDatabase(database, ["a"], lambda name: name == "a", ()).reading() as tx:
+            return await history.last_attempts(tx, "a", 2), await history.last_attempts(tx, "b", 2)
+
+    found, hidden = using(map(JobState, "ab"), work)
+    assert [(state, each.run, each.number) for state, each in found] == [("succeeded", 5, 2), ("failed", 2, 3)]
+    assert hidden == []
 
 
 def test_a_narrowed_database_has_the_jobs_that_the_patterns_match(using):

@@ -67,9 +67,9 @@ def band(day: ComingDay, stretch: Stretch, kind: str) -> Bar:
     return Bar(start, max(_in_day(day, stretch.until) - start, 1), kind)
 
 
-def usage(runs: Sequence[tuple[Run, list[Attempt]]], most: int) -> list[Chart]:
-    """Charts the last attempt of each run that has ended, oldest on the left. What is never known gets no chart."""
-    ended = [(run, attempts[-1]) for run, attempts in runs if attempts and not run.live][:most][::-1]
+def usage(newest_first: Sequence[tuple[str, Attempt]]) -> list[Chart]:
+    """Charts each run by its state and its last attempt, oldest on the left. What is never known gets no chart."""
+    ended = newest_first[::-1]
     found = [
         _chart("Duration", ended, lambda attempt: attempt.duration, duration),
         _chart("File size", ended, lambda attempt: attempt.file_bytes, lambda value: size(int(value))),
@@ -112,7 +112,7 @@ def _in_day(day: ComingDay, time: float) -> float:
 
 def _chart(
     title: str,
-    ended: list[tuple[Run, Attempt]],
+    ended: Sequence[tuple[str, Attempt]],
     value_of: Callable[[Attempt], float | None],
     words: Callable[[float], str],
 ) -> Chart | None:
@@ -121,7 +121,7 @@ def _chart(
         return None
     step, tallest = 100 / max(len(ended), _FEWEST_PLACES), max(values)
     bars = [
-        Bar(100 - step * (len(ended) - place), 100 * value / tallest, run.state)
-        for place, (value, (run, _)) in enumerate(zip(values, ended, strict=True))
+        Bar(100 - step * (len(ended) - place), 100 * value / tallest, state)
+        for place, (value, (state, _)) in enumerate(zip(values, ended, strict=True))
     ]
     return Chart(title, words(tallest), bars, 0.75 * step, ended[0][1].started_at, ended[-1][1].started_at)

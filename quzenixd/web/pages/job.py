@@ -46,6 +46,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
         recent, changed = await why.gather(source, name, quotes=False), await why.recent_changes(source, name)
         live, latest = await browsing.under_way(source, name)
         history = await browsing.page(source, name, _RUNS_ON_A_PAGE, shown, position)
+        charted = await browsing.last_attempts(source, name, _RUNS_IN_CHARTS) if latest else []
         records = [run for run, _ in history.runs]
         pressable = await buttons.of_job(request[ACCESS], assessment, live, records, source.now)
         actions, chain = await browsing.latest_actions(source, name, _ACTIONS_SHOWN), await steps.chain(source, job)
@@ -82,7 +83,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
         shown=shown,
         day=day,
         position=position,
-        usage=charts.usage([(run, recent.attempts[run.seq]) for run in recent.runs], _RUNS_IN_CHARTS),
+        usage=charts.usage(charted),
         policy=policy,
     )
 
