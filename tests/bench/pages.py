@@ -20,7 +20,7 @@ LIMITED_TOKEN = "a-token-that-names-its-jobs"
 ZONES = ("UTC", "Europe/Berlin", "America/New_York", "Asia/Tokyo", "Australia/Sydney")
 
 
-def _jobs(count):
+def jobs_that_all_differ(count):
     """No two schedules are alike, and none is due while this runs. A tenth of the jobs are steps with a window."""
     jobs = {}
     for number in range(count):
@@ -36,7 +36,7 @@ def _jobs(count):
     return jobs
 
 
-def _give_each_job_a_history(site, days):
+def give_each_job_a_history(site, days):
     now, today = time.time(), int(time.time() // 86400)
     with closing(sqlite3.connect(site.state / "state.db")) as database, database:
         database.execute(
@@ -75,10 +75,12 @@ def pages(count=10_000, days=400):
     with rig.scratch() as site:
         limited = {"limited": {"token": LIMITED_TOKEN, "can": "all", "jobs": ["job-*"]}}
         web = {"listen": "127.0.0.1:0", "token": TOKEN, "tokens": limited}
-        site.write(jobs=_jobs(count), web=web, windows={"night": {"from": "22:00", "to": "06:00"}}).start(seconds=120)
+        site.write(
+            jobs=jobs_that_all_differ(count), web=web, windows={"night": {"from": "22:00", "to": "06:00"}}
+        ).start(seconds=120)
         post(f"{site.url}/api/v1/start", "jobs=job-0 job-*00&wait=60", token=TOKEN)
         site.stop()
-        _give_each_job_a_history(site, days)
+        give_each_job_a_history(site, days)
         daily_work = rig.timed(lambda: store_period_totals(site)) / 2  # it has stored today's and tomorrow's
 
         fetches = {re.sub("runs/[^/]*", "runs/…", path): (path, TOKEN) for path in _paths(site)}
