@@ -181,6 +181,12 @@ class ByDay(Schedule):
                 return slots[bisect_right(slots, instant)]
         return None
 
+    def slots_after(self, instant: float) -> Iterator[float]:
+        for slots in self._days_from(instant):
+            if slots and slots[-1] > instant:
+                yield from slots[bisect_right(slots, instant) :]
+                instant = slots[-1]
+
     def _span(self, first: float, until: float) -> Span:
         count, last = 1, first
         for slots in self._days_from(first):
