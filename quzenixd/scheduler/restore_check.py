@@ -83,7 +83,7 @@ class RestoreCheck:
         if alert:
             self._alerter.announce(alert)
 
-    async def _join(self, tx: Connection) -> lineage.Finding:
+    async def _join(self, tx: Connection) -> lineage.LineageResult:
         if self._database.witness:
             return await lineage.join(tx, self._database.witness, as_uuid(self._draw_id()))
         if reference := await tx.clock():  # a node that is starting still has its machine's time

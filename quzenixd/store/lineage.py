@@ -11,7 +11,7 @@ from quzenixd.host.witness import Witness, WitnessMark
 from quzenixd.store import commits
 from quzenixd.store.database import Connection
 
-Finding = Literal["whole", "restored", "repaired by another node"]
+LineageResult = Literal["whole", "restored", "repaired by another node"]
 
 
 async def is_copy(tx: Connection, witnessed: WitnessMark | None) -> bool:
@@ -24,7 +24,7 @@ async def is_copy(tx: Connection, witnessed: WitnessMark | None) -> bool:
     return count < witnessed.position or line not in (None, witnessed.line)
 
 
-async def join(tx: Connection, witness: Witness, new_line: str) -> Finding:
+async def join(tx: Connection, witness: Witness, new_line: str) -> LineageResult:
     """Puts the database on the witness's line."""
     # A transaction takes its lock with its first statement. Until then another process can make the witness.
     await tx.fetch("SELECT id FROM lineage")
@@ -49,7 +49,7 @@ class NodeLine:
         self._witness: Witness | None = None
         self._mark = self._next_mark = WitnessMark("", 0)
 
-    async def join(self, tx: Connection, draw_id: Callable[[], str], now: float) -> Finding:
+    async def join(self, tx: Connection, draw_id: Callable[[], str], now: float) -> LineageResult:
         """Whoever is told "restored" has to make the repair in this transaction."""
         rows = await tx.fetch("SELECT id, repaired_to FROM lineage FOR UPDATE")  # nodes join in turn
         if not rows:
