@@ -16,6 +16,7 @@ import click
 
 from quzenixd.cli.session import Reading, Session
 from quzenixd.errors import NoAnswer, Refused
+from quzenixd.host.clock import growing_pauses
 from quzenixd.service.answers import Done, OutputChunk, Progress, StepProgress
 from quzenixd.text.formats import command, duration
 from quzenixd.text.safety import printable
@@ -102,6 +103,7 @@ def follow_chain(session: Reading, job: str, run_id: str, first_attempt: int) ->
     """Shows each attempt of the run and of the jobs after it. Returns whether all of them succeeded."""
     shown: dict[str, int] = defaultdict(int, {run_id: first_attempt - 1})
     told: set[tuple[str, str]] = set()
+    pauses = growing_pauses(0.01, _POLL_SECONDS)
     try:
         while True:
             progress = _patiently(partial(session.read, "progress", job, {"run": run_id}, Progress))
@@ -114,7 +116,7 @@ def follow_chain(session: Reading, job: str, run_id: str, first_attempt: int) ->
                     say(f"{step.job} {change}")
             if progress.state != "running":
                 return progress.state == "succeeded"
-            time.sleep(_POLL_SECONDS)
+            time.sleep(next(pauses))
     except KeyboardInterrupt:
         say(f"\nThe work goes on. `{command('cancel', job)}` ends a run.")
         sys.exit(128 + signal.SIGINT)

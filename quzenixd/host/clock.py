@@ -1,6 +1,7 @@
 """The time: the machine's, or the shared database's."""
 
 import time
+from collections.abc import Iterator
 
 
 class Clock:
@@ -21,3 +22,11 @@ class Clock:
     def follow(self, reference: float) -> None:
         """From here on, this keeps the time of a clock that has just read `reference`."""
         self._offset = reference - self.steady()
+
+
+def growing_pauses(first: float, longest: float) -> Iterator[float]:
+    """Yields the seconds between polls, so that what ends quickly is seen quickly."""
+    pause = first
+    while True:
+        yield pause
+        pause = min(2 * pause, longest)

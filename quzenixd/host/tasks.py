@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from quzenixd.host.clock import growing_pauses
+
 
 class Tasks:
     """A task that fails takes the process with it: half a scheduler would be a silent one."""
@@ -53,7 +55,6 @@ class Wakeup:
 async def until(condition: Callable[[], object], seconds: float) -> None:
     """Polls until the condition holds or the time is up, which is simplest for rare waits such as a shutdown's."""
     loop = asyncio.get_running_loop()
-    deadline, pause = loop.time() + seconds, 0.001
+    deadline, pauses = loop.time() + seconds, growing_pauses(0.001, 0.01)
     while not condition() and loop.time() < deadline:
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, 0.01)
+        await asyncio.sleep(next(pauses))

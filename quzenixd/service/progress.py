@@ -4,6 +4,7 @@ import asyncio
 
 from quzenixd.core.model.records import Run
 from quzenixd.errors import NotFound, UsageError
+from quzenixd.host.clock import growing_pauses
 from quzenixd.service import runs
 from quzenixd.service.answers import Progress, StepProgress
 from quzenixd.service.request import VerbRequest
@@ -31,9 +32,9 @@ def seconds_to_wait(request: VerbRequest) -> float:
 
 async def wait(source: Source, job: str, run_id: str, seconds: float) -> Progress:
     loop = asyncio.get_running_loop()
-    deadline = loop.time() + seconds
+    deadline, pauses = loop.time() + seconds, growing_pauses(0.01, _POLL_SECONDS)
     while (found := await _of_run(source, job, run_id)).state == "running" and loop.time() < deadline:
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(next(pauses))
     return found
 
 
