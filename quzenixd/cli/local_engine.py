@@ -20,15 +20,15 @@ _DATABASE_SECONDS = 12
 class LocalEngine:
     """Its loop has its own thread, so that a blocked terminal cannot hold up a timeout or a lease."""
 
-    def __init__(self, folder: StateFolder, config: Config, role: Role) -> None:
+    def __init__(self, folder: StateFolder, config: Config, role: Role, *, runs_a_command: bool = False) -> None:
         async def build() -> Engine:
-            machine = this_machine(folder, logs.silent())
+            machine = self._machine = this_machine(folder, logs.silent())
             engine = Engine(config, open_database(config, folder), machine, role)
             if any(job.cleanup for name, job in config.jobs.items() if name in role.recovers):
                 machine.actions.leave_reports_as(engine.process.owner)
             return engine
 
-        self._folder = folder
+        self._folder, self._runs_a_command = folder, runs_a_command
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self.engine = self._wait_for(build())
@@ -64,6 +64,8 @@ class LocalEngine:
         if self._started:
             return
         self._folder.create()
+        if self._runs_a_command:
+            self._machine.actions.expect_command()
         try:
             async with asyncio.timeout(_DATABASE_SECONDS):
                 await self.engine.start()

@@ -1,7 +1,6 @@
 """`wrap`: the lock, retries, counter, alerts and pings for a line that stays in cron."""
 
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -82,7 +81,8 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
             f"{name} is now the job {renamed} in the config: remove this call, or give it another name"
         )
     given = {key: value for key, value in options.items() if value is not None}
-    sys.exit(run_wrapped(location, config, name, command, given))
+    # All is closed and flushed by then, and taking the modules apart would only add to each call.
+    os._exit(run_wrapped(location, config, name, command, given))
 
 
 def _config(location: Location) -> "Config":

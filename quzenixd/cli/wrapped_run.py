@@ -59,7 +59,7 @@ def run_wrapped(location: Location, config: Config, name: str, command: tuple[st
         on_commit=call.observe,
     )
     alone = bool(config.channels) and not config.database and not location.folder.daemon_running()
-    session = LocalEngine(location.folder, config, role)
+    session = LocalEngine(location.folder, config, role, runs_a_command=True)
 
     async def run() -> int:
         with wrap_lock.on_one_database(location.folder, name) as may_ask:

@@ -40,6 +40,9 @@ class Actions:
     def leave_reports_as(self, owner: str) -> None:
         self._holder.leave_reports_as(owner)
 
+    def expect_command(self) -> None:
+        self._holder.start_ahead()
+
     def prepare(
         self, job: Job, run: Run, masker: Masker, listener: Listener, file_sizes: Mapping[str, int] | None = None
     ) -> Action:

@@ -64,6 +64,12 @@ class OwnHolder:
         """Lets a later process learn how the commands ended, so that it does not repeat their clean-ups."""
         self._owner = owner
 
+    def start_ahead(self) -> None:
+        """Lets the holder get ready while the first attempt is committed. Its folder would have to wait for that."""
+        if self._link is None and self._owner is None:
+            with suppress(OSError):  # the attempt tries again, and reports it
+                self._start_process()
+
     def start(self, launch: Launch, masker: Masker, client: Client) -> None:
         """Has the holder start an attempt. Raises OSError if no holder can be started."""
         if self._idle_timer:
