@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,7 @@ class Fingerprinter:
     def __init__(self, state: StateFolder) -> None:
         self._state = state
         self._hung: set[str] = set()  # the areas in which a thread is stuck
+        self._key_value = lru_cache(maxsize=256)(self._make_key_value)  # many jobs share a value
 
     @cached_property
     def key_id(self) -> str:
@@ -38,9 +39,11 @@ class Fingerprinter:
         return self.digest(str(job.exact_digest))
 
     def keys_of(self, job: Job, masker: Masker) -> dict[str, KeyValue]:
+        return {name: self._key_value(name, exact, shown) for name, exact, shown in changes.key_values(job, masker)}
+
+    def _make_key_value(self, name: str, exact: str, shown: str | None) -> KeyValue:
         """A digest also covers the key's name, so that it does not show which values are equal."""
-        values = changes.key_values(job, masker)
-        return {name: KeyValue(self.digest(f"{name}={exact}"), shown) for name, exact, shown in values}
+        return KeyValue(self.digest(f"{name}={exact}"), shown)
 
     async def files_of(self, errands: Sequence["Errand"], masker: Masker) -> list[tuple[File, ...]]:
         """Returns the files of each errand. Where the system does not answer, they are unknown."""

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from quzenixd.core.calendar.schedule import Schedule
 from quzenixd.core.calendar.windows import Windows
-from quzenixd.core.model.keys import key, keys_of, read_only, value_of
+from quzenixd.core.model.keys import key, read_only, value_of, values_of
 from quzenixd.core.placeholders import MARK
 from quzenixd.core.variables import Assignment
 
@@ -218,7 +218,7 @@ class Job:
 
     def key_values(self) -> dict[str, Any]:
         """Returns the value of each key that applies to the job."""
-        found = {name: value_of(part, name) for part in (self.action, self) for name in keys_of(type(part))}
+        found = values_of(self.action) | values_of(self)
         if side := self.condition or self.cleanup:  # an HTTP job has such keys as `env` only there
             found |= {name: value_of(side, name) for name in SETTING_KEYS if name not in found}
         return found

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
 from keyword import iskeyword
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 T = TypeVar("T")
@@ -38,9 +39,25 @@ def bears_on(place: str, job: str) -> bool:
     return f"{place}.".startswith(f"jobs.{job}.") or not place.startswith(("jobs.", "web."))
 
 
+def values_of(section: object) -> dict[str, Any]:
+    """Returns the value of each key, by its name in the file."""
+    names, read = _getter(type(section))
+    return dict(zip(names, read(section), strict=False))
+
+
 def value_of(section: object, name: str) -> Any:
     """Returns the value of a key, by its name in the file."""
-    return getattr(section, f"{name}_" if iskeyword(name) else name)
+    return getattr(section, _field_name(name))
+
+
+def _field_name(name: str) -> str:
+    return f"{name}_" if iskeyword(name) else name
+
+
+def _make_getter(section: type) -> tuple[tuple[str, ...], Callable[[object], tuple[Any, ...]]]:
+    """The last attribute is only there so that one key gives a tuple too."""
+    names = tuple(keys_of(section))
+    return names, attrgetter(*map(_field_name, names), "__class__")
 
 
 def _keys_of(section: type) -> Mapping[str, Key]:
@@ -49,3 +66,4 @@ def _keys_of(section: type) -> Mapping[str, Key]:
 
 
 keys_of: Callable[[type], Mapping[str, Key]] = cache(_keys_of)
+_getter: Callable[[type], tuple[tuple[str, ...], Callable[[object], tuple[Any, ...]]]] = cache(_make_getter)

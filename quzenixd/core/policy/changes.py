@@ -11,6 +11,7 @@ from quzenixd.core.model.keys import keys_of
 from quzenixd.core.secrets import Masker, Secret
 
 _KEYS = {name: key for section in (*KINDS.values(), Job) for name, key in keys_of(section).items()}
+_DEFAULTS = {name: key.default for name, key in _KEYS.items()}
 _ORDER = {name: place for place, name in enumerate(_KEYS)}  # what a job does comes before its policy
 # These may hold a secret that no rule knows, or name a job that a token does not see.
 _NEVER_SHOWN = frozenset(
@@ -49,7 +50,7 @@ def key_values(job: Job, masker: Masker) -> Iterator[tuple[str, str, str | None]
     if not any(command.own_shell for command in job.commands.values()):
         values.pop("shell", None)  # it only follows from the command
     for name, value in values.items():
-        if value == _KEYS[name].default:
+        if value == _DEFAULTS[name]:
             continue
         if isinstance(value, Mapping):
             yield from ((f"{name}.{entry}", repr(item), None) for entry, item in value.items())
