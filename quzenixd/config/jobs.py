@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -60,7 +61,8 @@ class JobBuilder:
     web: bool
     calendars: Calendars
     quiet_of_channels: Mapping[str, tuple[str, ...]]
-    definitions: dict[str, Mapping[str, object]] = field(default_factory=dict)  # the keys of each job that was built
+    # The keys and values of each job that was built, in turns. Dicts would be much of a large config's peak memory.
+    _definitions: dict[str, tuple[Any, ...]] = field(default_factory=dict, init=False)
     _told_of_no_channel: bool = field(default=False, init=False)
     _commands: Commands = field(default_factory=Commands, init=False)
     _request_changes: RequestChanges = field(default_factory=RequestChanges, init=False)
@@ -113,7 +115,7 @@ class JobBuilder:
             arguments["item"], item_fault = _variables_of(item, layers[-1])
             fault = fault or item_fault
         definition = {key: value for key, value in (doing | arguments).items() if key != "renamed_from"}
-        self.definitions[name] = definition
+        self._definitions[name] = tuple(chain.from_iterable(definition.items()))
         arguments["digest"] = arguments["exact_digest"] = digests.exact(definition)
         arguments["template"] = item.template if item else None
         if has_side_command:
@@ -138,6 +140,11 @@ class JobBuilder:
         self._check(job, layers)
         verb_changes.note(job, layers)
         return self._that_can_be_heard(job, layers)
+
+    def take_definition(self, name: str) -> dict[str, object]:
+        """Returns the keys that a job was built from, and forgets them."""
+        flat = self._definitions.pop(name)
+        return dict(zip(flat[::2], flat[1::2], strict=True))
 
     def _that_can_be_heard(self, job: Job, layers: Sequence[Layer]) -> Job:
         """In a last good config, a job whose alerts could never go out loses its own quiet windows."""

@@ -198,13 +198,13 @@ class _Loading:
         if findings.errors or (findings.refused and not self._lenient):
             raise BadConfig(*_masked(findings.errors + findings.refused, masker))
         config = Config(
-            jobs={name: _with_secrets_hidden(job, builder.definitions.pop(name), masker) for name, job in jobs.items()},
+            jobs={name: _with_secrets_hidden(job, builder.take_definition(name), masker) for name, job in jobs.items()},
             channels={name: channel for name, channel in channels.items() if channel},
             windows=windows,
             report=report,
             http_limits=limits,
             web=web,
-            template=_with_secrets_hidden(template, builder.definitions[""], masker),
+            template=_with_secrets_hidden(template, builder.take_definition(""), masker),
             masker=masker,
             **settings,
         )

@@ -92,14 +92,18 @@ def under_new_names(job: Job, names: Mapping[str, str]) -> Job:
     return job
 
 
-def carried_over(jobs: Mapping[str, Job], new: Config) -> dict[str, Job]:
+def carried_over(jobs: Mapping[str, Job], new: Config) -> Mapping[str, Job]:
     """Returns an earlier config's jobs under the names that they have in the new one."""
+    if not new.former_names:
+        return jobs
     renamed = (under_new_names(job, new.former_names) for job in jobs.values())
     return {job.name: job for job in renamed}
 
 
 def is_changed(old: Job, new: Job) -> bool:
     """A rename alone changes neither a job nor its child, and neither does the key's removal."""
+    if old.slots != new.slots or old.action != new.action:  # most edits are here, and this is quicker
+        return True
     return bool(_meaning(old) != _meaning(new))
 
 
