@@ -123,6 +123,7 @@ def long_output():
     flood = (
         "yes 'a line of a backup tool, with a path: /var/lib/postgresql/15/main/base/16384/2619' | head -c 1000000000"
     )
+    os.sync()  # what an earlier benchmark has written
     with rig.scratch() as site:
         probe = rig.Commands(site.folder)
         job = {"schedule": NEVER_SOON, "command": flood, "env": {"PASSWORD": "a-secret-to-mask"}}

@@ -5,25 +5,45 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from tests.bench import rig
 from tests.support.waiting import wait_for
 
+_ROUNDS_BESIDE_THE_FLOOR = 7
+
+
+def _requests(_):
+    return rig.sink()
+
+
+def _commands(site):
+    return nullcontext(rig.Commands(site.folder))
+
+
+def _burst(kind, count, name, period, rounds, offset=0):
+    with rig.scratch() as site, kind(site) as work, rig.contender(name, site, work, count, period, offset):
+        return rig.p99(rig.bursts(work, count, period, rounds, offset))
+
+
+def _beside_the_floor(kind, count, period, offset):
+    """The two take turns round by round, since this machine's speed drifts."""
+    with ThreadPoolExecutor() as pool:
+        floor = pool.submit(_burst, kind, count, "floor", period, _ROUNDS_BESIDE_THE_FLOOR)
+        ours = pool.submit(_burst, kind, count, "quzenixd", period, _ROUNDS_BESIDE_THE_FLOOR, offset)
+    return {"floor": floor.result(), "quzenixd": ours.result()}
+
 
 def http_burst():
-    figures = {}
-    periods = {"floor": 4, "quzenixd": 6, "apscheduler": 10, "apscheduler-sqlite": 30}
-    for name, period in periods.items():
-        with rig.scratch() as site, rig.sink() as work, rig.contender(name, site, work, 10_000, period):
-            figures[name] = rig.p99(rig.bursts(work, 10_000, period, 3 if period > 10 else rig.ROUNDS))
+    figures = _beside_the_floor(_requests, 10_000, period=10, offset=3)
+    figures["apscheduler"] = _burst(_requests, 10_000, "apscheduler", 10, rig.ROUNDS)
+    figures["apscheduler-sqlite"] = _burst(_requests, 10_000, "apscheduler-sqlite", 30, 3)
     rig.report("10,000 HTTP jobs due at once, p99", figures, "s", "floor")
 
 
 def command_burst():
-    figures = {}
-    for name in ("floor", "quzenixd", "cronstable", "cronstable-durable"):
-        with rig.scratch() as site, rig.contender(name, site, work := rig.Commands(site.folder), 500, 4):
-            figures[name] = rig.p99(rig.bursts(work, 500, 4, 7))
+    figures = _beside_the_floor(_commands, 500, period=4, offset=2)
+    figures |= {name: _burst(_commands, 500, name, 4, 7) for name in ("cronstable", "cronstable-durable")}
     rig.report("500 commands due at once, p99", figures, "s", "floor")
 
 

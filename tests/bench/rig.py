@@ -86,8 +86,9 @@ class Commands:
         return starts
 
 
-def jobs(work, count, period):
-    return {f"job-{number}": {"schedule": f"@every {period}s", **work.job(number)} for number in range(count)}
+def jobs(work, count, period, offset=0):
+    schedule = f"@every {period}s" + (f" from 2026-01-01 00:00:{offset:02}" if offset else "")
+    return {f"job-{number}": {"schedule": schedule, **work.job(number)} for number in range(count)}
 
 
 def wait_for_text(path, text, process):
@@ -119,7 +120,7 @@ def write_cronstable(site, work, count, schedule, durable):
 def contender(name, site, work, count, period, offset=0):
     second = f"*/{period}" if period < 60 else str(offset)
     if name == "quzenixd":
-        yield start_quzenixd(site.write(jobs=jobs(work, count, period)))
+        yield start_quzenixd(site.write(jobs=jobs(work, count, period, offset)))
         return
     if name.startswith("cronstable"):
         command = write_cronstable(site, work, count, f'\n      second: "{second}"', name.endswith("durable"))
