@@ -1,7 +1,7 @@
 """Raises alerts: about jobs, and about quzenixd itself."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
@@ -19,10 +19,12 @@ from quzenixd.scheduler.lost_slots import LostSlotsReporter
 from quzenixd.scheduler.stand_ins import channels_of
 from quzenixd.store import outbox, pruning
 from quzenixd.store.database import Connection, Database
-from quzenixd.text import alerts, daemon_alerts, lost_slots, report
+from quzenixd.text import alerts, daemon_alerts, lost_slots
 from quzenixd.text.alerts import Sender
 from quzenixd.text.daemon_alerts import Notice
-from quzenixd.text.report import Summary
+
+if TYPE_CHECKING:
+    from quzenixd.text.report import Summary
 
 
 class Announcer(Protocol):
@@ -100,8 +102,10 @@ class Alerter:
         alert.channels = channels
         return alert
 
-    def report(self, summary: Summary, channels: tuple[str, ...]) -> Alert:
-        return report.compose(summary, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)
+    def report(self, summary: "Summary", channels: tuple[str, ...]) -> Alert:
+        from quzenixd.text.report import compose  # which few configs need
+
+        return compose(summary, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)
 
     async def store(self, alert: Alert, tx: Connection) -> None:
         """Stores an alert that is about no job."""

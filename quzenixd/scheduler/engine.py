@@ -64,8 +64,8 @@ from quzenixd.scheduler.removals import Removals
 from quzenixd.scheduler.rename_effects import RenameReporter, WorkInHand
 from quzenixd.scheduler.renames import Renames
 from quzenixd.scheduler.repairs import Repairs
+from quzenixd.scheduler.report_sender import ReportSender
 from quzenixd.scheduler.restore_check import AttemptsHere, RestoreCheck
-from quzenixd.scheduler.reviews import ReportSender
 from quzenixd.scheduler.snapshots import SnapshotReader
 from quzenixd.scheduler.takeover import AttemptFinder, Takeovers
 from quzenixd.scheduler.work_queue import WorkQueue

@@ -60,7 +60,7 @@ def test_actions_follow_a_rename_and_outlast_their_job(stage):
 
 
 def test_actions_are_kept_for_400_days(stage, monkeypatch):
-    monkeypatch.setattr("quzenixd.scheduler.reviews._PRUNE_EVERY_SECONDS", 60)
+    monkeypatch.setattr("quzenixd.scheduler.report_sender._PRUNE_EVERY_SECONDS", 60)
     stage.start({"a": {"schedule": "@manual"}}).ask("pause", "a", note="first")
     stage.suspend(2 * 86400)
     stage.run(5).ask("pause", "a", note="second")
