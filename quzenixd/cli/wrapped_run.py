@@ -106,7 +106,7 @@ def _job(config: Config, name: str, command: tuple[str, ...], given: dict[str, A
 
 
 def _secrets(command: tuple[str, ...]) -> set[str]:
-    found = credentials.in_command(" ".join(command))
+    found = set(credentials.in_command(" ".join(command)))
     for variable, value in os.environ.items():
         found |= credentials.in_value(variable, value)
     return found

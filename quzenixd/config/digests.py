@@ -13,6 +13,7 @@ from quzenixd.core.secrets import Masker, shown
 
 # The record has these in plain text, and is brought into line with them only when the digest changes.
 _STORED_KEYS = ("schedule", "notify", "quiet_during", "skip_during")
+_PLAIN_TYPES = frozenset((str, int, float, bool))
 
 
 def exact(definition: Mapping[str, object]) -> int:
@@ -22,6 +23,8 @@ def exact(definition: Mapping[str, object]) -> int:
 
 def without_secrets(definition: Mapping[str, object], masker: Masker) -> int | None:
     """Returns None if the definition has no secret."""
+    if masker.is_empty and _PLAIN_TYPES.issuperset(map(type, definition.values())):
+        return None
     visible = {key: value if key in _STORED_KEYS else _visible(value, masker) for key, value in definition.items()}
     return None if visible == definition else exact(visible)
 

@@ -72,9 +72,9 @@ class JobBuilder:
     def read(self, reader: Reader, name: str, node: Node, defaults: Sequence[Layer], item: Item | None) -> Job | None:
         where = f"jobs.{name}"
         entries = reader.entries(node, where)
-        own = Layer(reader, where, node.line, entries, {})
-        found = _keys_of_item(item, own, defaults) if item else reader.section(entries, JOB_KEYS, where)
-        own = own._replace(found=found)
+        found: dict[str, Any] = {}
+        own = Layer(reader, where, node.line, entries, found)
+        found.update(_keys_of_item(item, own, defaults) if item else reader.section(entries, JOB_KEYS, where))
         kinds = [kind for kind in KINDS if own.found.get(kind) is not None]
         if len(kinds) != 1:
             has = f"it has {' and '.join(kinds)}" if kinds else "it has none"
@@ -84,8 +84,11 @@ class JobBuilder:
             self.build(name, Command, [*defaults, own._replace(found={**own.found, "command": "true"})], item)
             return None
         kind = KINDS[kinds[0]]
-        for key in own.found.keys() - keys_of(Job).keys() - keys_of(kind).keys():
-            if own.found[key] is not None and not (key in SETTING_KEYS and _has_side_command([*defaults, own], kind)):
+        policy_keys, action_keys = keys_of(Job), keys_of(kind)
+        for key, value in found.items():
+            if value is None or key in policy_keys or key in action_keys:
+                continue
+            if not (key in SETTING_KEYS and _has_side_command([*defaults, own], kind)):
                 blame([own], key, f"this key does not apply to {_KIND_NAMES[kind]}: remove it")
         if kind is Watch and not self.web:
             blame([own], "ping_key", "pings arrive through the web server: add `web: {listen: …}` at the top")
@@ -114,7 +117,8 @@ class JobBuilder:
         if item and (kind is Command or has_side_command):
             arguments["item"], item_fault = _variables_of(item, layers[-1])
             fault = fault or item_fault
-        definition = {key: value for key, value in (doing | arguments).items() if key != "renamed_from"}
+        definition = doing | arguments
+        definition.pop("renamed_from", None)
         self._definitions[name] = tuple(chain.from_iterable(definition.items()))
         arguments["digest"] = arguments["exact_digest"] = digests.exact(definition)
         arguments["template"] = item.template if item else None

@@ -89,9 +89,10 @@ def in_text(text: str) -> frozenset[str]:
     return frozenset(_in_text(text, for_shell=False))
 
 
-def in_command(text: str) -> set[str]:
+@lru_cache(maxsize=256)
+def in_command(text: str) -> frozenset[str]:
     """Works like `in_text` for a text that a shell will read, where `$NAME` is no secret."""
-    return _in_text(text, for_shell=True)
+    return frozenset(_in_text(text, for_shell=True))
 
 
 def in_form(text: str) -> set[str]:

@@ -35,6 +35,7 @@ class Masker:
         short = {secret for secret in distinct if len(secret) < SHORTEST_MASKED_ANYWHERE}
         self._long = _Index(distinct - short, SHORTEST_MASKED_ANYWHERE)
         self._short = _Index(short, SHORTEST_MASKED)
+        self.is_empty = not distinct
 
     @property
     def secrets(self) -> list[str]:
@@ -44,7 +45,7 @@ class Masker:
         return Masker([*self.secrets, *more])
 
     def text(self, text: str) -> str:
-        if not (self._long.secrets or self._short.secrets) and text.isascii():
+        if self.is_empty and text.isascii():
             return str(text)
         return self.split(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
 
