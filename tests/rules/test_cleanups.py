@@ -7,6 +7,7 @@ from quzenixd.core.model import totals
 from quzenixd.core.model.decision import NextRerun, PassLock, Start, Stop
 from quzenixd.core.model.domain_events import AttemptFinished, LastFailureNotification, WarningNotification
 from quzenixd.core.model.events import (
+    AttemptEnded,
     CancelRequested,
     OwnerGone,
     PauseRequested,
@@ -295,3 +296,13 @@ def test_each_node_keeps_one_cleanup_with_the_values_and_the_attempt_that_it_is_
         (run.node, {"MODE": "all"}, (run.id, 1)) for run in record.runs
     ]
     assert record.given(process=NODE).tick(220).runs[-1].step.left_by == left[0].left_by
+
+
+@pytest.mark.parametrize("keys", [TIDY, {}], ids=["its clean-up ends later", "its holder has timed it"])
+def test_a_retry_does_not_wait_for_the_time_of_a_clock_that_was_ahead(keys):
+    record = Record(NODE, retry_delay_seconds=30, retry_delay_from="end", jitter=0, **keys).tick(100)
+    timed_ahead = Attempt("exit_code", 75, started_at=1_000_100, finished_at=1_000_105, duration=5)
+    record.on(105, AttemptEnded, record.runs[0].token, timed_ahead, record.job)
+    if keys:
+        record.tick(105).finish(105)
+    assert (record.runs[0].state, record.runs[0].due_at) == ("waiting", 135)

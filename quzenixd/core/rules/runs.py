@@ -16,6 +16,7 @@ from quzenixd.core.rules.draft import Draft
 
 Result = Literal["succeeded", "failed", "cancelled"]
 
+_CLOCKS_MAY_DIFFER_SECONDS = 1
 _RECENT_RUNS = 20
 _ATTEMPTS_TOLD = 25
 _OUTPUT_BYTES_KEPT = 4000
@@ -87,6 +88,9 @@ def finish_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
 
 def judge_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
     run.owes_cleanup = 0
+    if (ahead := attempt.finished_at - draft.now) > _CLOCKS_MAY_DIFFER_SECONDS:  # the clock has been corrected since
+        attempt.started_at -= ahead
+        attempt.finished_at = draft.now
     cleanup_failure = attempt.cleanup.failure if attempt.cleanup else None
     unfinished = None
     if attempt.outcome == "file" or (cleanup_failure and attempt.outcome == "success"):
