@@ -71,7 +71,9 @@ def _hides_nothing(this):
     if not has_two_failures or process.unwatched or this.cancelled:
         return
     for message in job.messages:
-        is_about_it = message.event == "failed" and process.ended <= message.raised <= message.at
+        # One with no incident tells of a clean-up that an earlier run had left, unless this run has its own values.
+        is_of_its_kind = message.event == "failed" and bool(message.incident or not this.counts)
+        is_about_it = is_of_its_kind and process.ended <= message.raised <= message.at
         if is_about_it and message.at < process.ended + _AT_ONCE_SECONDS and this.known < message.at:
             if f"exit code {process.code}" not in message.title:
                 yield "a clean-up hid the first failure", f"{job} at {clock(message.at)}"

@@ -45,6 +45,14 @@ def _circumstances(job, diary, since, until):
     return "" if diary.all_up().covers(since, until) else ", in downtime"
 
 
+def _reaches_the_front(slot):
+    """In a backlog, a slot waits behind the earlier ones. Each of those is judged for itself until it starts."""
+    if slot.job.known_at(slot.due)["catch_up"] != "all":
+        return slot.due
+    ahead = [other.started for other in slot.job.slots if other.time < slot.time and other.started < slot.started]
+    return max([slot.due, *ahead])
+
+
 def _owed_slots(job, jobs):
     diary, any_news = jobs.diary, (*telling.TROUBLE, "missed")
     closed, needy = jobs.in_windows(job, "skip_during"), needs.may_hold(job, jobs)
@@ -55,7 +63,7 @@ def _owed_slots(job, jobs):
         # What waits in line for the end of a window or a pause, or behind a run of its own job, is not late yet.
         # Nor is what waits for its condition or its needs.
         holding = (closed | job.paused | slots.at_work(job) | needy) & slots.in_line(slot)
-        holding |= Spans([(slot.due, slot.put_off)])
+        holding |= Spans([(slot.due, slot.put_off), (slot.due, _reaches_the_front(slot))])
         late_at = (~holding).after(slot.due, grace)
         later = [each.began for each in job.tries if each.counts and each.slot > slot.time + 1]
         if any(slot.due <= began <= late_at + 1 for began in later):
