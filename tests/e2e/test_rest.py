@@ -1,5 +1,6 @@
 """An idle daemon does not write, and still notices that it could not."""
 
+import signal
 import subprocess
 
 import pytest
@@ -33,5 +34,7 @@ def test_a_daemon_at_rest_tells_of_a_full_disk(tmp_path, mounted, keep, hook):
     witness = site.state / "witness"
     started = witness.read_text()
     wait_for(lambda: witness.read_text() != started)  # the first poll after the start begins the rest
+    site.process.send_signal(signal.SIGSTOP)  # or it may see the disk half filled, and tell of that first
     fill(disk)
+    site.process.send_signal(signal.SIGCONT)
     assert "disk is full" in wait_for(lambda: hook.accepted)[0]["text"]
