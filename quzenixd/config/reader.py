@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from keyword import iskeyword
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +18,7 @@ from quzenixd.config.tree import Node
 from quzenixd.core import credentials, placeholders, variables
 from quzenixd.core.calendar.parsing import parse_name, suggestion
 from quzenixd.core.model.job import Escalation, ExpectedFile, Param
-from quzenixd.core.model.keys import Key, keys_of
+from quzenixd.core.model.keys import Key, field_name, keys_of
 from quzenixd.core.policy import params
 from quzenixd.core.secrets import Secret, shown
 from quzenixd.errors import OutOfReach, Problem
@@ -425,5 +424,5 @@ def settle(found: Mapping[str, Any], keys: Mapping[str, Key]) -> tuple[dict[str,
             fault = fault or next((item.why for item in value.values() if type(item) is Unknown), None)
             value = {entry: Secret("") if type(item) is Unknown else item for entry, item in value.items()}
         if value is not None:
-            arguments[f"{name}_" if iskeyword(name) else name] = value
+            arguments[field_name(name)] = value
     return arguments, fault

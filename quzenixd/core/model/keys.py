@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
 from keyword import iskeyword
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 T = TypeVar("T")
@@ -41,23 +40,20 @@ def bears_on(place: str, job: str) -> bool:
 
 def values_of(section: object) -> dict[str, Any]:
     """Returns the value of each key, by its name in the file."""
-    names, read = _getter(type(section))
-    return dict(zip(names, read(section), strict=False))
+    return {name: getattr(section, attribute) for name, attribute in _field_names(type(section)).items()}
 
 
 def value_of(section: object, name: str) -> Any:
     """Returns the value of a key, by its name in the file."""
-    return getattr(section, _field_name(name))
+    return getattr(section, field_name(name))
 
 
-def _field_name(name: str) -> str:
+def field_name(name: str) -> str:
     return f"{name}_" if iskeyword(name) else name
 
 
-def _make_getter(section: type) -> tuple[tuple[str, ...], Callable[[object], tuple[Any, ...]]]:
-    """The last attribute is only there so that one key gives a tuple too."""
-    names = tuple(keys_of(section))
-    return names, attrgetter(*map(_field_name, names), "__class__")
+def _field_names_of(section: type) -> Mapping[str, str]:
+    return {name: field_name(name) for name in keys_of(section)}
 
 
 def _keys_of(section: type) -> Mapping[str, Key]:
@@ -66,4 +62,4 @@ def _keys_of(section: type) -> Mapping[str, Key]:
 
 
 keys_of: Callable[[type], Mapping[str, Key]] = cache(_keys_of)
-_getter: Callable[[type], tuple[tuple[str, ...], Callable[[object], tuple[Any, ...]]]] = cache(_make_getter)
+_field_names: Callable[[type], Mapping[str, str]] = cache(_field_names_of)
