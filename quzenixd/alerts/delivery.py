@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from quzenixd.alerts.routes import route_name
 from quzenixd.alerts.sending import Sending, log_fields
 from quzenixd.alerts.worker import Worker
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy import pacing
 from quzenixd.errors import Unavailable, Undelivered
 from quzenixd.host.clock import Clock

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.troubles import Hanging, RunFailed
 from quzenixd.errors import Unavailable
 from quzenixd.holder.handover import attempt_name

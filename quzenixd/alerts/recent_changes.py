@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.errors import Unavailable
 from quzenixd.store import fingerprints
 from quzenixd.store.database import Database

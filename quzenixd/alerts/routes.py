@@ -8,8 +8,8 @@ from functools import cached_property
 
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.core.calendar.windows import Windows
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert
 from quzenixd.core.policy import groups, routing
 
 

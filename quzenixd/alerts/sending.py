@@ -8,7 +8,7 @@ from quzenixd.alerts.channels.oauth_tokens import OAuthTokens
 from quzenixd.alerts.latest_output import LatestOutput
 from quzenixd.alerts.recent_changes import RecentChanges
 from quzenixd.alerts.routes import Routes
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy.batching import AlertBatch
 from quzenixd.core.secrets import Masker
 from quzenixd.errors import Undelivered

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.alerts.holds import Holds
 from quzenixd.alerts.routes import Routes, channel_of, route_name
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy import dispatching, pacing
 from quzenixd.core.policy.batching import AlertBatch, DueAlert, Pages
 from quzenixd.core.policy.dispatching import Group, Regroup, Situation, Withdraw

@@ -19,7 +19,7 @@ from quzenixd.core.model.domain_events import AttemptFinished, RunAccepted, RunF
 from quzenixd.core.model.events import OwnerGone, Tick, WrapCalled
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import InWindow, Paused, Reason
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import StateLost, Unavailable
 from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker

@@ -2,7 +2,7 @@
 
 from quzenixd.config.reader import Reader
 from quzenixd.core.model.job import Job, Request
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.policy import retry
 
 _OF_UNKNOWN_FATE = (

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from quzenixd.config import calendar_values
 from quzenixd.core.calendar.parsing import parse_duration, parse_name, suggestion
 from quzenixd.core.calendar.schedule import parse_zone
-from quzenixd.core.model.records import Outcome
+from quzenixd.core.model.runs import Outcome
 from quzenixd.core.placeholders import MARK
 from quzenixd.core.policy import params
 from quzenixd.core.secrets import MASK, Secret, shown

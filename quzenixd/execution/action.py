@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from quzenixd.core.model import reasons
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.holder.messages import EndedBy, Launch
 from quzenixd.host.kept_output import Piece
 

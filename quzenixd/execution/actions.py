@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal
 
 from quzenixd.core.model.job import Job, Request
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import reports
 from quzenixd.execution.action import Action, Listener

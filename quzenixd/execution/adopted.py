@@ -8,7 +8,7 @@ from functools import partial
 from math import inf
 
 from quzenixd.core.model.reasons import Interrupted
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.execution import reports
 from quzenixd.execution.action import Listener
 from quzenixd.execution.command import HOLDERS_LEAD_SECONDS

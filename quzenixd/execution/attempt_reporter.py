@@ -5,7 +5,7 @@ from functools import partial
 
 from quzenixd.core.model.events import AttemptEnded, Event, KillFailed, ProcessStarted
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.execution.action import Listener
 from quzenixd.holder.messages import Launch
 from quzenixd.host.logs import Log

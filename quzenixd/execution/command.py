@@ -6,7 +6,7 @@ from functools import partial
 from math import inf
 
 from quzenixd.core.model.reasons import CouldNotStart, Interrupted
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import launch, reports
 from quzenixd.execution.action import Listener

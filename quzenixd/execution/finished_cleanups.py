@@ -1,6 +1,6 @@
 """Remembers the clean-ups that holders have run, in case the record has closed their attempts without them."""
 
-from quzenixd.core.model.records import Cleanup
+from quzenixd.core.model.runs import Cleanup
 from quzenixd.execution import reports
 from quzenixd.holder import handover
 from quzenixd.holder.messages import AttemptReport

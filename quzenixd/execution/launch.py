@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from quzenixd.core import credentials, placeholders
 from quzenixd.core.model.job import Command, Job
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import params
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution import environment

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from quzenixd.core.model.reasons import Interrupted
-from quzenixd.core.model.records import Attempt, Cleanup
+from quzenixd.core.model.runs import Attempt, Cleanup
 from quzenixd.execution.action import Action
 from quzenixd.execution.finished_cleanups import AttemptId, attempt_id
 from quzenixd.execution.own_holder import OwnHolder

@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from quzenixd.core.model import reasons
-from quzenixd.core.model.records import Attempt, Cleanup, Outcome
+from quzenixd.core.model.runs import Attempt, Cleanup, Outcome
 from quzenixd.execution.action import ended_early
 from quzenixd.holder import ending, verdict
 from quzenixd.holder.messages import AttemptReport, FoundFile

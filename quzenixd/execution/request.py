@@ -12,7 +12,7 @@ import aiohttp
 from quzenixd.core import placeholders
 from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.reasons import BodyMissing, JsonMismatch, NetworkError, OutputRejected
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.policy import json_match, params
 from quzenixd.core.policy.retry import note_unknown_fate, status_in
 from quzenixd.core.secrets import Masker, shown

@@ -9,7 +9,7 @@ from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import Start
 from quzenixd.core.model.events import AttemptEnded
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, Run, Work
+from quzenixd.core.model.runs import Attempt, Run, Work
 from quzenixd.core.secrets import Masker
 from quzenixd.execution.action import Action, ended_early
 from quzenixd.execution.actions import Actions

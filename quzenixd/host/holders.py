@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from quzenixd.core.model.events import HeldAttempt
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.holder import handover, journal
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.messages import AttemptReport

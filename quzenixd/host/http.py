@@ -18,7 +18,7 @@ from yarl import URL
 from quzenixd import __version__
 from quzenixd.core.calendar.parsing import URL_CHARACTERS
 from quzenixd.core.model.reasons import NetworkError
-from quzenixd.core.model.records import Outcome
+from quzenixd.core.model.runs import Outcome
 from quzenixd.host import tls
 from quzenixd.host.answer_head import HeadFilter
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.holder import process_table
 from quzenixd.holder.ending import Termination
 from quzenixd.holder.process_table import Family, ProcessTable

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.alerter import Alerter

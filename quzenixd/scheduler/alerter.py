@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
+from quzenixd.core.model.alerts import Alert, LostSlots
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import IncidentNotification, LastFailureNotification, Notification
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler import needs

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from quzenixd.core.model.events import AttemptEnded, Event, OwnerGone
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.host import own_process
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import until

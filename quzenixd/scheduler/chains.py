@@ -10,7 +10,7 @@ from quzenixd.core.model.decision import ChainProgress, Decision, NextRerun
 from quzenixd.core.model.domain_events import SeriesBegun, SeriesEnded
 from quzenixd.core.model.events import Event, ParentEnded
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.policy.chains import results_for_children
 from quzenixd.store import chains, made_up
 from quzenixd.store.database import Connection

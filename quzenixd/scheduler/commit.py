@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.decision import Decision, JobSnapshot, Start
 from quzenixd.core.model.domain_events import Notification, SlotsLost
 from quzenixd.core.model.events import Event
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert
 from quzenixd.scheduler import bursts
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.errors import Unavailable
 from quzenixd.store import daemon_incidents, outbox, pruning
 from quzenixd.store.daemon_incidents import DaemonIncident

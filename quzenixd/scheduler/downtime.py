@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from quzenixd.core.model.decision import Process
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.clock_check import WRONG_CLOCK_SECONDS
 from quzenixd.scheduler.health import Health

@@ -11,7 +11,7 @@ from quzenixd.alerts.channels.channel import Channel, Sent
 from quzenixd.alerts.holds import Holds
 from quzenixd.alerts.stages import Claimed, Stages
 from quzenixd.config.settings import Config, InForce
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.plan.drill import DrillStage, Told
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.alerter import Alerter

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup

@@ -12,7 +12,7 @@ from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Process
 from quzenixd.core.model.fingerprints import File, Fingerprint
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.errors import Unavailable
 from quzenixd.execution.fingerprinter import Fingerprinter
 from quzenixd.holder.messages import Launch

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.execution import reports
 from quzenixd.host.holders import name_of
 from quzenixd.host.kept_output import KeptOutput, OutputFolder, Piece

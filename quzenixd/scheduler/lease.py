@@ -7,7 +7,7 @@ from typing import NamedTuple
 from quzenixd import __version__
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Process
-from quzenixd.core.model.records import Owner
+from quzenixd.core.model.runs import Owner
 from quzenixd.host.clock import Clock
 from quzenixd.host.presence import Presence
 from quzenixd.store import owners

@@ -1,7 +1,7 @@
 """The circumstances in which this process decides."""
 
 from quzenixd.core.model.decision import Moment, Process
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.downtime import Downtimes
 from quzenixd.scheduler.health import Health

@@ -7,8 +7,8 @@ from quzenixd.config.settings import Config
 from quzenixd.core.model.decision import Decision, Needed
 from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import NeedUnmet
-from quzenixd.core.model.records import JobState
 from quzenixd.scheduler.commit import JobChange
 from quzenixd.store import needs
 from quzenixd.store.database import Connection

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from quzenixd.config.settings import Peer
-from quzenixd.core.model.records import FOREVER
+from quzenixd.core.model.job_state import FOREVER
 from quzenixd.core.secrets import Masker
 from quzenixd.text import peers as words
 from quzenixd.text import reasons

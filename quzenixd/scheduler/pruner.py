@@ -4,8 +4,8 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import islice
 
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.decision import Decision, JobSnapshot
-from quzenixd.core.model.records import Alert
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup, until
 from quzenixd.scheduler.output_sweeper import OutputSweeper

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.decision import Process
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.execution.actions import Actions
 from quzenixd.execution.runner import Runner
 from quzenixd.holder.handover import is_step, parse_attempt_name

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from quzenixd.config.settings import InForce
 from quzenixd.core.decide import decide
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.decision import JobSnapshot, Moment, Process
 from quzenixd.core.model.domain_events import IncidentNotification
 from quzenixd.core.model.events import Dropped, Event
-from quzenixd.core.model.records import Alert, JobState
+from quzenixd.core.model.job_state import JobState
 from quzenixd.errors import Busy, Refused
 from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.chains import Chains

@@ -8,7 +8,7 @@ from math import inf
 from quzenixd.config.settings import InForce, ReportSettings
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model import totals
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.totals import DAYS_KEPT
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock

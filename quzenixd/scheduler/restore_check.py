@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
 from quzenixd.core.model.ids import as_uuid
+from quzenixd.core.model.job_state import LeftCleanup
 from quzenixd.core.model.reasons import Restored
-from quzenixd.core.model.records import LeftCleanup
 from quzenixd.errors import Unavailable
 from quzenixd.execution.runner import Runner
 from quzenixd.host.clock import Clock

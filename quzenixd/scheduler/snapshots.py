@@ -9,7 +9,7 @@ from quzenixd.config.settings import Config, InForce
 from quzenixd.core.model.decision import JobSnapshot, LockQueue
 from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, StartPinged, StartRequested, Tick
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 from quzenixd.scheduler import bursts, earlier_jobs, needs
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.config_sync import ConfigSync

@@ -5,7 +5,7 @@ from dataclasses import replace
 from quzenixd.config.settings import Config
 from quzenixd.core.calendar.windows import Windows
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 
 
 def channels_of(config: Config, job: Job, stored: str | None) -> tuple[str, ...]:

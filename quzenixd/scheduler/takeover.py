@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.events import Adopted, AttemptEnded, OwnerGone
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.execution.action import Action, Listener
 from quzenixd.execution.actions import Actions
 from quzenixd.execution.launch import Order

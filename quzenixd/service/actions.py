@@ -12,8 +12,8 @@ from quzenixd.core.model import events
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import JobResumed, RunAccepted, StartRepeated
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import FOREVER
 from quzenixd.core.model.reasons import Paused
-from quzenixd.core.model.records import FOREVER
 from quzenixd.core.policy import params
 from quzenixd.errors import UsageError, reading_input
 from quzenixd.service import progress, status

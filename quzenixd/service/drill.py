@@ -13,7 +13,7 @@ from quzenixd.config.settings import Config
 from quzenixd.core.calendar.parsing import parse_time
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.plan import planning
 from quzenixd.core.plan.drill import Cast, DrillStage, cast_for, resumed
 from quzenixd.errors import BadConfig, NotFound, reading_input

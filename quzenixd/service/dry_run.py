@@ -10,8 +10,8 @@ from quzenixd.config.settings import InForce
 from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import JobSnapshot, Moment
 from quzenixd.core.model.events import Event
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import EarlierStep, NeedUnmet, Refusal
-from quzenixd.core.model.records import JobState
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.snapshots import SnapshotReader
 from quzenixd.service.source import Source

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from quzenixd.config.settings import Config
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, JobState, JobSummary, Run
+from quzenixd.core.model.job_state import FOREVER, JobState, JobSummary
+from quzenixd.core.model.runs import Run
 from quzenixd.core.plan import outlook, planning
 from quzenixd.core.policy import gate
 from quzenixd.service.source import Source

@@ -5,7 +5,7 @@ import codecs
 from base64 import b64encode
 from typing import TYPE_CHECKING, NamedTuple
 
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.errors import NotFound, Refused
 from quzenixd.holder.handover import attempt_name
 from quzenixd.host.kept_output import KeptOutput, Piece

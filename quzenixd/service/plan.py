@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from quzenixd.config.renames import as_recorded, carried_over, is_changed, refusals
 from quzenixd.config.settings import Config
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.keys import keys_of
 from quzenixd.core.model.names import Names
-from quzenixd.core.model.records import JobState
 from quzenixd.core.plan import planning
 from quzenixd.core.plan.rehearsal import Tally
 from quzenixd.core.policy import renaming

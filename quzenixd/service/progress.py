@@ -2,7 +2,7 @@
 
 import asyncio
 
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.errors import NotFound, UsageError
 from quzenixd.host.clock import growing_pauses
 from quzenixd.service import runs

@@ -10,8 +10,9 @@ from quzenixd.core.calendar.parsing import parse_time
 from quzenixd.core.calendar.schedule import INSTANT, Schedule
 from quzenixd.core.model.events import RerunRequested
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import EarlierStep
-from quzenixd.core.model.records import JobState, Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import gate, rerun_choice
 from quzenixd.core.policy.rerun_choice import MOST_SLOTS, Choice
 from quzenixd.errors import Refused, UsageError, reading_input

@@ -4,7 +4,7 @@ import asyncio
 from zoneinfo import ZoneInfo
 
 from quzenixd.core.calendar.parsing import parse_since
-from quzenixd.core.model.records import Attempt, Cleanup, Run
+from quzenixd.core.model.runs import Attempt, Cleanup, Run
 from quzenixd.errors import reading_input
 from quzenixd.service import selection
 from quzenixd.service.answers import AttemptRecord, CleanupRecord, RunRecord

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from quzenixd.core.calendar.windows import DAY
-from quzenixd.core.model.records import LATELY_SECONDS
+from quzenixd.core.model.job_state import LATELY_SECONDS
 from quzenixd.core.model.totals import Totals, day_of
 from quzenixd.store import totals
 from quzenixd.store.database import Connection

@@ -10,7 +10,7 @@ from quzenixd.config.on_disk import OnDisk
 from quzenixd.config.settings import Config
 from quzenixd.core.calendar.parsing import is_pattern, suggestion
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobState, JobSummary
+from quzenixd.core.model.job_state import JobState, JobSummary
 from quzenixd.errors import NotFound
 from quzenixd.host.kept_output import OutputFolder
 from quzenixd.service.answers import DaemonStatus

@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from quzenixd.core.calendar.schedule import Schedule
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import FOREVER, Incident, JobSummary, Pause, Undone
 from quzenixd.core.model.reasons import HeldBack, NeedUnmet, NotNow
-from quzenixd.core.model.records import FOREVER, Incident, JobSummary, Owner, Pause, Undone
+from quzenixd.core.model.runs import Owner
 from quzenixd.core.model.troubles import kind_of
 from quzenixd.service.skipping import skipping_jobs
 from quzenixd.service.source import Source

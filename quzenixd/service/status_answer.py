@@ -4,7 +4,7 @@ import asyncio
 from zoneinfo import ZoneInfo
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, RECENT_RESULTS, Incident, Pause, Series
+from quzenixd.core.model.job_state import FOREVER, RECENT_RESULTS, Incident, Pause, Series
 from quzenixd.core.model.troubles import kind_of
 from quzenixd.service import answers, peers, selection
 from quzenixd.service.request import VerbRequest

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from quzenixd.config.settings import Config
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.service.source import Source
 from quzenixd.store import history
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from quzenixd.core.calendar.parsing import parse_time
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, Owner, Run
+from quzenixd.core.model.job_state import FOREVER
+from quzenixd.core.model.runs import Owner, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.errors import reading_input
 from quzenixd.service import action_record

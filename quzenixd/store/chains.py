@@ -7,8 +7,9 @@ from operator import itemgetter
 from quzenixd.core.calendar.schedule import AFTER
 from quzenixd.core.model.decision import ChainProgress, NextRerun, Try
 from quzenixd.core.model.domain_events import FailedRerun
+from quzenixd.core.model.job_state import Series
 from quzenixd.core.model.reasons import Reason
-from quzenixd.core.model.records import ParentResult, Run, Series
+from quzenixd.core.model.runs import ParentResult, Run
 from quzenixd.store import documents, history
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_RESULTS, RUNS

@@ -1,6 +1,6 @@
 """What the record knows of time: its latest instant, when a daemon was last scheduling, and when none was."""
 
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 from quzenixd.store import endpoints, holds, outbox
 from quzenixd.store.database import Connection
 

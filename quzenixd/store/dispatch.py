@@ -5,7 +5,7 @@ Whoever has the channel's row in a transaction chooses its next message, which k
 
 from collections.abc import Collection, Sequence
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy.batching import DueAlert
 from quzenixd.core.policy.grouping import LONGEST_GAP_SECONDS
 from quzenixd.store.database import Connection

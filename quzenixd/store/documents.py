@@ -6,8 +6,9 @@ from typing import Any, get_args
 
 import msgspec
 
+from quzenixd.core.model.job_state import Incident, Pause
 from quzenixd.core.model.reasons import Cause, Reason, Worded
-from quzenixd.core.model.records import Failure, Incident, Pause
+from quzenixd.core.model.runs import Failure
 from quzenixd.core.model.troubles import WordedTrouble
 
 _BY_CODE = {kind.__name__: kind for kind in (*get_args(Reason), *get_args(Cause))}  # quicker than by their union

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Alert, JobState, Run
+from quzenixd.core.model.alerts import Alert
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.runs import Run
 from quzenixd.store import history
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, RUNS

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from quzenixd.core.model.fingerprints import Change, Fingerprint
-from quzenixd.core.model.records import JobState, Run
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import changes
 from quzenixd.core.policy.changes import Loading, Ran, Recorded
 from quzenixd.store import documents, history

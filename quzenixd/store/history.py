@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Alert, Attempt, DeliveryRecord, JobState, Run, Wait
+from quzenixd.core.model.alerts import Alert, DeliveryRecord
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.runs import Attempt, Run, Wait
 from quzenixd.store import documents, renames
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, RUNS

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy.routing import LONGEST_HOLD_SECONDS
 from quzenixd.store.database import Connection
 from quzenixd.store.dispatch import BRIEF_COLUMNS

@@ -6,7 +6,8 @@ from msgspec.structs import astuple
 
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import AttemptFinished, DayEnded
-from quzenixd.core.model.records import Attempt, JobState, Run
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.store import renames, totals
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ATTEMPTS, JOBS, RUNS

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from quzenixd.core.model.records import LostSlots
+from quzenixd.core.model.alerts import LostSlots
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import LOST_SLOTS
 

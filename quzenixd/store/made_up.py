@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import RUNS
 

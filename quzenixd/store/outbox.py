@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
-from quzenixd.core.model.records import INCIDENT_ENDS, Alert
+from quzenixd.core.model.alerts import INCIDENT_ENDS, Alert
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import ALERTS
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from quzenixd.core.model.records import Owner
+from quzenixd.core.model.runs import Owner
 from quzenixd.store import commits
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import OWNERS

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from quzenixd.core.model.records import INCIDENT_ENDS
+from quzenixd.core.model.alerts import INCIDENT_ENDS
 from quzenixd.core.policy.batching import Pages
 from quzenixd.store.database import Connection
 

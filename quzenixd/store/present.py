@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from quzenixd.core.model.records import INCIDENT_ENDS, Alert
+from quzenixd.core.model.alerts import INCIDENT_ENDS, Alert
 from quzenixd.core.policy.relevance import Present
 from quzenixd.store.database import Connection
 from quzenixd.store.dispatch import BRIEF_COLUMNS

@@ -1,6 +1,6 @@
 """Keeps the record bounded."""
 
-from quzenixd.core.model.records import INCIDENT_ENDS
+from quzenixd.core.model.alerts import INCIDENT_ENDS
 from quzenixd.store.database import Connection
 from quzenixd.store.pages import IS_OPEN_ONE_OFF
 

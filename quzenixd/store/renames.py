@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from quzenixd.core.calendar.schedule import AFTER
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState, Pause
 from quzenixd.core.model.names import Names, Rename
 from quzenixd.core.model.reasons import HeldBack, NeedUnmet, Reason
-from quzenixd.core.model.records import JobState, Pause
 from quzenixd.core.policy import renaming
 from quzenixd.core.policy.renaming import NamingFacts, Outlook
 from quzenixd.store import documents, history, listings

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Incident, Run
+from quzenixd.core.model.job_state import Incident
+from quzenixd.core.model.runs import Run
 from quzenixd.store import documents
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import RUNS

@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from quzenixd.core.model import records
-from quzenixd.core.model.records import Alert, Attempt, JobState, JobSummary, LostSlots, Owner, ParentResult, Run
+from quzenixd.core.model.alerts import Alert, LostSlots
+from quzenixd.core.model.job_state import Debt, JobState, JobSummary, LeftCleanup, Series, Skips, Undone, Unfinished
+from quzenixd.core.model.runs import Attempt, Cleanup, Owner, ParentResult, Run, Step, Wait
 from quzenixd.core.policy.findings import ReviewedState
 from quzenixd.store import documents
 from quzenixd.store.database import Connection, Row
@@ -103,30 +104,30 @@ class JobList(Generic[T]):
 _SUMMARY_READERS = {
     "incident": documents.incident,
     "pauses": documents.pauses,
-    "series": documents.reader(records.Series),
-    "debt": documents.reader(records.Debt),
-    "undone": documents.reader(records.Undone),
+    "series": documents.reader(Series),
+    "debt": documents.reader(Debt),
+    "undone": documents.reader(Undone),
 }
 _STATE_READERS = _SUMMARY_READERS | {
     "boots": json.loads,
-    "skips": documents.reader(records.Skips),
-    "unfinished": documents.reader(records.Unfinished),
-    "left_cleanups": documents.reader(tuple[records.LeftCleanup, ...]),
+    "skips": documents.reader(Skips),
+    "unfinished": documents.reader(Unfinished),
+    "left_cleanups": documents.reader(tuple[LeftCleanup, ...]),
     "file_sizes": json.loads,
     "done_ahead": documents.reader(tuple[tuple[float, float], ...]),
 }
 _RUN_READERS: Mapping[str, Callable[[str], object]] = {
     "reason": documents.reason,
     "failure": documents.failure,
-    "step": documents.reader(records.Step),
-    "wait": documents.reader(records.Wait),
+    "step": documents.reader(Step),
+    "wait": documents.reader(Wait),
     "params": json.loads,
     "chosen": json.loads,
 }
 _ATTEMPT_READERS: Mapping[str, Callable[[str], object]] = {
     "detail": documents.cause,
     "files": json.loads,
-    "cleanup": documents.reader(records.Cleanup),
+    "cleanup": documents.reader(Cleanup),
 }
 JOB_SUMMARIES = Table("jobs", JobSummary, ["name"], (), _SUMMARY_READERS)
 ALL_SUMMARIES = JobList(JobSummary, _SUMMARY_READERS)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from quzenixd.core.model.alerts import Alert, AlertEvent
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import (
     IncidentNotification,
@@ -17,8 +18,9 @@ from quzenixd.core.model.domain_events import (
     WarningNotification,
 )
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import Incident, JobState
 from quzenixd.core.model.reasons import BadFile, CleanupFailed
-from quzenixd.core.model.records import Alert, AlertEvent, Attempt, Incident, JobState
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.troubles import NoSuccess, RunFailed, Unattended, kind_of
 from quzenixd.core.policy import terminal
 from quzenixd.core.policy.relevance import Present

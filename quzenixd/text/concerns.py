@@ -7,7 +7,7 @@ from quzenixd.text.formats import duration, listed, plural
 from quzenixd.text.safety import printable
 
 if TYPE_CHECKING:  # `status` prints some of these, and must not load the model for that
-    from quzenixd.core.model.records import Owner
+    from quzenixd.core.model.runs import Owner
 
 NO_CHANNELS = "There are no channels, so alerts are only logged."
 FILE_DIFFERS = "The config file differs from the one in force. `quzenixd plan` shows what a reload would change."

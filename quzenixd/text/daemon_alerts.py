@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Alert, Owner
+from quzenixd.core.model.alerts import Alert
+from quzenixd.core.model.runs import Owner
 from quzenixd.text.alerts import Sender
 from quzenixd.text.formats import duration, listed, local, plural, size
 from quzenixd.text.safety import printable

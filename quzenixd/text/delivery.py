@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy.batching import AlertBatch
 from quzenixd.core.policy.dispatching import Group
 from quzenixd.core.policy.grouping import TOLD_AT_ONCE

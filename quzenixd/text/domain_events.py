@@ -5,7 +5,7 @@ from datetime import tzinfo
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import domain_events
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER
+from quzenixd.core.model.job_state import FOREVER
 from quzenixd.text import reasons, reruns, timing
 from quzenixd.text.formats import duration, iso, local, moment, plural
 

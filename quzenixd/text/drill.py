@@ -8,8 +8,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import Incident, JobState
 from quzenixd.core.model.reasons import Reason
-from quzenixd.core.model.records import Incident, JobState
 from quzenixd.core.plan.drill import Failed, HeldStep, Told, failure_of
 from quzenixd.text import concerns, reasons
 from quzenixd.text.formats import duration, listed, on_the_clock, plural

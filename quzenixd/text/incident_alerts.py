@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from quzenixd.core.model.alerts import Alert
+from quzenixd.core.model.job_state import Incident
 from quzenixd.core.model.reasons import MaybeDone
-from quzenixd.core.model.records import Alert, Incident
 from quzenixd.core.model.troubles import RunFailed, kind_of, same_cause
 from quzenixd.core.policy.relevance import Present
 from quzenixd.text import output as output_words

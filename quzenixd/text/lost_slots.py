@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 from datetime import datetime
 
+from quzenixd.core.model.alerts import Alert, LostSlots
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.text import reasons, troubles
 from quzenixd.text.alerts import Sender
 from quzenixd.text.formats import command, plural

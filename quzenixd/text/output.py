@@ -1,6 +1,6 @@
 """Says that only a part of an output is shown, and how to get the rest."""
 
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.text import formats
 from quzenixd.text.formats import size
 

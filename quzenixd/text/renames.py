@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, JobState
+from quzenixd.core.model.job_state import FOREVER, JobState
 from quzenixd.core.policy.renaming import Outlook
 from quzenixd.text.daemon_alerts import Notice
 from quzenixd.text.formats import local

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple, assert_never
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy.findings import JobFinding, Review
 from quzenixd.text import reasons, troubles
 from quzenixd.text.alerts import Sender

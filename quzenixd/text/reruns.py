@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState, Series
 from quzenixd.core.model.reasons import EarlierStep
-from quzenixd.core.model.records import JobState, Series
 from quzenixd.core.policy.rerun_choice import MOST_SLOTS, Choice, LeftOut
 from quzenixd.text import reasons
 from quzenixd.text.formats import local, plural

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import LATELY_SECONDS, JobSummary
+from quzenixd.core.model.job_state import LATELY_SECONDS, JobSummary
 from quzenixd.core.model.troubles import kind_of
 from quzenixd.text import reruns, troubles
 from quzenixd.text.formats import command, local, plural, relative

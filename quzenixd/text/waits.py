@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState, JobSummary
 from quzenixd.core.model.reasons import NeedUnmet, NotNow
-from quzenixd.core.model.records import Attempt, JobState, JobSummary, Run, Wait
+from quzenixd.core.model.runs import Attempt, Run, Wait
 from quzenixd.text import reasons
 from quzenixd.text.formats import command, duration, local, size
 from quzenixd.text.safety import one_line

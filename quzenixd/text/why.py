@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from quzenixd.core.calendar.moving import first_move
 from quzenixd.core.calendar.schedule import INSTANT, Schedule
+from quzenixd.core.model.alerts import Alert, DeliveryRecord
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import FOREVER, JobState
 from quzenixd.core.model.reasons import Cancelled
-from quzenixd.core.model.records import FOREVER, Alert, Attempt, DeliveryRecord, JobState, Owner, Run
+from quzenixd.core.model.runs import Attempt, Owner, Run
 from quzenixd.core.model.troubles import Unattended, Unkillable
 from quzenixd.core.policy import escalation
 from quzenixd.text import output, policy, reasons, schedules, timing, troubles, waits

@@ -17,7 +17,7 @@ from aiohttp import web
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution.request import RequestAttempt
 from quzenixd.host.network import Network

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from random import Random
 
 from quzenixd.core.model.reasons import OutOfMemory
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import BadConfig
 from tests.oracle import times
 from tests.oracle.configs import Drawing

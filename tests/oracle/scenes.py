@@ -2,7 +2,7 @@
 
 from itertools import chain, repeat
 
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from tests.oracle.diary import CLEANUP_FAILURE
 from tests.sim.attempts import FILE
 

@@ -16,7 +16,8 @@ from quzenixd.core.decide import decide
 from quzenixd.core.model.decision import Earlier, EarlierJob, JobSnapshot, LockQueue, Moment, Process, Start, Try
 from quzenixd.core.model.domain_events import IncidentNotification
 from quzenixd.core.model.events import AttemptEnded, Configured, Dropped, Tick
-from quzenixd.core.model.records import Attempt, JobState
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.runs import Attempt
 
 DAEMON = Process("daemon", "here", "", "boot", daemon=True)
 NODE = replace(DAEMON, machine="here")  # one of several

@@ -4,7 +4,8 @@ import pytest
 
 from quzenixd.core.model import events, reasons, troubles
 from quzenixd.core.model.domain_events import IncidentNotification, OutputNotification, SlotsLost
-from quzenixd.core.model.records import Attempt, Downtime, Incident
+from quzenixd.core.model.job_state import Incident
+from quzenixd.core.model.runs import Attempt, Downtime
 from quzenixd.core.model.troubles import FailedAttempt, NotStarted, NotYetWell, SlotsOwed
 from tests.rules.record import COMMAND, DAEMON, WATCHED, Record
 

@@ -5,7 +5,7 @@ import pytest
 from quzenixd.core.model import events, troubles
 from quzenixd.core.model.decision import ChainProgress
 from quzenixd.core.model.reasons import FellBehind, InWindow, NotScheduled, Paused
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 from tests.rules.record import Record
 
 

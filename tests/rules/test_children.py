@@ -3,8 +3,9 @@
 import pytest
 
 from quzenixd.core.model import events, reasons
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import HeldBack
-from quzenixd.core.model.records import JobState, ParentResult, Run
+from quzenixd.core.model.runs import ParentResult, Run
 from tests.rules.record import NODE, Record, parent_tried
 
 

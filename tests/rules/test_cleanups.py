@@ -15,6 +15,7 @@ from quzenixd.core.model.events import (
     RetryRequested,
     RunRequested,
 )
+from quzenixd.core.model.job_state import Unfinished
 from quzenixd.core.model.reasons import (
     BadFile,
     Cancelled,
@@ -27,7 +28,7 @@ from quzenixd.core.model.reasons import (
     NodeGone,
     NotCleanedUp,
 )
-from quzenixd.core.model.records import Attempt, Cleanup, Unfinished
+from quzenixd.core.model.runs import Attempt, Cleanup
 from tests.rules.record import COMMAND, NODE, Record
 
 TIDY = {"finally": "tidy"}

@@ -18,6 +18,7 @@ from quzenixd.core.model.events import (
     RunRequested,
     StartRequested,
 )
+from quzenixd.core.model.job_state import Skips
 from quzenixd.core.model.reasons import (
     ConditionBroken,
     ExitCode,
@@ -29,7 +30,7 @@ from quzenixd.core.model.reasons import (
     ProcessGone,
     TimedOut,
 )
-from quzenixd.core.model.records import Attempt, Downtime, ParentResult, Skips, Wait
+from quzenixd.core.model.runs import Attempt, Downtime, ParentResult, Wait
 from quzenixd.core.model.troubles import NoSuccess, NotStarted
 from tests.rules.record import COMMAND, Record
 

@@ -6,7 +6,7 @@ from quzenixd.core.model import events, totals
 from quzenixd.core.model.decision import NextRerun
 from quzenixd.core.model.domain_events import DayEnded
 from quzenixd.core.model.events import RerunRequested, RetryRequested
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.totals import Totals
 from tests.rules.record import Record
 

@@ -8,8 +8,9 @@ from msgspec import structs
 from quzenixd.core.calendar.schedule import INSTANT
 from quzenixd.core.model import events, reasons
 from quzenixd.core.model.domain_events import IncidentClosed, LastFailureNotification, OneOffPassed, SlotsLost
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import InWindow, KindChanged, NoPing, NotScheduled, Paused, Removed
-from quzenixd.core.model.records import Attempt, JobState
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.troubles import SlotsOwed
 from tests.rules.record import COMMAND, DAEMON, NODE, WATCHED, Record, job_with
 

@@ -6,8 +6,9 @@ from math import inf
 import pytest
 
 from quzenixd.core.model.decision import Earlier, EarlierJob, Try
+from quzenixd.core.model.job_state import JobState, Pause
 from quzenixd.core.model.reasons import EarlierStep, Paused
-from quzenixd.core.model.records import JobState, Pause, Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import gate
 from quzenixd.core.policy.gate import Hold
 from tests.rules.record import job_with

@@ -4,8 +4,8 @@ import pytest
 
 from quzenixd.core.model.domain_events import JobPaused, JobResumed
 from quzenixd.core.model.events import PauseRequested, ResumeRequested, RetryRequested
+from quzenixd.core.model.job_state import FOREVER, Pause
 from quzenixd.core.model.reasons import Inapplicable, NotScheduled, OutOfTime, Paused
-from quzenixd.core.model.records import FOREVER, Pause
 from tests.rules.record import COMMAND, WATCHED, Record
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from quzenixd.core.model import events, reasons
 from quzenixd.core.model.domain_events import SlotsLost
-from quzenixd.core.model.records import Debt, Downtime, Run
+from quzenixd.core.model.job_state import Debt
+from quzenixd.core.model.runs import Downtime, Run
 from quzenixd.core.model.troubles import SlotsOwed
 from quzenixd.core.rules import ledger
 from tests.rules.record import WATCHED, Record

@@ -5,7 +5,7 @@ import pytest
 from quzenixd.core.model import events
 from quzenixd.core.model.decision import LockQueue, PassLock
 from quzenixd.core.model.reasons import JobBusy
-from quzenixd.core.model.records import Downtime, Run
+from quzenixd.core.model.runs import Downtime, Run
 from tests.rules.record import DAEMON, NODE, Record, job_with
 
 

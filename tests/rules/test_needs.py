@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from quzenixd.core.model.decision import Needed, PassLock
 from quzenixd.core.model.events import RetryRequested, RunRequested, StartRequested
+from quzenixd.core.model.job_state import Incident, JobState, Pause, Undone
 from quzenixd.core.model.reasons import Cancelled, HeldBack, InWindow, NeedUnmet, NotScheduled
-from quzenixd.core.model.records import Incident, JobState, Pause, Undone, Wait
+from quzenixd.core.model.runs import Wait
 from quzenixd.core.model.troubles import NotYetWell
 from quzenixd.core.policy import needs
 from tests.rules.record import COMMAND, Record, job_with

@@ -3,7 +3,7 @@
 import pytest
 
 from quzenixd.core.model import events
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from tests.rules.record import Record
 
 

@@ -13,7 +13,7 @@ from quzenixd.core.model.events import (
     StartRequested,
 )
 from quzenixd.core.model.reasons import HeldBack, Inapplicable, JobBusy, Paused, ValuesRefused
-from quzenixd.core.model.records import Attempt, ParentResult
+from quzenixd.core.model.runs import Attempt, ParentResult
 from quzenixd.core.policy.chains import results_for_children
 from tests.rules.record import Record
 

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from quzenixd.core.model import events, totals
 from quzenixd.core.model.domain_events import AttemptFinished
+from quzenixd.core.model.job_state import FOREVER, Pause
 from quzenixd.core.model.reasons import Interrupted, NoPing, NotScheduled, Restored
-from quzenixd.core.model.records import FOREVER, Pause
 from tests.rules.record import NODE, WATCHED, Record
 
 # The clock was ten days ahead, and is set back when it shows WRONG + 50.

@@ -13,8 +13,9 @@ from quzenixd.core.model.domain_events import (
     StartRepeated,
 )
 from quzenixd.core.model.events import AckRequested, CancelRequested, RetryRequested, RunRequested, StartRequested
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import Cancelled, EarlierStep, Inapplicable, InWindow, JobBusy, LockBusy, Paused
-from quzenixd.core.model.records import JobState, Run
+from quzenixd.core.model.runs import Run
 from tests.rules.record import COMMAND, DAEMON, WATCHED, Record, job_with, parent_tried
 
 WEEK = 7 * 86400

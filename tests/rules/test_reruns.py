@@ -5,8 +5,9 @@ import pytest
 from quzenixd.core.model import events
 from quzenixd.core.model.decision import ChainProgress, NextRerun
 from quzenixd.core.model.domain_events import FailedRerun, RerunNotification, RunsCancelled, SeriesBegun, SeriesEnded
+from quzenixd.core.model.job_state import Series
 from quzenixd.core.model.reasons import AlreadyRerunning, EarlierStep
-from quzenixd.core.model.records import Attempt, Run, Series
+from quzenixd.core.model.runs import Attempt, Run
 from tests.rules.record import WATCHED, Record, parent_tried
 
 FAILED = FailedRerun("child", "its-run", Attempt("exit_code", 1))

@@ -3,7 +3,7 @@
 import pytest
 
 from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
-from quzenixd.core.model.records import LeftCleanup
+from quzenixd.core.model.job_state import LeftCleanup
 from tests.rules.record import Record
 
 

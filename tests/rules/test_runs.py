@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from quzenixd.core.model import events, reasons
 from quzenixd.core.model.decision import LockQueue, PassLock, Ping, Start, Stop, WaitForPermit
 from quzenixd.core.model.domain_events import AttemptFinished, LateResult, RunFinished
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.store import documents
 from tests.rules.record import COMMAND, Record
 

@@ -6,7 +6,7 @@ from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import reasons
 from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.events import Configured, Dropped, PauseRequested, ResumeRequested, RunRequested
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 from tests.rules.record import WATCHED, Record, job_with
 
 

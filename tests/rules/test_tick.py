@@ -4,7 +4,7 @@ import pytest
 
 from quzenixd.core.model import events, troubles
 from quzenixd.core.model.decision import LockQueue, WaitForPermit
-from quzenixd.core.model.records import Downtime, Run
+from quzenixd.core.model.runs import Downtime, Run
 from tests.rules.record import COMMAND, DAEMON, NODE, WATCHED, Record, job_with
 
 

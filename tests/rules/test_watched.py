@@ -6,7 +6,7 @@ from quzenixd.core.model import troubles
 from quzenixd.core.model.domain_events import AttemptFinished
 from quzenixd.core.model.events import EndPinged, PauseRequested, StartPinged
 from quzenixd.core.model.reasons import ExitCode, Interrupted, InWindow, JobBusy, NoPing, NotScheduled, SingleAttempt
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 from tests.rules.record import WATCHED, Record
 
 SHUT = InWindow("shut")

@@ -5,7 +5,7 @@ from functools import partial
 from math import inf
 
 from quzenixd.core.model.reasons import BadFile
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.policy.retry import note_unknown_fate
 from quzenixd.execution.action import ended_early
 from quzenixd.execution.launch import Order

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from quzenixd.config.windows import Calendars
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import NotFound, Refused, Unavailable
 from quzenixd.text.formats import iso
 from tests.sim import impatient

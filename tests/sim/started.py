@@ -6,7 +6,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Attempt, Cleanup
+from quzenixd.core.model.runs import Attempt, Cleanup
 from quzenixd.execution.action import ended_early
 
 

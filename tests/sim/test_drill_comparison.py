@@ -13,7 +13,7 @@ from random import Random
 
 import pytest
 
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import BadConfig
 from quzenixd.service.drill import WEEK_SECONDS, drill

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.text.formats import iso
 from tests.sim.stage import at
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from quzenixd.cli.wrapped_run import Call
-from quzenixd.core.model.records import FOREVER
+from quzenixd.core.model.job_state import FOREVER
 from quzenixd.scheduler.environment import Role
 from tests.sim.stage import at
 

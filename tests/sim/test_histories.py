@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.policy import gate, retry
 from quzenixd.core.rules import deadlines, slots, watched
 from quzenixd.core.rules.draft import Draft

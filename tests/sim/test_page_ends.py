@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.text.daemon_alerts import config_rejected
 from tests.sim import attempts
 from tests.sim.test_held_alerts import wrap

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.plan import planning, rehearsal
 from quzenixd.service.plan import Known, plan
 from tests.sim.stage import at

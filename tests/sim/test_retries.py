@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import Busy
 from tests.sim.stage import at
 

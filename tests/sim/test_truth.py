@@ -3,7 +3,7 @@
 import pytest
 
 from quzenixd.core.model.events import StartRequested
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.service import actions
 from tests.sim import attempts
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 
 MINUTELY = {"schedule": "* * * * *", "catch_up_seconds": 0}
 

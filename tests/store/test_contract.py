@@ -19,10 +19,11 @@ from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.core.calendar.windows import Period, Windows
 from quzenixd.core.decide import decide
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.decision import JobSnapshot, Moment, Process, Start
 from quzenixd.core.model.domain_events import IncidentNotification
 from quzenixd.core.model.events import AttemptEnded, PauseRequested, Tick
-from quzenixd.core.model.records import Alert, Attempt, Owner
+from quzenixd.core.model.runs import Attempt, Owner
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.service.skipping import skipping_jobs
 from quzenixd.store import clock, commits, dispatch, history, holds, job_store, locks, outbox, owners, pruning, scans

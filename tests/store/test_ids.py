@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.store import copy, outbox, pruning
 from quzenixd.store.postgres import postgres_database
 from quzenixd.store.sqlite import sqlite_database

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.store import dispatch, outbox, pages, pruning
 from tests.store.test_contract import connect, with_clients  # noqa: F401
 

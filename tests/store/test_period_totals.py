@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from quzenixd.core.model.records import Attempt, JobState, Run
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.model.totals import DayRange, Figures, Successes, Totals, as_text
 from quzenixd.scheduler import past_days
 from quzenixd.store import history, period_totals, totals

@@ -8,7 +8,7 @@ import yaml
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution.action import Listener
 from quzenixd.execution.actions import Actions

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from quzenixd.alerts.channels.ntfy import Ntfy
 from quzenixd.alerts.channels.sendmail import Sendmail
 from quzenixd.alerts.channels.slack import Slack
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.text.messages import Message
 from tests.support.servers import in_background
 

@@ -5,7 +5,7 @@ from copy import copy
 import pytest
 
 from quzenixd.core.model import reasons
-from quzenixd.core.model.records import Attempt, Run, Step
+from quzenixd.core.model.runs import Attempt, Run, Step
 from tests.support.holder import SECRET, RealHolder
 from tests.support.waiting import process_alive
 

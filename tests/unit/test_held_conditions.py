@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from quzenixd.core.model.records import Step
+from quzenixd.core.model.runs import Step
 from quzenixd.execution import launch
 from tests.support.holder import SECRET, RealHolder
 from tests.support.waiting import process_alive, wait_for

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from quzenixd.core.model.records import Step
+from quzenixd.core.model.runs import Step
 from quzenixd.holder.expected_files import FileState, is_written
 from tests.support.holder import RealHolder
 

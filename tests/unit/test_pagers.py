@@ -7,7 +7,7 @@ import requests
 
 from quzenixd.alerts.channels import apprise_process
 from quzenixd.alerts.channels.apprise import Apprise
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.text.messages import Message
 
 KEY = "a1b2c3d4-0000-4000-8000-000000000000"

@@ -1,5 +1,5 @@
 from quzenixd.core.model import reasons
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import rerun_choice
 from tests.rules.record import job_with
 

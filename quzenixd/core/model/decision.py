@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from quzenixd.core.model.domain_events import DomainEvent, FailedRerun
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import Refusal
-from quzenixd.core.model.records import Downtime, JobState, Run, RunState
+from quzenixd.core.model.runs import Downtime, Run, RunState
 
 
 class LockQueue(Struct, frozen=True):

@@ -5,8 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from quzenixd.core.calendar.schedule import Span
+from quzenixd.core.model.job_state import Incident, Pause, Series
 from quzenixd.core.model.reasons import Reason
-from quzenixd.core.model.records import Attempt, Incident, Pause, Series
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.totals import Totals
 from quzenixd.core.model.triggers import Trigger
 from quzenixd.core.model.troubles import RunFailed, SlotsOwed

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Attempt, FencingToken, LeftCleanup, ParentResult
+from quzenixd.core.model.job_state import LeftCleanup
+from quzenixd.core.model.runs import Attempt, FencingToken, ParentResult
 
 
 class Event(Struct, frozen=True):

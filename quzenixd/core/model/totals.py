@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from quzenixd.core.model.records import JobState
+from quzenixd.core.model.job_state import JobState
 
 DAYS_KEPT = 400
 BASELINE_DAYS = 28  # before a period, to tell whether a job has become slower

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from quzenixd.core.model.alerts import AlertEvent
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import (
     AttemptFinished,
@@ -14,8 +15,9 @@ from quzenixd.core.model.domain_events import (
     SlotsPassed,
 )
 from quzenixd.core.model.job import Command, Job, Request
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import HeldBack, NeedUnmet, Reason
-from quzenixd.core.model.records import AlertEvent, Attempt, JobState
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.plan.rehearsal import RehearsedJob, Stage
 from quzenixd.core.policy import retry
 

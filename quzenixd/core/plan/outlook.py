@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from heapq import merge
 from itertools import islice
 
-from quzenixd.core.model.records import FOREVER, Run
+from quzenixd.core.model.job_state import FOREVER
+from quzenixd.core.model.runs import Run
 from quzenixd.core.plan.rehearsal import RehearsedJob, Stage
 
 _SLOTS_FOR_EACH_JOB = 8

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.keys import keys_of, value_of
-from quzenixd.core.model.records import JobState
 from quzenixd.core.plan import rehearsal
 from quzenixd.core.plan.rehearsal import RehearsedJob, Tally
 

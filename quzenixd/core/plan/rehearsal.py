@@ -28,8 +28,9 @@ from quzenixd.core.model.decision import (
 from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.events import AttemptEnded, Configured, EndPinged, Event, ParentEnded, Tick
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState, Pause
 from quzenixd.core.model.reasons import TimedOut
-from quzenixd.core.model.records import Attempt, JobState, Pause, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.policy.chains import results_for_children
 
 _PROCESS = Process("plan", "plan", "", "", daemon=True)

@@ -6,7 +6,7 @@ from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import HeldBack
-from quzenixd.core.model.records import ParentResult, Run
+from quzenixd.core.model.runs import ParentResult, Run
 
 
 def results_for_children(job: Job, decision: Decision) -> Iterator[ParentResult]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from quzenixd.core.model.records import Alert
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy import batching, grouping, relevance
 from quzenixd.core.policy.batching import AlertBatch, Audience, DueAlert, Pages
 from quzenixd.core.policy.grouping import GroupDecision, GroupState

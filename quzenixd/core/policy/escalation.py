@@ -3,7 +3,7 @@
 from math import inf
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import FOREVER, JobState
+from quzenixd.core.model.job_state import FOREVER, JobState
 
 
 def next_at(job: Job, state: JobState, now: float) -> float:

@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import JobSummary, Skips
+from quzenixd.core.model.job_state import JobSummary, Skips
 from quzenixd.core.model.totals import Successes, Totals
 
 # The worst first.

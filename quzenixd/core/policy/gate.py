@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from quzenixd.core.model.decision import Earlier, EarlierJob, Needed
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobSummary
 from quzenixd.core.model.reasons import EarlierStep, InWindow, NeedUnmet, NotNow, Paused, ValuesRefused
-from quzenixd.core.model.records import JobSummary, Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import needs, params
 
 # The end of another job wakes those that wait for it. This is for an end that brings no result, or is on another node.

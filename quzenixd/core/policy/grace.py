@@ -1,7 +1,7 @@
 """How long a job has for the start, or the ping, that it owes."""
 
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Downtime
+from quzenixd.core.model.runs import Downtime
 
 
 def end_of_grace(job: Job, owed_since: float, downtime: Downtime | None) -> float:

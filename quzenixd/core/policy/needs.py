@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from quzenixd.core.model.decision import Needed
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import HeldBack, NeedUnmet, Standing
-from quzenixd.core.model.records import JobState
 
 _WORST_FIRST: tuple[Standing, ...] = ("owed", "told in its own way", "excused")
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from quzenixd.core.model.records import Alert, Incident, JobSummary
+from quzenixd.core.model.alerts import Alert
+from quzenixd.core.model.job_state import Incident, JobSummary
 from quzenixd.core.policy.batching import Audience, DueAlert, Pages, Story, came_and_went, stories
 
 WhyWithdrawn = Literal["acknowledged", "paused", "over", "overtaken", "never_told"]

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.names import Names
-from quzenixd.core.model.records import JobState
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from quzenixd.core.calendar.schedule import EXACT_COUNT, INSTANT, Schedule
 from quzenixd.core.model import reasons
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 
 MOST_SLOTS = 10_000
 

@@ -19,7 +19,7 @@ from quzenixd.core.model.reasons import (
     OutputRejected,
     Reason,
 )
-from quzenixd.core.model.records import Attempt, Failure
+from quzenixd.core.model.runs import Attempt, Failure
 
 TRANSIENT = (75, 408, 425, 429, 502, 503, 504, "timeout", "connection", "dns", "interrupted")
 # A form's handler redirects when it is done. The others come from a gateway, whose server may have got the request.

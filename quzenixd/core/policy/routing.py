@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from quzenixd.core.calendar.windows import Windows
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.domain_events import IncidentNotification, Notification
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert
 
 LONGEST_HOLD_SECONDS = 7 * 86400
 

@@ -3,7 +3,7 @@
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model.events import ParentEnded
 from quzenixd.core.model.reasons import Disabled, HeldBack, JobBusy, ParentChanged, Reason, Removed
-from quzenixd.core.model.records import ParentResult, Run
+from quzenixd.core.model.runs import ParentResult, Run
 from quzenixd.core.rules import conditions, definitions, holds, overlap, slots
 from quzenixd.core.rules.draft import Draft
 

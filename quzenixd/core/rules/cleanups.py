@@ -4,8 +4,9 @@ from copy import copy
 
 from msgspec.structs import replace
 
+from quzenixd.core.model.job_state import LeftCleanup
 from quzenixd.core.model.reasons import Cause, Interrupted, NodeGone
-from quzenixd.core.model.records import Attempt, Cleanup, LeftCleanup, Run, Step
+from quzenixd.core.model.runs import Attempt, Cleanup, Run, Step
 from quzenixd.core.rules.draft import Draft
 
 _MOST_CUT_OFF = 3  # or a clean-up that brings its machine down would do so for ever

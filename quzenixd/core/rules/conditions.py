@@ -4,7 +4,7 @@ from math import inf
 
 from quzenixd.core.model.decision import Start
 from quzenixd.core.model.reasons import ConditionBroken, NeedUnmet, NotNow
-from quzenixd.core.model.records import Attempt, Run, Step, Wait
+from quzenixd.core.model.runs import Attempt, Run, Step, Wait
 from quzenixd.core.policy import gate, terminal
 from quzenixd.core.rules import ledger, locks, overlap, runs, slots
 from quzenixd.core.rules.draft import Draft

@@ -3,8 +3,9 @@
 from quzenixd.core.calendar.schedule import MANUAL
 from quzenixd.core.model import totals
 from quzenixd.core.model.domain_events import DayEnded
+from quzenixd.core.model.job_state import LATELY_SECONDS
 from quzenixd.core.model.reasons import JobBusy, Reason, Superseded
-from quzenixd.core.model.records import LATELY_SECONDS, Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.model.totals import Totals
 from quzenixd.core.rules.draft import Draft
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import inf
 
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy.grace import end_of_grace
 from quzenixd.core.rules.draft import Draft
 

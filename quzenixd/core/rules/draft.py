@@ -6,7 +6,7 @@ from quzenixd.core.model.decision import Decision, Effect, JobSnapshot, Moment
 from quzenixd.core.model.domain_events import DomainEvent
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.reasons import NeedUnmet, NotNow
-from quzenixd.core.model.records import FencingToken, Run
+from quzenixd.core.model.runs import FencingToken, Run
 from quzenixd.core.model.triggers import Trigger
 
 _ODD_FACTOR = 0x2360ED051FC65DA44385DF649FCCF645  # PCG's multiplier, which stirs 128 bits well

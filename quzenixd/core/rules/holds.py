@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
+from quzenixd.core.model.job_state import Pause
 from quzenixd.core.model.reasons import InWindow, Paused
-from quzenixd.core.model.records import Pause, Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import gate
 from quzenixd.core.policy.gate import Hold
 from quzenixd.core.rules import ledger

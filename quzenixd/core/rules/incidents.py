@@ -14,8 +14,9 @@ from quzenixd.core.model.domain_events import (
     OutputNotification,
     WarningNotification,
 )
+from quzenixd.core.model.job_state import Incident
 from quzenixd.core.model.reasons import NeedUnmet, Removed
-from quzenixd.core.model.records import Attempt, Incident, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.model.troubles import Trouble
 from quzenixd.core.policy import escalation
 from quzenixd.core.rules import deadlines, holds, ledger

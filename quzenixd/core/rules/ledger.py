@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import reasons
 from quzenixd.core.model.domain_events import SlotsLost
+from quzenixd.core.model.job_state import Debt, Skips, Undone, Unfinished
 from quzenixd.core.model.reasons import Standing
-from quzenixd.core.model.records import Debt, Run, Skips, Undone, Unfinished
+from quzenixd.core.model.runs import Run
 from quzenixd.core.model.troubles import SlotsOwed
 from quzenixd.core.rules.draft import Draft
 

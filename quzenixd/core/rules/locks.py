@@ -4,7 +4,7 @@ from quzenixd.core.model.decision import LockQueue, PassLock
 from quzenixd.core.model.events import NodesDown
 from quzenixd.core.model.job import SIDE_BY_SIDE, Command, Job
 from quzenixd.core.model.reasons import JobBusy
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.rules.draft import Draft
 
 

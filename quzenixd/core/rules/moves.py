@@ -2,7 +2,7 @@
 
 from quzenixd.core.calendar.schedule import MOVED, Schedule, Span
 from quzenixd.core.model.reasons import DoneAhead, MovedToThePast
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.rules import slots
 from quzenixd.core.rules.draft import Draft
 

@@ -2,7 +2,7 @@
 
 from quzenixd.core.model.job import SIDE_BY_SIDE
 from quzenixd.core.model.reasons import JobBusy
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.model.triggers import Trigger
 from quzenixd.core.rules import locks
 from quzenixd.core.rules.draft import Draft

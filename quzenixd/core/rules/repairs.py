@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import totals
 from quzenixd.core.model.events import AttemptsCutOff, ClockCorrected, DatabaseRestored, HeldAttempt
+from quzenixd.core.model.job_state import FOREVER
 from quzenixd.core.model.reasons import Interrupted, Restored
-from quzenixd.core.model.records import FOREVER, Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.rules import cleanups, ledger, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model import domain_events, events
 from quzenixd.core.model.decision import Stop
+from quzenixd.core.model.job_state import FOREVER, Pause, Series
 from quzenixd.core.model.reasons import (
     AlreadyRerunning,
     BadFile,
@@ -18,7 +19,7 @@ from quzenixd.core.model.reasons import (
     Paused,
     Refusal,
 )
-from quzenixd.core.model.records import FOREVER, Attempt, Pause, Run, Series, Step
+from quzenixd.core.model.runs import Attempt, Run, Step
 from quzenixd.core.model.triggers import Trigger
 from quzenixd.core.policy import params
 from quzenixd.core.rules import counting, definitions, holds, incidents, ledger, locks, reruns, runs, slots

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from quzenixd.core.model.domain_events import RerunNotification, SeriesEnded
-from quzenixd.core.model.records import Series
+from quzenixd.core.model.job_state import Series
 from quzenixd.core.rules import counting, holds
 from quzenixd.core.rules.draft import Draft
 

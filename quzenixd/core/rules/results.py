@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from quzenixd.core.model.domain_events import LateResult
 from quzenixd.core.model.events import Adopted, AttemptEnded, KillFailed, OwnerGone, ProcessStarted
 from quzenixd.core.model.reasons import Interrupted
-from quzenixd.core.model.records import Attempt
+from quzenixd.core.model.runs import Attempt
 from quzenixd.core.policy import retry
 from quzenixd.core.rules import conditions, incidents, runs
 from quzenixd.core.rules.draft import Draft

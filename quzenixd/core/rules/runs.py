@@ -7,8 +7,9 @@ from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import PassLock, Ping
 from quzenixd.core.model.domain_events import AttemptFinished, RunFinished
 from quzenixd.core.model.job import Job
+from quzenixd.core.model.job_state import Unfinished
 from quzenixd.core.model.reasons import Reason
-from quzenixd.core.model.records import Attempt, Cleanup, Failure, Run, Unfinished
+from quzenixd.core.model.runs import Attempt, Cleanup, Failure, Run
 from quzenixd.core.model.troubles import FailedAttempt
 from quzenixd.core.policy import params, retry, terminal
 from quzenixd.core.rules import cleanups, counting, holds, incidents, ledger, locks

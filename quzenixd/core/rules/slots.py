@@ -7,7 +7,7 @@ from quzenixd.core.calendar.schedule import INSTANT, Span
 from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.job import ON_TIME_SECONDS
 from quzenixd.core.model.reasons import InWindow, NeedUnmet, NotNow, NotScheduled, Paused, Reason, Superseded
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.core.model.triggers import Trigger
 from quzenixd.core.rules import counting, deadlines, holds, ledger, locks, overlap
 from quzenixd.core.rules.draft import Draft

@@ -5,7 +5,7 @@ from typing import Literal
 
 from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import Start, WaitForPermit
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.policy import gate, retry
 from quzenixd.core.rules import cleanups, conditions, holds, ledger, locks, moves, runs, slots
 from quzenixd.core.rules.draft import Draft

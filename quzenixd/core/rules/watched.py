@@ -5,8 +5,9 @@ from math import inf
 from quzenixd.core.calendar.schedule import INSTANT, MANUAL, Span
 from quzenixd.core.model.events import EndPinged, StartPinged
 from quzenixd.core.model.job import SIDE_BY_SIDE
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import Interrupted, NoPing, SingleAttempt, TooFast
-from quzenixd.core.model.records import Attempt, JobState, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.rules import deadlines, ledger, locks, runs, slots
 from quzenixd.core.rules.draft import Draft
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from quzenixd.config.settings import InForce
+from quzenixd.core.model.alerts import Alert
 from quzenixd.core.model.events import NodesDown
-from quzenixd.core.model.records import Alert
 from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.chains import Chains
 from quzenixd.scheduler.config_sync import ConfigSync

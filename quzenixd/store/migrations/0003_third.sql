@@ -5,7 +5,7 @@ INSERT INTO sequences SELECT 'runs', coalesce(max(seq), 0) FROM runs;
 INSERT INTO sequences SELECT 'alerts', coalesce(max(seq), 0) FROM alerts;
 INSERT INTO sequences SELECT 'parent_news', coalesce(max(seq), 0) FROM parent_news;
 
--- The columns are explained in core/model/records.py.
+-- The columns are explained in core/model.
 ALTER TABLE runs ADD COLUMN forced INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN request_key TEXT;
 ALTER TABLE runs ADD COLUMN "by" TEXT;

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from quzenixd.core.model import events
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import EarlierStep, Refusal
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.service.status import Assessment
 from quzenixd.text import reasons
 from quzenixd.text.formats import iso

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from quzenixd.core.calendar.windows import DAY, Stretch
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.service.coming_day import ComingDay
 from quzenixd.text.formats import duration, size
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 
 from quzenixd.core.model.reasons import NotNow, Paused
-from quzenixd.core.model.records import Run
+from quzenixd.core.model.runs import Run
 from quzenixd.errors import UsageError
 from quzenixd.service import browsing, excerpts, status, steps, why
 from quzenixd.service.awaited_pings import overdue_times

@@ -16,7 +16,7 @@ from aiohttp import web
 
 from quzenixd import __version__
 from quzenixd.config.settings import Config
-from quzenixd.core.model.records import FOREVER
+from quzenixd.core.model.job_state import FOREVER
 from quzenixd.service.verbs import Service
 from quzenixd.text import concerns, formats, reasons, troubles, waits
 from quzenixd.web.api import SERVICE

@@ -7,7 +7,7 @@ from functools import lru_cache
 from markupsafe import Markup, escape
 
 from quzenixd.core.model.reasons import HeldBack
-from quzenixd.core.model.records import Attempt, Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.text.formats import duration, plural, size
 
 BUTTONS = {
