@@ -1,6 +1,7 @@
 """What a holder is left with after its commands have ended."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -43,6 +44,21 @@ def test_a_holder_with_a_result_that_a_full_disk_cannot_take_ends_when_the_state
     assert process_alive(holder)
     subprocess.run(["umount", "--lazy", disk], check=True)
     mounted(disk, "-t", "tmpfs", "tmpfs")  # for the fixture to unmount
+    try:
+        wait_for(lambda: not process_alive(holder), 15)
+    except AssertionError:
+        os.kill(holder, signal.SIGKILL)
+        raise
+
+
+def test_a_holder_whose_state_was_deleted_ends_with_its_command(site):
+    job = {"command": "echo $PPID >holder; until [ -e go ]; do sleep 0.05; done"}
+    site.serve(jobs={"a": job}, defaults=DEFAULTS).cli("start", "a")
+    holder = int(wait_for(lambda: site.lines("holder"))[0])
+    site.kill()
+    wait_for(lambda: list(site.state.glob("holders/*/complete")))
+    shutil.rmtree(site.state)
+    (site.folder / "go").touch()
     try:
         wait_for(lambda: not process_alive(holder), 15)
     except AssertionError:

@@ -69,6 +69,13 @@ def test_deploying_with_the_playbooks_commands(site):
     site.cli(*reload["ansible.builtin.command"].split()[1:])
     assert "Nothing differs" in site.cli("plan").stdout and "differs from" not in site.cli("status").stdout
 
+    # Ansible validates only a file that differs, so on a second run nothing but the reload can be red.
+    shop.write_text(yaml.safe_dump({"jobs": {"orders": IDLE | {"env": {"A": "${env:NOT_SET}"}}}}))
+    assert "when" not in reload
+    for _ in range(2):
+        assert "NOT_SET" in site.cli(*reload["ansible.builtin.command"].split()[1:], code=78).stderr
+    site.cli("status", "--check", code=1)
+
 
 def as_in_the_docs(word, root):
     """Runs the lines that begin with this word, below `root`."""

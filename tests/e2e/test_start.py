@@ -60,14 +60,32 @@ def test_following_gives_the_result_of_all_retries_and_the_whole_chain(site):
     assert "prune did not run: paused" in site.cli("start", "dump", "-f", code=1).stderr
 
 
+def test_following_a_retry_goes_past_a_failed_attempt_and_fails_with_the_next_step(site):
+    jobs = {
+        "dump": {"command": "test -e fixed || exit 1; [ $QUZENIXD_ATTEMPT = 2 ] || exit 75"},
+        "copy": {"after": "dump", "command": "test -e fine"},
+    }
+    site.serve(jobs=jobs, defaults=DEFAULTS).cli("start", "dump", "-f", code=1)
+    (site.folder / "fixed").touch()
+    assert "copy did not succeed" in site.cli("retry", "dump", "-f", code=1).stderr
+    (site.folder / "fixed").unlink()
+    site.cli("start", "dump", "-f", code=1)
+    for name in ("fixed", "fine"):
+        (site.folder / name).touch()
+    site.cli("retry", "dump", "-f")
+
+
 def test_ctrl_c_stops_only_the_watching(site):
-    site.serve(jobs={"a": {"command": "echo began; until [ -e go ]; do sleep 0.05; done"}}, defaults=DEFAULTS)
-    follower = site.spawn("start", "a", "-f")
-    assert follower.stdout.readline() == "began\n"
-    follower.send_signal(signal.SIGINT)
-    assert follower.wait(30) == 130
-    (site.folder / "go").touch()
-    assert site.wait("run_finished")["state"] == "succeeded"
+    command = "echo began; until [ -s go ]; do sleep 0.05; done; exit $(cat go)"
+    site.serve(jobs={"a": {"command": command}}, defaults=DEFAULTS)
+    for verb, code, state in (("start", "1", "failed"), ("retry", "0", "succeeded")):
+        follower = site.spawn(verb, "a", "-f")
+        assert follower.stdout.readline() == "began\n"
+        follower.send_signal(signal.SIGINT)
+        assert follower.wait(30) == 130
+        (site.folder / "go").write_text(code)
+        site.wait("run_finished", state=state)
+        (site.folder / "go").unlink()
 
 
 def test_a_wait_outlasts_a_reload_that_renames_its_job(site):

@@ -46,6 +46,13 @@ def test_a_step_that_waits_goes_by_the_newest_try_of_the_jobs_above(stage, fails
     assert stage.record("prune")[0] == ("skipped" if fails else "succeeded", 1)
 
 
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_retry_that_waits_for_a_pause_goes_by_the_newest_try_too(stage, fails):
+    behave(stage, "prune", exit_code=75).start(CHAIN).run(30).ask("pause", "prune", for_="1770s")
+    behave(stage, *["dump"] * fails).ask("rerun", "dump", at="12:00")
+    assert stage.run(2400).times("prune", NOON) == ([2] if fails else [2, 1800])
+
+
 def test_a_step_whose_wait_ends_while_an_earlier_job_is_at_work_waits_for_its_result(stage):
     jobs = {"dump": CHAIN["dump"], "copy": {"after": "dump", "skip_during": "noon"}}
     behave(stage).start(jobs, windows={"noon": {"from": "12:00:01", "to": "12:10"}}).run(60)

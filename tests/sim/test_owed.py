@@ -190,3 +190,9 @@ def test_slots_that_needs_keeps_skipping_are_one_incident_although_the_next_one_
     assert stage.hook.events() == ["overdue"]
     stage.behaviour = lambda *_: (1, 0)
     assert stage.run(3600).hook.events() == ["overdue", "recovered"]
+
+
+def test_a_run_that_was_reported_as_slow_and_then_fails_is_told_again(stage):
+    stage.behaviour = lambda *_: (120, 1)
+    assert stage.start({"a": HOURLY | {"warn_after_seconds": 60}}).run(90).hook.events() == ["overdue"]
+    assert stage.run(60).hook.events() == stage.mail.events() == ["overdue", "failed"]

@@ -79,6 +79,11 @@ def test_a_config_stays_valid_without_dates_for_its_year(read):
     assert read(config("{holidays: LK, from: 2099-01-01, to: 2099-12-31}")).config.jobs
 
 
+def test_a_config_is_still_valid_once_the_dates_have_run_out(read, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: at("2099-01-05T06:00:00"))
+    assert read(config("{holidays: LK}")).config.jobs
+
+
 def clock(seconds):
     return f"'{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}'"
 
