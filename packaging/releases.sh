@@ -19,7 +19,7 @@ build_venv() {
     "$python" -m venv "$1"
     "$1/bin/pip" install --quiet --disable-pip-version-check --constraint constraints.txt ".${2:+[$2]}"
     echo "$2" >"$1/extras"
-    cp -R docs "$1/docs"
+    cp -R docs CHANGELOG.md "$1" # the docs link to the changelog
 }
 
 # Sets $release to an empty folder, which is removed unless switch_release is reached.

@@ -177,6 +177,13 @@ def test_the_pages_that_installed_files_name_exist():
     assert named <= PAGES.keys()
 
 
+def test_a_release_gets_each_file_that_its_docs_link_to():
+    copied = re.search(r'cp -R (docs.*) "\$1', (ROOT / "packaging/releases.sh").read_text())[1].split()
+    for page in PAGES.keys() - {"README.md"}:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", PAGES[page]):
+            assert ((ROOT / page).parent / target).resolve().relative_to(ROOT).parts[0] in copied, (page, target)
+
+
 def anchors_in(path):
     headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
