@@ -1,4 +1,7 @@
-"""The service as a token with `jobs` sees it. Its source has no other jobs, so no answer has to leave them out."""
+"""The service as a token with `jobs` sees it. Its source has no other jobs, so no answer has to leave them out.
+
+For that to hold, a reason names another job only in a field called `job`.
+"""
 
 import re
 from collections.abc import Callable, Sequence

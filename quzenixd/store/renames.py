@@ -1,4 +1,7 @@
-"""Moves all that is stored about a job to its new name."""
+"""Moves all that is stored about a job to its new name.
+
+That is one commit under all jobs' locks. A process that is behind decides nothing until it has the new names.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping

@@ -1,1 +1,4 @@
-"""Schedules, windows and times."""
+"""Schedules, windows and times.
+
+croniter knows no zones here, and only finds the days, because its rules for daylight saving differ from Debian's.
+"""
