@@ -146,6 +146,46 @@ _qz_inputs_are_fine() {
   return 1
 }
 
+# bash neither waits for an output substitution nor keeps its status. Its command has descriptor 56 for such notes.
+_qz_note_output() {
+  builtin printf 'started %s\n' "$1" >>/proc/self/fd/56
+}
+
+_qz_before_output() {
+  local status=$?
+  _qz_before_stage
+  exec 55<&0
+  return "$status"
+}
+
+_qz_after_output() {
+  local status=$?
+  ((status == 0 || status == 141)) || builtin printf 'failed %s %s %s\n' "$1" "$status" "$2" >>/proc/self/fd/56
+}
+
+# An input that is empty but has not ended is held by a program in the background, which may never end.
+_qz_is_at_work() {
+  [[ -e /proc/$1/fd/59 ]] && { [[ ! -e /proc/$1/fd/55 ]] || builtin read -t 0 <"/proc/$1/fd/55"; }
+}
+
+_qz_outputs_are_fine() {
+  _qz_status=$?
+  local kind= number= status= program= pids=() pid= failure=
+  while IFS=' ' builtin read -r -u 56 kind number status program || ((${#pids[@]})); do
+    case $kind in
+      started) pids=("$number" ${pids[@]+"${pids[@]}"}) ;; # a later one may write to an earlier one
+      failed) failure=1 _qz_status=$status && _qz_log background "$number" "$status" "$program" ;;
+      '')
+        for pid in "${pids[@]}"; do
+          while [[ -e /proc/$pid/fd/59 ]] && command -p sleep 0.05 && _qz_is_at_work "$pid"; do :; done
+        done
+        pids=()
+        ;;
+    esac
+  done
+  [[ ! $failure ]]
+}
+
 _qz_keep_status() {
   return "$_qz_status"
 }

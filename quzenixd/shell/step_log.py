@@ -63,6 +63,8 @@ def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure
         # No pipeline failed, so a stage that is on record belongs to an earlier question.
         earlier = [record for record in records[-2:] if record.kind == "background"]
     same = [record for record in earlier if record.code == status]
+    if outputs := [record for record in same if record.kind == "background" and record.detail]:
+        return outputs[0].failure  # the command that wrote to it is not to blame
     if same:
         return next((record for record in reversed(same) if record.kind == "stage"), same[-1]).failure
     if status in success_codes and earlier:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from quzenixd.shell import programs, substitutions
 from quzenixd.shell.scanner import ASSIGNMENT
 from quzenixd.shell.survey import ScriptSurvey
-from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Substitution, Word
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Substitution, Word, commands_in
 
 _DECLARATIONS = ("local", "export", "declare", "readonly", "typeset")
 _STAGES_LOOKED_AT = 10
@@ -27,7 +27,7 @@ class ChangedMeaning(NamedTuple):
     """This is a place where a script can end otherwise than under `bash -e -o pipefail`, or a line than under sh."""
 
     line: int
-    kind: str  # stage, search, and, guard, assignment, argument, answer, wait or redirection
+    kind: str  # stage, search, and, guard, assignment, argument, output, answer, wait or redirection
 
 
 class Strict(NamedTuple):
@@ -69,9 +69,8 @@ def _aside(call: str) -> str:
     return _quietly(f"{call} && :")
 
 
-_CHECK_INPUTS = (
-    f"if {_quietly('_qz_inputs_are_fine')}; then {_aside('_qz_keep_status')}; else ( builtin exit $_qz_status ); fi"
-)
+def _failing_unless(check: str) -> str:
+    return f"if {_quietly(check)}; then {_aside('_qz_keep_status')}; else ( builtin exit $_qz_status ); fi"
 
 
 class _ScriptWriter:
@@ -270,10 +269,20 @@ class _ScriptWriter:
         text = self.spliced(command.start, command.end, edits)
         if codes := ",".join(map(str, sorted(self._codes_for_no.get(command, ())))):
             text = f"{{ {text} || {_quietly(f'_qz_is_one_of {codes}')} || ( builtin exit $? ); }}"
+        inputs = [each for each in judged if each.opener != ">("]
+        if inputs != judged:
+            text = self._awaiting_outputs(command, text)
         steps = [*before, text, *self._after(command)]
-        if not all(substitutions.can_run_first(each, command) for each in judged):
-            steps.append(_CHECK_INPUTS)
+        if not all(substitutions.can_run_first(each, command) for each in inputs):
+            steps.append(_failing_unless("_qz_inputs_are_fine"))
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
+
+    def _awaiting_outputs(self, command: ShellCommand, text: str) -> str:
+        """A >(…) counts as a later stage of its command."""
+        if command.keyword or command.program in (*self._survey.functions, "eval", "source", "."):
+            return f"{{ {text}; {_failing_unless('_qz_outputs_are_fine')}; }} 56<<<notes"
+        # A program dies of SIGPIPE if its output has failed, and errexit must not come before the look at that.
+        return f"{{ {text} && :; {_aside('_qz_outputs_are_fine')}; ( builtin exit $_qz_status ); }} 56<<<notes"
 
     def _mark_as_last(self, command: ShellCommand, edits: list[_Edit]) -> list[str]:
         """Marks the command behind its redirections, so that the failure of one is not taken for the program's own
@@ -296,7 +305,7 @@ class _ScriptWriter:
 
     def _judged(self, command: ShellCommand, context: _Context) -> list[Substitution]:
         """Returns the substitutions that can fail the script, apart from those that do so as an assignment."""
-        if not self._is_script or self._is_question or context.is_asked or command in self._in_background:
+        if self._is_question or context.is_asked or command in self._in_background:
             return []
         inside = [each for word in self._assignments(command) for each in word.substitutions]
         assigned = {each.start for each in inside if each.can_be_moved or (each is inside[-1] and not command.words)}
@@ -304,10 +313,10 @@ class _ScriptWriter:
         found = substitutions.judged(
             command, self._survey, output_is_kept=context.output_is_kept, is_nested=context.is_nested
         )
-        found = [each for each in found if each.start not in assigned]
+        found = [each for each in found if each.start not in assigned and (self._is_script or each.opener == ">(")]
         for each in found:
             self._codes_for_no.update(substitutions.saying_no(each.body, self._survey))
-            self._note(each.start, "argument")
+            self._note(each.start, "output" if each.opener == ">(" else "argument")
         return found
 
     def _substitutions(
@@ -358,7 +367,13 @@ class _ScriptWriter:
         )
         can_be_enclosed = substitutions.runs_something(substitution) and not substitutions.has_a_here_document(body)
         before = after = ""
-        if reports:
+        if reports and substitution.opener == ">(":
+            before = f"{_aside('_qz_before_output')}; ( {_aside('_qz_restore')}; "
+            first, *others = commands_in(body)
+            noting = f"_qz_after_output {self._line(substitution.start)} {'-' if others else _name(first)}"
+            after = f" ) 55<&-; {_aside(noting)}"
+            edits.append(_Edit(substitution.end, substitution.end, f"$( {_aside('_qz_note_output $!')} )"))
+        elif reports:
             before = f"{_aside('_qz_before_stage')}; ( {_aside('_qz_restore')}; "
             after = f" ); {_aside(f'_qz_after_input {self._line(substitution.start)}')}"
         elif is_strict:

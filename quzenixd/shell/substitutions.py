@@ -25,15 +25,20 @@ def judged(command: ShellCommand, survey: ScriptSurvey, *, output_is_kept: bool,
         return []
     patterns = command.operands[1:] if command.keyword == "case" else []
     found = [each for word in command.all_words if word not in patterns for each in word.substitutions]
-    found = [each for each in found if each.opener != ">(" and runs_something(each) and not _may_fail(each, survey)]
+    found = [each for each in found if runs_something(each) and not _may_fail(each, survey)]
+    found = [each for each in found if each.opener != ">(" or _can_be_awaited(each, command, survey)]
     return [each for each in found if not (has_a_here_document(each.body) and _gets_steps(each, command, survey))]
+
+
+def outputs_of(command: ShellCommand) -> list[Substitution]:
+    return [each for word in command.all_words for each in word.substitutions if each.opener == ">("]
 
 
 def can_run_first(substitution: Substitution, command: ShellCommand) -> bool:
     """Returns whether it can be a step before its command, which then does not start after a failure."""
     # The words of `for` and `case` are expanded behind the redirections.
     is_redirected = command.redirections and any(substitution in word.substitutions for word in command.operands)
-    return substitution.can_be_moved and substitution.opener != "<(" and not is_redirected
+    return substitution.can_be_moved and substitution.opener not in ("<(", ">(") and not is_redirected
 
 
 def saying_no(body: Body, survey: ScriptSurvey) -> Iterator[tuple[ShellCommand, set[int]]]:
@@ -73,6 +78,11 @@ def _steps(body: Body) -> Iterator[ShellCommand]:
 
 def _gets_steps(substitution: Substitution, command: ShellCommand, survey: ScriptSurvey) -> bool:
     return not can_run_first(substitution, command) or any(saying_no(substitution.body, survey))
+
+
+def _can_be_awaited(output: Substitution, command: ShellCommand, survey: ScriptSurvey) -> bool:
+    """One that `exec` opens outlasts its command, and one that only adds to a log is a mere message."""
+    return command.program != "exec" and not programs.only_prints(output.body, survey.printing)
 
 
 def _may_fail(substitution: Substitution, survey: ScriptSurvey) -> bool:

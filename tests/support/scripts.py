@@ -166,6 +166,21 @@ HEALTHY = {
         "y\n1 2 3 4 5 6 7 8 9\ndata\n",
     ),
     "input-in-a-question": Script("cat <(code 3) || prune\nset +e\ncat <(code 3)\necho $?", "0\n"),
+    "output-is-awaited": Script(
+        "dump > >(sleep 0.1; cat >o1)\ndump | tee >(sleep 0.1; cat >o2) >/dev/null\ncat o1 o2", "data\ndata\n"
+    ),
+    "output-of-a-loop": Script("for n in 1 2; do echo $n; done > >(sleep 0.1; sort -r)\necho $n", "2\n1\n2\n"),
+    "output-in-a-function": Script(
+        "f() { tee >(sleep 0.1; wc -l) <<E >/dev/null && echo next\na\nE\n}\nf", "1\nnext\n"
+    ),
+    "output-behind-another": Script("dump > >(sleep 0.1; cat) 2> >(sleep 0.1; cat)\necho next", "data\nnext\n"),
+    "output-finds-nothing": Script("dump > >(grep no)\ndump 2> >(grep -v noise >&2)", "data\n"),
+    "output-of-the-script": Script("exec 3> >(cat >/dev/null)\ndump", "data\n"),
+    "output-of-a-server": Script("sh -c 'sleep 99 & echo $! >o.pid' > >(cat)\nkill $(cat o.pid)\ndump", "data\n"),
+    "output-keeps-the-job": Script("sleep 99 &\ndump > >(cat)\nkill $!", "data\n"),
+    "output-keeps-the-status": Script("set +e\ncode 3 > >(cat)\necho $?", "3\n"),
+    "output-in-a-question": Script("true > >(code 3) || prune\n:", ""),
+    "output-code-last": Script(":\ncode 24 > >(cat)", "", RSYNC),
     "assignments": Script(
         "f() { local a=$(dump) n=$(grep -c x /dev/null); echo $a $n; }\nf\na=1 b=$(echo $a)$(dump) printenv b",
         "data 0\n1data\n",
@@ -289,6 +304,14 @@ FAILING = {
     "input-first-step": Script("cat <(broken; prune)\nprune", "exit code 1 on line 1"),
     "input-last": Script(":\ncat <(code 24)", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
     "input-before-and": Script("cat <(broken) && prune\n:", "exit code 1 on line 1"),
+    "output": Script("dump > >(cat; sleep 0.1; code 3)\nprune", "exit code 3 on line 1"),
+    "output-last": Script(":\ndump > >(cat; code 24)", "exit code 24 on line 2" + TOO_EARLY, RSYNC),
+    "output-stage": Script("dump > >(cat | code 3 | cat)\nprune", "exit code 3 on line 1"),
+    "output-of-a-group": Script("{ dump; dump; } > >(cat; code 3)\nprune", "exit code 3 on line 1"),
+    "output-of-a-failure": Script("code 3 > >(cat)\nprune", "exit code 3 on line 1"),
+    "output-of-a-failing-function": Script("f() { code 3; prune; }\nf > >(cat)\nprune", "exit code 3 on line 1"),
+    "output-closes-its-pipe": Script("yes | tee >(code 3) | wc -l\nprune", "exit code 3 from code on line 1"),
+    "line-output": Script("dump | tee >(cat; code 3) && prune", "exit code 3"),
     "set-e-again": Script("set +e\nfalse\nset -e\nbroken && dump\nprune", "exit code 1 on line 4"),
     "set-plus-e-last": Script("set +e\ndump\ncode 3", "exit code 3"),
     "exit": Script("dump\nexit 3", "exit code 3 on line 2"),
