@@ -121,6 +121,7 @@ def test_in_an_imported_line_for_bash_the_last_stage_answers_a_question_as_under
 def test_an_imported_line_fails_where_a_typed_one_would(site, attempts):
     failing = ["code 3 &", "(nohup code 3 >/dev/null &)", "code 3 & dump &", "code 3 & dump", "code 3 &>/dev/null"]
     failing += ["test -d . && code 3 & disown", "code 3 | cat", "SHELL=/bin/bash\n@daily code 3 | cat"]
+    failing += ["SHELL=/bin/bash\n@daily dump > >(cat; code 3)"]
     healthy = [
         "SHELL=/bin/bash\n@daily false; yes | head -1 | grep -v y",
         "dump & dump &",

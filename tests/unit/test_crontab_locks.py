@@ -1,4 +1,4 @@
-"""Wherever an imported `flock -n` stands in the last step, a busy lock is a warning: no success, and no failure."""
+"""Wherever an imported `flock -n` stands, a busy lock is a warning: no success, and no failure."""
 
 import fcntl
 import os
@@ -30,12 +30,13 @@ def ending(request, tmp_path):
     def run(line):
         imported = import_crontab(f"SHELL={request.param}\nMAILTO=\n@daily {line}", system=False, owner="ada")
         (job,) = load(Sources.of_text(imported.yaml)).config.jobs.values()
-        arguments, variables, _ = invocation(job.action.command, "/bin/bash", has_success_codes=True)
+        arguments, variables, logs_steps = invocation(job.action.command, "/bin/bash", has_success_codes=True)
         with os.fdopen(os.memfd_create("steps"), "rb") as log:
             env = {"PATH": os.defpath, **variables, "QUZENIXD_STEP_LOG": str(log.fileno())}
             code = subprocess.run(arguments, cwd=tmp_path, env=env, pass_fds=[log.fileno()], input=b"").returncode
             log.seek(0)
-            if step_log.failure(log.read().decode(), code, (0, *job.action.warning_codes)):
+            good = (0, *job.action.warning_codes)
+            if step_log.failure(log.read().decode(), code, good) if logs_steps else code not in good:
                 return "failure"
         return "warning" if code else "success"
 
@@ -53,3 +54,24 @@ def test_a_busy_lock_is_a_warning(ending, line):
 @pytest.mark.parametrize("line", ["false | flock -n busy cat | cat", "true; flock -n busy cat | false"])
 def test_a_busy_lock_hides_no_failure(ending, line):
     assert ending(line) == "failure"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{}; touch done",
+        "cd . && {} && true; touch done; exit 0",
+        "{} | cat; touch done",
+        "( {}; true ); touch done",
+        "{{ {}; touch done; }} | cat",
+        "for n in 1 2; do {}; done; touch done",
+        "false || {}; true | touch done",
+    ],
+)
+def test_a_busy_lock_before_the_last_step_is_a_warning_and_the_line_goes_on(ending, tmp_path, line):
+    assert ending(line.format("flock -n busy cat")) == "warning" and (tmp_path / "done").exists()
+    assert ending(line.format("flock -n free cat")) == "success"
+
+
+def test_a_busy_lock_hides_no_later_failure(ending):
+    assert ending("flock -n busy cat; false | cat") == "failure"

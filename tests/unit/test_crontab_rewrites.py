@@ -125,7 +125,11 @@ def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
         ("sleep 9; flock -n l a | b", "/bin/sh", False),
         ("sleep 9; flock -n l a | b", "/bin/zsh", True),
         ("flock -n l a | b", "/bin/zsh", False),
-        ("flock -n l a; b", "/bin/sh", True),
+        ("flock -n l a; b", "/bin/sh", False),
+        ("flock -n l a; echo $?", "/bin/sh", True),
+        ("flock -n l a; exec b", "/bin/sh", True),
+        ("trap c EXIT; flock -n l a; b", "/bin/sh", True),
+        ("flock -n l a | c; b", "/bin/zsh", True),
     ],
 )
 def test_a_busy_lock_that_the_job_cannot_see_gets_a_note(line, shell, is_hidden):

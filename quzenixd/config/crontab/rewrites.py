@@ -4,19 +4,19 @@ These changes make a healthy line succeed. The same programs run, and one that f
 """
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from quzenixd.config.crontab import programs
+from quzenixd.config.crontab import locks, programs
 from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
+from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
-from quzenixd.config.crontab.shell import read_line
+from quzenixd.config.crontab.shell import inserted, read_line
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
+from quzenixd.shell.substitutions import outputs_of
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
-BUSY_CODE = 199  # which hardly any program uses
 _WAITS_A_WHILE = re.compile(r"-[a-zA-Z]*w.*|--(wait|timeout)(=.*)?")
 _LOOKS_DOUBTFUL = re.compile(
     r"(?:^|[\s;({/'\"])(?:(?:test|\[\[?|which|pgrep|pidof|mountpoint|command -v)\s[^;&]{0,500}&&|flock\s+-|[ef]?grep\s)"
@@ -69,14 +69,14 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     line, priority = split_priority(line, body)
     body = read_line(line) or body
 
-    marked = _with_early_locks_marked(line, body)
+    marked = locks.with_early_locks_marked(line, body)
     result = _Rewriter(marked).rewrite(read_line(marked) or body)
     result.guard, result.priority = with_free_lock(guard, line, body), priority
     if marked != line and not result.warning_codes:
         result.changes.append(_LOCK_WARNS)
         result.warning_codes = [BUSY_CODE]
-    stages_are_hidden = marked != line and program_name(shell_path) not in ("sh", "bash")
-    if (stages_are_hidden and result.guard is guard) or _has_a_lock_before_the_last_step(body):
+    stages_are_hidden = locks.before_a_pipe(body) and program_name(shell_path) not in ("sh", "bash")
+    if (stages_are_hidden and result.guard is guard) or locks.is_dropped_by_a_later_step(line, body):
         result.doubt = _LOCK_IS_HIDDEN
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
@@ -88,7 +88,8 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     if _leaves_a_program_behind(body):
         result.doubt = _ESCAPES
     has_stages = any(len(pipeline.commands) > 1 for and_or in chains_in(body) for pipeline in and_or.pipelines)
-    result.needs_the_rules = has_stages or result.is_script
+    has_outputs = any(map(outputs_of, commands_in(body)))
+    result.needs_the_rules = has_stages or has_outputs or result.is_script
     return result
 
 
@@ -97,13 +98,7 @@ def as_script(line: str, shell_path: str) -> str:
     pipelines = (pipeline for and_or in chains_in(read_line(line) or []) for pipeline in and_or.pipelines)
     stages = [stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]]
     insertions = [each for stage in stages for each in ((stage.start, "{ "), (stage.end, " || true; }"))]
-    return f"#!{shell_path}\nset +e; {_inserted(line, insertions)}\n"
-
-
-def _inserted(line: str, insertions: Iterable[tuple[int, str]]) -> str:
-    for place, text in sorted(insertions, reverse=True):
-        line = line[:place] + text + line[place:]
-    return line
+    return f"#!{shell_path}\nset +e; {inserted(line, insertions)}\n"
 
 
 def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
@@ -121,19 +116,6 @@ def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
     last = body[-1]
     changed = f"{line[: last.end]} & wait"
     return (changed, _AWAITED) if read_line(changed) else (line, None)
-
-
-def _with_early_locks_marked(line: str, body: Body) -> str:
-    """Gives a busy lock before a pipe the code that one in the last stage gets, and the pipeline passes it on."""
-    early = (each for and_or in chains_in(body) for pipeline in and_or.pipelines for each in pipeline.commands[:-1])
-    flocks = [parts for each in early if programs.gives_up_on_a_busy_lock(each) and (parts := flock_parts(each))]
-    return _inserted(line, ((word.end, f" -E {BUSY_CODE}") for word, _, _ in flocks))
-
-
-def _has_a_lock_before_the_last_step(body: Body) -> bool:
-    """A line goes on after `;` whatever has happened, unless it deals with that itself after `||`."""
-    unhandled = [and_or for and_or in body[:-1] if not and_or.after_last_or and and_or.ampersand is None]
-    return any(map(programs.gives_up_on_a_busy_lock, commands_in(unhandled)))
 
 
 def _waits(body: Body) -> bool:
