@@ -151,9 +151,8 @@ class Daemon:
             loaded = loaded.masking_token(self._folder)
             answer = await reloading.answer(engine, loaded, outlook)
             changes = {how: getattr(answer, how) for how in ("added", "changed", "removed")}
-            renamed = [f"{former} to {name}" for former, name in answer.renamed.items()]
-            note = config_note(loaded.config.node, answer.jobs, changes | {"renamed": renamed})
-            await self._record(by, "reload", note)
+            note = config_note(loaded.config.node, answer.jobs, changes, answer.renamed)
+            await self._record(by, "reload", note, actions.packed(changes, answer.renamed))
             engine.reconfigure(loaded.config)
             await self._accept(loaded)
             self._end_incident("web", daemon_alerts.web_back())
@@ -185,10 +184,10 @@ class Daemon:
         self._end()
         return Restarting(self._engine.process.owner, os.getpid())
 
-    async def _record(self, by: str, verb: str, note: str) -> None:
+    async def _record(self, by: str, verb: str, note: str, changes: bytes | None = None) -> None:
         """Records an action before it takes effect. If the database is away, the record follows later."""
         engine = self._engine
-        action = actions.ActionRow(engine.clock.now(), by, verb, None, note)
+        action = actions.ActionRow(engine.clock.now(), by, verb, None, note, engine.config.node, changes)
         storing = engine.tasks.spawn(engine.database.persist(partial(actions.add_once, action=action)))
         await asyncio.wait([storing], timeout=0 if engine.health.database_is_away else _RECORD_SECONDS)
 
@@ -225,7 +224,7 @@ class Daemon:
         engine.tasks.spawn(self._interpreter_watch.run())
         jobs = len(engine.config.jobs)
         if not rejected:
-            await self._record(caller(), "serve", config_note(engine.config.node, jobs, {}))
+            await self._record(caller(), "serve", config_note(engine.config.node, jobs, {}, {}))
         await engine.config_sync.in_line.wait()
         patience.cancel()
         self._log.info("daemon_started", version=__version__, node=engine.config.node, jobs=jobs, pid=os.getpid())

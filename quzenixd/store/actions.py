@@ -1,13 +1,18 @@
 """The record of who did what. It outlasts a job that is forgotten."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec import json
+
 from quzenixd.store.database import Connection
-from quzenixd.text.actions import changes_in
 
 DAYS_KEPT = 400
-COLUMNS = 'seq, at, "by", action, job, note'
+_SHOWN = 'seq, at, "by", action, job, note'
+COLUMNS = f"{_SHOWN}, node, changes"
+_RELOADS_AT_ONCE = 50
+_LAST_SEQ = 2**63 - 1
 
 
 class ActionRow(NamedTuple):
@@ -16,6 +21,15 @@ class ActionRow(NamedTuple):
     action: str  # the verb
     job: str | None  # None for what concerns the daemon, such as a config
     note: str | None
+    node: str | None = None  # whose daemon it concerns
+    changes: bytes | None = None  # of a reload, as `packed` gives them
+
+
+def packed(changes: Mapping[str, Sequence[str]], renamed: Mapping[str, str]) -> bytes | None:
+    """Packs the jobs that were added, changed, removed or renamed, so that a reload is one small row."""
+    if not (renamed or any(changes.values())):
+        return None
+    return zlib.compress(json.encode([changes, renamed]), level=1)
 
 
 async def add(tx: Connection, actions: Sequence[ActionRow]) -> None:
@@ -40,23 +54,40 @@ async def newest(tx: Connection, jobs: list[str] | None, most: int, since: float
         whose, values = "job = ?", list[object](jobs)
     else:
         whose, values = "job IN (?*)", [jobs]
-    sql = f"SELECT {COLUMNS} FROM actions WHERE {whose} AND at >= ? ORDER BY seq DESC LIMIT ?"
+    sql = f"SELECT {_SHOWN} FROM actions WHERE {whose} AND at >= ? ORDER BY seq DESC LIMIT ?"
     found = [(row[0], ActionRow(*row[1:])) for row in await tx.fetch(sql, *values, since, most)]
     if jobs is not None:
-        found = sorted([*found, *await _reloads_of(tx, jobs, since)], key=lambda pair: -pair[0])
+        of_reloads = []
+        async for seq, reload in _reloads_of(tx, jobs, since):
+            of_reloads.append((seq, reload._replace(node=None)))
+            if len(of_reloads) >= most:
+                break
+        found = sorted([*found, *of_reloads], key=lambda pair: -pair[0])
     return [action for _, action in found[:most]]
 
 
-async def _reloads_of(tx: Connection, jobs: list[str], since: float) -> list[tuple[int, ActionRow]]:
-    """A reload is one row however many jobs it changes, and its note names them."""
-    sql = f"SELECT {COLUMNS} FROM actions WHERE job IS NULL AND at >= ? AND note LIKE ?"
-    wanted = set(jobs)
-    return [
-        (seq, ActionRow(at, by, action, job, change))
-        for seq, at, by, action, _, note in await tx.fetch(sql, since, f"%; %{jobs[0]}%" if len(jobs) == 1 else "%; %")
-        for job, change in changes_in(note).items()
-        if job in wanted
-    ]
+async def loadings(tx: Connection, job: str, node: str, after: float) -> list[ActionRow]:
+    """Returns the node's starts, each of which may have changed the job, and the reloads there that did."""
+    sql = f"SELECT {_SHOWN} FROM actions WHERE job IS NULL AND action = 'serve' AND node = ? AND at > ?"
+    starts = [ActionRow(*row[1:]) for row in await tx.fetch(sql, node, after)]
+    return starts + [each async for _, each in _reloads_of(tx, [job], after) if each.node == node and each.at > after]
+
+
+async def _reloads_of(tx: Connection, jobs: list[str], since: float) -> AsyncIterator[tuple[int, ActionRow]]:
+    """Yields what each reload did to each of the jobs, the newest first. It follows a job back through its renames."""
+    sql = (
+        'SELECT seq, at, "by", node, changes FROM actions '
+        "WHERE job IS NULL AND seq < ? AND at >= ? AND changes IS NOT NULL ORDER BY seq DESC LIMIT ?"
+    )
+    names_now, seq = {job: job for job in jobs}, _LAST_SEQ
+    while rows := await tx.fetch(sql, seq, since, _RELOADS_AT_ONCE):
+        for seq, at, by, node, stored in rows:
+            changes, renamed = json.decode(zlib.decompress(stored))
+            done = {name: how for how, names in changes.items() for name in sorted(names_now.keys() & names)}
+            done |= {name: f"renamed from {former}" for former, name in renamed.items() if name in names_now}
+            for name, how in done.items():
+                yield seq, ActionRow(at, by, "reload", names_now[name], f"the job was {how}", node)
+            names_now |= {former: names_now[name] for former, name in renamed.items() if name in names_now}
 
 
 async def job_names(tx: Connection) -> list[str]:

@@ -9,10 +9,9 @@ from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import changes
 from quzenixd.core.policy.changes import Loading, Ran, Recorded
-from quzenixd.store import documents, history
+from quzenixd.store import actions, documents, history
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import RUNS
-from quzenixd.text.actions import may_have_changed
 
 COLUMNS = "job, node, since, facts"
 _NEWEST_KEPT = 10
@@ -76,12 +75,8 @@ async def since_last_success(tx: Connection, job: str, run_id: str | None = None
 async def _of_keys(
     tx: Connection, state: JobState, timeline: list[Recorded], success: Ran, failure: Ran
 ) -> list[Change]:
-    sql = "SELECT at, \"by\", action, note FROM actions WHERE job IS NULL AND at > ? AND action IN ('reload', 'serve')"
-    loadings = [
-        Loading(at, by if action == "reload" else None)
-        for at, by, action, note in (() if state.wrapped else await tx.fetch(sql, success.at))
-        if may_have_changed(action, note or "", failure.node, state.name)
-    ]
+    loaded = [] if state.wrapped else await actions.loadings(tx, state.name, failure.node, success.at)
+    loadings = [Loading(each.at, each.by if each.action == "reload" else None) for each in loaded]
     # If the process died before it wrote the success's row, an older one stands in its place.
     before = changes.in_force(timeline, success)
     was_reloaded_meanwhile = any(each.at <= (state.last_success_at or 0) for each in loadings)

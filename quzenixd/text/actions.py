@@ -1,6 +1,5 @@
 """An operator's request, as the record of actions has it."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
@@ -24,7 +23,6 @@ VERBS: Mapping[type[events.Event], str] = {
     events.ResumeRequested: "resume",
 }
 _JOBS_NAMED = 20
-_AND_MORE = re.compile(r" and [0-9,]+ more")
 _LONGEST_NOTE = 2000
 
 
@@ -51,28 +49,11 @@ def note(request: OperatorEvent, job: Job) -> str | None:
     return one_line(" ".join(parts), _LONGEST_NOTE) or None
 
 
-def config_note(node: str, jobs: int, changes: Mapping[str, Sequence[str]]) -> str:
-    """`changes` has the jobs that were added, changed and so on."""
+def config_note(node: str, jobs: int, changes: Mapping[str, Sequence[str]], renamed: Mapping[str, str]) -> str:
+    """`changes` has the jobs that were added, changed and removed."""
+    changes = {**changes, "renamed": [f"{former} to {name}" for former, name in renamed.items()]}
     parts = [f"{how} {listed(names, _JOBS_NAMED)}" for how, names in changes.items() if names]
     return "; ".join([f"{plural(jobs, 'job')} on {node}", *parts])
-
-
-def changes_in(note: str) -> dict[str, str]:
-    """Returns what a `config_note` says of each job that it names."""
-    found = {}
-    for part in note.split("; ")[1:]:
-        how, _, names = part.partition(" ")
-        for name in _AND_MORE.sub("", names).split(", "):
-            former, _, job = name.rpartition(" to ")
-            found[job] = f"the job was {how} from {former}" if former else f"the job was {how}"
-    return found
-
-
-def may_have_changed(action: str, note: str, node: str, job: str) -> bool:
-    """Returns whether the start or the reload that has this `config_note` may have changed the job on that node."""
-    if not note.partition("; ")[0].endswith(f" on {node}"):
-        return False
-    return action == "serve" or job in changes_in(note) or _AND_MORE.search(note) is not None
 
 
 def sentence(at: float, by: str, action: str, note: str | None, zone: tzinfo, now: float) -> str:

@@ -120,7 +120,9 @@ CREATE TABLE actions (
     "by" TEXT NOT NULL,
     action TEXT NOT NULL,
     job TEXT,
-    note TEXT
+    note TEXT,
+    node TEXT,
+    changes BYTEA
 );
 CREATE INDEX actions_of_job ON actions (job, seq);
 INSERT INTO sequences VALUES ('actions', 0);
