@@ -77,7 +77,7 @@ class Alerter:
             earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
             if isinstance(each, LastFailureNotification):
                 alert.channels = channels_of(config, job, decision.state.notify)
-            elif isinstance(each, IncidentNotification) and each.kind == "closed":
+            elif isinstance(each, IncidentNotification) and each.kind in ("closed", "standing_by"):
                 alert.channels = tuple(dict.fromkeys(earlier))
             else:
                 also = earlier if alert.ends_incident else []

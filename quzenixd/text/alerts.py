@@ -37,6 +37,7 @@ _EVENTS: dict[str, AlertEvent] = {
     "recovered": "recovered",
     "mended": "recovered",
     "closed": "closed",
+    "standing_by": "closed",
 }
 _WHY_NO_INCIDENT = {
     "removed_job": "The job was removed or disabled while it ran, so no message will follow this one.",

@@ -35,7 +35,7 @@ _ADVICE = {
 class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """These are the facts as they were when the alert was raised. They are stored, so a field keeps its name."""
 
-    kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed"]
+    kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed", "standing_by"]
     incident: Incident  # without its output, which the alert has
     timezone: str
     failures: int
@@ -113,6 +113,9 @@ class _IncidentWriter:
         if self.facts.kind == "closed":
             story = f"It was removed or disabled, so nobody watches it any more. {summary}"
             return f"{self._job} is no longer scheduled on {self.alert.node}", story
+        if self.facts.kind == "standing_by":
+            story = f'Only its condition holds it now, which says "not now". {summary}'
+            return f"{self._job} is standing by again on {self.alert.node}", story
         succeeded_at = local(self.facts.last_success_at or self.alert.raised_at, self._zone)
         how = "A rerun has done its work." if self.facts.kind == "mended" else f"It succeeded at {succeeded_at}."
         return f"{self._job} recovered on {self.alert.node}", f"{how} {summary}{self._left_undone()}"
@@ -128,8 +131,8 @@ class _IncidentWriter:
         """Returns what has happened since the alert was raised. It comes first, as it changes what the rest means."""
         lines, incident = [], self._open
         if end := self.present.end(self.alert):
-            how = "recovered" if end.event == "recovered" else "was removed or disabled"
-            lines.append(f"This is over: the job {how} at {self._when(end.raised_at)}.")
+            how = "the job recovered" if end.event == "recovered" else "the incident was closed"
+            lines.append(f"This is over: {how} at {self._when(end.raised_at)}.")
         elif relapse := self.present.relapse(self.alert):
             lines.append(f"It has a new incident since {self._when(relapse.since)}: {troubles.cause(relapse.trouble)}.")
         elif incident and incident.healed:

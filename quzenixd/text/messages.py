@@ -29,7 +29,7 @@ _VERBS = {
     "output": "with output",
     "missed": "about lost slots",
     "recovered": "recovered",
-    "closed": "no longer scheduled",
+    "closed": "with a closed incident",
     "all_clear": "with an all-clear",
     "report": "of the last days",
 }

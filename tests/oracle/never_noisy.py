@@ -124,8 +124,11 @@ def _has_recovered(alert, job, jobs):
     return any(each.last.ended <= alert.raised + 1 and (mended or each.known >= since - 1) for each in successes)
 
 
-def _is_dropped(alert, job, jobs):
-    return not job.enabled().covers(alert.raised - 2 * SLACK_SECONDS, alert.raised + 1)
+def _is_dropped_or_stands_by(alert, job, jobs):
+    recently = alert.raised - 2 * SLACK_SECONDS
+    has_said_no = any(recently <= each.heard <= alert.raised + 1 for wait in job.waits for each in wait.refusals)
+    stands_by = has_said_no and 0 in job.values("max_age_seconds", recently, alert.raised + 1)
+    return stands_by or not job.enabled().covers(recently, alert.raised + 1)
 
 
 def _is_wanted_again(alert, job, jobs):
@@ -149,7 +152,7 @@ _CAUSES = {
     "failed": _has_failed,
     "overdue": _is_overdue,
     "recovered": _has_recovered,
-    "closed": _is_dropped,
+    "closed": _is_dropped_or_stands_by,
     "reminder": _is_wanted_again,
     "escalated": _is_wanted_again,
     "rerun_failed": _rerun_has_failed,
@@ -220,8 +223,7 @@ def _lasting_losses_are_an_incident(job, diary):
         since, settings = first - SLACK_SECONDS, job.between(first - SLACK_SECONDS, third)
         is_steady = len(settings) == 1 and diary.all_up().covers(since, third) and not diary.leaps.touches(since, third)
         has_run = any(since <= each.over and each.asked <= third for each in job.tries)
-        may_never_run = any(each["max_age_seconds"] == 0 and each["only_if"] for each in settings)
-        if is_steady and not has_run and not may_never_run and not job.paused.touches(since, third):
+        if is_steady and not has_run and not job.paused.touches(since, third):
             yield "one calm message after another", f"{job} at {clock(third)}"
 
 

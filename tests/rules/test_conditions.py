@@ -324,3 +324,10 @@ def test_with_max_age_the_alert_counts_from_the_last_success_and_not_from_the_sk
     record = asking(max_age_seconds=150).answer(101).finish(102).tick(200).answer(201, 1).tick(252)
     assert record.state.incident.trouble == NoSuccess(102, 150, NotNow(1))
     assert Record(max_age_seconds=50).tick(51).state.incident.trouble == NoSuccess(1, 50)
+
+
+@pytest.mark.parametrize(("max_age", "ends"), [(0, ["standing_by"]), (9 * DAY, [])])
+def test_not_now_ends_the_overdue_incident_of_a_standby_alone(max_age, ends):
+    record = asking(max_age_seconds=max_age, warn_after_seconds=10).answer(100).tick(120)
+    record.on(121, CancelRequested, "ada").finish(122, Attempt("cancelled")).tick(200).answer(201, 1)
+    assert [kind for _, kind in record.alerts] == ["opened", *ends]

@@ -196,3 +196,14 @@ def test_a_run_that_was_reported_as_slow_and_then_fails_is_told_again(stage):
     stage.behaviour = lambda *_: (120, 1)
     assert stage.start({"a": HOURLY | {"warn_after_seconds": 60}}).run(90).hook.events() == ["overdue"]
     assert stage.run(60).hook.events() == stage.mail.events() == ["overdue", "failed"]
+
+
+@pytest.mark.parametrize(("answer", "end"), [(0, "recovered"), (1, "closed")])
+def test_a_standby_that_keeps_lacking_a_need_has_one_incident_which_ends_when_it_is_asked_again(stage, answer, end):
+    stage.behaviour, stage.step_behaviour = lambda job, _: (1, int(job == "b")), lambda *_: (0, answer)
+    standby = HOURLY | {"needs": "b", "only_if": "is-primary", "max_age_seconds": 0}
+    stage.start({"a": standby, "b": HOURLY | {"notify": []}}).run(4 * 3600 + 100)
+    assert stage.hook.events() == ["overdue"]
+    stage.behaviour = lambda *_: (1, 0)
+    assert stage.run(3 * 3600).hook.events() == ["overdue", end]
+    assert ("a is standing by again" in stage.hook.alerts[1].title) == (end == "closed")

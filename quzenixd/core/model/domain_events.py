@@ -103,14 +103,14 @@ class IncidentNotification(Struct, frozen=True):
     """A person is to be told of an incident."""
 
     alert_id: str
-    kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed"]
+    kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed", "standing_by"]
     incident: Incident
     run_id: str | None = None  # whose end brought it about
     earlier_escalations: int = 0
 
     @property
     def is_the_end(self) -> bool:
-        return self.kind in ("recovered", "mended", "closed")
+        return self.kind in ("recovered", "mended", "closed", "standing_by")
 
 
 class LastFailureNotification(Struct, frozen=True):

@@ -6,7 +6,7 @@ from quzenixd.core.model.decision import Start
 from quzenixd.core.model.reasons import ConditionBroken, NeedUnmet, NotNow
 from quzenixd.core.model.runs import Attempt, Run, Step, Wait
 from quzenixd.core.policy import gate, terminal
-from quzenixd.core.rules import ledger, locks, overlap, runs, slots
+from quzenixd.core.rules import incidents, ledger, locks, overlap, runs, slots
 from quzenixd.core.rules.draft import Draft
 
 _BROKEN_CODES = (126, 127)  # the shell could not run or find the program
@@ -97,8 +97,10 @@ def _wait(draft: Draft, run: Run, wait: Wait) -> None:
 def _give_up(draft: Draft, run: Run, reason: NotNow | NeedUnmet) -> None:
     if run.attempt:
         runs.end(draft, run, "failed", reason)
-    else:
-        slots.skip_for_now(draft, run, reason)
+        return
+    slots.skip_for_now(draft, run, reason)
+    if isinstance(reason, NotNow) and run.behaviour.counts:
+        incidents.close_as_standing_by(draft, reason)
 
 
 def _last_line(output: bytes) -> str:

@@ -15,7 +15,7 @@ from quzenixd.core.model.domain_events import (
     WarningNotification,
 )
 from quzenixd.core.model.job_state import Incident
-from quzenixd.core.model.reasons import NeedUnmet, Removed
+from quzenixd.core.model.reasons import NeedUnmet, NotNow, Removed
 from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.model.troubles import Trouble
 from quzenixd.core.policy import escalation
@@ -102,6 +102,19 @@ def close_as_removed(draft: Draft) -> None:
         draft.report(IncidentNotification(draft.new_id(), "closed", incident))
 
 
+def close_as_standing_by(draft: Draft, answer: NotNow) -> None:
+    """A standby may never have a success, so it is no longer overdue once only its condition holds it."""
+    state, incident = draft.state, draft.state.incident
+    if not (incident and incident.only_overdue and draft.job.max_age_seconds == 0) or incident.healed:
+        return
+    is_flapping = incident.flapping and _settled_at(draft, incident) > draft.now
+    if state.debt or is_flapping or any(run.warned for run in draft.live()):
+        return
+    state.incident, state.recovered_at = None, draft.now
+    draft.report(IncidentClosed(incident.id, answer))
+    draft.report(IncidentNotification(draft.new_id(), "standing_by", incident))
+
+
 def kill_failed(draft: Draft, run: Run, pids: tuple[int, ...]) -> None:
     run.warned = 1
     if draft.state.active:
@@ -172,9 +185,8 @@ def _is_running_again(draft: Draft, owed: troubles.SlotsOwed) -> bool:
 
 
 def _may_never_run(draft: Draft, owed: troubles.SlotsOwed) -> bool:
-    """Nothing might close a standby's incident. But one that only lacks a need runs again when that is mended."""
-    lacks_only_a_need = isinstance(owed.reason, NeedUnmet) and not draft.job.only_if
-    return draft.job.max_age_seconds == 0 and not lacks_only_a_need
+    """A standby might not have run anyway. But an unmet need lasts, and calm messages have no bound."""
+    return draft.job.max_age_seconds == 0 and not isinstance(owed.reason, NeedUnmet)
 
 
 def follow_wrapped(draft: Draft) -> float:
