@@ -16,7 +16,7 @@ from quzenixd.config.reader import Reader, settle
 from quzenixd.config.request_changes import RequestChanges
 from quzenixd.config.settings import HttpLimits
 from quzenixd.config.tree import Node
-from quzenixd.config.values import origin_of
+from quzenixd.config.values import host_of
 from quzenixd.config.windows import Calendars
 from quzenixd.core.calendar.parsing import slug, suggestion
 from quzenixd.core.calendar.schedule import AFTER, MANUAL, Schedule, parse_schedule, stored_schedule, union
@@ -137,7 +137,7 @@ class JobBuilder:
         slots = _slots(name, found, policy["timezone"], layers)
         if policy.get("in_window", "skip") != "skip":
             slots = _moved(slots, policy, layers)
-        host = _host_of(action) if isinstance(action, Request) else None
+        host = host_of(action.url) if isinstance(action, Request) else None
         policy["log_is_enough"] = arguments.get("notify") == ()
         job = Job(name=name, action=action, slots=slots, host=host, fault=fault, **policy)
         job = placeholder_checks.checked(job, layers)
@@ -235,12 +235,6 @@ class JobBuilder:
                 wider = [min(low, value), max(high, value)]
                 hint = f"change it, or widen the range at the top: http_limits: {{{key}: {wider}}}"
                 blame(layers, key, f"{value} is outside the {low} to {high} allowed for HTTP jobs: {hint}")
-
-
-def _host_of(request: Request) -> str:
-    """The URL is empty if it is out of reach or has an error."""
-    found = origin_of(request.url)
-    return found.host if found else ""
 
 
 def _names_its_job(ping_url: str) -> bool:

@@ -166,6 +166,12 @@ def origin_of(url: str) -> UrlOrigin | None:
     return _parse_origin(start[0]) if start else None
 
 
+def host_of(url: str) -> str:
+    """Returns the host with its port. It is empty for a URL that is out of reach or has an error."""
+    origin = origin_of(url)
+    return origin.host if origin else ""
+
+
 @lru_cache(maxsize=256)  # many jobs share a host
 def _parse_origin(text: str) -> UrlOrigin | None:
     try:

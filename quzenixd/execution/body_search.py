@@ -1,32 +1,47 @@
-"""Looks for texts in a response of any length, piece by piece."""
+"""Reads a response of any length as text, and looks for texts in it, piece by piece."""
 
 import codecs
 from collections.abc import Sequence
 
+from quzenixd.holder.search import Search
+
+
+class BodyDecoder:
+    """A body that is not in the charset that it names is read as UTF-8."""
+
+    def __init__(self, charset: str | None) -> None:
+        try:
+            b"a".decode(charset or "utf-8", errors="replace")  # this refuses codecs that are not for text
+        except (LookupError, ValueError):
+            charset = None
+        self._use(charset or "utf-8")
+
+    def decode(self, chunk: bytes | bytearray) -> str:
+        try:
+            return self._decoder.decode(chunk)
+        except ValueError:
+            lacks_only_its_mark = self._charset in ("utf-16", "utf-32") and b"\0" in chunk
+            self._use(f"{self._charset}-le" if lacks_only_its_mark else "utf-8")
+            return self._decoder.decode(chunk)
+
+    def _use(self, charset: str) -> None:
+        self._charset = codecs.lookup(charset).name
+        self._decoder = codecs.getincrementaldecoder(charset)(errors="replace")
+
 
 class BodySearch:
     def __init__(self, texts: Sequence[str], charset: str | None) -> None:
-        self._texts, self._end = texts, ""
-        self._longest = max(map(len, texts))
-        self._decoder = _decoder(charset or "utf-8")
-        self.found: str | None = None
+        self._texts, self._decoder = texts, BodyDecoder(charset)
+        self._search = Search([_encoded(text) for text in texts])
+
+    @property
+    def found(self) -> str | None:
+        return self._texts[self._search.found[0]] if self._search.found else None
 
     def feed(self, chunk: bytes) -> None:
-        if self.found is not None:
-            return
-        try:
-            piece = self._decoder.decode(chunk)
-        except ValueError:  # the body is not in the charset that it names
-            self._decoder = _decoder("utf-8")
-            piece = self._decoder.decode(chunk)
-        piece = self._end + piece
-        self.found = next((text for text in self._texts if text in piece), None)
-        self._end = piece[-self._longest :]
+        if not self._search.found:
+            self._search.feed(_encoded(self._decoder.decode(chunk)))
 
 
-def _decoder(charset: str) -> codecs.IncrementalDecoder:
-    try:
-        b"a".decode(charset, errors="replace")  # this refuses codecs that are not for text
-    except (LookupError, ValueError):
-        charset = "utf-8"
-    return codecs.getincrementaldecoder(charset)(errors="replace")
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

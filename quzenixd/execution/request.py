@@ -16,7 +16,7 @@ from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.policy import json_match, params
 from quzenixd.core.policy.retry import note_unknown_fate, status_in
 from quzenixd.core.secrets import Masker, shown
-from quzenixd.execution.body_search import BodySearch
+from quzenixd.execution.body_search import BodyDecoder, BodySearch
 from quzenixd.holder.messages import EndedBy
 from quzenixd.host import bodies, http, redirects, tls
 from quzenixd.host.clock import Clock
@@ -147,7 +147,7 @@ class RequestAttempt:
 
     def _judge_body(self, status: int, charset: str | None, rejected: BodySearch | None) -> Attempt:
         request = self._request
-        body = _decoded(self._body, charset) if request.expects_a_body else ""
+        body = BodyDecoder(charset).decode(self._body) if request.expects_a_body else ""
         if request.expect_body and request.expect_body not in body:
             return Attempt("body", status=status, detail=BodyMissing(status))
         if request.expect_json and (mismatch := self._json_mismatch(request.expect_json, body)):
@@ -178,13 +178,6 @@ def _filled_in(request: Request, job: Job, run: Run) -> Request:
         json=as_json(request.json),
         expect_json=as_json(request.expect_json),
     )
-
-
-def _decoded(body: bytearray, charset: str | None) -> str:
-    try:
-        return body.decode(charset or "utf-8", errors="replace")
-    except (LookupError, ValueError):
-        return body.decode(errors="replace")
 
 
 def _own_contexts(request: Request) -> tuple[ssl.SSLContext | None, ssl.SSLContext | None]:

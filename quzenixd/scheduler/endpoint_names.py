@@ -5,9 +5,9 @@ A plain hash would let a reader try guesses, and nodes share no key. So an endpo
 
 from collections.abc import Callable
 from functools import cached_property
-from urllib.parse import urlsplit
 
 from quzenixd.config.settings import Config
+from quzenixd.config.values import host_of
 from quzenixd.core.model.job import Job
 from quzenixd.core.secrets import shown
 from quzenixd.store import endpoints
@@ -25,7 +25,7 @@ class EndpointNames:
 
     def place(self, url: str) -> str:
         """Returns a name for the URL's host. A secret one goes by the first key that has it."""
-        host = _host(url)
+        host = host_of(url)
         return host if host in shown(url).lower() else self._first_key_by_host.get(host, "")
 
     def digest(self, url: str) -> str:
@@ -53,13 +53,9 @@ class EndpointNames:
         first: dict[str, str] = {}
         for job in (self._config.template, *self._config.jobs.values()):
             for endpoint, url in _ping_urls(job).items():
-                first.setdefault(_host(url), endpoint)
+                first.setdefault(host_of(url), endpoint)
         return first
 
 
 def _ping_urls(job: Job) -> dict[str, str]:
     return {f"ping {job.name} {key}": url for key in _PING_KEYS if (url := getattr(job, key))}
-
-
-def _host(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2].lower()
