@@ -20,7 +20,17 @@ from quzenixd.config.values import host_of
 from quzenixd.config.windows import Calendars
 from quzenixd.core.calendar.parsing import slug, suggestion
 from quzenixd.core.calendar.schedule import AFTER, MANUAL, Schedule, parse_schedule, stored_schedule, union
-from quzenixd.core.model.job import KIND_DEFAULTS, KINDS, SETTING_KEYS, Command, Escalation, Job, Request, Watch
+from quzenixd.core.model.job import (
+    KIND_DEFAULTS,
+    KINDS,
+    PING_KEYS,
+    SETTING_KEYS,
+    Command,
+    Escalation,
+    Job,
+    Request,
+    Watch,
+)
 from quzenixd.core.model.keys import Key, keys_of
 from quzenixd.text.safety import one_line
 
@@ -30,7 +40,6 @@ JOB_KEYS: Mapping[str, Key] = {
 _NEVER_DEFAULTS = (*KINDS, "after", "renamed_from", "for_each")
 DEFAULT_KEYS = {name: key for name, key in JOB_KEYS.items() if name not in _NEVER_DEFAULTS}
 _KIND_NAMES = {Request: "an HTTP job", Command: "a command job", Watch: "a watched job"}
-_PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 _SHARED_PING = "on a shared URL a live job would hide a dead one"
 # Without one of these a job could run when, where or as often as it must not.
 _GUARDING_KEYS = (
@@ -46,7 +55,7 @@ _NO_CHANNEL = (
 def read_defaults(reader: Reader, node: Node | None) -> Layer:
     entries = reader.entries(node, "defaults")
     found = reader.section(entries, DEFAULT_KEYS, "defaults")
-    for name in _PING_KEYS:
+    for name in PING_KEYS:
         if isinstance(found.get(name), str) and not _names_its_job(found[name]):
             hint = f"under defaults it must hold {{job}} or {{slug}}: {_SHARED_PING}"
             reader.error(entries[name].line, f"defaults.{name}", hint)
@@ -208,7 +217,7 @@ class JobBuilder:
         return first
 
     def _check_slug(self, job: Job, layers: Sequence[Layer]) -> None:
-        for key in _PING_KEYS:
+        for key in PING_KEYS:
             url = getattr(job, key) or ""
             if "{slug}" not in url or not job.name:
                 continue
@@ -221,7 +230,7 @@ class JobBuilder:
                 )
 
     def _check_template_pings(self, job: Job, layers: Sequence[Layer]) -> None:
-        for key in _PING_KEYS:
+        for key in PING_KEYS:
             url = getattr(job, key)
             if not (job.template and url) or _names_its_job(url):
                 continue

@@ -8,11 +8,9 @@ from functools import cached_property
 
 from quzenixd.config.settings import Config
 from quzenixd.config.values import host_of
-from quzenixd.core.model.job import Job
+from quzenixd.core.model.job import PING_KEYS, Job
 from quzenixd.core.secrets import shown
 from quzenixd.store import endpoints
-
-_PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 
 
 class EndpointNames:
@@ -58,4 +56,4 @@ class EndpointNames:
 
 
 def _ping_urls(job: Job) -> dict[str, str]:
-    return {f"ping {job.name} {key}": url for key in _PING_KEYS if (url := getattr(job, key))}
+    return {f"ping {job.name} {key}": url for key in PING_KEYS if (url := getattr(job, key))}

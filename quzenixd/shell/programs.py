@@ -20,8 +20,8 @@ _HELP_TO_PRINT = ("", "local", "shift", "date", "[")
 _WILDCARD = re.compile(r"""(?:[^'"*?]|'[^']*'|"[^"]*")*+[*?]""")
 PREPARATIONS = {"", "cd", ".", "source", "export", "local", "umask", "ulimit", "set", "sleep"}
 _LEAVE = {"exit", "return", "continue", "break"}
-_WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*")
-_OPTIONS_WITH_A_NAME = ("-u", "--user", "-g", "-s", "--signal")
+WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*", re.DOTALL)
+WRAPPERS_OPTIONS_WITH_A_VALUE = ("-u", "--user", "-g", "-s", "--signal")
 _QUIET = re.compile(r"-[a-zA-Z]*q.*|--quiet|--silent")
 _SETS_CODE = re.compile(r"-[a-zA-Z]*E.*|--conflict.*")
 _BUSY_CODE = re.compile(r"(?:-[a-zA-Z]*E|--conflict[a-z-]*)[= ]?([0-9]{1,3})\b")
@@ -32,8 +32,8 @@ def unwrapped(words: list[Word]) -> list[Word]:
     at = 0
     while at < len(words) and program_name(words[at].text) in WRAPPERS:
         at += 1
-        while at < len(words) and _WRAPPERS_ARGUMENT.fullmatch(words[at].text):
-            at += 2 if words[at].text in _OPTIONS_WITH_A_NAME else 1
+        while at < len(words) and WRAPPERS_ARGUMENT.fullmatch(words[at].text):
+            at += 2 if words[at].text in WRAPPERS_OPTIONS_WITH_A_VALUE else 1
     return words[at:]
 
 
@@ -134,7 +134,7 @@ def flock_parts(command: ShellCommand) -> tuple[Word, list[str], list[Word]] | N
     if not words or program_name(words[0].text) != "flock":
         return None
     at = 1
-    while at < len(words) and _WRAPPERS_ARGUMENT.fullmatch(words[at].text):
+    while at < len(words) and WRAPPERS_ARGUMENT.fullmatch(words[at].text):
         at += 1
     return words[0], [word.text for word in words[1:at]], words[at + 1 :]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from quzenixd.shell.forms import form_of
 from quzenixd.shell.parser import parse
-from quzenixd.shell.programs import WRAPPERS
+from quzenixd.shell.programs import WRAPPERS, WRAPPERS_ARGUMENT, WRAPPERS_OPTIONS_WITH_A_VALUE
 from quzenixd.shell.syntax import Unreadable, commands_in
 
 _MOST_FILES = 16
@@ -21,9 +21,7 @@ _OF_THE_SHELL = frozenset(
 _SHELL = re.compile(r"(?:ba|da|z|k)?sh")
 _INTERPRETER = re.compile(r"(?:python|pypy|perl|ruby|php|lua)[0-9.]*|node(?:js)?|deno|bun|Rscript|pwsh|java")
 _NO_SCRIPT = ("-c", "-m", "-e", "-E", "-r", "-cp", "--eval", "-")
-_WITH_A_VALUE = ("-u", "--user", "-g", "-s", "--signal")  # of a wrapper
 _INTERPRETERS_WITH_A_VALUE = ("-W", "-X", "-d", "-I", "-o")
-_WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*", re.DOTALL)
 _PART = re.compile(r"""'([^']*)'|"([^"\\`]*)"|\\(.)|([^'"\\`*?]+)""", re.DOTALL)
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})?")
 _UNKNOWN = "\0"  # stands for a word that only a shell could work out
@@ -110,10 +108,10 @@ class _Walk:
         at = 0
         while at < len(words) and (name := posixpath.basename(words[at])) in (*WRAPPERS, "flock"):
             at += 1
-            while at < len(words) and _WRAPPERS_ARGUMENT.fullmatch(words[at]):
+            while at < len(words) and WRAPPERS_ARGUMENT.fullmatch(words[at]):
                 if words[at].startswith("PATH="):
                     self._variables["PATH"] = words[at].removeprefix("PATH=")
-                at += 2 if words[at] in _WITH_A_VALUE and name != "flock" else 1
+                at += 2 if words[at] in WRAPPERS_OPTIONS_WITH_A_VALUE and name != "flock" else 1
             at += name == "flock"
         return words[at:]
 

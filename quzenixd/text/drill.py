@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from quzenixd.core.model.alerts import INCIDENT_ENDS
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import Incident, JobState
 from quzenixd.core.model.reasons import Reason
@@ -16,7 +17,6 @@ from quzenixd.text.formats import duration, listed, on_the_clock, plural
 
 _MOST_ROWS = 60
 _MOST_NAMED = 5
-_GOOD_NEWS = ("recovered", "closed")
 _NEWS = {
     "failed": "failed",
     "reminder": "still failing",
@@ -55,7 +55,7 @@ class DrillStory:
         self.zone: ZoneInfo = self.subjects[0].job.timezone
         begins, self._until, self._asked_until = self.span
         self._length = duration(max(self._until - begins, 0))
-        self._alarms = [each for each in self.told if each.event not in _GOOD_NEWS]
+        self._alarms = [each for each in self.told if each.event not in INCIDENT_ENDS]
 
     def opening(self, *, is_far: bool) -> list[str]:
         lines = [] if self._alarms else [f"{self._nobody()}: {self._why_nobody()}."]

@@ -12,6 +12,7 @@ from quzenixd.core.model.keys import key, read_only, value_of, values_of
 from quzenixd.core.placeholders import MARK
 from quzenixd.core.variables import Assignment
 
+PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 ON_TIME_SECONDS = 60  # a slot that is less late runs whatever `catch_up_seconds` says
 SIDE_BY_SIDE = 10  # runs of one job under `overlap: allow`
 
