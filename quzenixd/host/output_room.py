@@ -28,11 +28,6 @@ class OutputRoom:
         self._state = state
         self._ended: dict[str, int] = {}  # their sizes, which no longer change
 
-    def disk(self) -> Disk | None:
-        with suppress(OSError), Folder.at(self._state.path) as state:
-            return Disk.of(state)
-        return None
-
     def names(self) -> list[str]:
         with suppress(OSError), self._outputs() as outputs:
             return outputs.names()

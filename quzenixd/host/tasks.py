@@ -6,6 +6,8 @@ from typing import Any
 
 from quzenixd.host.clock import growing_pauses
 
+_TIMER_ERROR_SECONDS = 1e-6  # a timer may fire a hair before its beat
+
 
 class Tasks:
     """A task that fails takes the process with it: half a scheduler would be a silent one."""
@@ -50,6 +52,15 @@ class Wakeup:
             self._event.clear()
             if timer:
                 timer.cancel()
+
+
+def to_next_beat(period: float) -> float:
+    """Returns the seconds until the event loop's clock shows a multiple of the period.
+
+    Most of what an idle process costs is waking up, and loops that sleep like this wake up together.
+    """
+    left = period - asyncio.get_running_loop().time() % period
+    return left if left > _TIMER_ERROR_SECONDS else period
 
 
 async def until(condition: Callable[[], object], seconds: float) -> None:

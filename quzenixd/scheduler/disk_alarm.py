@@ -13,6 +13,11 @@ class DiskAlarm:
         self._alarm, self._reaches_out = alarm, reaches_out
         self._is_full: bool | None = None
 
+    @property
+    def is_clear(self) -> bool:
+        """Returns whether the disk has been seen to have room, and not to be full since."""
+        return self._is_full is False
+
     def note(self, fitted: Fitted) -> None:
         """Raises or clears the alarm. Output never gets near half of the reserve, so what does is another program."""
         disk = fitted.disk

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.alerts.heartbeat import Heartbeat
@@ -19,7 +18,6 @@ from quzenixd.execution.attempt_reporter import AttemptReporter
 from quzenixd.execution.runner import Runner
 from quzenixd.host.kept_output import Piece
 from quzenixd.host.tasks import Tasks, Wakeup, until
-from quzenixd.scheduler import wrapped_incidents
 from quzenixd.scheduler.agenda import Agenda
 from quzenixd.scheduler.alert_expiry import AlertExpiry
 from quzenixd.scheduler.alerter import Alerter
@@ -53,6 +51,7 @@ from quzenixd.scheduler.monitoring.nodes import NodeFollower
 from quzenixd.scheduler.monitoring.orphans import OrphanFinder
 from quzenixd.scheduler.monitoring.uptime import UptimeRecorder
 from quzenixd.scheduler.monitoring.waking import JobWaker
+from quzenixd.scheduler.monitoring.wrapped import WrappedFollower
 from quzenixd.scheduler.outage_alarm import OutageAlarm
 from quzenixd.scheduler.output_sweeper import OutputSweeper
 from quzenixd.scheduler.past_days import PeriodKeeper
@@ -102,7 +101,11 @@ class Engine:
         markers = [machine.disk_marker, machine.disk_marker.beside("outage"), machine.disk_marker.beside("removed")]
         self._alarms = [OutageAlarm(marker, in_force, alerter, delivery, database, tasks) for marker in markers]
         full_disk, self._database_alarm, self._removal_alarm = self._alarms
-        health = self.health = Health(clock, log, self.report_outage, self._end_outage)
+        disk_alarm = DiskAlarm(full_disk, reaches_out=role.reaches_out)
+        self._sweeper = OutputSweeper(machine.output_room, in_force, database, disk_alarm, clock)
+        health = self.health = Health(
+            clock, log, self._sweeper.note_database_failure, self.report_outage, self._end_outage
+        )
         endpoints = self._endpoints = EndpointWatch(role, in_force, database, alerter, clock, machine.keyed_digest)
         self._expiry = AlertExpiry(in_force, database, alerter, clock)
         self.peers = PeerWatch(in_force, alerter.incidents, tasks, clock)
@@ -151,8 +154,6 @@ class Engine:
         writer = CommitWriter(snapshots, moments, store, capacity, chains, alerter, line)
         committer = Committer(database, store, capacity, bursts, moments, writer)
         self.counters = Counters()
-        disk_alarm = DiskAlarm(full_disk, reaches_out=role.reaches_out)
-        self._sweeper = OutputSweeper(machine.output_room, in_force, database, disk_alarm, clock)
         self._pruner = Pruner(database, clock, bursts.wait_for_quiet, self._sweeper)
         housekeeping, journal = Housekeeping(self._pruner, self._sweeper, late_output), Journal(self.counters, log)
         effects = Effects(role, in_force, runner, self._pinger, delivery, housekeeping, journal)
@@ -168,7 +169,7 @@ class Engine:
         if database.shared:
             duties.append(self._lease_guard)
         if role.daemon:
-            duties.append(UptimeRecorder(downtimes))
+            duties += [UptimeRecorder(downtimes), WrappedFollower(in_force, inbox)]
         duties += [
             OrphanFinder(role, recovery),
             JobWaker(role, in_force, agenda, inbox, chains, shared=database.shared),
@@ -190,7 +191,7 @@ class Engine:
     async def start(self) -> None:
         """Waits for the database. Dead owners' runs are found before any slot is claimed."""
         await self.make_room()
-        self.tasks.spawn(self._sweeper.watch_disk(self.role.longest_sleep))
+        self.tasks.spawn(self._sweeper.watch_disk())
         await self._monitor.join(self._prepare_joining)
         self._joined = True
         self.alerter.incidents.joined.set()
@@ -207,7 +208,6 @@ class Engine:
                 self.peers.run,
                 self._period_keeper.run,
             ]
-            loops += [partial(wrapped_incidents.follow, self._in_force, self.database, self.inbox)]
         for loop in loops:
             self.tasks.spawn(loop())
         if not self.role.daemon:  # or its request would find the job busy with a dead owner's run

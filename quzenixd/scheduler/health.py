@@ -18,9 +18,17 @@ _CALM_AFTER_RELAPSE_SECONDS = 600  # so that a database which comes and goes is 
 
 
 class Health:
-    def __init__(self, clock: Clock, log: Log, alarm: Callable[[str], None], all_clear: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        clock: Clock,
+        log: Log,
+        on_failure: Callable[[], None],
+        alarm: Callable[[str], None],
+        all_clear: Callable[[], None],
+    ) -> None:
         """`alarm` gets the error of an outage that has lasted, and `all_clear` is called at its end."""
-        self._clock, self._log, self._alarm, self._all_clear = clock, log, alarm, all_clear
+        self._clock, self._log = clock, log
+        self._on_failure, self._alarm, self._all_clear = on_failure, alarm, all_clear
         self.stopping = False
         self._oldest_unheard: float | None = None
         self._unheard_incident: tuple[float, str] | None = None
@@ -66,6 +74,7 @@ class Health:
     def failed(self, part: LoopName, error: str, began: float) -> None:
         if not self._failing:
             self._log.error("database_failed", error=error)
+        self._on_failure()
         since = self._failing[part][0] if part in self._failing else began
         self._failing[part] = since, error
         now = self._failed_at = self._clock.steady()

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
+from quzenixd.host.tasks import to_next_beat
 from quzenixd.scheduler.commit import Commit
 from quzenixd.scheduler.committer import Committer
 from quzenixd.scheduler.effects import Effects
@@ -82,5 +83,5 @@ class Loop:
     async def _sleep(self) -> None:
         longest = self._committer.wants_turn_within
         if longest is None:
-            longest = self._role.longest_sleep
+            longest = to_next_beat(self._role.longest_sleep)
         await self._queue.sleep(longest, stopping=self._health.stopping)

@@ -7,10 +7,10 @@ from contextlib import suppress
 from math import inf
 
 from quzenixd.config.settings import InForce
+from quzenixd.core.model.alerts import Alert, LostSlots
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import SlotsLost
 from quzenixd.core.model.job import Job
-from quzenixd.core.model.records import Alert, LostSlots
 from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock

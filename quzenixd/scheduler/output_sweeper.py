@@ -11,12 +11,13 @@ from quzenixd.holder.handover import attempt_name, parse_attempt_name
 from quzenixd.holder.output_folder import ResultMark
 from quzenixd.host.clock import Clock
 from quzenixd.host.output_room import OutputRoom
-from quzenixd.host.tasks import Wakeup
+from quzenixd.host.tasks import Wakeup, to_next_beat
 from quzenixd.scheduler.disk_alarm import DiskAlarm
 from quzenixd.store import history
 from quzenixd.store.database import Database
 
 _SWEEP_SECONDS = 10  # other processes prune, and an earlier release's holder knows no budget
+_CRAMPED_SECONDS = 2
 _REST_FACTOR = 30  # times as long as a sweep took
 _RUNS_AT_ONCE = 1000
 
@@ -27,7 +28,7 @@ class OutputSweeper:
         self._alarm, self._clock = alarm, clock
         self._has_files = False
         self._is_cramped = False  # the disk sets the limit, and not the config
-        self._wakeup, self._fitting = Wakeup(), asyncio.Lock()
+        self._wakeup, self._disk_wakeup, self._fitting = Wakeup(), Wakeup(), asyncio.Lock()
         self.due = False
 
     def note_long_output(self, ended: AttemptEnded) -> None:
@@ -51,25 +52,30 @@ class OutputSweeper:
         if self._room.set_limit(self._in_force.config.max_output_total):
             await self._fit({}, ())
 
-    async def watch_disk(self, seconds: float) -> None:
-        """Polls the disk often enough that output has given way before an outage of the database is told."""
+    def note_database_failure(self) -> None:
+        """The disk may be full, and then output has to give way before an outage is told."""
+        self._disk_wakeup.wake()
+
+    async def watch_disk(self) -> None:
+        """This is a loop of its own, since a sweep waits for the database."""
         while True:
-            await asyncio.sleep(seconds)
-            disk = self._room.disk()
-            if self._is_cramped or (disk and disk.free < disk.reserved):
-                await self.make_room()
+            await self._disk_wakeup.sleep(to_next_beat(_CRAMPED_SECONDS if self._is_cramped else _SWEEP_SECONDS))
+            await self.make_room()
 
     async def run(self) -> None:
         while True:
             began = self._clock.steady()
             await self.sweep()
-            await asyncio.sleep(_REST_FACTOR * min(self._clock.steady() - began, 2))
-            await self._wakeup.sleep(_SWEEP_SECONDS)
+            if self._has_files:
+                await asyncio.sleep(_REST_FACTOR * min(self._clock.steady() - began, 2))
+            await self._wakeup.sleep(to_next_beat(_SWEEP_SECONDS))
 
     async def sweep(self) -> None:
         self.due = False
         names = self._room.names()
-        self._has_files = bool(names)
+        had_files, self._has_files = self._has_files, bool(names)
+        if not (names or had_files) and self._alarm.is_clear:
+            return
         marks: dict[str, ResultMark] = {}
         forgotten = []
         with suppress(Unavailable):  # then nobody knows which have a record, and only the budget counts

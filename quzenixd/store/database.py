@@ -62,6 +62,12 @@ class Connection(Protocol):
     async def written_by_others(self) -> bool:
         """Returns whether another connection may have written since this was last asked."""
 
+    async def reuse_answers(self) -> None:
+        """Lets this transaction answer a query from memory, if nothing has been written since it was last asked.
+
+        Each answer is kept until the next write.
+        """
+
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         """Returns rising values for the table's `seq`. None is given twice, whatever has been deleted."""
 

@@ -116,6 +116,9 @@ class Postgres:
     async def written_by_others(self) -> bool:
         return True
 
+    async def reuse_answers(self) -> None:
+        """Does nothing, since every node writes each second."""
+
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         return sorted(
             row[0] for row in await self.fetch(f"SELECT nextval('{table}_seq') FROM generate_series(1, ?)", count)

@@ -155,6 +155,9 @@ class Sqlite:
         self._waiting: list[tuple[str, Sequence[object]]] = []
         self._next_seq: dict[str, int] = {}  # by table
         self._next_seq_holds = False  # this transaction has checked that no other connection wrote
+        self._answers: dict[tuple[object, ...], Sequence[Row]] = {}  # by statement and values
+        self._answered_at: object = None  # how far the database had been written
+        self._reuses_answers = False  # in this transaction, until it writes
         self._damage: str | None = None
         self._reopen = False  # a file that was opened while it could not be written stays so
 
@@ -164,13 +167,13 @@ class Sqlite:
         if self._damage:
             raise StateLost(self._damage)
         if self._reopen:
-            self._reopen, self._data_version = False, None
+            self._reopen, self._data_version, self._answered_at = False, None, None
             await self.close()
         if self._connection is None:
             await self._open()
         elif self._connection.in_transaction:
             await self.abort()
-        self._next_seq_holds = False
+        self._next_seq_holds = self._reuses_answers = False
         self._waiting = [("BEGIN IMMEDIATE" if write else "BEGIN", ())]
 
     async def commit(self) -> None:
@@ -213,6 +216,12 @@ class Sqlite:
             self._next_seq = {}
         self._next_seq_holds = True
         return before != self._data_version
+
+    async def reuse_answers(self) -> None:
+        written = await self._run("SELECT data_version, total_changes() FROM pragma_data_version")
+        if written != self._answered_at:
+            self._answers, self._answered_at = {}, written
+        self._reuses_answers = True
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         first = self._next_seq.get(table) if self._next_seq_holds else None
@@ -260,6 +269,16 @@ class Sqlite:
             raise Unavailable(f"cannot reach {self._path}: {error.strerror}") from None
 
     async def _run(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+        if self._waiting or not sql.startswith("SELECT"):
+            self._reuses_answers = False
+        if not self._reuses_answers:
+            return await self._execute(sql, values)
+        question = (sql, *values)
+        if question not in self._answers:
+            self._answers[question] = await self._execute(sql, values)
+        return self._answers[question]
+
+    async def _execute(self, sql: str, values: Sequence[object]) -> Sequence[Row]:
         assert self._connection is not None
         earlier, self._waiting = self._waiting, []
         try:

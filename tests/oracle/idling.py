@@ -13,7 +13,6 @@ _SECONDS = {
     ("quzenixd.scheduler", "SWEEP_SECONDS"): 3600,
     ("quzenixd.scheduler", "RETRY_SECONDS"): 5,
     ("quzenixd.scheduler.report_sender", "LONGEST_SLEEP_SECONDS"): 600,
-    ("quzenixd.scheduler.wrapped_incidents", "POLL_SECONDS"): 60,
     ("quzenixd.cli.wrapped_run", "POLL_SECONDS"): 30,
 }
 

@@ -7,9 +7,6 @@ class NoOutputs:
 
 
 class NoOutputRoom:
-    def disk(self):
-        return None
-
     def names(self):
         return []
 

@@ -128,7 +128,7 @@ def test_a_refused_message_is_tried_ever_more_slowly_and_dropped_after_a_week(st
     results(stage, "fs").start({"a": {"schedule": "0,1 12 4 1 *"}}).run(12_000)
     assert [round(b - a) for a, b in pairwise(stage.hook.tries)] == [60, 120, 240, 480, 960, 1920, 3600, 3600]
     stage.suspend(8 * 86400)
-    stage.run(20)
+    stage.run(120)  # until the next poll
     assert [row[0] for row in stage.query("SELECT state FROM deliveries WHERE channel = 'hook'")] == ["dropped"] * 2
 
 

@@ -15,7 +15,7 @@ from quzenixd.core.rules.draft import Draft
 from quzenixd.errors import Unavailable
 from quzenixd.scheduler import alerter, bursts, downtime
 from quzenixd.scheduler.effects import Effects
-from quzenixd.scheduler.monitoring import lease_guard, monitor, waking
+from quzenixd.scheduler.monitoring import lease_guard, monitor, waking, wrapped
 from quzenixd.store import commits, dispatch, outbox, pruning
 from tests.sim import promises
 from tests.sim.history import History
@@ -53,17 +53,16 @@ def test_the_promises_hold(tmp_path, seed):
 def test_the_promises_hold_for_a_year(tmp_path, monkeypatch):
     # Idle polling is stretched like everything else, or it would be nearly all of the work.
     pace = 1200
-    for module in (monitor, lease_guard):
+    for module in (monitor, lease_guard, wrapped):
         monkeypatch.setattr(module, "ALONE_SECONDS", 10 * pace)
     for module in (monitor, waking):
         monkeypatch.setattr(module, "IN_COMPANY_SECONDS", pace)
     monkeypatch.setattr("quzenixd.cli.wrapped_run._POLL_SECONDS", pace / 2)
-    monkeypatch.setattr("quzenixd.scheduler.output_sweeper._WATCH_SECONDS", 10 * pace)
+    monkeypatch.setattr("quzenixd.scheduler.output_sweeper._SWEEP_SECONDS", 10 * pace)
     monkeypatch.setattr("quzenixd.core.policy.pacing._WAITS", (pace, 300 * pace))
     monkeypatch.setattr("quzenixd.core.policy.pacing._REFUSED_WAITS", (60 * pace, 300 * pace))
     monkeypatch.setattr("quzenixd.scheduler.endpoint_watch._POLL_SECONDS", 60 * pace)
     monkeypatch.setattr("quzenixd.scheduler.lost_slots._POLL_SECONDS", 60 * pace)
-    monkeypatch.setattr("quzenixd.scheduler.wrapped_incidents._POLL_SECONDS", 10 * pace)
     monkeypatch.setattr(downtime, "GAP_SECONDS", 30 * pace)
     play(tmp_path, seed=1, seconds=366 * 86400, pace=pace)
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.sim.outputs import NoOutputRoom
+from tests.sim.stage import at
+
 NIGHTLY = {"schedule": "0 2 * * *"}
 
 
@@ -36,3 +39,22 @@ def test_a_sleep_counts_from_the_last_poll_and_not_from_the_last_write(stage):
     stage.suspend(4000)
     since, cause = stage.run(15).query("SELECT down_since, down_cause FROM uptime")[0]
     assert cause == "asleep" and 0 <= fell_asleep - since <= 11
+
+
+def test_at_rest_a_poll_asks_only_whether_anything_was_written(stage):
+    stage.start({"nightly": NIGHTLY}).run(100)
+    statements = []
+    for connection in stage.process.connections:
+        connection.set_trace_callback(statements.append)
+    stage.run(100)
+    assert sum("total_changes" in each for each in statements) == 10
+    assert not [each for each in statements if "FROM runs" in each]
+
+
+def test_a_failed_write_makes_output_give_way_at_once(stage, monkeypatch):
+    stage.start({"job": {"schedule": "1 12 * * *"}}).run(55)
+    stage.disk_full, looks = True, []
+    monkeypatch.setattr(NoOutputRoom, "set_limit", lambda *_: looks.append(stage.now))
+    stage.run(9)
+    slot = at("2027-01-04T12:01:00")
+    assert [look for look in looks if slot <= look < slot + 0.1]

@@ -385,3 +385,27 @@ async def test_racing_senders_tell_a_group_three_times_and_then_in_one_digest(cl
     assert await client.read(outbox.backlog) == (["mail"], 60) and await claims(client, 119) == []
     (digest,) = await claims(clients[1], 120)
     assert len(digest.seqs) == 3 and (digest.groups["shop"].state.incidents, digest.groups["shop"].still_open) == (6, 1)
+
+
+@with_clients
+async def test_an_answer_is_reused_only_while_nobody_has_written(clients):
+    me, other = clients[:2]
+    count, add_one = "SELECT commits FROM lineage", "UPDATE lineage SET commits = commits + 1"
+
+    async def ask(tx):
+        await tx.reuse_answers()
+        return (await tx.fetch(count))[0][0]
+
+    async def add_and_take_back(tx):
+        before = await ask(tx)
+        await tx.fetch(add_one)
+        assert (await tx.fetch(count))[0][0] == before + 1
+        raise LookupError
+
+    first = await me.write(ask)
+    for added, writer in enumerate((other, me), 1):
+        await writer.write(lambda tx: tx.fetch(add_one))
+        assert await me.write(ask) == first + added
+    with pytest.raises(LookupError):
+        await me.write(add_and_take_back)
+    assert await me.write(ask) == first + 2

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from quzenixd.host.tasks import to_next_beat
 from quzenixd.scheduler.lease import Lease
 from quzenixd.scheduler.monitoring.duty import ALONE_SECONDS, AfterCommit, Poll
 from quzenixd.scheduler.recovery import Recovery
@@ -24,4 +25,4 @@ class LeaseGuard:
             if left <= 0:
                 self._recovery.lease_lost()
                 left = RETRY_SECONDS
-            await asyncio.sleep(min(self._lease.seconds / 4, ALONE_SECONDS, left))
+            await asyncio.sleep(min(self._lease.seconds / 4, to_next_beat(ALONE_SECONDS), left))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from quzenixd.errors import Misconfigured, Unavailable
 from quzenixd.host.clock import Clock
-from quzenixd.host.tasks import Wakeup
+from quzenixd.host.tasks import Wakeup, to_next_beat
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
 from quzenixd.scheduler.lease import Lease
@@ -54,7 +54,7 @@ class Monitor:
             return min(IN_COMPANY_SECONDS, self._lease.seconds / 10)
         if self._in_company or not self._role.daemon:
             return IN_COMPANY_SECONDS
-        return ALONE_SECONDS
+        return to_next_beat(ALONE_SECONDS) if self._lease.is_resting else ALONE_SECONDS
 
     async def _try_poll(self, prepare_to_join: Callable[[], Awaitable[None]] | None = None) -> bool:
         began = self._clock.steady()
@@ -64,6 +64,8 @@ class Monitor:
             self._lease.is_resting = resting = self._rest.goes_on
             self._lease.show_presence()
             async with self._database.transaction() if resting else self._database.witnessed_transaction() as tx:
+                if resting:
+                    await tx.reuse_answers()
                 poll = await self._poll(tx)
                 after_commit = [await duty.check(tx, poll) for duty in self._duties]
         except OSError as error:
