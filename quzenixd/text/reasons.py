@@ -109,7 +109,7 @@ _INAPPLICABLE = {
     "paused": "{job} is paused: resume it first, or use `quzenixd run {job}`",
     "nothing_to_retry": "{job} has nothing to retry. To do its work now, use `quzenixd start {job}`",
     "nothing_to_retry_in_chain": "{job} has nothing to retry. To do the work now, `start` the first job of its chain",
-    "nothing_to_accept": "{job} has not failed for its expect_file, so there is nothing to accept",
+    "nothing_to_accept": "the last attempt of {job} did not fail for its expect_file, so there is nothing to accept",
     "follows": "{job} runs after another job: start the first job of its chain, or add --force to begin at this one",
     "other_values": "{job} was started with this key and other values: send a new Idempotency-Key",
     "name_taken": "{job} is a configured job: give the wrapped command another name",

@@ -4,7 +4,7 @@ from datetime import datetime, tzinfo
 from typing import assert_never
 
 from quzenixd.core.model import troubles
-from quzenixd.core.model.reasons import Worded
+from quzenixd.core.model.reasons import Cancelled, CleanupFailed, Worded
 from quzenixd.core.policy import terminal
 from quzenixd.text import reasons
 from quzenixd.text.formats import duration, local
@@ -26,7 +26,7 @@ def cause(trouble: troubles.Trouble) -> str:
     """Names the trouble in a few words, for a title."""
     match trouble:
         case troubles.RunFailed():
-            return reasons.cause(trouble.cause)
+            return _cause_of_failure(trouble)
         case troubles.Hanging():
             return "an attempt is taking too long"
         case troubles.Unkillable():
@@ -112,3 +112,11 @@ def _attempt_line(attempt: troubles.FailedAttempt | Worded, zone: tzinfo) -> str
     how = reasons.cause(attempt.cause)
     line = f"Attempt {attempt.number} at {started:%H:%M:%S}: {how} ({duration(attempt.duration)})"
     return f"{line}. Its clean-up failed too: {reasons.cause(attempt.cleanup)}" if attempt.cleanup else line
+
+
+def _cause_of_failure(trouble: troubles.RunFailed) -> str:
+    """A cancel is no failure, so then it is the clean-up that needs a person."""
+    words, last = reasons.cause(trouble.cause), trouble.attempts[-1] if trouble.attempts else None
+    if isinstance(trouble.cause, Cancelled) and isinstance(last, troubles.FailedAttempt) and last.cleanup:
+        return f"{words}, and {reasons.cause(CleanupFailed(last.cleanup))}"
+    return words

@@ -60,8 +60,10 @@ def _free_slots_run(job, jobs, free):
     busy = _busy(job) | Spans(
         (wait.began, wait.ended + ASKED_EVERY_SECONDS) for wait in job.waits if not _is_of_a_slot(wait)
     )
+    finishing = Spans((each.asked, each.over + 1) for each in job.tries if each.only_finishes)
+    busy -= finishing  # that only delays a slot
     for slot in job.slots:
-        by = slot.due + SLACK_SECONDS
+        by = (~finishing).after(slot.due) + SLACK_SECONDS
         if slot.excuse or slot.turn <= by or not free.covers(slot.since, by) or job.names == [WRAPPED]:
             continue
         if slot.parent and jobs.parent(job.at(slot.due)) is not slot.parent.job:

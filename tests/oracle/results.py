@@ -1,9 +1,9 @@
-"""A run of warnings is one message, and a file is compared with that of the last success."""
+"""What work that was done leads to: a message for its warning or its output, and a size for the next file."""
 
 from math import inf
 
 from tests.oracle import telling
-from tests.oracle.diary import clock
+from tests.oracle.diary import ELSEWHERE, clock
 
 
 def check(jobs, diary):
@@ -11,7 +11,9 @@ def check(jobs, diary):
         done = [(each, process) for each in job.tries for process in each.processes if each.did_its_work(process)]
         yield from _first_warnings_are_told(job, jobs, done)
         yield from _further_warnings_are_not(job, done)
+        yield from _outputs_are_told(job, jobs, done)
         yield from _files_are_compared(job, done)
+        yield from _only_whole_files_are_accepted(job)
 
 
 def _is_sure(this, process):
@@ -46,6 +48,30 @@ def _further_warnings_are_not(job, done):
         elif not any(one.warning and one.ended <= raised + 1 for _, one in _noted(done)):
             yield "warning with no cause", f"{job} at {clock(raised)}"
         previous = raised
+
+
+def _outputs_are_told(job, jobs, done):
+    """Each attempt that the virtual machine starts prints something."""
+    for this, process in _noted(done):
+        is_wanted = all(job.values("notify_on_output", process.began - 1, this.known + 1))
+        is_wanted &= job.enabled().covers(process.began, this.known + 1)
+        if not (is_wanted and _is_sure(this, process)) or process.node == ELSEWHERE:
+            continue
+        by = telling.deadline(job, jobs, this.known, calm=True)
+        raised = [each.raised for each in job.messages if each.event == "output"]
+        if by < jobs.diary.ended and not any(process.began <= at <= by for at in raised):
+            yield "an output", f"{job} at {clock(process.began)}: nobody was told by {clock(by)}"
+
+
+def _only_whole_files_are_accepted(job):
+    """Whatever has run last has left the file, even a run by hand."""
+    processes = [process for each in job.tries for process in each.processes]
+    for accept in (each for each in processes if each.does == "accept"):
+        earlier = [each for each in processes if each.does == "work" and each.ended < accept.began]
+        last = max(earlier, key=lambda each: each.ended, default=None)
+        is_alone = "allow" not in job.values("overlap", -inf)
+        if last and is_alone and last.outcome in ("exit_code", "timeout", "cancelled"):
+            yield "the file of a broken attempt was accepted", f"{job} at {clock(accept.began)}"
 
 
 def _files_are_compared(job, done):

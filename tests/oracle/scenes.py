@@ -95,6 +95,25 @@ def cleaning(world):
     world.run(2700)
 
 
+def cleaning_late(world):
+    """At 21:40 the clean-up fails. `retry` is still repeating it at 22:00."""
+    steps = chain([(5, CLEANUP_FAILURE), (120, 0)], repeat((5, 0)))
+    world.behaviour, world.step_behaviour = _in_turn(), lambda *_: next(steps)
+    _begin(world, {"dump": _OFTEN | {"finally": "tidy", "notify_on_output": True}})
+    world.run(1660).type("retry", "dump")
+    world.run(2400)
+
+
+def accepting_after_a_trial(world):
+    """The file of 22:00 has shrunk. `run` then fails, so that file is gone by the time of `retry --accept`."""
+    whole, shrunk = (Attempt("success", 0, files={FILE: size}) for size in (900, 10))
+    world.behaviour = _in_turn(whole, shrunk, 1, then=whole)
+    _begin(world, {"dump": _OFTEN | {"expect_file": "/dump"}})
+    world.run(1800).type("run", "dump")
+    world.run(60).type("retry", "dump", accept="true")
+    world.run(1800)
+
+
 def warning(world):
     """Three warnings in a row come with files of three sizes. The fourth file has shrunk, and is accepted."""
     warnings = (Attempt("success", 3, warning=1, files={FILE: size}) for size in (900, 910, 920))

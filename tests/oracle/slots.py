@@ -108,6 +108,11 @@ def at_work(job):
     return Spans((each.asked, each.over + 1) for each in job.tries if each.counts)
 
 
+def _costs_slots(job):
+    """Only a run that does the job's work can stand in for a slot. Behind any other, the slot waits."""
+    return Spans((each.asked, each.over + 1) for each in job.tries if each.counts and not each.only_finishes)
+
+
 def _calls(job, diary):
     if job.names == [WRAPPED]:
         for call in diary.calls:
@@ -209,7 +214,7 @@ def _excuse(slot, jobs, diary):
         return "a cancel"
     if job.names == [WRAPPED] or "skip" in job.values("overlap", slot.due, slot.taken):
         ahead = [other for other in job.slots if other.due < slot.due and other.excuse != "overlap"]
-        if at_work(job).touches(slot.since, slot.taken) or any(slot.taken in in_line(other) for other in ahead):
+        if _costs_slots(job).touches(slot.since, slot.taken) or any(slot.taken in in_line(other) for other in ahead):
             return "overlap"
     if following and slot.parent and following.due in jobs.in_windows(job, "skip_during") & in_line(slot):
         return "overlap"  # a window held it until the next one took its place

@@ -196,6 +196,22 @@ def an_alert_without_its_causes(diary):
     last.title = last.text = "dump failed"
 
 
+@breaks(scenes.cleaning_late, "a slot did not run when it could")
+def a_slot_skipped_for_a_cleanup(diary):
+    del diary.processes[2]
+
+
+@breaks(scenes.cleaning_late, "an output")
+def output_lost_with_the_cleanup(diary):
+    diary.messages.remove(next(each for each in diary.messages if each.event == "output"))
+
+
+@breaks(scenes.accepting_after_a_trial, "the file of a broken attempt was accepted")
+def accepting_what_a_trial_has_left(diary):
+    trial = diary.processes[2]
+    start(diary, diary.processes[0], diary.processes[1].slot, trial.ended + 60, does="accept")
+
+
 @breaks(scenes.warning, "a warning")
 def silence_about_a_warning(diary):
     drop(diary, "warning")

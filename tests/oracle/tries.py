@@ -46,6 +46,11 @@ class Try:
         return self.kind != "run" and not self.chosen
 
     @property
+    def only_finishes(self):
+        """It repeats a clean-up or accepts a file, and so does none of the job's work."""
+        return self.processes[0].does in ("cleanup", "accept")
+
+    @property
     def surely_counts(self):
         return self.counts and not self.may_be_a_rerun
 

@@ -5,7 +5,12 @@ from msgspec.structs import replace
 
 from quzenixd.core.model import totals
 from quzenixd.core.model.decision import NextRerun, PassLock, Start, Stop
-from quzenixd.core.model.domain_events import AttemptFinished, LastFailureNotification, WarningNotification
+from quzenixd.core.model.domain_events import (
+    AttemptFinished,
+    LastFailureNotification,
+    OutputNotification,
+    WarningNotification,
+)
 from quzenixd.core.model.events import (
     AttemptEnded,
     CancelRequested,
@@ -107,6 +112,35 @@ def test_retry_repeats_only_the_cleanup_on_its_node_and_asks_no_condition():
 def test_a_later_slot_leaves_nothing_unfinished_of_an_earlier_one():
     record = ended(0, UNCLEAN, catch_up_seconds=0).tick(290)
     assert (record.state.failed_slot, record.state.unfinished) == (200, None)
+
+
+def test_a_slot_waits_for_a_retry_that_does_none_of_the_work():
+    record = ended(0, UNCLEAN).on(190, RetryRequested, "ada").tick(200)
+    assert record.states() == ["failed", "running", "waiting"]
+    assert record.finish(210).started() == [1, "cleanup", 1]
+
+
+def retry_for_a_node_that_is_away():
+    record = Record(NODE, **TIDY).tick(100).finish(110, Attempt("success", 0, cleanup=UNCLEAN))
+    return record.given(process=ELSEWHERE).on(120, RetryRequested, "ada")
+
+
+def test_a_cleanup_that_waits_for_its_node_costs_no_slot():
+    record = retry_for_a_node_that_is_away().tick(200).finish(201, Attempt("success", 0, cleanup=CLEAN)).tick(300)
+    assert record.states() == ["failed", "waiting", "succeeded", "running"]
+
+
+def test_a_late_cleanup_does_not_mend_the_failure_of_a_later_slot():
+    record = retry_for_a_node_that_is_away().tick(200).finish(201, Attempt("exit_code", 1, cleanup=CLEAN))
+    record.given(process=NODE).tick(210).finish(211)
+    assert record.states() == ["failed", "succeeded", "failed"]
+    assert (record.state.failures, record.alerts) == (2, [(110, "opened")])
+
+
+def test_the_output_of_the_work_is_sent_although_its_cleanup_fails_and_that_of_the_cleanup_is_not():
+    record = ended(Attempt("success", 0, output=b"disk 95% full"), UNCLEAN, notify_on_output=True)
+    record.on(120, RetryRequested, "ada").finish(121, Attempt("success", 0, output=b"unlocked"))
+    assert [each.attempt.output for each in record.said(OutputNotification)] == [b"disk 95% full"]
 
 
 def test_retry_has_nothing_left_to_do_once_finally_is_taken_out():
@@ -243,6 +277,21 @@ def test_accept_ends_the_wait_for_a_retry():
 @pytest.mark.parametrize(("result", "cleanup"), [(0, CLEAN), (1, CLEAN), (75, CLEAN), (0, UNCLEAN)])
 def test_nothing_else_can_be_accepted(result, cleanup):
     assert ended(result, cleanup).send(120, RetryRequested, "ada", accept=True) == Inapplicable("nothing_to_accept")
+
+
+@pytest.mark.parametrize(
+    ("trial", "refusal"),
+    [
+        (1, Inapplicable("nothing_to_accept")),
+        (Attempt("cancelled", detail=Cancelled()), Inapplicable("nothing_to_accept")),
+        (Attempt("spawn", detail=CouldNotStart("no such file")), None),
+        (SHRUNK, None),
+        (0, None),
+    ],
+)
+def test_the_file_that_a_broken_trial_has_left_cannot_be_accepted(trial, refusal):
+    record = Record().tick(100).finish(110, SHRUNK).on(120, RunRequested, "ada").finish(121, trial)
+    assert record.send(130, RetryRequested, "ada", accept=True) == refusal
 
 
 def test_a_run_of_warnings_is_one_message_until_a_clean_success():

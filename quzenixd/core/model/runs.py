@@ -214,6 +214,11 @@ class Run(Struct, gc=False):
         return self.step is not None and self.step.kind == "cleanup"
 
     @property
+    def only_finishes(self) -> bool:
+        """It repeats a clean-up or accepts a file, for work that an earlier attempt has done."""
+        return self.step is not None and not self.is_asking and self.step.attempt is None
+
+    @property
     def behaviour(self) -> Behaviour:
         if self.chosen and self.trigger != "manual":
             return WITH_CHOSEN_VALUES

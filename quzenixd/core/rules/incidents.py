@@ -35,7 +35,10 @@ def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
     if state.incident:
         state.incident = replace(state.incident, healed=True)
         _recover_if_settled(draft, state.incident, run.id)
-    if job.notify_on_output and attempt.output.strip():
+
+
+def tell_output(draft: Draft, run: Run, attempt: Attempt) -> None:
+    if draft.job.notify_on_output and draft.state.active and attempt.output.strip():
         draft.report(OutputNotification(draft.new_id(), run.id, run.scheduled_at, attempt))
 
 

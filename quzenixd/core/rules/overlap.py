@@ -18,8 +18,9 @@ def in_the_way(draft: Draft, trigger: Trigger) -> Run | JobBusy | None:
     """Returns the queued run whose place a new slot takes, or why that slot is skipped.
 
     A run that does not count, such as one by hand, is not watched over. So it never costs a slot, which waits for it.
+    Nor does a run that only finishes an earlier slot, since it does none of the job's work.
     """
-    others = counted(draft)
+    others = [run for run in counted(draft) if not run.only_finishes]
     queued = [run for run in others if not run.attempt and run.trigger == trigger]
     if draft.job.overlap == "queue" and queued:
         return queued[-1]

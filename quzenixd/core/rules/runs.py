@@ -21,6 +21,7 @@ _CLOCKS_MAY_DIFFER_SECONDS = 1
 _RECENT_RUNS = 20
 _ATTEMPTS_TOLD = 25
 _OUTPUT_BYTES_KEPT = 4000
+_LEAVE_NO_BROKEN_FILE = ("file", "spawn", "condition")  # the action ran to its end, or never started
 
 
 def check_duration(job: Job, attempt: Attempt) -> None:
@@ -98,6 +99,8 @@ def judge_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
         unfinished = Unfinished(run.node, file=attempt.outcome == "file", cleanup=bool(cleanup_failure))
     if attempt.outcome == "success":  # the work is done, whatever its clean-up did
         _note_work_done(draft, run, attempt)
+    elif run.step is None and attempt.outcome not in _LEAVE_NO_BROKEN_FILE:
+        _forget_file_to_accept(draft)
     if cleanup_failure and (attempt.outcome == "success" or cleanups.went_with_its_node(attempt)):
         attempt.outcome, attempt.detail = "cleanup", reasons.CleanupFailed(cleanup_failure)
 
@@ -115,6 +118,13 @@ def _note_work_done(draft: Draft, run: Run, attempt: Attempt) -> None:
         ledger.note_file_sizes(draft, run, attempt.files)
     if run.behaviour.counts and run.step is None:
         incidents.note_warning(draft, run, attempt)
+        incidents.tell_output(draft, run, attempt)
+
+
+def _forget_file_to_accept(draft: Draft) -> None:
+    """An attempt that broke off, even one by hand, may have left half a file in place of the one that was judged."""
+    if draft.state.unfinished and draft.state.unfinished.file:
+        draft.state.unfinished = None
 
 
 def _fail_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
@@ -149,7 +159,8 @@ def end(draft: Draft, run: Run, result: Result, reason: Reason | None, attempt: 
     else:
         ledger.note_success(draft, run)
     if run.behaviour.counts:
-        _count(draft, run, attempt)
+        if not _is_outdated(draft, run):
+            _count(draft, run, attempt)
     elif result == "failed" and (run.trigger == "cleanup" or (run.chosen and run.trigger != "manual")):
         incidents.tell_once(draft, run, "chosen_values" if run.chosen else "left_cleanup")
     elif draft.job.slots.text == MANUAL and run.trigger != "cleanup" and not run.chosen:  # it has no other runs to show
@@ -159,6 +170,12 @@ def end(draft: Draft, run: Run, result: Result, reason: Reason | None, attempt: 
 
 def end_without_process(draft: Draft, run: Run) -> None:
     end(draft, run, "failed" if run.failure else "cancelled", reasons.ProcessGone())
+
+
+def _is_outdated(draft: Draft, run: Run) -> bool:
+    """A clean-up that has waited for its node says nothing of a later slot that was not done meanwhile."""
+    is_late = (draft.state.failed_slot or 0) > run.scheduled_at
+    return is_late and run.only_finishes and run.state == "succeeded"
 
 
 def _note_as_latest(draft: Draft, run: Run, attempt: Attempt | None) -> None:
