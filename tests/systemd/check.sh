@@ -35,6 +35,11 @@ property StatusText | grep "Running 8 jobs"
 property After | grep -w remote-fs.target
 [ "$(quzenixd run where)" = "/var/lib/quzenixd-home /var/lib/quzenixd-home" ]
 
+step "it does not depend on which version python3 means"
+mv /usr/bin/python3{,.away}
+quzenixd run where
+mv /usr/bin/python3{.away,}
+
 step "the journal has fields and priorities"
 soon logged "tick: | tick from quzenixd" JOB=tick
 soon logged "broken: run failed: exit code 3" -p err
@@ -123,7 +128,8 @@ step "an upgrade restarts the daemon without killing a run"
 begin_slow_run
 pid=$(property MainPID) release=$(readlink /opt/quzenixd/current) config=$(cksum </etc/quzenixd/config.yaml)
 if [ -d /var/tmp/wheels ]; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=/var/tmp/wheels; fi
-make install | grep "Restarted"
+make install >/tmp/installed
+grep ^Restarted /tmp/installed
 soon starts 9
 slow_run_goes_on
 touch /tmp/go

@@ -32,7 +32,8 @@ never make install
 step "an upgrade of the package leaves a command running, and so does systemctl restart"
 begin_slow_run
 pid=$(property MainPID) release=$(readlink /opt/quzenixd/current)
-dpkg --install dist/quzenixd_*.deb | grep Restarted
+dpkg --install dist/quzenixd_*.deb >/tmp/installed
+grep ^Restarted /tmp/installed
 never grep -qa "$release" "/proc/$pid/cmdline"
 systemctl restart quzenixd
 slow_run_goes_on

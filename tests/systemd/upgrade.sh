@@ -3,8 +3,9 @@
 # The first step needs a network and the source of 2.0.0, and works in a chroot. Each of the others starts afresh from 2.0.0.
 #
 #   sudo bash tests/systemd/upgrade.sh prepare FOLDER_WITH_2.0.0
-#   sudo bash tests/systemd/upgrade.sh package
-#   sudo bash tests/systemd/upgrade.sh make      # with no network, it needs wheels as check.sh does
+#   sudo bash tests/systemd/upgrade.sh package   # the package over that of 2.0.0
+#   sudo bash tests/systemd/upgrade.sh takeover  # the package over `make install`
+#   sudo bash tests/systemd/upgrade.sh make      # `make install` over itself. With no network, it needs wheels as check.sh does
 . tests/systemd/steps.sh
 saved=/var/tmp/quzenixd-2.0.0
 installed=(/opt/quzenixd /etc/quzenixd /usr/local/bin/quzenixd /etc/systemd/system/quzenixd.service{,.d})
@@ -14,13 +15,14 @@ case ${1:-} in
 prepare)
     set -e
     make deb
-    make -C "$2" install
+    make -C "$2" deb install
     for path in "${installed[@]}"; do mkdir -p "$saved${path%/*}" && cp --archive --link "$path" "$saved$path"; done
+    cp "$2"/dist/quzenixd_2.0.0_*.deb $saved/package.deb
     exit
     ;;
-package) install=(dpkg --install dist/quzenixd_*.deb) again=(dpkg --configure quzenixd) units=/lib/systemd/system ;;
+package | takeover) install=(dpkg --install dist/quzenixd_*.deb) again=(dpkg --configure quzenixd) units=/lib/systemd/system ;;
 make) install=(make install) again=(make install) units=/etc/systemd/system ;;
-*) sed -n '2,7s/^# \?//p' "$0" >&2 && exit 2 ;;
+*) sed -n '2,8s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac
 
 mails() { grep -c "^Subject: .*$1" /tmp/mail; }
@@ -34,8 +36,12 @@ step "2.0.0 has a command running, a retry waiting, an incident open, an alert u
 systemctl disable --now quzenixd 2>/dev/null || true
 dpkg --purge quzenixd 2>/dev/null
 rm -rf "${installed[@]}" /var/lib/quzenixd{,-home} /tmp/{starts,ticks,mended}
-for path in "${installed[@]}"; do cp --archive --link "$saved$path" "$path"; done
 usermod --home /var/lib/quzenixd quzenixd
+if [ "$1" = package ]; then
+    dpkg --install $saved/package.deb
+else
+    for path in "${installed[@]}"; do cp --archive --link "$saved$path" "$path"; done
+fi
 cat >/etc/quzenixd/config.yaml <<'YAML'
 channels: {mail: {type: sendmail, to: root}}
 defaults: {schedule: "@every 36500d"}
@@ -46,7 +52,7 @@ jobs:
   unheard: {command: echo no space left; exit 3}
   tick: {schedule: "@every 30s", catch_up: all, overlap: queue, command: echo $QUZENIXD_SCHEDULED_AT >>/tmp/ticks}
   settle: {command: "mkdir dumps; umask 077; echo a line >.pgpass"}
-  where: {command: "cat ~/.pgpass; ls -d /var/lib/quzenixd/dumps/ dumps/; pwd"}
+  where: {command: "cat ~/.pgpass; ls -d /var/lib/quzenixd/dumps/ dumps/; echo $PWD $HOME"}
 YAML
 config=$(cksum </etc/quzenixd/config.yaml)
 cursor=$(journalctl --lines 0 --show-cursor --quiet | sed 's/^-- cursor: //')
@@ -74,9 +80,11 @@ grep -qa "$release" "/proc/$pid/cmdline"
 sed -i '/greet/d' /etc/quzenixd/config.yaml
 
 step "the new release takes over all of it"
-"${again[@]}" 2>&1 | tee /tmp/installed
+"${again[@]}" >/tmp/installed 2>&1
+cat /tmp/installed
+never mails unheard
 rm /tmp/mail-is-down
-grep -q ^Restarted /tmp/installed
+grep -qxF "Restarted: quzenixd $(sed -n 's/^__version__ = "\(.*\)"/\1/p' quzenixd/__init__.py) is running." /tmp/installed
 grep -q "^Move /var/lib/quzenixd/dumps to" /tmp/installed
 never grep -qa "$release" "/proc/$pid/cmdline"
 [ "$(property MainPID) $(property UnitFileState) $(property NRestarts)" = "$pid enabled 0" ]
@@ -86,7 +94,7 @@ never grep -qa "$release" "/proc/$pid/cmdline"
 [ "$(runs flaky)" = "$waiting" ]
 
 step "jobs find their .pgpass, also the one that was running"
-[ "$(quzenixd run where | xargs)" = "a line /var/lib/quzenixd/dumps/ dumps/ /var/lib/quzenixd-home" ]
+[ "$(quzenixd run where | xargs)" = "a line /var/lib/quzenixd/dumps/ dumps/ /var/lib/quzenixd-home /var/lib/quzenixd-home" ]
 [ "$(stat -c '%a %U %F' /var/lib/quzenixd-home/.pgpass)" = "600 quzenixd regular file" ]
 touch /tmp/go
 soon eval 'since_start JOB=slow | grep "run succeeded"'
@@ -98,8 +106,11 @@ quzenixd retry flaky broken -f
 [ "$(runs flaky | jq --compact-output 'map(.[1:])')" = '[["succeeded",["exit_code","success"]]]' ]
 soon mails "broken.*recovered"
 
-step "the unsent alert arrives, and nothing was done or told twice"
+step "the unsent alert arrives, the new unit starts, and nothing was done or told twice"
 soon mails unheard
+systemctl restart quzenixd
+ticks=$(wc -l </tmp/ticks)
+soon eval '[ "$(wc -l </tmp/ticks)" -gt "$ticks" ]'
 grep ^Subject: /tmp/mail
 [ "$(mails broken) $(mails unheard) $(mails '')" = "2 1 3" ]
 [ "$(sort /tmp/starts | xargs)" = "flaky flaky slow" ]
