@@ -80,6 +80,18 @@ def test_the_only_node_does_not_wait_for_the_2_0_0_that_it_replaces(site, databa
     assert (site.events("database_failed"), hook.accepted, site.lines("starts")) == ([], [], ["began"])
 
 
+@pytest.mark.parametrize("is_shared", [False, True], ids=["sqlite", "postgres"])
+def test_the_installers_check_leaves_the_state_to_2_0_0(old, request, is_shared):
+    node = old("only", **({"database": request.getfixturevalue("database")} if is_shared else {}))
+    as_it_was, node.env = node.env, {}
+    assert "could not be checked" not in node.cli("check", "--database", "--upgrade", "--quiet").stderr
+    node.stop()
+    node.cli("check", "--database", "--upgrade")
+
+    node.env = as_it_was
+    node.start().wait("run_finished", len(node.events("run_finished")) + 1)
+
+
 def test_slots_that_2_0_0_has_settled_raise_no_alert(site, hook):
     one_offs = [f"@at {iso(int(time.time()) + seconds)}" for seconds in (8, 9)]
     job = {"schedule": one_offs, "command": "true", "grace_seconds": 1}
