@@ -1,5 +1,7 @@
 """Keeps the record bounded."""
 
+from collections.abc import Mapping
+
 from quzenixd.core.model.alerts import INCIDENT_ENDS
 from quzenixd.store.database import Connection
 from quzenixd.store.pages import IS_OPEN_ONE_OFF
@@ -8,31 +10,42 @@ FAILURES_KEPT = 100
 ALERTS_KEPT = 100  # for each job, and for the daemon
 
 _HAS_OPEN_PAGE = f"EXISTS (SELECT 1 FROM deliveries WHERE alert = seq AND {IS_OPEN_ONE_OFF})"
+_NEWEST = "SELECT seq FROM runs WHERE job = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
+_OLD_RUNS = (
+    f"SELECT job, seq FROM runs WHERE job = ? AND seq <= ({_NEWEST.format('')}) AND open = 0 "
+    f"""AND (state <> 'failed' OR seq <= ({_NEWEST.format("AND state = 'failed'")})) """
+    "AND (state <> 'succeeded' OR finished_at <> (SELECT coalesce(last_success_at, -1) FROM jobs WHERE name = ?)) "
+    "AND (state <> 'succeeded' OR scheduled_at NOT IN "
+    "(SELECT scheduled_at FROM runs WHERE job = ? AND state = 'failed')) "
+    "ORDER BY seq LIMIT ?"
+)
 
 
-async def old_runs(tx: Connection, job: str, keep: int, most: int) -> list[int]:
-    """Returns the `seq` of the runs that may go.
+async def old_runs(tx: Connection, keeps: Mapping[str, int], most: int) -> dict[str, list[int]]:
+    """Returns the `seq` of at most so many runs that may go, by job. `keeps` says how many runs each job keeps.
 
     Live runs, recent failures and the last success stay. So does the success that fixed a failure which is on record,
     or `rerun` would take that slot for failed.
     """
-    newest = "SELECT seq FROM runs WHERE job = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
-    rows = await tx.fetch(
-        f"SELECT seq FROM runs WHERE job = ? AND seq <= ({newest.format('')}) AND open = 0 "
-        f"""AND (state <> 'failed' OR seq <= ({newest.format("AND state = 'failed'")})) """
-        "AND (state <> 'succeeded' OR finished_at <> (SELECT coalesce(last_success_at, -1) FROM jobs WHERE name = ?)) "
-        "AND (state <> 'succeeded' OR scheduled_at NOT IN "
-        "(SELECT scheduled_at FROM runs WHERE job = ? AND state = 'failed')) "
-        "ORDER BY seq LIMIT ?",
-        *(job, job, keep, job, FAILURES_KEPT, job, job, most),
-    )
-    return [row[0] for row in rows]
+    found: dict[str, list[int]] = {job: [] for job in keeps}
+    values: list[object] = []
+    for job, keep in keeps.items():
+        values += (job, job, keep, job, FAILURES_KEPT, job, job, most)
+    if sql := " UNION ALL ".join([f"SELECT job, seq FROM ({_OLD_RUNS}) AS of_one_job"] * len(keeps)):
+        for job, seq in await tx.fetch(sql, *values):
+            found[job].append(seq)
+    return found
 
 
 async def remove_runs(tx: Connection, seqs: list[int]) -> None:
     if seqs:
         await tx.fetch("DELETE FROM attempts WHERE run IN (?*)", seqs)
         await tx.fetch("DELETE FROM runs WHERE seq IN (?*)", seqs)
+
+
+async def with_too_many_alerts(tx: Connection, jobs: list[str]) -> list[str]:
+    sql = f"SELECT job FROM alerts WHERE job IN (?*) GROUP BY job HAVING count(*) > {ALERTS_KEPT}"
+    return [row[0] for row in await tx.fetch(sql, jobs)]
 
 
 async def prune_alerts(tx: Connection, job: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.sim.machine import FaultySqlite
 from tests.sim.stage import at
 
 MINUTELY = {"schedule": "* * * * *"}
@@ -226,6 +227,18 @@ def test_a_lower_limit_is_reached_for_every_job_though_it_takes_many_transaction
     stage.reload({name: {"schedule": "@yearly", "keep_runs": 2} for name in "abc"}).run(5)
     assert [len(stage.runs(name)) for name in "abc"] == [2, 2, 2]
     assert stage.query("SELECT count(*) FROM attempts")[0][0] == 6
+
+
+def test_pruning_keeps_up_on_a_machine_that_is_short_of_processor_time(stage, monkeypatch):
+    async def slowly(connection, *statement, original=FaultySqlite.fetch):
+        stage.loop.pass_time(0.01)
+        return await original(connection, *statement)
+
+    monkeypatch.setattr(FaultySqlite, "fetch", slowly)
+    stage.disk_seconds = 0.1
+    jobs = {f"job-{number}": {"schedule": "@every 1s", "keep_runs": 1} for number in range(40)}
+    stage.start(jobs).run(60)
+    assert len(stage.starts) > 400 and stage.query("SELECT count(*) FROM runs")[0][0] < 40 * 8
 
 
 def test_pruning_keeps_up_with_a_burst_that_never_ends(stage, monkeypatch):

@@ -308,9 +308,11 @@ async def test_the_outbox_keeps_order_and_pruning_spares_what_waits(clients):
     await client.write(lambda tx: tx.fetch(mark, '{"left_undone":["b"]}', due[3].seq))
     assert await client.read(lambda tx: dispatch.with_work_left_undone(tx, due)) == [due[3]]
     await client.write(lambda tx: outbox.settle(tx, "mail", [alert.seq for alert in due[1:]], "sent", 0, None))
+    assert await client.read(lambda tx: pruning.with_too_many_alerts(tx, ["b", "a"])) == ["a"]
     await client.write(lambda tx: pruning.prune_alerts(tx, "a"))
-    old = await client.read(lambda tx: pruning.old_runs(tx, "a", 1, most=999))
-    await client.write(lambda tx: pruning.remove_runs(tx, old))
+    old = await client.read(lambda tx: pruning.old_runs(tx, {"b": 5, "a": 1}, most=999))
+    assert old["b"] == []
+    await client.write(lambda tx: pruning.remove_runs(tx, old["a"]))
     assert await client.read(outbox.backlog) == (["mail"], 60)
     assert (await client.read(lambda tx: tx.fetch("SELECT count(*) FROM alerts")))[0][0] == 101
     assert len(await client.read(lambda tx: history.runs(tx, "a", 999))) == 52 + 1
