@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Coroutine
+from concurrent import futures
 from typing import Any, Self, TypeVar
 
 from quzenixd.config.settings import Config
@@ -15,6 +16,7 @@ from quzenixd.scheduler.environment import Role, this_machine
 
 T = TypeVar("T")
 _DATABASE_SECONDS = 12
+_SIGNAL_SECONDS = 0.5
 
 
 class LocalEngine:
@@ -45,7 +47,11 @@ class LocalEngine:
         return self._wait_for(self._supervise(work))
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        """A signal that reaches another thread does not wake this one, which alone can run its handler."""
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        while not future.done():
+            futures.wait([future], _SIGNAL_SECONDS)
+        return future.result()
 
     async def _supervise(self, work: Coroutine[Any, Any, T]) -> T:
         crash = self.engine.tasks.crash

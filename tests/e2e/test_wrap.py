@@ -3,6 +3,7 @@ import signal
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -105,6 +106,15 @@ def test_term_ends_the_command(site):
     call = site.write().spawn("wrap", "a", *GATED)
     (pid,) = wait_for(lambda: site.lines("pids"))
     call.terminate()
+    assert call.wait(40) == 143 and not process_alive(pid)
+
+
+def test_term_is_heard_whichever_thread_it_reaches(site):
+    """After Ctrl-Z and `kill %1`, it reaches the thread that wakes first."""
+    call = site.write().spawn("wrap", "a", *GATED)
+    (pid,) = wait_for(lambda: site.lines("pids"))
+    threads = {int(path.name) for path in Path(f"/proc/{call.pid}/task").iterdir()}
+    os.kill(min(threads - {call.pid}), signal.SIGTERM)
     assert call.wait(40) == 143 and not process_alive(pid)
 
 
