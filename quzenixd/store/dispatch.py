@@ -28,6 +28,10 @@ _IS_DUE = """
         )
     )
 """
+_ENDS_OF_WAITS = "SELECT " + ", ".join(
+    f"(SELECT min({column}) FROM deliveries WHERE state = 'waiting' AND channel = ? AND {column} > ?)"
+    for column in ("aside_until", "quiet_until", "digest_at")
+)
 
 
 async def lock(tx: Connection, channel: str) -> float:
@@ -90,9 +94,7 @@ async def run_started_at(tx: Connection, job: str, started_at: float) -> tuple[i
 
 
 async def next_due_at(tx: Connection, channel: str, now: float) -> float | None:
-    sql = "SELECT min({0}) FROM deliveries WHERE state = 'waiting' AND channel = ? AND {0} > ?"
-    columns = ("aside_until", "quiet_until", "digest_at")
-    times = [(await tx.fetch(sql.format(column), channel, now))[0][0] for column in columns]
+    (times,) = await tx.fetch(_ENDS_OF_WAITS, *(channel, now) * 3)
     return min(filter(None, times), default=None)
 
 
