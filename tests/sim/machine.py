@@ -5,7 +5,7 @@ import math
 import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
 from types import SimpleNamespace
 
@@ -36,6 +36,11 @@ class VirtualClock(Clock):
         return self._stage.loop.time() + self._stage.suspended
 
 
+def connect(path, **options):
+    """All who use the file are in this process, so SQLite can keep its locks in memory and spare the system calls."""
+    return sqlite3.connect(f"{path.as_uri()}?vfs=unix-excl", uri=True, isolation_level=None, **options)
+
+
 class FaultySqlite(Sqlite):
     """The real adapter on a real file, with the thread replaced by virtual delays and faults."""
 
@@ -47,10 +52,20 @@ class FaultySqlite(Sqlite):
         return _Inline(self._process, self._path)
 
 
+@cache
+def _is_of_a_jobs_commit(sql):
+    return sql.startswith("UPDATE commits") or (sql.startswith("INSERT INTO commits (") and "RETURNING" not in sql)
+
+
+@cache
+def _can_fail(sql):
+    return sql.startswith(("BEGIN IMMEDIATE", "INSERT", "UPDATE", "COMMIT"))
+
+
 class _Inline:
     def __init__(self, process, path):
         self._process, self._stage = process, process.stage
-        self._real = sqlite3.connect(path, timeout=0, isolation_level=None, cached_statements=1000)
+        self._real = connect(path, timeout=0, cached_statements=1000)
         self._wrote_a_job = False  # in this transaction
         process.connections.append(self._real)
 
@@ -71,14 +86,17 @@ class _Inline:
 
     async def _execute(self, sql, values):
         stage, process = self._stage, self._process
-        if sql.startswith(("BEGIN", "COMMIT")) and not stage.loop.skip(stage.disk_seconds):
+        begins = sql in ("BEGIN", "BEGIN IMMEDIATE")
+        if (begins or sql == "COMMIT") and not stage.loop.skip(stage.disk_seconds):
             await asyncio.sleep(stage.disk_seconds)
-        while sql.startswith("BEGIN") and process.frozen:
+        while begins and process.frozen:
             await asyncio.sleep(stage.longest_sleep / 2)
         if process.dead:
             raise asyncio.CancelledError
-        if sql.startswith("PRAGMA synchronous"):
+        if sql == "PRAGMA synchronous = FULL":
             sql = "PRAGMA synchronous = OFF"  # these crashes are the process's, not the disk's
+        if begins:
+            self._wrote_a_job = False
         fault = self._fault(sql)
         if fault == "did not":
             raise sqlite3.OperationalError("database or disk is full")
@@ -95,14 +113,11 @@ class _Inline:
 
     def _fault(self, sql):
         stage = self._stage
-        if sql.startswith("BEGIN"):
-            self._wrote_a_job = False
-        self._wrote_a_job |= sql.startswith("INSERT INTO commits (") and "RETURNING" not in sql
-        self._wrote_a_job |= sql.startswith("UPDATE commits")
+        self._wrote_a_job |= _is_of_a_jobs_commit(sql)
         if sql == "COMMIT" and self._wrote_a_job and stage.next_commit_fails:
             fault, stage.next_commit_fails = stage.next_commit_fails, None
             return fault
-        if not sql.startswith(("BEGIN IMMEDIATE", "INSERT", "UPDATE", "COMMIT")):
+        if not _can_fail(sql):
             return None
         if stage.disk_full:
             return "did not"

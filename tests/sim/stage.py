@@ -33,6 +33,7 @@ from tests.sim.machine import (
     Receiver,
     UnpacedChannel,
     Witness,
+    connect,
 )
 from tests.sim.virtual_loop import VirtualLoop
 
@@ -203,7 +204,7 @@ class Stage:
 
     def query(self, sql, *values):
         if self._observer is None:
-            self._observer = sqlite3.connect(self.path, isolation_level=None)
+            self._observer = connect(self.path)
             self._observer.row_factory = sqlite3.Row
         return self._observer.execute(sql, values).fetchall()
 

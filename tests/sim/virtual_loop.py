@@ -64,6 +64,9 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     call_soon_threadsafe = call_soon
 
+    def _asyncgen_firstiter_hook(self, generator):
+        """Each transaction is such a generator, and asyncio would list it only for a shutdown that never comes."""
+
     def run_in_executor(self, _, work, *arguments):
         """At once, or virtual time would pass for as long as a real thread happens to take."""
         done = self.create_future()

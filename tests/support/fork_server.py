@@ -24,6 +24,7 @@ from pathlib import Path
 _OPTIONS = {"stdin", "stdout", "stderr", "text", "cwd"}
 _READ_AT_THE_START = ("PYTHON", "LC_", "LANG", "LD_", "SSL_", "OPENSSL_")
 _PROGRAMS = ("quzenixd.__main__", "quzenixd.alerts.channels.apprise_process")
+_IMPORTED_ON_DEMAND = ("aiosmtplib", "difflib", "email.generator", "encodings.idna")
 _FIRST_ENVIRONMENT = dict(os.environ)
 _FOLDER = "FORK_SERVERS"  # the variable that tells xdist's workers where the servers' sockets are
 
@@ -92,6 +93,8 @@ def _prepare():
     for module in pkgutil.walk_packages(importlib.import_module("quzenixd").__path__, "quzenixd."):
         if module.name not in _PROGRAMS:
             importlib.import_module(module.name)
+    for name in _IMPORTED_ON_DEMAND:
+        importlib.import_module(name)
 
     from aiohttp import web
 
