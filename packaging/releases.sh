@@ -40,8 +40,11 @@ check_config() {
     file=$1
     shift
     [ -e "$file" ] || return 0
+    case $("$home/current/bin/quzenixd" --version 2>/dev/null) in
+    "" | *" "[12].*) set -- "$@" --upgrade ;;  # after a later release, those changes are no news
+    esac
     verdict=passed
-    notes=$(cd / && "$@" --upgrade --quiet -c "$file" 2>&1) || verdict=failed
+    notes=$(cd / && "$@" --quiet -c "$file" 2>&1) || verdict=failed
     [ -z "$notes" ] || printf '%s\n' "$notes" >&2
     case $verdict:$notes in
     *"needs bash"*) ;;

@@ -103,6 +103,18 @@ def test_an_upgrade_moves_what_jobs_left_in_the_state_folder_and_none_of_the_sta
         assert (home / name).read_text() == (site.state / name).read_text() == name
 
 
+@pytest.mark.parametrize(("installed", "is_told"), [(None, True), ("2.0.0", True), ("3.0.0", False), ("12.0.0", False)])
+def test_the_installer_lists_what_has_changed_since_2_0_0_only_until_it_is_replaced(tmp_path, installed, is_told):
+    if installed:
+        command = tmp_path / "current/bin/quzenixd"
+        command.parent.mkdir(parents=True)
+        command.write_text(f"#!/bin/sh\necho quzenixd, version {installed}\n")
+        command.chmod(0o755)
+    script = ". packaging/releases.sh; set -eu; home=$1; check_config packaging/config.yaml echo check"
+    said = subprocess.run(["sh", "-c", script, "sh", tmp_path], cwd=ROOT, text=True, capture_output=True, check=True)
+    assert said.stderr.startswith("check --upgrade --quiet" if is_told else "check --quiet")
+
+
 def test_check_names_the_jobs_that_would_start_in_the_state_folder(tmp_path, monkeypatch):
     text = "jobs: {here: {command: x}, there: {command: x, cwd: /tmp}, call: {url: 'http://localhost/'}}"
     jobs = load(Sources.of_text(f"defaults: {{schedule: '@daily'}}\n{text}")).config.jobs.values()
