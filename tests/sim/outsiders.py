@@ -22,7 +22,8 @@ class Elsewhere:
     async def run(self):
         history, stage, random = self._history, self._stage, self._stage.random
         while True:
-            await asyncio.sleep(random.uniform(30, 70) * history.pace)
+            longest = 70 if history.calm_from is None else 40  # a later ping is overdue, and a history must end well
+            await asyncio.sleep(random.uniform(30, longest) * history.pace)
             broken = WATCHED in history.broken
             if broken and random.random() < 0.7:
                 continue
