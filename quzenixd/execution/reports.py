@@ -40,17 +40,21 @@ def _result_of_command(report: AttemptReport) -> Attempt:
         return Attempt("signal", detail=reasons.KilledBy(-status), signal=-status)
 
     outcome, fault = verdict.judge(report)
+    has_warned = status in note.get("warning_codes", ())
     attempt = Attempt(cast(Outcome, outcome), None if note.get("role") == "accept" else status)
     if isinstance(fault, StepFailure):
         attempt.exit_code, attempt.detail = fault.code, _failed_step(report, fault)
     elif isinstance(fault, OutputFault):
         attempt.detail = reasons.OutputRejected(fault.text) if fault.is_rejected else reasons.OutputMissing(fault.text)
     elif isinstance(fault, FileFault):
-        attempt.detail = reasons.BadFile(fault.file.path, fault.problem, fault.file.size or 0, fault.limit)
+        file, warning_code = fault.file, status if has_warned else None
+        attempt.detail = reasons.BadFile(
+            file.path, fault.problem, file.size or 0, fault.limit, fault.others, warning_code
+        )
     elif outcome == "too_fast":
         attempt.detail = reasons.TooFast(note["min_duration_seconds"])
     else:
-        attempt.warning = int(status in note.get("warning_codes", ()))
+        attempt.warning = int(has_warned)
     return attempt
 
 

@@ -3,7 +3,8 @@
 It goes by the report alone, whose note has what the config asked for when the command started.
 """
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 from quzenixd.holder.messages import AttemptReport, FoundFile
 from quzenixd.shell import step_log
@@ -21,6 +22,7 @@ class FileFault(NamedTuple):
     problem: Literal["unreadable", "missing", "not_a_file", "not_written", "empty", "too_small", "shrunk"]
     file: FoundFile
     limit: int = 0  # the least size, or the size at the last success
+    others: tuple[str, ...] = ()  # the paths of further files with a fault
 
 
 class Verdict(NamedTuple):
@@ -67,17 +69,25 @@ def _fault_in_output(report: AttemptReport) -> OutputFault | None:
 
 
 def _fault_in_files(report: AttemptReport) -> FileFault | None:
-    for wanted, fields in zip(report.note.get("files", ()), report.files or (), strict=False):
-        file = FoundFile(*fields)
-        if file.is_other_kind:
-            return FileFault("not_a_file", file)
-        if file.size is None:
-            return FileFault("unreadable" if file.is_unreadable else "missing", file)
-        if not file.is_written:
-            return FileFault("not_written", file)
-        if file.size < wanted["min_size"]:
-            return FileFault("too_small" if file.size else "empty", file, wanted["min_size"])
-        last_size = wanted["last_size"]
-        if last_size and (last_size - file.size) / last_size > wanted["max_shrink"]:
-            return FileFault("shrunk", file, last_size)
+    """`retry --accept` takes all the files, so one that has only shrunk must not hide another's fault."""
+    files = zip(report.note.get("files", ()), report.files or (), strict=False)
+    faults = [fault for wanted, fields in files if (fault := _fault_in_file(FoundFile(*fields), wanted))]
+    if not faults:
+        return None
+    first, *others = sorted(faults, key=lambda fault: fault.problem == "shrunk")
+    return first._replace(others=tuple(fault.file.path for fault in others))
+
+
+def _fault_in_file(file: FoundFile, wanted: Mapping[str, Any]) -> FileFault | None:
+    if file.is_other_kind:
+        return FileFault("not_a_file", file)
+    if file.size is None:
+        return FileFault("unreadable" if file.is_unreadable else "missing", file)
+    if not file.is_written:
+        return FileFault("not_written", file)
+    if file.size < wanted["min_size"]:
+        return FileFault("too_small" if file.size else "empty", file, wanted["min_size"])
+    last_size = wanted["last_size"]
+    if last_size and (last_size - file.size) / last_size > wanted["max_shrink"]:
+        return FileFault("shrunk", file, last_size)
     return None

@@ -159,8 +159,8 @@ def cause(cause: reasons.Cause) -> str:
             return _NETWORK_PROBLEMS[problem].format(one_line(detail))
         case reasons.JsonMismatch():
             return _json_mismatch(cause)
-        case reasons.BadFile(path, problem, found, limit):
-            return f"{one_line(path, _SUBJECT_CHARACTERS)} {_FILE_PROBLEMS[problem].format(size(found), size(limit))}"
+        case reasons.BadFile():
+            return _bad_file(cause)
         case reasons.OutOfMemory(limit):
             return f"it used more than max_memory ({size(limit)})"
         case reasons.ConditionBroken(how):
@@ -174,6 +174,17 @@ def cause(cause: reasons.Cause) -> str:
         case reasons.Worded(text):
             return one_line(text)
     assert_never(cause)
+
+
+def _bad_file(bad: reasons.BadFile) -> str:
+    """Says all that `retry --accept` would pass over."""
+    problem = _FILE_PROBLEMS[bad.problem].format(size(bad.size), size(bad.limit))
+    parts = [f"{one_line(bad.path, _SUBJECT_CHARACTERS)} {problem}"]
+    if bad.others:
+        parts.append(f"{one_line(', '.join(bad.others), _SUBJECT_CHARACTERS)} failed expect_file too")
+    if bad.warning_code is not None:
+        parts.append(f"exit code {bad.warning_code} was a warning")
+    return "; ".join(parts)
 
 
 def _maybe_done(how: reasons.Cause) -> str:

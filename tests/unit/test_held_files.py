@@ -7,6 +7,7 @@ import pytest
 
 from quzenixd.core.model.runs import Step
 from quzenixd.holder.expected_files import FileState, is_written
+from quzenixd.text import reasons
 from tests.support.holder import RealHolder
 
 # One after the other, in one folder: a command, what it must write, the last size, and the problem and size found.
@@ -45,6 +46,19 @@ def test_the_file_must_be_new_and_large_enough(holder):
             problem,
         )
         assert attempt.files == (None if size is None else {key: size}), command
+
+
+def test_a_shrunk_file_hides_nothing_from_the_one_who_would_accept_it(holder):
+    (holder.folder / "stale").write_text("1")
+    job = {"command": "sleep 0.011; echo 1 >a; echo 1 >b; exit 24", "warning_codes": 24}
+    sizes = {f"{holder.folder}/{name}": 100 for name in "ab"}
+    attempt = holder.run(job | {"expect_file": ["a", "b", "stale"]}, file_sizes=sizes)
+    assert attempt.detail.problem == "not_written"
+    assert (
+        reasons.cause(attempt.detail)
+        .replace(f"{holder.folder}/", "")
+        .endswith("; a, b failed expect_file too; exit code 24 was a warning")
+    )
 
 
 def test_it_is_judged_before_the_clean_up_takes_it_away(holder):

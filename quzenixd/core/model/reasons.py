@@ -122,6 +122,8 @@ class BadFile(Coded, frozen=True):
     problem: Literal["missing", "not_a_file", "unreadable", "not_written", "empty", "too_small", "shrunk"]
     size: int = 0
     limit: int = 0  # `min_size`, or the size at the last success
+    others: tuple[str, ...] = ()  # the masked paths of further files that are wrong
+    warning_code: int | None = None  # the command ended with this one of `warning_codes`
 
 
 class OutOfMemory(Coded, frozen=True):
