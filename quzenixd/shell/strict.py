@@ -39,6 +39,7 @@ class _Context(NamedTuple):
     is_asked: bool = False  # its status is the answer to a question
     status_is_seen: bool = False  # the next step reads it, or it is in a function that is asked somewhere
     in_function: bool = False
+    in_handler: bool = False  # of a trap
     in_last_stage: bool = False
     output_is_kept: bool = False  # it goes into a pipe, a substitution or a new file
     is_nested: bool = False  # in a substitution
@@ -244,9 +245,8 @@ class _ScriptWriter:
             name = command.operands[0].text
             if name in self._survey.exported:
                 return self._text[command.start : command.end]
-            context = _Context(
-                name in self._survey.handlers, status_is_seen=name in self._survey.asked, in_function=True
-            )
+            is_handler, is_seen = name in self._survey.handlers, name in self._survey.asked
+            context = _Context(is_handler, status_is_seen=is_seen, in_function=True, in_handler=is_handler)
 
         edits = [edit for body in command.conditions for edit in self.body(body, context._replace(is_asked=True))]
         inner = context._replace(output_is_kept=context.output_is_kept or programs.writes_a_file(command))
@@ -304,8 +304,11 @@ class _ScriptWriter:
         return [_aside("_qz_keep_trap" if sets_trap and not self._has_errtrace else "_qz_keep_trap everywhere")]
 
     def _judged(self, command: ShellCommand, context: _Context) -> list[Substitution]:
-        """Returns the substitutions that can fail the script, apart from those that do so as an assignment."""
-        if self._is_question or context.is_asked or command in self._in_background:
+        """Returns the substitutions that can fail the script, apart from those that do so as an assignment.
+
+        In a question only a >(…) counts, as a part of the answer.
+        """
+        if self._is_question or context.in_handler or command in self._in_background:
             return []
         inside = [each for word in self._assignments(command) for each in word.substitutions]
         assigned = {each.start for each in inside if each.can_be_moved or (each is inside[-1] and not command.words)}
@@ -313,7 +316,8 @@ class _ScriptWriter:
         found = substitutions.judged(
             command, self._survey, output_is_kept=context.output_is_kept, is_nested=context.is_nested
         )
-        found = [each for each in found if each.start not in assigned and (self._is_script or each.opener == ">(")]
+        inputs_count = self._is_script and not context.is_asked
+        found = [each for each in found if each.start not in assigned and (inputs_count or each.opener == ">(")]
         for each in found:
             self._codes_for_no.update(substitutions.saying_no(each.body, self._survey))
             self._note(each.start, "output" if each.opener == ">(" else "argument")
@@ -361,7 +365,7 @@ class _ScriptWriter:
     def _substitution(self, substitution: Substitution, context: _Context, *, is_strict: bool, reports: bool) -> str:
         """One that `reports` notes its own failure, which ends the script after its command."""
         body, is_process = substitution.body, substitution.opener in ("<(", ">(")
-        is_asked = context.is_asked or (is_process and not reports)
+        is_asked = not reports and (context.is_asked or is_process)
         edits = self.body(
             body, context._replace(is_asked=is_asked, in_last_stage=True, output_is_kept=True, is_nested=True)
         )

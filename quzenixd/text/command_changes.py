@@ -17,7 +17,7 @@ _IN_A_SCRIPT = {
     "and": "a failure before && now ends the script ({}). If it is a question, write `if …; then …; fi`",
     "assignment": "a failure inside $(…) in an assignment now ends the script ({}). To allow it, add `|| true` inside",
     "argument": "a failed $(…) or <(…) now ends the script ({}). To allow it, add `|| true` inside",
-    "output": "a >(…) is now waited for, and its failure ends the script ({}). To allow it, add `|| true` inside",
+    "output": "a >(…) is now waited for, and its failure fails its command ({}). To allow it, add `|| true` inside",
     "guard": "a false test before && is no longer a failure ({}). If it is one, put the test on a line of its own",
     "search": "a grep that finds nothing no longer fails its pipeline ({}). If it should, add `set -o pipefail`",
     "wait": "`wait` now fails if a background job has failed ({}). To allow that, write `wait || true`",

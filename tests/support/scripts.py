@@ -179,7 +179,11 @@ HEALTHY = {
     "output-of-a-server": Script("sh -c 'sleep 99 & echo $! >o.pid' > >(cat)\nkill $(cat o.pid)\ndump", "data\n"),
     "output-keeps-the-job": Script("sleep 99 &\ndump > >(cat)\nkill $!", "data\n"),
     "output-keeps-the-status": Script("set +e\ncode 3 > >(cat)\necho $?", "3\n"),
-    "output-in-a-question": Script("true > >(code 3) || prune\n:", ""),
+    "output-in-a-question": Script("dump > >(cat; code 3) || prune\n:", "data\npruned\n"),
+    "output-in-a-true-question": Script(
+        "if dump > >(sleep 0.1; grep a; grep no); then echo next; fi\n:", "data\nnext\n"
+    ),
+    "output-in-a-trap": Script("f() { true > >(code 3); prune; }\ntrap f EXIT", "pruned\n"),
     "output-code-last": Script(":\ncode 24 > >(cat)", "", RSYNC),
     "assignments": Script(
         "f() { local a=$(dump) n=$(grep -c x /dev/null); echo $a $n; }\nf\na=1 b=$(echo $a)$(dump) printenv b",
@@ -311,6 +315,10 @@ FAILING = {
     "output-of-a-failure": Script("code 3 > >(cat)\nprune", "exit code 3 on line 1"),
     "output-of-a-failing-function": Script("f() { code 3; prune; }\nf > >(cat)\nprune", "exit code 3 on line 1"),
     "output-closes-its-pipe": Script("yes | tee >(code 3) | wc -l\nprune", "exit code 3 from code on line 1"),
+    "output-before-or": Script("dump > >(cat; sleep 0.1; code 3) || exit 9\nprune", "exit code 9 on line 1"),
+    "output-negated": Script("if ! { dump; } > >(cat; code 3); then exit 9; fi\nprune", "exit code 9 on line 1"),
+    "output-before-exit": Script("dump > >(cat; code 3) && exit 0\nexit 9", "exit code 9 on line 2"),
+    "line-output-before-or": Script("dump | tee >(cat; code 3) || exit 9", "exit code 9"),
     "line-output": Script("dump | tee >(cat; code 3) && prune", "exit code 3"),
     "set-e-again": Script("set +e\nfalse\nset -e\nbroken && dump\nprune", "exit code 1 on line 4"),
     "set-plus-e-last": Script("set +e\ndump\ncode 3", "exit code 3"),
