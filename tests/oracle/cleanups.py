@@ -57,10 +57,21 @@ def _repeats_no_work(new):
         return
     last, what = earlier[-1].last, f"{job} at {clock(new.began)}"
     is_anew = new.parent and new.parent.last.ended > last.began
-    if first.does == "work" and earlier[-1].did_its_work(last) and not (last.unwatched or is_anew):
+    is_needed = last.unwatched or is_anew or _may_have_lost_its_file(last, first, job)
+    if first.does == "work" and earlier[-1].did_its_work(last) and not is_needed:
         yield "retry repeated the work for a failed clean-up", what
     if first.does in ("cleanup", "accept") and first.node != last.node:
         yield "retry finished an attempt away from its node", what
+
+
+def _may_have_lost_its_file(process, retry, job):
+    """Another attempt has failed meanwhile, or had other values."""
+    return any(job.values("expect_file", process.began)) and any(
+        each.chosen or other.unwatched or not each.did_its_work(other)
+        for each in job.tries
+        for other in each.processes
+        if other.does == "work" and other is not process and other.ended > process.ended and other.began < retry.began
+    )
 
 
 def _hides_nothing(this):

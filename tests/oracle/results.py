@@ -64,14 +64,20 @@ def _outputs_are_told(job, jobs, done):
 
 
 def _only_whole_files_are_accepted(job):
-    """Whatever has run last has left the file, even a run by hand."""
-    processes = [process for each in job.tries for process in each.processes]
-    for accept in (each for each in processes if each.does == "accept"):
-        earlier = [each for each in processes if each.does == "work" and each.ended < accept.began]
-        last = max(earlier, key=lambda each: each.ended, default=None)
-        is_alone = "allow" not in job.values("overlap", -inf)
-        if last and is_alone and last.outcome in ("exit_code", "timeout", "cancelled"):
-            yield "the file of a broken attempt was accepted", f"{job} at {clock(accept.began)}"
+    """Whatever has run last has left the file, even a run by hand. A clean-up that is repeated vouches for it too."""
+    if "allow" in job.values("overlap", -inf):
+        return
+    processes = [(each, process) for each in job.tries for process in each.processes]
+    for this, step in processes:
+        earlier = [(each, one) for each, one in processes if one.does == "work" and one.ended < step.began]
+        vouches = step.does == "cleanup" and this.kind == "retry" and all(job.values("expect_file", -inf))
+        if not earlier or not (step.does == "accept" or (vouches and step.outcome == "success")):
+            continue
+        writer, last = max(earlier, key=lambda each: each[1].ended)
+        if last.outcome in ("exit_code", "timeout", "cancelled"):
+            yield "the file of a broken attempt was accepted", f"{job} at {clock(step.began)}"
+        elif writer.chosen and not this.chosen and last.outcome in ("success", "file"):
+            yield "the file of a run with other values was accepted", f"{job} at {clock(step.began)}"
 
 
 def _files_are_compared(job, done):

@@ -294,6 +294,33 @@ def test_the_file_that_a_broken_trial_has_left_cannot_be_accepted(trial, refusal
     assert record.send(130, RetryRequested, "ada", accept=True) == refusal
 
 
+@pytest.mark.parametrize(("trial", "refusal"), [(1, Inapplicable("nothing_to_accept")), (SHRUNK, None)])
+def test_nor_can_it_while_a_retry_waits_beside_the_trial(trial, refusal):
+    record = Record(overlap="allow", retry_on="any").tick(100).finish(110, SHRUNK)
+    record.on(120, RunRequested, "ada").finish(121, trial)
+    assert record.send(130, RetryRequested, "ada", accept=True) == refusal
+
+
+def test_the_file_of_a_run_with_other_values_cannot_be_accepted():
+    record = Record(params={"MODE": {"default": "due"}}).tick(100).finish(110, SHRUNK)
+    record.on(120, RunRequested, "ada", params={"MODE": "all"}).finish(121)
+    assert record.send(130, RetryRequested, "ada", accept=True) == Inapplicable("nothing_to_accept")
+
+
+@pytest.mark.parametrize(
+    ("keys", "trial", "mends_with"),
+    [
+        ({"expect_file": "/dump"}, Attempt("exit_code", 1), 1),
+        ({"expect_file": "/dump"}, SHRUNK, 1),
+        ({"expect_file": "/dump"}, Attempt("success", 0), "cleanup"),
+        ({}, Attempt("exit_code", 1), "cleanup"),
+    ],
+)
+def test_retry_does_more_than_clean_up_once_a_trial_has_spoilt_the_file(keys, trial, mends_with):
+    record = ended(0, UNCLEAN, **keys).on(120, RunRequested, "ada").finish(121, replace(trial, cleanup=CLEAN))
+    assert record.on(130, RetryRequested, "ada").started() == [1, 1, mends_with]
+
+
 def test_a_run_of_warnings_is_one_message_until_a_clean_success():
     record, warning = Record(), Attempt("success", 24, warning=1)
     for slot, result in zip(range(100, 700, 100), (warning, warning, 1, warning, 0, warning), strict=True):

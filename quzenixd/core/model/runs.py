@@ -107,6 +107,7 @@ class Failure(Struct, frozen=True):
     output: str  # its end
     output_bytes: int = 0  # of all of it
     knows_fate: bool = False  # its cause is MaybeDone where that applies. Releases up to 2.0.0 did not note it
+    is_file_spoilt: bool = False  # another run may have replaced the file that its cause is about
 
 
 class Step(Struct, frozen=True):

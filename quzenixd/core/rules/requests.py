@@ -91,7 +91,7 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
 
 def _end_wait(draft: Draft, run: Run, event: events.RetryRequested) -> Refusal | None:
     if event.accept:
-        if not (run.failure and isinstance(run.failure.cause, BadFile)):
+        if not (run.failure and isinstance(run.failure.cause, BadFile)) or run.failure.is_file_spoilt:
             return Inapplicable("nothing_to_accept")
         run.step, run.pinned_to = Step("accept"), run.node
     run.due_at = draft.now if run.attempt else None

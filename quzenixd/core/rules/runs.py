@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from quzenixd.core.calendar.schedule import MANUAL, Span
 from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import PassLock, Ping
 from quzenixd.core.model.domain_events import AttemptFinished, RunFinished
-from quzenixd.core.model.job import Job
+from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.job_state import Unfinished
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.runs import Attempt, Cleanup, Failure, Run
@@ -21,7 +23,7 @@ _CLOCKS_MAY_DIFFER_SECONDS = 1
 _RECENT_RUNS = 20
 _ATTEMPTS_TOLD = 25
 _OUTPUT_BYTES_KEPT = 4000
-_LEAVE_NO_BROKEN_FILE = ("file", "spawn", "condition")  # the action ran to its end, or never started
+_NEVER_STARTED = ("spawn", "condition")
 
 
 def check_duration(job: Job, attempt: Attempt) -> None:
@@ -99,8 +101,8 @@ def judge_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
         unfinished = Unfinished(run.node, file=attempt.outcome == "file", cleanup=bool(cleanup_failure))
     if attempt.outcome == "success":  # the work is done, whatever its clean-up did
         _note_work_done(draft, run, attempt)
-    elif run.step is None and attempt.outcome not in _LEAVE_NO_BROKEN_FILE:
-        _forget_file_to_accept(draft)
+    if run.step is None and attempt.outcome not in _NEVER_STARTED:
+        _forget_spoilt_files(draft, run, attempt)
     if cleanup_failure and (attempt.outcome == "success" or cleanups.went_with_its_node(attempt)):
         attempt.outcome, attempt.detail = "cleanup", reasons.CleanupFailed(cleanup_failure)
 
@@ -121,10 +123,20 @@ def _note_work_done(draft: Draft, run: Run, attempt: Attempt) -> None:
         incidents.tell_output(draft, run, attempt)
 
 
-def _forget_file_to_accept(draft: Draft) -> None:
-    """An attempt that broke off, even one by hand, may have left half a file in place of the one that was judged."""
-    if draft.state.unfinished and draft.state.unfinished.file:
+def _forget_spoilt_files(draft: Draft, run: Run, attempt: Attempt) -> None:
+    """Any attempt, even one by hand, may have left half a file, or one for other values, in place of the judged one."""
+    if attempt.outcome == "success" and not run.chosen:
+        return
+    unfinished, action = draft.state.unfinished, draft.job.action
+    if unfinished and not unfinished.file and isinstance(action, Command) and action.expect_file:
+        draft.state.unfinished = None  # a clean-up alone would not bring the good file back
+    if attempt.outcome == "file" and not run.chosen:
+        return  # the file is whole, so a person may still accept it
+    if unfinished and unfinished.file:
         draft.state.unfinished = None
+    for other in draft.live():
+        if other is not run and other.failure and isinstance(other.failure.cause, reasons.BadFile):
+            other.failure = replace(other.failure, is_file_spoilt=True)
 
 
 def _fail_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:

@@ -1,0 +1,53 @@
+"""The oracle objects when `retry` vouches for a file that a later attempt has replaced."""
+
+from contextlib import closing
+from itertools import chain, repeat
+
+import pytest
+
+from quzenixd.core.model.runs import Attempt
+from quzenixd.core.rules import runs
+from tests.oracle import idling, verdict
+from tests.oracle.diary import CLEANUP_FAILURE
+from tests.oracle.scenes import TOP
+from tests.oracle.world import World
+from tests.sim.attempts import FILE
+
+WHOLE, SHRUNK = (Attempt("success", 0, files={FILE: size}) for size in (900, 10))
+DUMP = {"command": "work", "schedule": "@every 20m", "expect_file": "/dump"}
+
+
+def begin(world, keys, results, cleanups=()):
+    results, cleanups = chain(results, repeat(WHOLE)), chain(cleanups, repeat(0))
+    world.behaviour, world.step_behaviour = lambda *_: (5, next(results)), lambda *_: (5, next(cleanups))
+    world.deploy(TOP | {"jobs": {"dump": DUMP | keys}})
+    world.start_daemon("a")
+    return world.run(1800)
+
+
+def cleaning_after_a_broken_trial(world):
+    begin(world, {"finally": "tidy"}, [WHOLE, WHOLE, 1], [0, CLEANUP_FAILURE]).type("run", "dump")
+    world.run(60).type("retry", "dump")
+
+
+def accepting_after_other_values(world):
+    begin(world, {"params": {"MODE": {"default": "due"}}}, [WHOLE, SHRUNK]).type("start", "dump", **{"set.MODE": "all"})
+    world.run(60).type("retry", "dump", accept="true")
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+@pytest.mark.parametrize(
+    ("scene", "kind"),
+    [
+        (cleaning_after_a_broken_trial, "the file of a broken attempt was accepted"),
+        (accepting_after_other_values, "the file of a run with other values was accepted"),
+    ],
+)
+def test_it_notices_a_scheduler_that_forgets_no_file(tmp_path, monkeypatch, scene, kind, is_guarded):
+    idling.stretch(monkeypatch)
+    if not is_guarded:
+        monkeypatch.setattr(runs, "_forget_spoilt_files", lambda *_: None)
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        scene(world)
+        found = [each.kind for each in verdict.breaches(world.run(600).finish())]
+    assert [kind in each for each in found] == ([] if is_guarded else [True])
