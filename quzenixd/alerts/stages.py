@@ -32,6 +32,7 @@ class Claimed(NamedTuple):
     at: float
     present: Present
     groups: Mapping[str, Group]
+    group_of_job: Mapping[str, str]  # in the config that is in force
 
     @property
     def seqs(self) -> list[int]:
@@ -70,7 +71,7 @@ class Stages:
         if step.paced:
             await dispatch.note_pace(self.tx, self.route, pacing.rested_after_sending(rested_at, self.now))
         standing = await present.read(self.tx, step.alerts, self._ways)
-        return Claimed(step, await self._behind(step.alerts), self.now, standing, situation.groups)
+        return Claimed(step, await self._behind(step.alerts), self.now, standing, situation.groups, routes.groups)
 
     async def note_sent(self, claimed: Claimed, sent: Sent | None) -> list[str]:
         """Records a send and returns the routes that it was passed on to.

@@ -135,7 +135,8 @@ class Worker:
         try:
             if to or not claimed.behind:
                 await self._sending.add_details(channel, claimed.batch)
-                message = delivery.message(claimed.batch, claimed.present, claimed.groups, self._clock.now())
+                tallies = delivery.tallies(claimed.batch.alerts, claimed.groups, claimed.group_of_job)
+                message = delivery.message(claimed.batch, claimed.present, tallies, self._clock.now())
                 sent = await self._sending.send(self._route, channel.only_to(to), message)
         except Undelivered as failure:
             await self._note_failure(channel, claimed, failure)

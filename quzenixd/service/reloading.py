@@ -34,7 +34,7 @@ async def foresee(engine: Engine, config: Config) -> Outlook:
 
 async def answer(engine: Engine, loaded: Loaded, outlook: Outlook) -> Reloaded:
     """Builds the answer to a reload. Call this while the earlier config is still in force."""
-    running = {each.job.name for each in engine.runner.on_record()}
+    running = {each.job.name for each in engine.runner.on_record() if not each.run.is_asking}
     # Comparing many jobs on the loop would make the ones that come due meanwhile late.
     return await asyncio.to_thread(_compare, engine.config, loaded, outlook, running, engine.clock.now())
 

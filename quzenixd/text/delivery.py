@@ -1,5 +1,6 @@
 """Words a message at the moment when it is sent, so that it is true then."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -28,11 +29,11 @@ def withdrawn(why: WhyWithdrawn) -> str:
     return f"it was withdrawn, since {_WITHDRAWN[why]}"
 
 
-def message(batch: AlertBatch, present: Present, groups: Mapping[str, Group], now: float) -> Message:
+def message(batch: AlertBatch, present: Present, tallies: Sequence[GroupCount], now: float) -> Message:
     alerts = [_worded(alert, present, now) for alert in batch.alerts]
     over = {alert.id: end.event for alert in alerts if (end := present.end(alert))}
     relapsed = frozenset(alert.id for alert in alerts if present.relapse(alert))
-    updates = Updates(over, relapsed, _tallies(alerts, groups), _left_undone(alerts))
+    updates = Updates(over, relapsed, tallies, _left_undone(alerts))
     return Message(
         alerts, tries=batch.tries, calm=batch.calm, page=batch.page, resolves=batch.resolves, updates=updates
     )
@@ -63,12 +64,16 @@ def _left_undone(alerts: Sequence[Alert]) -> list[str]:
     return sorted({name for facts in ends for name in facts.left_undone})
 
 
-def _tallies(alerts: Sequence[Alert], groups: Mapping[str, Group]) -> list[GroupCount]:
-    """A group is worth a word once its next incident would wait."""
-    named = dict.fromkeys(alert.alert_group for alert in alerts if alert.alert_group)
-    tallies = []
-    for name in named:
-        state, still_open = groups.get(name, Group())
-        if (so_far := max(state.incidents, still_open)) >= TOLD_AT_ONCE:
-            tallies.append(GroupCount(name, so_far, still_open))
-    return tallies
+def tallies(alerts: Sequence[Alert], groups: Mapping[str, Group], group_of_job: Mapping[str, str]) -> list[GroupCount]:
+    """A group is worth a word once its next incident would wait. One that the config no longer has goes by the name
+    of the group that its jobs are in now.
+    """
+    current = set(group_of_job.values())
+    jobs = {alert.alert_group: alert.job or "" for alert in alerts if alert.alert_group}
+    so_far, still_open = Counter[str](), Counter[str]()
+    for stored, job in jobs.items():
+        name = stored if stored in current else group_of_job.get(job, stored)
+        group = groups.get(stored, Group())
+        so_far[name] += max(group.state.incidents, group.still_open)
+        still_open[name] += group.still_open
+    return [GroupCount(name, count, still_open[name]) for name, count in so_far.items() if count >= TOLD_AT_ONCE]

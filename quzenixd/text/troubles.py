@@ -42,7 +42,7 @@ def cause(trouble: troubles.Trouble) -> str:
         case troubles.NoSuccess(_, seconds):
             return f"no success within {duration(seconds)}" if seconds else "its slots keep being skipped"
         case troubles.NotYetWell(cancelled):
-            return "its run was cancelled" if cancelled else "it has not succeeded yet"
+            return "its run was cancelled" if cancelled else "no run has succeeded since it was overdue"
         case troubles.WordedTrouble():
             return one_line(trouble.cause)
     assert_never(trouble)

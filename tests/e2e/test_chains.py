@@ -89,10 +89,12 @@ def test_reload_says_that_a_one_off_came_too_late(site):
 @pytest.mark.parametrize("disabled", [False, True])
 def test_reload_says_that_a_removed_or_disabled_job_is_still_running(site, disabled):
     job = {"schedule": "@manual", "command": "sleep 600"}
-    site.serve(jobs={"old": job, "idle": job}).cli("start", "old")
+    asking = job | {"only_if": f"touch {site.folder}/asked; sleep 50"}
+    site.serve(jobs={"old": job, "idle": job, "asking": asking}).cli("start", "old", "asking")
     site.wait("attempt_started", job="old")
+    wait_for((site.folder / "asked").exists)
     said = site.write(jobs={"old": job | {"enabled": False}} if disabled else {"new": job}).cli("reload").stderr
-    assert "old is no longer scheduled, but it is still running" in said and "idle" not in said
+    assert "old is no longer scheduled, but it is still running" in said and said.count("still running") == 1
     site.cli("cancel", "old")
     site.wait("run_finished", job="old")
 

@@ -118,3 +118,11 @@ def test_the_last_recovery_takes_along_what_waits_and_resolves_every_page(stage)
     assert stage.mail.events().count("recovered") == 20 and not last.urgent and "(since recovered)" in last.text()
     pages = {message.page: message.resolves for _, message in stage.pager.messages}
     assert len(pages) <= 4 and all(pages.values())
+
+
+def test_a_digest_that_was_waiting_calls_a_renamed_template_by_its_new_name(stage):
+    job = once(0, for_each=list("abcdef"))
+    failing(stage).start({"old-${item}": job}).run(30)
+    stage.reload({"new-${item}": job | {"renamed_from": "old-${item}"}}).run(120)
+    _, digest = stage.mail.messages[-1]
+    assert [(each.group, each.so_far) for each in digest.updates.tallies] == [("the jobs new-${item}", 6)]

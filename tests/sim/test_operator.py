@@ -72,7 +72,7 @@ def test_an_incident_does_not_say_that_a_running_job_has_not_started(stage):
     stage.behaviour = lambda job, _: (150 if job == "a" else 90, 0)
     stage.start({name: HOURLY | {"lock": "disk", "grace_seconds": 100, "warn_after_seconds": 999} for name in "ab"})
     assert stage.run(120).status("b")["incident"]["cause"] == "it has not started"
-    assert stage.run(60).status("b")["incident"]["cause"] == "it has not succeeded yet"
+    assert stage.run(60).status("b")["incident"]["cause"] == "no run has succeeded since it was overdue"
 
 
 def test_a_job_whose_only_run_was_cancelled_says_so(stage):
