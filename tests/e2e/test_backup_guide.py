@@ -60,7 +60,7 @@ class Server:
         """Runs the guide's verb, and returns what restic was asked to do and what a person has heard."""
         (self.site.folder / "calls").write_text("")
         wait_for(self.hook.events)
-        self.site.cli(*re.search(rf"\| {what_happened}.* \| `quzenixd (.*?)`", GUIDE)[1].split())
+        self.site.cli(*re.search(rf"{what_happened}.* \| `quzenixd (.*?)`", GUIDE)[1].split())
         wait_for(lambda: "recovered" in self.hook.events())
         told = [(alert["job"], alert["event"]) for alert in self.hook.accepted]
         self.hook.accepted.clear()
