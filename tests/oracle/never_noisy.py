@@ -89,7 +89,7 @@ def _is_overdue(alert, job, jobs):
     if ages.may_be_too_old(job, jobs, now, recently):
         return True
     for slot in job.slots:
-        if slot.excuse in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
+        if slot.excuse_at(recently) in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
             continue
         has_moved_on = any(
             slot.due < each.began < recently and each.slot > slot.time and not each.command for each in job.tries

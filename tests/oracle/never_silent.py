@@ -57,13 +57,17 @@ def _owed_slots(job, jobs):
     diary, any_news = jobs.diary, (*telling.TROUBLE, "missed")
     closed, needy = jobs.in_windows(job, "skip_during"), needs.may_hold(job, jobs)
     for slot in job.slots:
-        if slot.excuse or (job.names == [WRAPPED] and not diary.nodes):
+        if slot.excuse_at(slot.due) or (job.names == [WRAPPED] and not diary.nodes):
             continue
         grace = max(job.values("grace_seconds", slot.due))
         # What waits in line for the end of a window or a pause, or behind a run of its own job, is not late yet.
         # Nor is what waits for its condition or its needs.
         holding = (closed | job.paused | slots.at_work(job) | needy) & slots.in_line(slot)
-        holding |= Spans([(slot.due, slot.put_off), (slot.due, _reaches_the_front(slot))])
+        holding |= Spans([(slot.due, _reaches_the_front(slot))])
+        if slot.turn <= (diary.any_up() - holding).after(slot.due, grace) + SLACK_SECONDS:
+            if slot.excuse:
+                continue
+            holding |= Spans([(slot.due, slot.put_off)])
         late_at = (~holding).after(slot.due, grace)
         later = [each.began for each in job.tries if each.counts and each.slot > slot.time + 1]
         if any(slot.due <= began <= late_at + 1 for began in later):

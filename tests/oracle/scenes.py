@@ -139,3 +139,12 @@ def sleeping(world):
     _begin(world, {"dump": {"schedule": "40 21 * * *"}})
     world.run(550).move_clock(7200, asleep=True)
     world.run(600)
+
+
+def asked_late(world):
+    """A rerun keeps the slot of 22:00 waiting for longer than its grace. Only then does its condition say no."""
+    world.behaviour = lambda *_: (5 if world.now % 3600 < 3000 else 900, 0)
+    world.step_behaviour = lambda *_: (0.2, int(world.now % 3600 < 1200))
+    _begin(world, {"copy": _OFTEN | {"only_if": "ready"}})
+    world.run(1500).type("rerun", "copy", at="2027-12-31T21:40:00+00:00")
+    world.run(1200)

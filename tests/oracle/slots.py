@@ -10,6 +10,7 @@ from tests.oracle.tries import same
 from tests.oracle.waits import ASKED_EVERY_SECONDS
 
 _ALWAYS_ON_TIME_SECONDS = 60
+_PERHAPS_ONLY_IF = "only_if, unless its wait was cut short"
 
 
 @dataclass(eq=False)
@@ -41,6 +42,11 @@ class Slot:
     def turn(self):
         """When it started, or its condition was first asked."""
         return min([self.started, *(each.began for each in self.waits)])
+
+    def excuse_at(self, time):
+        """A condition excuses nothing before it is asked."""
+        is_the_conditions = self.excuse in ("only_if", _PERHAPS_ONLY_IF)
+        return None if is_the_conditions and time < self.turn else self.excuse
 
     @property
     def put_off(self):
@@ -199,7 +205,7 @@ def _excuse(slot, jobs, diary):
     if slot.refused < inf:
         return "only_if"
     if slot.waits and slot.waits[0].says_no:
-        return "only_if, unless its wait was cut short"
+        return _PERHAPS_ONLY_IF
     if slot.started < inf or slot.taken == inf:
         return None
     following = next((other for other in job.slots if other.due > slot.due), None)

@@ -100,6 +100,16 @@ def a_wait_that_is_overdue(diary):
     tell(diary, "overdue", "copy", refusals(diary)[0].heard + 600)
 
 
+@breaks(scenes.asked_late, "an owed slot")
+def silence_before_the_first_question(diary):
+    drop(diary, "overdue")
+
+
+@breaks(scenes.asked_late, "overdue with no cause")
+def a_word_after_the_last_question(diary):
+    next(each for each in diary.messages if each.event == "overdue").raised = refusals(diary)[0].heard + 300
+
+
 @breaks(scenes.never_ready, "a wait went on past wait_seconds")
 def a_long_wait(diary):
     last = diary.questions[-1]
