@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from quzenixd.errors import Misconfigured, Unavailable
+from quzenixd.errors import Misconfigured, StateLost, Unavailable
 from quzenixd.host.witness import Witness, WitnessMark
 
 T = TypeVar("T")
@@ -15,6 +15,7 @@ RETRY_SECONDS = 0.5
 _SILENT_SECONDS = 15  # a node renews its lease each second
 Row = Sequence[Any]
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_GONE_BACK = "an older copy of the database was restored while in use: restart quzenixd"
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
@@ -97,6 +98,8 @@ class Database:
         self._writing, self._reading = asyncio.Lock(), asyncio.Lock()
         self._reading_task: asyncio.Task[Any] | None = None
         self._migrated = False
+        self._position = 0  # of this process's latest witnessed commit
+        self._has_gone_back = False
 
     def transaction(self) -> AbstractAsyncContextManager[Connection]:
         return self._use(self._writer, self._writing, write=True)
@@ -105,6 +108,10 @@ class Database:
         """Opens a transaction that a copy made before it can be seen to lack. See `lineage`."""
         self.witnessed += 1
         return self._use(self._writer, self._writing, write=True, witness=self.witness)
+
+    async def lacks_a_commit(self, tx: Connection) -> bool:
+        """Returns whether a copy has been restored into the open file. A witnessed transaction would then fail."""
+        return bool((await tx.fetch("SELECT commits FROM lineage"))[0][0] < self._position)
 
     async def persist(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Runs the work in a transaction, and tries again until the database takes it."""
@@ -142,23 +149,31 @@ class Database:
         self, connection: Connection, turn: asyncio.Lock, *, write: bool, witness: Witness | None = None
     ) -> AsyncIterator[Connection]:
         async with turn:
+            if self._has_gone_back:
+                raise StateLost(_GONE_BACK)
             try:
                 if not self._migrated:
                     await _migrate(connection)
                     self._migrated = True
                 await connection.begin(write=write)
                 yield connection
-                await (_commit_witnessed(connection, witness) if witness else connection.commit())
+                await (self._commit_witnessed(connection, witness) if witness else connection.commit())
             except BaseException:
                 await connection.abort()
                 raise
 
-
-async def _commit_witnessed(connection: Connection, witness: Witness) -> None:
-    rows = await connection.commit_between(
-        "UPDATE lineage SET commits = commits + 1", "SELECT id, commits FROM lineage"
-    )
-    witness.note(WitnessMark(*rows[0]))
+    async def _commit_witnessed(self, connection: Connection, witness: Witness) -> None:
+        """A commit on an older copy counts as failed, so nothing is started from it."""
+        rows = await connection.commit_between(
+            "UPDATE lineage SET commits = commits + 1", "SELECT id, commits FROM lineage"
+        )
+        line, position = rows[0]
+        if position <= self._position:
+            self._has_gone_back = True
+            witness.note(WitnessMark(line, self._position + 1))  # it stays ahead, so the next start makes the repair
+            raise StateLost(_GONE_BACK)
+        self._position = position
+        witness.note(WitnessMark(line, position))
 
 
 async def _migrate(connection: Connection) -> None:

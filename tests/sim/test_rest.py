@@ -58,3 +58,17 @@ def test_a_failed_write_makes_output_give_way_at_once(stage, monkeypatch):
     stage.run(9)
     slot = at("2027-01-04T12:01:00")
     assert [look for look in looks if slot <= look < slot + 0.1]
+
+
+def test_a_copy_that_is_restored_into_the_open_file_repeats_no_slot(stage):
+    jobs = {"job": {"schedule": "1 12 * * *"}}
+    restore = stage.start(jobs).run(30).back_up()
+    stage.run(100)
+    restore()
+    stage.reload(jobs)
+    stage.run(30)
+    assert len(stage.starts) == 1
+    assert stage.mail.events() == ["daemon"] and "restored while in use" in stage.engine.health.problem()
+    stage.crash().start().run(30)
+    assert len(stage.starts) == 1
+    assert [state for state, _ in stage.record("job")] == ["cancelled"] and stage.mail.events().count("daemon") == 2
