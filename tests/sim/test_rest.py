@@ -72,3 +72,10 @@ def test_a_copy_that_is_restored_into_the_open_file_repeats_no_slot(stage):
     stage.crash().start().run(30)
     assert len(stage.starts) == 1
     assert [state for state, _ in stage.record("job")] == ["cancelled"] and stage.mail.events().count("daemon") == 2
+
+
+def test_a_daemon_at_rest_notices_such_a_restore_within_thirty_seconds(stage):
+    restore = stage.start({"job": {"schedule": "1 12 * * *"}}).run(30).back_up()
+    stage.run(100)
+    restore()
+    assert stage.run(30).mail.events() == ["daemon"]

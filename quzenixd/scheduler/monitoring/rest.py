@@ -27,7 +27,7 @@ class Rest:
         self._until = 0
 
     async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
-        if poll.renewal.others or await scans.has_work_pending(tx):
+        if poll.renewal.others or await scans.has_work_pending(tx) or await self._database.lacks_a_commit(tx):
             return self.end
         return partial(self._begin, self._database.witnessed) if poll.renewal.is_written else lambda: None
 
