@@ -1,7 +1,7 @@
 VENV ?= .venv
 PIP = $(VENV)/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # The end-to-end tests mostly wait, so more workers than cores is quicker.
-PYTEST = $(VENV)/bin/pytest --numprocesses 8 --dist loadgroup --no-loadscope-reorder
+PYTEST = $(VENV)/bin/pytest --numprocesses 10 --dist loadgroup --no-loadscope-reorder
 # Without bytecode, each process that a test starts would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -45,8 +45,10 @@ $(VENV)/.runtime: pyproject.toml constraints.txt
 	$(PIP) --editable .
 	@touch $@
 
+# Collecting compiles the tests once, which every worker of the first run would otherwise do.
 $(VENV)/.dev: $(VENV)/.runtime
 	$(PIP) --editable '.[dev]'
+	-@$(VENV)/bin/pytest --collect-only >/dev/null
 	@touch $@
 
 $(VENV)/.mutants: $(VENV)/.dev

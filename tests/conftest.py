@@ -14,7 +14,7 @@ from quzenixd.store.database import Database
 from quzenixd.store.sqlite import Sqlite
 from tests.oracle import idling
 from tests.sim.stage import Stage
-from tests.support import fork_server, servers
+from tests.support import fork_server, ordering, servers
 from tests.support import postgres as postgres_support
 from tests.support.site import Site
 
@@ -55,13 +55,18 @@ def pytest_collection_finish():
     gc.freeze()  # the modules and the tests stay anyway, so no collection need go through them
 
 
+def pytest_itemcollected(item):
+    ordering.keep_with_its_fixtures(item)
+
+
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         return bool(item.get_closest_marker("soak")) == config.getoption("--soak")
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-    # The long ones go first, so that the others fill the time.
-    items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))
+    items[:] = filter(wanted, items)
+    if hasattr(config, "workerinput"):
+        items[:] = ordering.interleaved(items)
 
 
 @pytest.hookimpl(wrapper=True)

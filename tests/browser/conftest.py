@@ -8,11 +8,6 @@ from tests.support.site import NEVER_SOON
 expect.set_options(timeout=40_000)
 
 
-def pytest_itemcollected(item):
-    """One worker gets all of a file's tests, so that they share one browser."""
-    item.add_marker(pytest.mark.xdist_group(item.path.stem))
-
-
 @pytest.fixture(scope="module")
 def chromium():
     """Playwright keeps an event loop running in this thread, so it must end before another file's tests."""
