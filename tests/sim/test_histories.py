@@ -154,7 +154,7 @@ def with_a_gate_that_ignores_the_chain(monkeypatch):
         ),
         (with_a_gate_that_ignores_the_chain, "hurry_a_chain break_job", 0, "was retried behind|was rerun behind"),
         (with_messages_that_overtake, "outage break_job", 1, "out of turn|never recovered"),
-        (with_retries_that_ignore_windows, "break_job", 5, "started in a window"),
+        (with_retries_that_ignore_windows, "break_job", 0, "started in a window"),
         (with_receipts_ignored, "crash_in_a_burst", 0, "taken for interrupted"),
         (with_every_error_taken_for_a_failed_commit, "doubtful_commit", 0, "is stuck|miscounted|has stopped|overlap"),
         (with_a_rule_that_changes_what_it_is_given, "operate", 0, "memory and record differ"),
@@ -162,7 +162,7 @@ def with_a_gate_that_ignores_the_chain(monkeypatch):
         (
             with_alerts_in_a_later_transaction,
             "flaky_disk crash break_job",
-            2,
+            10,
             "out of turn|never recovered|was silent|misheard|not escalated",
         ),
         (with_no_deadline_for_a_start, "hang break_job", 0, "stopped in silence"),
