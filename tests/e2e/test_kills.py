@@ -29,7 +29,9 @@ SCRIPT = (
 )
 CLEANUP = (
     'exec 9>$QUZENIXD_JOB.lock; flock -n 9 || echo "$QUZENIXD_JOB" >>overlaps; '
-    'echo "$QUZENIXD_RUN_ID $QUZENIXD_ATTEMPT $QUZENIXD_OUTCOME $PPID" >>cleanups; '
+    # If the holder died before the shell was up, $PPID is whoever adopts orphans, which is the same for all.
+    "holder=$PPID; grep -qs quzenixd.holder /proc/$holder/cmdline || holder=dead-before-$$; "
+    'echo "$QUZENIXD_RUN_ID $QUZENIXD_ATTEMPT $QUZENIXD_OUTCOME $holder" >>cleanups; '
     'sleep 0.0$(($$ % 10)); echo "$QUZENIXD_RUN_ID $QUZENIXD_ATTEMPT" >>cleaned'
 )
 # A holder starts twenty times as fast as a daemon, so most kills are its.
