@@ -1,6 +1,7 @@
 """All output shares one budget, which leaves the database its room."""
 
 import shutil
+import signal
 import subprocess
 from contextlib import suppress
 
@@ -29,6 +30,13 @@ def fill(path):
     subprocess.run(["cp", "/dev/zero", path], capture_output=True)
 
 
+def fill_at_once(site, name):
+    """On a busy machine, the filler would otherwise also take the room that the daemon makes meanwhile."""
+    site.process.send_signal(signal.SIGSTOP)
+    fill(site.state / name)
+    site.process.send_signal(signal.SIGCONT)
+
+
 @pytest.fixture
 def small_disk(site, mounted):
     mounted(site.state, "-t", "tmpfs", "-o", "size=64m,mode=700", "tmpfs")
@@ -50,9 +58,9 @@ def test_forty_commands_print_more_than_the_disk_holds_and_then_another_program_
 
     site.cli("start", "held")
     wait_for((site.folder / "printed").exists)
-    fill(site.state / "filler")
+    fill_at_once(site, "filler")
     assert "nearly full" in wait_for(lambda: hook.accepted)[0]["title"]
-    fill(site.state / "more filler")
+    fill_at_once(site, "more filler")
     wait_for(lambda: not kept_bytes(site))  # also that of the running command
     site.cli("restart")
     (site.folder / "go").touch()
