@@ -235,9 +235,9 @@ def reason(reason: reasons.Reason, zone: tzinfo) -> str:
         case reasons.NotCleanedUp():
             return "its clean-up failed, so it is not retried"
         case reasons.MovedToThePast(slot):
-            return f"a change of its windows moved the slot to {local(slot, zone)}, which had passed"
+            return f"a change of its windows or zone moved the slot to {local(slot, zone)}, which had passed"
         case reasons.DoneAhead(slot):
-            return f"it has run already, at {local(slot, zone)}, before a change of its windows moved it"
+            return f"it had its turn at {local(slot, zone)}, before a change of its windows or zone moved it"
         case reasons.ParentChanged():
             return "the job no longer follows the one that the slot came from"
         case reasons.Disabled():

@@ -1,7 +1,9 @@
-"""Slots that an edit of `in_window` or of the windows has moved across the time of that edit."""
+"""Slots that an edit of `in_window`, of the windows or of the zone has moved across the time of that edit."""
 
+from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from tests.oracle import times
 from tests.oracle.diary import clock
@@ -20,8 +22,8 @@ def across_edits(job, diary):
     listed = [(since, settings) for since, settings in job.definitions if settings]
     found = []
     for (_, old), (since, new) in pairwise(listed):
-        is_same_schedule = all(old[key] == new[key] for key in ("schedule", "timezone"))
-        if is_same_schedule and moves_by(old) != moves_by(new) and not new["ping_key"]:
+        is_placed_anew = moves_by(old) != moves_by(new) or old["timezone"] != new["timezone"]
+        if is_placed_anew and not new["ping_key"]:
             found += _across(old, new, diary.any_up().after(since))
     return found
 
@@ -33,17 +35,32 @@ def moves_by(settings):
 
 
 def _across(old, new, at):
-    moves = []
-    for schedule in times.listed(new["schedule"]):
-        written = times.slots(schedule, new["timezone"], at - _REACH_SECONDS, at + _REACH_SECONDS)
-        if written and len(written) <= _MOST_SLOTS:
-            moves += [
-                Move(at, *pair) for pair in zip(*(times.places(each, written) for each in (old, new)), strict=True)
-            ]
+    before, after = _places(old, at), _places(new, at)
+    moves, matched = [], set()
+    for written, (place, is_fixed) in before.items():
+        wall = datetime.fromtimestamp(written, ZoneInfo(old["timezone"])).replace(tzinfo=ZoneInfo(new["timezone"]))
+        same = wall.timestamp() if is_fixed and written not in after else written
+        if same in after:
+            matched.add(same)
+            moves.append(Move(at, place, after[same][0]))
+    moves += [Move(at, place, place) for written, (place, _) in after.items() if written not in matched]
     staying = [move for move in moves if (move.before > at) == (move.after > at)]
     for move in set(moves) - set(staying):
         if not any(move.before == other.before or move.after == other.after for other in staying):
             yield move
+
+
+def _places(settings, at):
+    """Returns, for each time that a slot is set for, where it falls and whether it keeps to a fixed time of day."""
+    found = {}
+    for schedule in times.listed(settings["schedule"]):
+        written = times.slots(schedule, settings["timezone"], at - _REACH_SECONDS, at + _REACH_SECONDS)
+        if written and len(written) <= _MOST_SLOTS:
+            first, second, *_ = schedule.split()
+            is_fixed = "d from" in schedule if first == "@every" else "*" not in (first[0], second[0])
+            places = times.places(settings, written)
+            found |= {slot: (place, is_fixed) for slot, place in zip(written, places, strict=True)}
+    return found
 
 
 def lost(job, jobs):
@@ -62,6 +79,12 @@ def done_ahead(job, diary):
     has_run = [each.slot for each in job.tries if each.stands_for_slot]
     moves = [move for move in across_edits(job, diary) if move.after > move.at]
     return [move.after for move in moves if any(abs(slot - move.before) < 1 for slot in has_run)]
+
+
+def cancelled_ahead(job, diary):
+    """Returns the new times of the slots that a cancel may have ended, before any attempt and before they moved."""
+    moves = [move for move in across_edits(job, diary) if move.after > move.at]
+    return [move.after for move in moves if job.typed("cancel", move.before, move.at)]
 
 
 def run_twice(job, diary):

@@ -66,6 +66,8 @@ def _free_slots_run(job, jobs, free):
         by = (~finishing).after(slot.due) + SLACK_SECONDS
         if slot.excuse or slot.turn <= by or not free.covers(slot.since, by) or job.names == [WRAPPED]:
             continue
+        if slot.was_moved:
+            continue  # its time was over before it became one, so it is only owed
         if slot.parent and jobs.parent(job.at(slot.due)) is not slot.parent.job:
             continue  # it follows that job no longer, so the slot is only owed
         waiting = [slots.in_line(other) for other in job.slots if other.due < slot.due and other.started < inf]

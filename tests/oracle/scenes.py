@@ -148,3 +148,14 @@ def asked_late(world):
     _begin(world, {"copy": _OFTEN | {"only_if": "ready"}})
     world.run(1500).type("rerun", "copy", at="2027-12-31T21:40:00+00:00")
     world.run(1200)
+
+
+def changing_zone(world):
+    """At 21:50 both jobs get a zone an hour away. `pay` has just run, and the time of `bill` is then past."""
+    jobs = {"pay": {"schedule": "40 21 * * *"}, "bill": {"schedule": "20 22 * * *"}}
+    _begin(world, jobs)
+    world.run(1120)
+    zones = {"pay": "Atlantic/Cape_Verde", "bill": "Europe/Berlin"}
+    moved = {name: job | {"command": "work", "timezone": zones[name]} for name, job in jobs.items()}
+    world.deploy(TOP | {"jobs": moved})
+    world.run(4000)

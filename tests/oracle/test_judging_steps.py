@@ -283,6 +283,17 @@ def sleep_taken_for_run_time(diary):
     tell(diary, "overdue", "dump", diary.processes[0].ended - 20)
 
 
+@breaks(scenes.changing_zone, "a moved slot ran twice")
+def run_again_in_the_new_zone(diary):
+    (first,) = diary.processes
+    start(diary, first, first.slot + 3600, first.began + 3600)
+
+
+@breaks(scenes.changing_zone, "an owed slot")
+def no_word_of_a_slot_that_a_zone_has_taken(diary):
+    drop(diary, "overdue")
+
+
 @pytest.mark.parametrize("scene", dict.fromkeys(case.values[0] for case in CASES))
 def test_an_honest_diary_passes(honest_diary, scene):
     assert not verdict.breaches(honest_diary(scene))

@@ -33,7 +33,16 @@ def test_a_slot_that_has_run_does_not_run_again_where_an_edit_moves_it(stage, jo
         stage.reload(jobs, windows=each).run(5)
     pass_0600(stage, "2027-03-31")
     assert [seen.slot for seen in stage.starts] == [at("2027-03-30T06:00:00")] and not stage.hook.alerts
-    assert "it has run already, at 2027-03-30 06:00:00" in stage.why("a")
+    assert "it had its turn at 2027-03-30 06:00:00" in stage.why("a")
+
+
+def test_such_a_slot_stays_done_for_its_chain_and_for_a_rerun(stage):
+    jobs = {"a": {"schedule": "0 6 * * *"}, "b": {"after": "a"}, "c": {"schedule": "0 11 * * *", "needs": "b"}}
+    stage.set_clock("2027-03-30T05:59:30")
+    stage.start(jobs).run(120)
+    stage.reload(jobs | {"a": jobs["a"] | {"timezone": "America/New_York"}}).run(5 * 3600)
+    stage.ask("rerun", "a", from_="2027-03-30", to="2027-03-30")
+    assert [seen.job for seen in stage.run(60).starts] == ["a", "b", "c"]
 
 
 EDITS_BEFORE_THE_RUN = [

@@ -1,15 +1,20 @@
-"""Finds the slots that an edit of the windows moves across the present, and so would lose or run twice."""
+"""Finds the slots that an edit moves across the present, and so would lose or run twice.
 
-from collections.abc import Iterator, Mapping
+A slot is known by the time that it is set for. If two schedules both have that time, it is one slot, wherever their
+windows and zones put it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from quzenixd.core.calendar import moving
-from quzenixd.core.calendar.schedule import DAY, MOVED, Schedule
+from quzenixd.core.calendar.schedule import DAY, MOVED, Cron, Every, Schedule, instants_of, reading_at
 
 # A job with more slots than this in two weeks has others for a moved one to meet.
 _MOST_SLOTS = 300
 _REACHES_IN_DAYS = (moving.MOST_DAYS, 31, 7)
+_REACH_OF_ZONES_IN_DAYS = (2,)
 
 
 class Crossings(NamedTuple):
@@ -17,23 +22,45 @@ class Crossings(NamedTuple):
     to_the_future: dict[float, float]  # each new slot, with the time that it had
 
 
+class _Slot(NamedTuple):
+    place: float
+    has_fixed_time: bool  # as for daylight saving, any other slot just follows the clock
+
+
 def find(old: Schedule, new: Schedule, now: float, done_ahead: Mapping[float, float]) -> Crossings:
     """`done_ahead` has the coming slots of the old schedule that have had their run, with the time of that."""
-    if old.zone != new.zone or old.text.partition(MOVED)[0] != new.text.partition(MOVED)[0]:
-        return Crossings([], {})
-    moves = {(done_ahead.get(before, before), after) for before, after in _moves(old, new, now)}
+    reaches = _REACHES_IN_DAYS if done_ahead or MOVED in old.text + new.text else _REACH_OF_ZONES_IN_DAYS
+    moves = {(done_ahead.get(before, before), after) for before, after in _moves(old, new, now, reaches)}
     backwards = _forwards({(after, before) for before, after in moves}, now)
     return Crossings(sorted(set(backwards.values())), _forwards(moves, now))
 
 
-def _moves(old: Schedule, new: Schedule, now: float) -> Iterator[tuple[float, float]]:
-    for index, part in enumerate(old.parts):
-        for written in _slots_around(part, now):
-            yield moving.place_of(written, old, index), moving.place_of(written, new, index)
+def _moves(old: Schedule, new: Schedule, now: float, reaches: Sequence[int]) -> Iterator[tuple[float, float]]:
+    """Yields each slot's old and new place. One that only the new schedule has stays where it is."""
+    before, after = _by_written_time(old, now, reaches), _by_written_time(new, now, reaches)
+    added = dict(after)
+    for written, slot in before.items():
+        counterpart = written
+        if written not in after and slot.has_fixed_time:
+            counterpart = instants_of(reading_at(written, old.zone), new.zone)[0]
+        if counterpart in after:
+            added.pop(counterpart, None)
+            yield slot.place, after[counterpart].place
+    for slot in added.values():
+        yield slot.place, slot.place
 
 
-def _slots_around(part: Schedule, now: float) -> list[float]:
-    for days in _REACHES_IN_DAYS:
+def _by_written_time(schedule: Schedule, now: float, reaches: Sequence[int]) -> dict[float, _Slot]:
+    slots = {}
+    for index, part in enumerate(schedule.parts):
+        has_fixed_time = part.fixed_time if isinstance(part, Cron) else not isinstance(part, Every)
+        for written in _slots_around(part, now, reaches):
+            slots[written] = _Slot(moving.place_of(written, schedule, index), has_fixed_time)
+    return slots
+
+
+def _slots_around(part: Schedule, now: float, reaches: Sequence[int]) -> list[float]:
+    for days in reaches:
         span = part.between(now - days * DAY, now + days * DAY)
         if span and span.slots <= _MOST_SLOTS:
             return list(islice(part.slots_after(now - days * DAY), span.slots))

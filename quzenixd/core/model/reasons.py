@@ -217,13 +217,13 @@ class ValuesRefused(Coded, frozen=True):
 
 
 class MovedToThePast(Coded, frozen=True):
-    """An edit of the windows has moved a coming slot to a time that had passed."""
+    """A change of the windows or the zone has moved a coming slot to a time that had passed."""
 
     slot: float
 
 
 class DoneAhead(Coded, frozen=True):
-    """The slot had its run before an edit of the windows moved it here."""
+    """The slot had its run before a change of the windows or the zone moved it here."""
 
     slot: float
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from quzenixd.core.model.decision import Decision
 from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Command, Job
-from quzenixd.core.model.reasons import HeldBack
+from quzenixd.core.model.reasons import DoneAhead, HeldBack
 from quzenixd.core.model.runs import ParentResult, Run
 
 
@@ -22,8 +22,8 @@ def results_for_children(job: Job, decision: Decision) -> Iterator[ParentResult]
         elif isinstance(domain_event, SlotsPassed):
             run = _run(decision, domain_event.record_id)
             result = ParentResult("", job.name, *domain_event.span, reason=HeldBack(job.name, domain_event.result))
-            if isinstance(domain_event.reason, HeldBack):
-                result.reason = domain_event.reason  # every job below names the one where the chain broke
+            if isinstance(domain_event.reason, HeldBack | DoneAhead):
+                result.reason = domain_event.reason  # it holds for every job below, too
         else:
             continue
         if run.behaviour.starts_children and not run.extra:

@@ -53,6 +53,8 @@ def choose(
                 latest[slot] = record
     choice = Choice([], Counter())
     for slot in slots:
+        if slot in latest and isinstance(latest[slot].reason, reasons.DoneAhead) and not everything:
+            continue  # the record of its former time stands for it
         why_not = _why_left_out(latest.get(slot))
         if (
             why_not is None

@@ -74,6 +74,8 @@ def note_success(draft: Draft, run: Run) -> None:
 
 def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reason) -> None:
     """Notes slots that have ended without success, whether or not they had a run."""
+    if isinstance(reason, reasons.DoneAhead):
+        return  # the slot stands as its run has left it
     _note_for_retry(draft, record, span.last)
     if record.behaviour.counts and record.state == "skipped" and isinstance(reason, reasons.NotNow | reasons.NeedUnmet):
         _note_skip(draft, span.last, reason)

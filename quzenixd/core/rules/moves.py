@@ -1,7 +1,7 @@
-"""Keeps a slot from being lost, or from running twice, when an edit of the windows moves it across the present."""
+"""Keeps a slot from being lost, or from running twice, when a change of windows or zone moves it across now."""
 
 from quzenixd.core.calendar.schedule import MOVED, Schedule, Span
-from quzenixd.core.model.reasons import DoneAhead, MovedToThePast
+from quzenixd.core.model.reasons import Cancelled, DoneAhead, MovedToThePast, Restored
 from quzenixd.core.model.runs import Run
 from quzenixd.core.rules import slots
 from quzenixd.core.rules.draft import Draft
@@ -11,7 +11,8 @@ def settle(draft: Draft, former: Schedule) -> None:
     """Compares the schedule that has just been stored with the former one."""
     state, windows = draft.state, draft.job.windows
     done_ahead, state.done_ahead = dict(state.done_ahead), ()
-    if draft.job.watched or MOVED not in former.text + state.schedule:
+    may_have_moved = done_ahead or former.zone.key != state.timezone or MOVED in former.text + state.schedule
+    if draft.job.watched or not (former.text and may_have_moved):
         return
     from quzenixd.core.calendar import crossings  # which few configs need
 
@@ -32,7 +33,12 @@ def skip_if_done(draft: Draft, run: Run) -> bool:
 
 
 def _has_run(draft: Draft, slot: float) -> bool:
-    """A run that is still at work counts, and so does one that has failed."""
-    state = draft.state
-    has_failed = state.undone is not None and state.undone.result == "failed" and state.undone.slot >= slot
-    return has_failed or (state.done_slot or 0) >= slot or any(run.scheduled_at == slot for run in draft.live())
+    """A run that is still at work counts, and so does one that had no success, or that a restore may have hidden."""
+    state, undone = draft.state, draft.state.undone
+    if (
+        undone
+        and undone.slot >= slot
+        and (undone.result == "failed" or isinstance(undone.reason, Cancelled | Restored))
+    ):
+        return True
+    return (state.done_slot or 0) >= slot or any(run.scheduled_at == slot for run in draft.live())

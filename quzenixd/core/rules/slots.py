@@ -6,7 +6,7 @@ from typing import Literal
 from quzenixd.core.calendar.schedule import INSTANT, Span
 from quzenixd.core.model.domain_events import SlotsPassed
 from quzenixd.core.model.job import ON_TIME_SECONDS
-from quzenixd.core.model.reasons import InWindow, NeedUnmet, NotNow, NotScheduled, Paused, Reason, Superseded
+from quzenixd.core.model.reasons import DoneAhead, InWindow, NeedUnmet, NotNow, NotScheduled, Paused, Reason, Superseded
 from quzenixd.core.model.runs import Run
 from quzenixd.core.model.triggers import Trigger
 from quzenixd.core.rules import counting, deadlines, holds, ledger, locks, overlap
@@ -75,7 +75,13 @@ def settle_holds(draft: Draft) -> None:
 
 
 def miss(draft: Draft, span: Span, reason: Reason | None = None) -> None:
-    """Records slots that passed while nobody was scheduling. Those in a window are skipped."""
+    """Records slots that passed while nobody was scheduling. Those in a window, or done ahead, are skipped."""
+    for slot, was in draft.state.done_ahead:
+        if span.first <= slot <= span.last:
+            miss_between(draft, span.first, slot - INSTANT, reason)
+            pass_over(draft, Span.of(slot), "skipped", DoneAhead(was)).open = 0
+            miss_between(draft, slot + 2 * INSTANT, span.last, reason)
+            return
     for part, window in _by_window(draft, span):
         if window:
             pass_over(draft, part, "skipped", InWindow(window))
@@ -83,9 +89,9 @@ def miss(draft: Draft, span: Span, reason: Reason | None = None) -> None:
             pass_over(draft, part, "missed", reason or _not_scheduled(draft, part)).open = 0
 
 
-def miss_between(draft: Draft, first: float, last: float) -> None:
+def miss_between(draft: Draft, first: float, last: float, reason: Reason | None = None) -> None:
     if first <= last and (span := draft.state.slots.between(first - INSTANT, last)):
-        miss(draft, span)
+        miss(draft, span, reason)
 
 
 def miss_if_spoiled(draft: Draft, run: Run) -> None:
