@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -42,8 +42,9 @@ class _Timing(NamedTuple):
     remark: str | None = None
 
 
-def _configured(targets: Iterable[str], jobs: Mapping[str, "Job"]) -> list["Job"]:
+def _configured(location: Location, targets: Iterable[str], config: "Config") -> list["Job"]:
     """Returns the jobs that the names and patterns mean, each once."""
+    jobs = config.jobs
     names: list[str] = []
     for typed in targets:
         if is_pattern(typed):
@@ -53,10 +54,20 @@ def _configured(targets: Iterable[str], jobs: Mapping[str, "Job"]) -> list["Job"
             names += matches
             continue
         with reading_input():
-            names.append(parse_name(typed))
+            name = parse_name(typed)
+        names.append(name if name in jobs else _present_name(location, config, name))
         if names[-1] not in jobs:
             raise NotFound(f"there is no job {typed}{suggestion(typed, jobs)}")
     return [jobs[name] for name in dict.fromkeys(names)]
+
+
+def _present_name(location: Location, config: "Config", name: str) -> str:
+    """Only the record knows a job's former names, once `renamed_from` has been taken out."""
+    from quzenixd.cli.record import Record
+
+    with suppress(Error, OSError), closing(Record(location, config)) as record:
+        return record.present_name(name)
+    return name
 
 
 @click.command()
@@ -113,7 +124,7 @@ def check(
     if as_json or not quiet:
         config = _with_recorded_times(location, config)
     masker = config.masker
-    chosen = _configured(jobs, config.jobs) if jobs else list(config.jobs.values())
+    chosen = _configured(location, jobs, config) if jobs else list(config.jobs.values())
     if as_json:
         printing.print_json({"jobs": {each.name: schema.resolved(each, masker) for each in chosen}})
     elif not quiet:
@@ -262,7 +273,7 @@ def _timings(location: Location, what: tuple[str, ...], zone: "ZoneInfo | None")
     if targets := [each for each in what if not _is_expression(each)]:
         daemon_view.take_zone(location)
         config = _with_recorded_times(location, location.load(optional=False).config)
-        found |= {job.name: _timing_of(job, config.head(job)) for job in _configured(targets, config.jobs)}
+        found |= {job.name: _timing_of(job, config.head(job)) for job in _configured(location, targets, config)}
     return found
 
 

@@ -66,6 +66,10 @@ class Record:
             return self._config
         return with_recorded_times(self._config, self._foresee())
 
+    def present_name(self, name: str) -> str:
+        """Returns the name that a job has now, and migrates nothing."""
+        return name if self.stored_format() < len(MIGRATIONS) else self._foresee().present.get(name, name)
+
     def stored_format(self) -> int:
         return self._loop.run(self._database.stored_format())
 

@@ -46,7 +46,8 @@ def test_a_command_that_is_running_fails_under_its_new_name(request, tmp_path, k
     assert (tmp_path / "starts").read_text() == "started\n"
 
     assert last.reload(node=nodes[-1], jobs=jobs("new"), **top)["changed"] == []
-    assert last.json("next", "new") == slots
+    assert last.json("next", "new") == last.json("next", "old") == slots
+    assert list(last.json("check", "old")["jobs"]) == ["new"]
 
 
 def test_with_no_daemon_wrap_renames_and_a_reload_is_refused_for_a_name_with_a_history(site):
