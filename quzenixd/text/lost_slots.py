@@ -23,7 +23,8 @@ def compose(lost: Sequence[LostSlots], jobs: Sequence[Job], alert_id: str, sende
     for each, job in list(zip(lost, jobs, strict=True))[:_MOST_NAMED]:
         why = f": {reasons.reason(each.reason, job.timezone)}" if each.reason else ""
         lines.append(f"  {job.name}: {troubles.span(each.slots, each.first, each.last, job.timezone)}{why}")
-        if job.enabled and not job.watched:
+        is_wrapped = not (job.slots.text or job.fault)
+        if job.enabled and not (job.watched or is_wrapped):
             lines.append(f"    {_rerun(each, job, sender.cli_options)}")
     if len(lost) > _MOST_NAMED:
         lines.append(f"  and {len(lost) - _MOST_NAMED:,} more, which `quzenixd report{sender.cli_options}` names")

@@ -7,8 +7,11 @@ from dataclasses import replace
 import pytest
 
 from quzenixd.cli.wrapped_run import Call
+from quzenixd.core.model.alerts import LostSlots
 from quzenixd.errors import Refused
 from quzenixd.scheduler.environment import Role
+from quzenixd.text import lost_slots
+from quzenixd.text.alerts import Sender
 from tests.sim.stage import at
 
 NOON = at("2027-01-04T12:00:00")
@@ -134,6 +137,13 @@ def call_wrap(stage, name):
 def test_wrap_skips_a_call_in_a_window(stage):
     stage.configure({}, defaults={"skip_during": "noon"}, windows={"noon": {"from": "11:00", "to": "13:00"}})
     assert call_wrap(stage, "w") == 0 and not stage.starts and stage.now < NOON + 60
+
+
+def test_no_rerun_is_advised_for_a_lost_call_of_wrap_since_only_its_caller_has_the_command(stage):
+    job = replace(stage.configure({}).config.template, name="w", enabled=True)
+    sender = Sender("here", "", None)
+    alert = lost_slots.compose([LostSlots("w", 1, NOON, NOON, "", NOON, NOON, None)], [job], "id", sender, NOON)
+    assert "w: the slot of" in alert.text and "rerun" not in alert.text
 
 
 def test_a_daemon_escalates_a_wrapped_jobs_incident_on_time(stage):
