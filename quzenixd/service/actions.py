@@ -45,7 +45,8 @@ async def run(request: VerbRequest, source: Source, engine: "Engine") -> Started
 async def start(request: VerbRequest, source: Source, engine: "Engine") -> Started:
     name, seconds = await source.name(request.named_job()), progress.seconds_to_wait(request)
     values = values_for(name, request, source)
-    event = events.StartRequested(engine.draw_id(), request.by, request.flag("force"), request.key, values)
+    below = _not_the_default_below(source.config, name, values) if values else ()
+    event = events.StartRequested(engine.draw_id(), request.by, request.flag("force"), request.key, values, below)
     started = await _start(request, source, engine, event)
     if seconds and started.run_id:
         started.progress = await progress.wait(source, name, started.run_id, seconds)
@@ -145,6 +146,11 @@ async def _start(request: VerbRequest, source: Source, engine: "Engine", event: 
         if run.id == started.run_id and run.chosen:
             started.children_left_out = _not_reached(source.config, job.name, run.chosen)
     return started
+
+
+def _not_the_default_below(config: Config, name: str, values: Mapping[str, str]) -> tuple[str, ...]:
+    declared = [each for later in config.below(name) for each in config.jobs[later].params.items()]
+    return tuple(sorted({key for key, param in declared if values.get(key, param.default) != param.default}))
 
 
 def _not_reached(config: Config, name: str, chosen: Mapping[str, str]) -> list[str]:

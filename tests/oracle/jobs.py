@@ -120,6 +120,16 @@ class Jobs:
             found.append(job)
         return found
 
+    def other_values(self, job, command):
+        """Returns the command's values that are not the defaults of the job, or of one that it would start."""
+        below = [each for each in self if command.verb == "start" and job in self.above(each, command.at)]
+        declared = [each.known_at(command.at)["params"] or {} for each in (job, *below) if command.values]
+        return {
+            name: value
+            for name, value in command.values.items()
+            if any(name in each and each[name]["default"] != value for each in declared)
+        }
+
     def ever_above(self, job):
         """Returns the job itself, and all that any config has put above it."""
         chain = [job]

@@ -64,7 +64,7 @@ def find(jobs, diary):
     for job in jobs:
         job.slots = [
             *_calls(job, diary),
-            *_started_by_hand(job, diary),
+            *_started_by_hand(job, jobs, diary),
             *_scheduled(job, jobs, diary),
             *_handed_on(job, jobs),
             *(Slot(job, time, at, inf, was_moved=True) for time, at in moves.lost(job, jobs)),
@@ -125,10 +125,9 @@ def _calls(job, diary):
             yield Slot(job, diary.true_time(call.wall), call.at, call.at)
 
 
-def _started_by_hand(job, diary):
+def _started_by_hand(job, jobs, diary):
     for command in job.typed("start"):
-        declared = job.known_at(command.at)["params"]
-        if all(value == declared[name]["default"] for name, value in command.values.items()):
+        if not jobs.other_values(job, command):
             yield Slot(job, diary.true_time(command.wall), command.at, command.at, by_hand=True)
 
 

@@ -171,10 +171,7 @@ def _explain(new, jobs):
     for command in job.commands:
         if command.answer.get("run_id") == process.run and command.at <= process.began:
             new.kind, new.command = command.verb, command
-            declared = job.known_at(command.at)["params"]
-            new.chosen = new.chosen | {
-                key: text for key, text in command.values.items() if text != declared[key]["default"]
-            }
+            new.chosen = new.chosen | jobs.other_values(job, command)
             return
     if new.chosen:
         return

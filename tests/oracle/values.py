@@ -27,7 +27,13 @@ def takes(settings, chosen):
 
 def _gets_its_values(this):
     job = this.job
+    first = this
+    while first.parent and not first.command:
+        first = first.parent
+    was_set = first.command.values if first.command and first.kind in ("start", "run") else {}
     for process in this.processes:
+        if any(process.values.get(name, value) != value for name, value in was_set.items()):
+            yield "a value that was set did not arrive", f"{job} at {clock(process.began)}"
         settings, what = job.between(this.slot - 1, process.began), f"{job} at {clock(process.began)}"
         if this.chosen and not any(takes(each, this.chosen) for each in settings):
             yield "values reached a job that does not take them", what

@@ -42,6 +42,23 @@ def test_a_key_stands_for_its_run_only_with_the_same_values(values, refusal):
     assert len(record.runs) == 1
 
 
+@pytest.mark.parametrize(
+    ("first", "again", "is_the_same"),
+    [("due", "due", True), ("all", "all", True), ("due", "all", False), (None, "all", False), (None, None, True)],
+)
+def test_a_key_goes_by_the_values_of_its_run_whatever_the_defaults_are_now(first, again, is_the_same):
+    record = record_with().on(10, StartRequested, "ada", request_key="deploy", params=first and {"MODE": first})
+    record.finish(11).reload(12, params={"MODE": {"default": "all"}})
+    refusal = record.send(20, StartRequested, "ada", request_key="deploy", params=again and {"MODE": again})
+    assert refusal == (None if is_the_same else Inapplicable("other_values"))
+
+
+def test_a_value_that_was_set_outlasts_its_time_as_the_default():
+    record = record_with().given(free_permits=0).on(10, StartRequested, "ada", params={"MODE": "due"})
+    record.reload(11, params={"MODE": {"default": "all"}, "DAY": {"default": "never"}}).given(free_permits=1).tick(12)
+    assert record.said(Start)[-1].run.params == {"MODE": "due", "DAY": "never"}
+
+
 def test_setting_a_default_changes_nothing():
     record = record_with().on(10, StartRequested, "ada", params={"MODE": "due"}).finish(11)
     assert (record.runs[0].chosen, record.state.last_success_at) == (None, 11)

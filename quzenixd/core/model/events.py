@@ -85,6 +85,7 @@ class RunRequested(StartByHand, frozen=True):
 class StartRequested(StartByHand, frozen=True):
     request_key: str | None = None
     params: dict[str, str] | None = None
+    not_the_default_below: tuple[str, ...] = ()  # the names of those for which a later job has another default
 
 
 class RetryRequested(StartByHand, frozen=True):

@@ -194,8 +194,8 @@ class Run(Struct, gc=False):
     failure: Failure | None = None
     step: Step | None = None
     wait: Wait | None = None
-    params: dict[str, str] | None = None  # all its values, once it has started anything
-    chosen: dict[str, str] | None = None  # the values that were set, and are not the defaults
+    params: dict[str, str] | None = None  # the values that were set, and all once it has started anything
+    chosen: dict[str, str] | None = None  # the values that were set, and are not the defaults of its chain
 
     @classmethod
     def of_rerun(cls, job: str, slot: float, *, forced: bool) -> "Run":

@@ -1,5 +1,6 @@
 """What an operator can ask of a job. Each rule returns why not, if it refuses."""
 
+from collections.abc import Container
 from copy import copy
 
 from msgspec.structs import replace
@@ -35,16 +36,16 @@ def on_run(draft: Draft, event: events.RunRequested) -> Refusal | None:
     if draft.job.lock and queue and (queue.first or queue.taken):
         return LockBusy(draft.job.lock)
     run = draft.add_run("manual", draft.now)
-    run.chosen = _not_the_defaults(draft, event.params)
+    _keep_values(draft, run, event.params or {})
     return _start_by_hand(draft, run, event)
 
 
 def on_start(draft: Draft, event: events.StartRequested) -> Refusal | None:
     """Does the work now, for a slot of its own."""
-    chosen = _not_the_defaults(draft, event.params)
+    values = event.params or {}
     for run in (*draft.runs, *draft.before.ended_runs):
         if event.request_key and run.request_key == event.request_key:
-            if run.chosen != chosen:
+            if not _was_asked_for(draft, run, values):
                 return Inapplicable("other_values")
             draft.report(domain_events.StartRepeated(run.id))
             return None
@@ -53,7 +54,8 @@ def on_start(draft: Draft, event: events.StartRequested) -> Refusal | None:
     if draft.job.after and not event.force:
         return Inapplicable("follows")
     run = draft.add_run("start", draft.now)
-    run.request_key, run.chosen = event.request_key, chosen
+    run.request_key = event.request_key
+    _keep_values(draft, run, values, event.not_the_default_below)
     return _start_by_hand(draft, run, event)
 
 
@@ -216,9 +218,18 @@ def on_resume(draft: Draft, event: events.ResumeRequested) -> Refusal | None:
     return None
 
 
-def _not_the_defaults(draft: Draft, values: dict[str, str] | None) -> dict[str, str] | None:
+def _keep_values(draft: Draft, run: Run, values: dict[str, str], not_the_default_below: Container[str] = ()) -> None:
+    """A value that was set must not give way to a default, be it that of a later config or of a later job."""
     defaults = params.with_defaults(draft.job.params, None)
-    return {name: value for name, value in (values or {}).items() if value != defaults.get(name)} or None
+    chosen = {name: value for name, value in values.items() if value != defaults.get(name)}
+    chosen |= {name: value for name, value in values.items() if name in not_the_default_below}
+    run.params, run.chosen = values or None, chosen or None
+
+
+def _was_asked_for(draft: Draft, run: Run, values: dict[str, str]) -> bool:
+    """Compares with the values that the run had, since the defaults may have changed."""
+    had = params.with_defaults(draft.job.params, None) | (run.params or {})
+    return (run.chosen or {}).items() <= values.items() <= had.items()
 
 
 def _open_matters(draft: Draft) -> list[str | None]:

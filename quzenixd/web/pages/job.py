@@ -14,7 +14,7 @@ from quzenixd.errors import UsageError
 from quzenixd.service import browsing, excerpts, status, steps, why
 from quzenixd.service.awaited_pings import overdue_times
 from quzenixd.service.next_starts import next_starts
-from quzenixd.service.request import VerbRequest
+from quzenixd.service.request import SET, VerbRequest
 from quzenixd.service.verbs import VERBS
 from quzenixd.text.why import Why
 from quzenixd.web import api
@@ -91,6 +91,9 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
 async def act(renderer: Renderer, request: web.Request) -> web.Response:
     name, given = request.match_info["job"], await api.parameters(request)
     key = given.pop("key", None) or secrets.token_hex(12)
+    for parameter, param in request[api.SERVICE].source().config.job_or_stand_in(name).params.items():
+        if given.get(SET + parameter) == param.default:  # a form also sends the fields that nobody has touched
+            del given[SET + parameter]
     asked = VerbRequest(name, given, request[api.BY], key)
     answer = await presses.press(request, key, partial(request[api.SERVICE].call, request.match_info["verb"], asked))
     if is_from_script(request):
