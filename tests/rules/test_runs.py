@@ -233,6 +233,7 @@ def test_a_retry_that_2_0_0_left_waiting_is_judged_by_its_cause(keys, cause, is_
     record.runs[0].failure = documents.failure(documents.write(stored))
     (run,) = record.tick(3660).runs
     assert (run.attempt, run.reason) == ((2, None) if is_sent_again else (1, reasons.NotSentAgain()))
+    assert is_sent_again or record.state.incident.trouble.cause == reasons.MaybeDone(cause)
 
 
 def test_a_post_that_timed_out_before_it_was_sent_is_sent_when_its_turn_comes():

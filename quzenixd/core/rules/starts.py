@@ -3,6 +3,8 @@
 from math import inf
 from typing import Literal
 
+from msgspec.structs import replace
+
 from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import Start, WaitForPermit
 from quzenixd.core.model.runs import Attempt, Run
@@ -19,7 +21,9 @@ def review_retry(draft: Draft, run: Run) -> None:
     slots.settle_holds(draft)
     if _is_due(draft, run) and run.budget_from is not None:
         elapsed = draft.now - run.budget_from - holds.seconds_in_windows(draft, run) - _BUDGET_SLACK_SECONDS
-        unsafe = run.failure and retry.why_not_sent_again(draft.job, retry.cause_with_fate(draft.job, run.failure))
+        if run.failure:
+            run.failure = replace(run.failure, cause=retry.cause_with_fate(draft.job, run.failure), knows_fate=True)
+        unsafe = run.failure and retry.why_not_sent_again(draft.job, run.failure.cause)
         if reason := unsafe or retry.why_exhausted(draft.job, run.attempt, elapsed):
             runs.end(draft, run, "failed", reason)
 
