@@ -26,6 +26,8 @@ SECRET = 'a "long" secret'
         ({"ok": True}, '{"result": {"ok": true}}', "the response has no ok, which should be true"),
         ({"error": None}, "{}", "the response has no error, which should be null"),
         ({"errors": []}, '{"errors": ["né"]}', 'the response\'s errors is ["né"], not []'),
+        ({"errors": {}}, '{"errors": {"a": 1}}', 'the response\'s errors is {"a": 1}, not {}'),
+        ({"errors": {}}, '{"errors": {}}', None),
         ({"a": [{"b": 1}]}, '{"a": [{"b": 2}]}', "the response's a.0.b is 2, not 1"),
         ({"a": "x"}, json.dumps({"a": f"no {SECRET}"}), 'the response\'s a is "no ***", not "x"'),
         *(({"ok": True}, body, "the response is not a JSON object") for body in ("", "<html>", "[]", '{"ok": true')),

@@ -29,8 +29,8 @@ def mismatch(expected: str, body: str, masker: Masker) -> JsonMismatch | None:
 
 
 def _difference(wanted: Any, found: Any, keys: list[str]) -> _Difference | None:
-    """A mapping may have more keys than are asked for. A list must match item by item, so [] means an empty one."""
-    if isinstance(wanted, dict) and isinstance(found, dict):
+    """A mapping may have more keys than are asked for, and a list must match item by item. {} and [] mean empty."""
+    if wanted and isinstance(wanted, dict) and isinstance(found, dict):
         parts = [(key, value, found.get(key, _MISSING)) for key, value in wanted.items()]
     elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
         parts = [(str(index), value, found[index]) for index, value in enumerate(wanted)]
