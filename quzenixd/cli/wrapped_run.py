@@ -109,7 +109,7 @@ def _secrets(command: tuple[str, ...]) -> set[str]:
     found = set(credentials.in_command(" ".join(command)))
     for variable, value in os.environ.items():
         found |= credentials.in_value(variable, value)
-    return found
+    return credentials.with_json_forms(found)
 
 
 def _output_end(attempt: Attempt | None) -> str:

@@ -1,7 +1,8 @@
 """Tells a credential by the words of its name and the form of its value."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus
 
@@ -50,6 +51,9 @@ _SHELL_EXPANSION = re.compile(r"\$[\w{(]|`")
 _PATH = re.compile(
     r"(~|\.\.?|/(etc|home|root|run|var|srv|opt|usr|tmp|mnt|media|data|app|secrets))/[^\n+=]*|/[a-z_-]+(/[a-z0-9._-]+)+"
 )
+_ESCAPED_IN_JSON = re.compile(r"""[^ -~]|["\\/&<>+'`]""")
+_ESCAPED_BY_GO = {ord(character): f"\\u{ord(character):04x}" for character in "&<>"}
+_ESCAPED_BY_DOTNET = re.compile(r"""[^\x00-~]|["&<>+'`]""")
 _SETTINGS = frozenset(("true", "false", "none", "null", "unset", "empty"))
 
 
@@ -81,6 +85,17 @@ def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
     if len(lines) > 1:
         found |= _long({line.strip() for line in lines if not line.lstrip().startswith("-----")})
     return found if even_if_short and secret.strip().lower() not in _SETTINGS else _long(found)
+
+
+def with_json_forms(secrets: Iterable[str]) -> set[str]:
+    """Adds each secret as the common JSON encoders write it, since a server may quote it in its answer."""
+    found = set(secrets)
+    for secret in list(filter(_ESCAPED_IN_JSON.search, found)):
+        as_utf8, as_ascii = json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1]
+        by_php, by_go = as_ascii.replace("/", "\\/"), as_utf8.translate(_ESCAPED_BY_GO)
+        by_dotnet = _ESCAPED_BY_DOTNET.sub(lambda match: f"\\u{ord(match[0]):04X}", as_utf8.replace('\\"', '"'))
+        found |= {as_utf8, as_ascii, by_php, by_go, by_dotnet}
+    return found
 
 
 @lru_cache(maxsize=256)  # many jobs share a value

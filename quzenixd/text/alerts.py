@@ -24,7 +24,7 @@ from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.troubles import NoSuccess, RunFailed, Unattended, kind_of
 from quzenixd.core.policy import terminal
 from quzenixd.core.policy.relevance import Present
-from quzenixd.text import incident_alerts, reasons, troubles
+from quzenixd.text import incident_alerts, quotes, reasons, troubles
 from quzenixd.text import output as output_words
 from quzenixd.text.formats import command, duration, listed, local, plural
 from quzenixd.text.incident_alerts import MOST_NAMED, Advice, Facts
@@ -101,7 +101,8 @@ def _of_incident(alert: Alert, incident: Incident, facts: Facts, decision: Decis
     alert.event = _EVENTS.get(facts.kind) or kind_of(incident.trouble)
     alert.incident, alert.facts = incident.id, incident_alerts.encode(facts)
     if not alert.ends_incident:
-        alert.cause, alert.output = troubles.cause(incident.trouble), troubles.output_end(incident.output)
+        alert.cause = troubles.cause(facts.incident.trouble)
+        alert.output = quotes.added_to(troubles.output_end(incident.output), incident.trouble)
     state = replace(decision.state, incident=None if alert.ends_incident else incident)
     return incident_alerts.worded(alert, facts, Present({state.name: state}), alert.raised_at)
 
@@ -110,7 +111,7 @@ def _facts(notification: IncidentNotification, job: Job, decision: Decision, beh
     state, incident = decision.state, notification.incident
     return Facts(
         kind=notification.kind,
-        incident=replace(incident, output=""),
+        incident=replace(incident, output="", trouble=quotes.without(incident.trouble)),
         timezone=job.timezone.key,
         failures=state.failures,
         last_success_at=state.last_success_at,
@@ -164,14 +165,16 @@ class _Writer:
     sender: Sender
 
     def last_failure(self, notification: LastFailureNotification) -> _Wording:
-        cause = troubles.cause(notification.trouble)
-        lines = [troubles.story(notification.trouble, self.job.timezone), _WHY_NO_INCIDENT[notification.about]]
+        trouble = quotes.without(notification.trouble)
+        cause = troubles.cause(trouble)
+        lines = [troubles.story(trouble, self.job.timezone), _WHY_NO_INCIDENT[notification.about]]
         if notification.chosen:
             values = ", ".join(f"{name}={value}" for name, value in notification.chosen.items())
             lines.append(f"Values: {one_line(values)}")
         title = f"{self.job.name} failed on {self.sender.node}: {cause}"
         story = "\n".join([*lines, "", self._next()])
-        return _Wording("failed", title, story, cause, troubles.output_end(notification.output))
+        output = quotes.added_to(troubles.output_end(notification.output), notification.trouble)
+        return _Wording("failed", title, story, cause, output)
 
     def output(self, notification: OutputNotification) -> _Wording:
         attempt = notification.attempt
@@ -196,7 +199,7 @@ class _Writer:
 
     def rerun_failed(self, notification: RerunNotification) -> _Wording:
         series, failed, zone = notification.series, notification.failed, self.job.timezone
-        cause, slot = reasons.cause(failed.attempt.cause), local(series.slot or 0, zone)
+        cause, slot = reasons.cause(quotes.without(failed.attempt.cause)), local(series.slot or 0, zone)
         lines = [
             f"{series.by} asked to run {plural(series.total, 'slot')} of {self.job.name} again.",
             f"At number {series.begun:,}, the slot of {slot}, {failed.job} failed: {cause}.",
@@ -205,7 +208,8 @@ class _Writer:
             f"Next: {output_words.command(failed.job, failed.run_id, options=self.sender.cli_options)}",
         ]
         title = f"a rerun of {self.job.name} failed on {self.sender.node}: {cause}"
-        return _Wording("rerun_failed", title, "\n".join(lines), cause, _output_end(failed.attempt))
+        output = quotes.added_to(_output_end(failed.attempt), failed.attempt.cause)
+        return _Wording("rerun_failed", title, "\n".join(lines), cause, output)
 
     def _next(self) -> str:
         return f"Next: {command('why', self.job.name, self.sender.cli_options)}"

@@ -15,7 +15,7 @@ from quzenixd.core.model.reasons import MaybeDone
 from quzenixd.core.model.troubles import RunFailed, kind_of, same_cause
 from quzenixd.core.policy.relevance import Present
 from quzenixd.text import output as output_words
-from quzenixd.text import troubles
+from quzenixd.text import quotes, troubles
 from quzenixd.text.formats import command, duration, listed, local, plural, relative
 from quzenixd.text.safety import one_line, printable
 
@@ -36,7 +36,7 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """These are the facts as they were when the alert was raised. They are stored, so a field keeps its name."""
 
     kind: Literal["opened", "reminder", "escalated", "recovered", "mended", "closed", "standing_by"]
-    incident: Incident  # without its output, which the alert has
+    incident: Incident  # without its output and its quotations, which the alert has
     timezone: str
     failures: int
     last_success_at: float | None
@@ -67,6 +67,10 @@ def worded(alert: Alert, facts: Facts, present: Present, now: float) -> Alert:
     return replace(alert, title=title, text=printable(text).strip())
 
 
+def _cause(incident: Incident) -> str:
+    return troubles.cause(quotes.without(incident.trouble))
+
+
 @dataclass
 class _IncidentWriter:
     alert: Alert
@@ -77,12 +81,14 @@ class _IncidentWriter:
     def __post_init__(self) -> None:
         self._job, self._zone = self.alert.job or "", ZoneInfo(self.facts.timezone)
         self._then, self._open = self.facts.incident, self.present.incident(self.alert)
-        self._cause = troubles.cause(self._then.trouble)
+        self._cause = _cause(self._then)
         self._is_late = self.now - self.alert.raised_at >= LATE_SECONDS
         self._goes_on = self._open is not None and not self._open.healed
         self._is_acked = self._open is not None and self._open.acked_until > self.now
         self._is_unchanged = (
-            self._goes_on and self._open is not None and same_cause(self._open.trouble, self._then.trouble)
+            self._goes_on
+            and self._open is not None
+            and same_cause(quotes.without(self._open.trouble), self._then.trouble)
         )
 
     def trouble(self) -> tuple[str, str]:
@@ -134,11 +140,11 @@ class _IncidentWriter:
             how = "the job recovered" if end.event == "recovered" else "the incident was closed"
             lines.append(f"This is over: {how} at {self._when(end.raised_at)}.")
         elif relapse := self.present.relapse(self.alert):
-            lines.append(f"It has a new incident since {self._when(relapse.since)}: {troubles.cause(relapse.trouble)}.")
+            lines.append(f"It has a new incident since {self._when(relapse.since)}: {_cause(relapse)}.")
         elif incident and incident.healed:
             lines.append("It has succeeded since. The recovery follows if it stays well.")
         elif incident and not self._is_unchanged:
-            lines.append(f"The cause is now another: {troubles.cause(incident.trouble)}.")
+            lines.append(f"The cause is now another: {_cause(incident)}.")
         if incident and self._is_acked:
             note = f": {one_line(incident.ack_note)}" if incident.ack_note else "."
             lines.append(f"{incident.acked_by or 'Somebody'} has acknowledged it{note}")

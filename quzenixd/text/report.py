@@ -5,7 +5,7 @@ from typing import NamedTuple, assert_never
 
 from quzenixd.core.model.alerts import Alert
 from quzenixd.core.policy.findings import JobFinding, Review
-from quzenixd.text import reasons, troubles
+from quzenixd.text import quotes, reasons, troubles
 from quzenixd.text.alerts import Sender
 from quzenixd.text.formats import duration, plural
 from quzenixd.text.safety import printable
@@ -77,14 +77,14 @@ def _failing(review: Review) -> str:
     share = f"{totals.failed:,} of {plural(totals.runs, 'run')}"
     if incident is None or incident.healed:
         return f"{name} failed in {share}."
-    text = f"{name} has an open incident: {troubles.cause(incident.trouble)}."
+    text = f"{name} has an open incident: {troubles.cause(quotes.without(incident.trouble))}."
     return f"{text} It failed in {share}." if totals.failed else text
 
 
 def _skipping(review: Review) -> str:
     skips, undone = review.state.skips, review.state.undone
     assert skips
-    why = f": {reasons.reason(undone.reason, review.job.timezone)}" if undone else ""
+    why = f": {reasons.reason(quotes.without(undone.reason), review.job.timezone)}" if undone else ""
     return f"{review.job.name} has skipped its last {plural(skips.slots, 'slot')}{why}."
 
 
