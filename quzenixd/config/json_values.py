@@ -11,6 +11,7 @@ from quzenixd.core import credentials, placeholders
 from quzenixd.core.secrets import MASK, Secret, shown
 
 _LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_PLACEHOLDER = re.compile(r"(?<!\$)\$\{(param|slot):")
 
 _TextForm = Callable[[str], str]  # gives a text as it is used, or as it is shown
 
@@ -20,7 +21,7 @@ def read(node: Node, key: str, references: References, folder: Path) -> Secret:
 
     def written(node: Node, name: str, view: _TextForm) -> str:
         if isinstance(node.value, dict):
-            values = {references.with_item(key): written(item, key, view) for key, item in node.value.items()}
+            values = {_field_name(key, references): written(item, key, view) for key, item in node.value.items()}
             return "{" + ", ".join(f"{json.dumps(key)}: {value}" for key, value in values.items()) + "}"
         if isinstance(node.value, list):
             return "[" + ", ".join(written(item, name, view) for item in node.value) + "]"
@@ -32,6 +33,13 @@ def read(node: Node, key: str, references: References, folder: Path) -> Secret:
 
     visible = written(node, key, shown)
     return Secret(written(node, key, str), MASK if MASK in visible else visible)
+
+
+def _field_name(typed: str, references: References) -> str:
+    """A run's value must not choose a field, since it could replace another."""
+    if _PLACEHOLDER.search(typed) and not references.has_old_rules:
+        raise ValueError("${param:…} and ${slot:…} are replaced only in a value, and not in a field's name")
+    return references.with_item(typed)
 
 
 def _resolved(typed: str, name: str, references: References, folder: Path) -> str:

@@ -44,6 +44,8 @@ def job_with(*lines):
         ([URL + "${slot:YYYY}"], "as for `date`"),
         ([URL + "${slot:%Q}"], "as for `date`"),
         ([URL + "${slot:%F"], "write ${param:NAME} or ${slot:FORMAT}"),
+        (["json: {a: {'${param:A}': 1}}", URL, "method: PUT", "params: {A: x}"], "only in a value"),
+        (["expect_json: {'day-${slot:%F}': 1}", URL], "only in a value"),
         (["headers: {host: '${param:A}'}", URL, "params: {A: x}"], "where a request goes"),
         *(
             ([f"url: '{url}'", "params: {A: x}"], "must not choose the host")
@@ -92,7 +94,7 @@ def test_a_value_never_leaves_a_files_folder(read, value):
     assert (top, last) == ("x", "y") and name.strip(".")
 
 
-@pytest.mark.parametrize("value", ["..", ".", "../admin", "a/purge", "..\\admin", "..;"])
+@pytest.mark.parametrize("value", ["..", ".", "../admin", "a/purge", "..\\admin", "..;", ""])
 def test_only_the_config_lets_a_value_reach_another_route(read, value):
     def problem(url, declared):
         job = read(job_with(URL + url, f"params: {{A: {declared}}}")).config.jobs["a"]

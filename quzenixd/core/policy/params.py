@@ -14,7 +14,8 @@ _RESERVED = re.compile(r"(QUZENIXD|LD|BASH)_\w*|PATH|HOME|SHELL|IFS|CDPATH|PS4|S
 # Control characters other than a tab or a newline, and halves of a surrogate pair.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 # Servers such as nginx decode a path before they route it, so percent-encoding does not make these plain text.
-_LEADS_TO_ANOTHER_ROUTE = re.compile(r"[/\\]|\A\.+(;|\Z)")
+# An empty value drops a level, which turns a request for one tenant into one for all.
+_LEADS_TO_ANOTHER_ROUTE = re.compile(r"[/\\]|\A\.+(;|\Z)|\A\Z")
 
 
 def problem_with(declared: Mapping[str, Param], values: Mapping[str, object]) -> str | None:
@@ -77,5 +78,5 @@ def _unfit_for_place(param: Param, value: str) -> str | None:
         return "it goes into a file's name, so write it with no /, and with more than dots"
     is_the_configs_choice = param.choices or param.pattern or value == param.default
     if param.in_url_path and not is_the_configs_choice and _LEADS_TO_ANOTHER_ROUTE.search(value):
-        return "it goes into a URL's path, so write it with no / or \\, and with more than dots"
+        return "it goes into a URL's path, so it cannot be empty, have a / or \\, or be only dots"
     return None
