@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 from zlib import crc32
@@ -182,10 +183,11 @@ class Config:
 
     @cached_property
     def digest(self) -> int:
-        """Returns a number that is equal on nodes that have the same jobs and channels, whatever their secrets."""
-        return crc32(
-            repr((sorted((job.name, job.digest) for job in self.jobs.values()), sorted(self.channels))).encode()
-        )
+        """Returns a number that is equal on nodes with the same jobs, channels and zone, whatever their secrets."""
+        jobs = sorted((job.name, job.digest) for job in self.jobs.values())
+        # Hosts name one zone in several ways, such as UTC and Etc/UTC.
+        offsets = [self.timezone.utcoffset(datetime(2028, month, 1)) for month in (1, 7)]
+        return crc32(repr((jobs, sorted(self.channels), offsets)).encode())
 
 
 class InForce:
