@@ -24,12 +24,15 @@ class Crossings(NamedTuple):
 
 class _Slot(NamedTuple):
     place: float
-    has_fixed_time: bool  # as for daylight saving, any other slot just follows the clock
+    has_fixed_time: bool
 
 
 def find(old: Schedule, new: Schedule, now: float, done_ahead: Mapping[float, float]) -> Crossings:
     """`done_ahead` has the coming slots of the old schedule that have had their run, with the time of that."""
-    reaches = _REACHES_IN_DAYS if done_ahead or MOVED in old.text + new.text else _REACH_OF_ZONES_IN_DAYS
+    has_windows = done_ahead or MOVED in old.text + new.text
+    if not (has_windows or any(map(_has_fixed_time, old.parts))):
+        return Crossings([], {})
+    reaches = _REACHES_IN_DAYS if has_windows else _REACH_OF_ZONES_IN_DAYS
     moves = {(done_ahead.get(before, before), after) for before, after in _moves(old, new, now, reaches)}
     backwards = _forwards({(after, before) for before, after in moves}, now)
     return Crossings(sorted(set(backwards.values())), _forwards(moves, now))
@@ -53,10 +56,14 @@ def _moves(old: Schedule, new: Schedule, now: float, reaches: Sequence[int]) -> 
 def _by_written_time(schedule: Schedule, now: float, reaches: Sequence[int]) -> dict[float, _Slot]:
     slots = {}
     for index, part in enumerate(schedule.parts):
-        has_fixed_time = part.fixed_time if isinstance(part, Cron) else not isinstance(part, Every)
         for written in _slots_around(part, now, reaches):
-            slots[written] = _Slot(moving.place_of(written, schedule, index), has_fixed_time)
+            slots[written] = _Slot(moving.place_of(written, schedule, index), _has_fixed_time(part))
     return slots
+
+
+def _has_fixed_time(part: Schedule) -> bool:
+    """As for daylight saving, any other schedule just follows the clock."""
+    return part.fixed_time if isinstance(part, Cron) else not isinstance(part, Every)
 
 
 def _slots_around(part: Schedule, now: float, reaches: Sequence[int]) -> list[float]:
