@@ -197,6 +197,8 @@ def _excuse(slot, jobs, diary):
         return window
     if not (slot.parent or slot.by_hand) and slot.time in moves.done_ahead(job, diary):
         return "a window"  # it had its run before it was moved here
+    if not (slot.parent or slot.by_hand or slot.tries) and slot.time in moves.cancelled_ahead(job, diary):
+        return "a window"
     if slot.parent and _is_held_back(slot, jobs):
         return "an earlier job"
     if slot.parent and not job.enabled().covers(slot.since, slot.due):
