@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from collections.abc import Iterable
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -14,6 +16,7 @@ from quzenixd.service.request import SET, VerbRequest
 from quzenixd.service.results import Results
 from quzenixd.service.verbs import VERBS, Service
 
+T = TypeVar("T")
 MOST_BODY_BYTES = 64 << 10
 BODY_SECONDS = 30
 _LONGEST_KEY = 255
@@ -33,7 +36,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
 async def parameters(request: web.Request, *, keep_csrf: bool = False) -> dict[str, str]:
     """Reads the parameters from the query, and from a body that is a JSON object or a form."""
     try:
-        given = dict(request.query) | await _from_body(request)
+        given = _each_once(request.query.items()) | await _from_body(request)
     except _UNREADABLE:
         raise UsageError("the body must be a JSON object or a URL-encoded form") from None
     if not keep_csrf:
@@ -83,6 +86,14 @@ def _idempotency_key(request: web.Request) -> str | None:
     return key
 
 
+def _each_once(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+    values: dict[str, T] = {}
+    for name, value in pairs:
+        if values.setdefault(name, value) != value:
+            raise UsageError(f"`{name}` is given twice, with different values")
+    return values
+
+
 async def _from_body(request: web.Request) -> dict[str, str]:
     async with asyncio.timeout(BODY_SECONDS):
         body = (await request.read()).strip()
@@ -91,7 +102,7 @@ async def _from_body(request: web.Request) -> dict[str, str]:
     elif request.content_type == "multipart/form-data":
         raise ValueError
     else:
-        fields = await request.post()
+        fields = _each_once((await request.post()).items())
     given = {name: str(value) for name, value in fields.items() if value is not None and name != "set"}
     if isinstance(jobs := fields.get("jobs"), list):
         given["jobs"] = " ".join(jobs)

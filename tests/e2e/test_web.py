@@ -107,6 +107,13 @@ def test_a_bad_request_gets_a_4xx_and_disturbs_nothing(site, url):
     assert get(f"{url}/healthz").status == 200 and site.job("a")["paused_until"] is None
 
 
+@pytest.mark.parametrize(("query", "body"), [("?for=1h&for=2h", None), ("", "for=1h&for=2h")])
+def test_a_parameter_with_two_values_is_refused(site, url, query, body):
+    answer = post(f"{url}/api/v1/jobs/a/pause{query}", body, token=TOKEN)
+    assert (answer.status, answer.json["error"]) == (400, "`for` is given twice, with different values")
+    assert site.job("a")["paused_until"] is None
+
+
 def test_pings_count_as_runs(site, hook, url):
     assert [
         get(f"{url}/ping/{path}").status for path in ("x" * 16, f"{KEY}/256", *[f"{KEY}/start"] * 2, f"{KEY}/log")
