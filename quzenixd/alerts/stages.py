@@ -5,7 +5,7 @@ after:  settle, and pass on to recipients who put it off | or set aside, and giv
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from quzenixd.alerts.channels.channel import Channel, Sent
@@ -17,7 +17,7 @@ from quzenixd.core.policy.batching import AlertBatch, DueAlert, Pages
 from quzenixd.core.policy.dispatching import Group, Regroup, Situation, Withdraw
 from quzenixd.core.policy.relevance import FOLLOW_UPS, Present
 from quzenixd.errors import Undelivered
-from quzenixd.store import dispatch, endpoints, groups, outbox, pages, present
+from quzenixd.store import dispatch, endpoints, groups, outbox, pages, present, receivers
 from quzenixd.store.database import Connection
 from quzenixd.text import delivery as words
 from quzenixd.text.messages import featured
@@ -72,6 +72,11 @@ class Stages:
             await dispatch.note_pace(self.tx, self.route, pacing.rested_after_sending(rested_at, self.now))
         standing = await present.read(self.tx, step.alerts, self._ways)
         return Claimed(step, await self._behind(step.alerts), self.now, standing, situation.groups, routes.groups)
+
+    async def following(self, claimed: Claimed) -> "Stages":
+        """Returns the stages of the route that has the message now, since a reload may have renamed its channel."""
+        await dispatch.lock(self.tx, self.route)
+        return replace(self, route=await receivers.present_route(self.tx, self.route, claimed.seqs[0]))
 
     async def note_sent(self, claimed: Claimed, sent: Sent | None) -> list[str]:
         """Records a send and returns the routes that it was passed on to.

@@ -148,9 +148,12 @@ class Worker:
 
     async def _note_sent(self, channel: Channel, claimed: Claimed, sent: Sent | None) -> None:
         now = self._clock.now()
-        self._wake(
-            await self._database.persist(lambda tx: Stages(tx, self._route, channel, now).note_sent(claimed, sent))
-        )
+
+        async def note(tx: Connection) -> list[str]:
+            stages = await Stages(tx, self._route, channel, now).following(claimed)
+            return [stages.route, *await stages.note_sent(claimed, sent)]
+
+        self._wake_others(await self._database.persist(note))
         self._works_again |= bool(self._backoffs[claimed.batch.tries > 0].failures)
         self._backoffs = {True: _Backoff(), False: _Backoff()}
 
@@ -165,9 +168,15 @@ class Worker:
         for backoff in self._backoffs.values():
             backoff.until = max(backoff.until, steady + min(failure.wait, _LONGEST_ASKED_WAIT_SECONDS))
 
-        # The time is read in the transaction, since the clock may be corrected while the database is away.
-        dropped = await self._database.persist(
-            lambda tx: Stages(tx, self._route, channel, self._clock.now()).note_failure(claimed, failure)
-        )
+        async def note(tx: Connection) -> tuple[str, int]:
+            # The time is read in the transaction, since the clock may be corrected while the database is away.
+            stages = await Stages(tx, self._route, channel, self._clock.now()).following(claimed)
+            return stages.route, await stages.note_failure(claimed, failure)
+
+        route, dropped = await self._database.persist(note)
+        self._wake_others([route])
         if dropped:
-            self._sending.note_dropped(self._route, dropped)
+            self._sending.note_dropped(route, dropped)
+
+    def _wake_others(self, routes: list[str]) -> None:
+        self._wake(route for route in routes if route != self._route)

@@ -14,7 +14,7 @@ from quzenixd.host.tasks import Wakeup
 from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.endpoint_names import EndpointNames
 from quzenixd.scheduler.environment import Role
-from quzenixd.store import daemon_incidents, endpoints
+from quzenixd.store import daemon_incidents, endpoints, receivers
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.endpoints import FailingEndpoint
 from quzenixd.text import daemon_alerts
@@ -111,6 +111,9 @@ class EndpointWatch:
     async def _remove_unconfigured(self, tx: Connection, names: EndpointNames) -> None:
         """The daemon judges all but wrapped jobs, whose URLs only their own calls know."""
         await endpoints.prune(tx, self._clock.now())
+        # The receivers are noted anew once it is known which channels have only been renamed.
+        if (await receivers.read(tx, self._keyed_digest(""))).keys() - self._in_force.config.channels.keys():
+            return
         gone = []
         for endpoint, url_digest, job, is_wrapped in await endpoints.kept_by(tx, self._keeper):
             is_ours = not is_wrapped if self._role.daemon else job in self._role.recovers
@@ -163,6 +166,13 @@ class EndpointWatch:
         if endpoint.kind == "heartbeat":
             return daemon_alerts.heartbeat_failing(endpoint.keeper, endpoint.error, since)
         return daemon_alerts.pings_failing(sorted({each.job for each in together if each.job}), endpoint.error, since)
+
+
+async def follow_rename(tx: Connection, old: str, new: str) -> None:
+    """A route that was failing goes on failing under its new name."""
+    await tx.serialize(["failing_endpoints"])
+    await endpoints.rename_route(tx, old, new)
+    await daemon_incidents.rename(tx, _topic("channel", old), _topic("channel", new))
 
 
 def _topic(kind: str, place: str) -> str:

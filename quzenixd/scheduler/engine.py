@@ -147,7 +147,7 @@ class Engine:
         self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
         self._rename_reporter = RenameReporter(log, alerter.incidents, tasks, is_daemon=role.daemon)
         removals = Removals(process, in_force, database, inbox, draw_id)
-        readdresser = Readdresser(in_force, database, delivery, clock, log)
+        readdresser = Readdresser(in_force, database, delivery, clock, log, machine.keyed_digest)
         config_sync = self.config_sync = ConfigSync(in_force, database, inbox, agenda, renames, removals, readdresser)
         snapshots = SnapshotReader(in_force, store, chains, config_sync, draw_id)
         moments = Moments(process, clock, health, lease, downtimes)

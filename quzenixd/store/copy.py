@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from quzenixd.errors import Refused
 from quzenixd.host.witness import WitnessMark
-from quzenixd.store import actions, clock, daemon_incidents, endpoints, fingerprints, lineage, period_totals
+from quzenixd.store import actions, clock, daemon_incidents, endpoints, fingerprints, lineage, period_totals, receivers
 from quzenixd.store.database import Database
 from quzenixd.store.tables import ALERTS, ATTEMPTS, JOBS, LOST_SLOTS, OWNERS, PARENT_RESULTS, RUNS
 from quzenixd.store.totals import COLUMNS as TOTALS_COLUMNS
@@ -17,6 +17,7 @@ _COLUMNS = {table.name: table.columns for table in _TABLES} | {
     "failing_endpoints": endpoints.COLUMNS,
     "daemon_incidents": daemon_incidents.COLUMNS,
     "alert_groups": "channel, name, state, updated_at",
+    "receivers": receivers.COLUMNS,
     "renames": "number, former, job, seed",
     "actions": actions.COLUMNS,
     "fingerprints": fingerprints.COLUMNS,

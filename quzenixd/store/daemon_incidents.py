@@ -30,6 +30,11 @@ async def remove(tx: Connection, topic: str) -> None:
     await tx.fetch("DELETE FROM daemon_incidents WHERE topic = ?", topic)
 
 
+async def rename(tx: Connection, old: str, new: str) -> None:
+    if await lock(tx, new) is None:
+        await tx.fetch("UPDATE daemon_incidents SET topic = ? WHERE topic = ?", new, old)
+
+
 async def topics(tx: Connection, prefix: str) -> list[str]:
     rows = await tx.fetch("SELECT topic FROM daemon_incidents ORDER BY topic")
     return [topic for (topic,) in rows if topic.startswith(prefix)]

@@ -99,7 +99,8 @@ async def next_due_at(tx: Connection, channel: str, now: float) -> float | None:
 
 
 async def claim(tx: Connection, channel: str, alerts: list[int], owner: str, page: str | None) -> None:
-    await tx.fetch(f"UPDATE deliveries SET owner = ?, page = ? WHERE {_THESE}", owner, page, channel, alerts)
+    sql = f"UPDATE deliveries SET owner = ?, page = ?, claimed_as = channel WHERE {_THESE}"
+    await tx.fetch(sql, owner, page, channel, alerts)
 
 
 async def release(tx: Connection, channel: str, owner: str, in_flight: Collection[int]) -> None:

@@ -60,6 +60,12 @@ async def note_route_working(tx: Connection, route: str) -> None:
     )
 
 
+async def rename_route(tx: Connection, old: str, new: str) -> None:
+    is_free = "NOT EXISTS (SELECT 1 FROM failing_endpoints WHERE id = ?)"
+    sql = f"UPDATE failing_endpoints SET id = ?, place = ? WHERE id = ? AND {is_free}"
+    await tx.fetch(sql, id_of_route(new), new, id_of_route(old), id_of_route(new))
+
+
 async def failing(tx: Connection, failed_after: float = 0) -> list[FailingEndpoint]:
     rows = await tx.fetch(f"{_SELECT} WHERE last_at > ? ORDER BY kind, job, id", failed_after)
     return [FailingEndpoint(*row) for row in rows]

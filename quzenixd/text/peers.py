@@ -18,6 +18,8 @@ def no_answer(seconds: float) -> str:
 def refusal(status: int) -> str:
     if status in (401, 403):
         return f"HTTP {status}: it refuses the token"
+    if status == 429:
+        return "HTTP 429: it has had too many wrong tokens from here, so check the token"
     return f"HTTP {status}, a redirect: put the final address in url" if 300 <= status < 400 else f"HTTP {status}"
 
 

@@ -44,6 +44,7 @@ def ask(target, answer, seconds=30):
             "too large",
         ),
         ({"status": 401}, "unreachable", "refuses the token"),
+        ({"status": 429}, "unreachable", "check the token"),
         ({"status": 302, "headers": {"Location": "/elsewhere"}}, "unreachable", "a redirect"),
         ({"status": 503}, "unhealthy", "HTTP 503"),
         ({"text": json.dumps(WELL | {"daemon": {"running": True, "problem": TOKEN}})}, "unhealthy", "***"),

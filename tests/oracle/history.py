@@ -241,6 +241,9 @@ class History:
         with suppress(BadConfig):
             self.world.read(document)
             self.world.note(f"config: {change}")
+            # A job with a new name is known by its definition, of which `notify` is a part.
+            if len(self.world.diary.versions) % 2 and "without renamed_from" not in change:
+                self.world.rename_channels()
             self.world.deploy(document)
 
     # The machine.

@@ -16,7 +16,7 @@ from quzenixd.errors import NotFound, Refused, Unavailable, Undelivered, UsageEr
 from quzenixd.scheduler.environment import Role
 from quzenixd.service.request import VerbRequest
 from quzenixd.service.verbs import Service
-from tests.oracle import steps, templates
+from tests.oracle import aliases, steps, templates
 from tests.oracle.diary import ELSEWHERE, WRAPPED, Call, Command, Diary, Message, Process, Version, clock
 from tests.oracle.generators import BEGINNING
 from tests.oracle.spans import Spans
@@ -33,6 +33,10 @@ class Listener(Channel):
     world: object
     name: str
     real: Channel
+
+    @property
+    def address(self):
+        return self.name
 
     @property
     def audience(self):
@@ -60,6 +64,7 @@ class World(Stage):
         self.diary = Diary(BEGINNING, nodes=nodes, ahead=ahead, corrected=inf if ahead else -inf)
         self.offset, self.shared, self.longest_sleep = BEGINNING + ahead, len(nodes) > 1, 120
         self.daemons, self.document = {}, None
+        self._suffix = ""  # of each channel's present name
         self._settings = [(0, BEGINNING, BEGINNING)]  # the loop's time, the diary's, and the clock's at loop time 0
         self.cuts = []  # the loop's time, the process, and whether its holder went too
         self._minute, self._turns = 0, 0
@@ -104,10 +109,15 @@ class World(Stage):
 
     def read(self, document):
         """Raises BadConfig."""
-        config = load(Sources.of_text(_text(document))).config
+        config = load(Sources.of_text(_text(aliases.with_suffix(document, self._suffix)))).config
         shared = [each.name for each in fields(Channel)]
         channels = {
-            name: Listener(world=self, name=name, real=real, **{each: getattr(real, each) for each in shared})
+            name: Listener(
+                world=self,
+                name=name.removesuffix(self._suffix),
+                real=real,
+                **{each: getattr(real, each) for each in shared},
+            )
             for name, real in config.channels.items()
         }
         return replace(config, channels=channels, peers={})  # a peer would be asked over a real network
@@ -120,6 +130,11 @@ class World(Stage):
         for node, daemon in self.daemons.items():
             daemon.engine.reconfigure(replace(config, node=node))
             self.run(0.5)
+
+    def rename_channels(self):
+        """It takes effect with the next config."""
+        self._suffix += "x"
+        self.note(f"the channels' names now end in {self._suffix}")
 
     # Daemons.
 

@@ -44,6 +44,11 @@ class Channel(ABC):
         return "people"
 
     @property
+    def address(self) -> str:
+        """Returns whom it reaches, whatever its name is. That may be a secret."""
+        return str(getattr(self, "url", ""))
+
+    @property
     def recipients(self) -> Sequence[str]:
         """Returns the recipients, if they can take or refuse a message one by one."""
         return ()

@@ -25,6 +25,10 @@ class Mail(Channel):
     to: tuple[str, ...] = key("mailboxes", "The recipients")
 
     @property
+    def address(self) -> str:
+        return " ".join(sorted(self.recipients))
+
+    @property
     def recipients(self) -> list[str]:
         return list(self.envelope or dict.fromkeys(parseaddr(address)[1] for address in self.to))
 

@@ -95,6 +95,11 @@ ALTER TABLE alerts ADD COLUMN alert_group TEXT;
 -- A delivery waits for its group until digest_at. Once it may go, digest is the first alert of its message.
 ALTER TABLE deliveries ADD COLUMN digest_at DOUBLE PRECISION;
 ALTER TABLE deliveries ADD COLUMN digest INTEGER;
+-- The name that its channel had when it was last taken out to be sent.
+ALTER TABLE deliveries ADD COLUMN claimed_as TEXT;
+
+-- Whom each channel reaches. The columns are explained in store/receivers.py.
+CREATE TABLE receivers (key_id TEXT NOT NULL, channel TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (key_id, channel));
 
 -- What a channel has lately been told of a group. The state is explained in core/policy/grouping.py.
 CREATE TABLE alert_groups (
