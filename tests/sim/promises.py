@@ -189,11 +189,14 @@ def _incidents_are_announced_and_recovered(history, name, job):
     assert incident is None, f"{name} never recovered"
     if job.get("overlap") == "allow" or name == WATCHED:
         return  # its runs do not end in the order of the record
-    results = [
-        run["state"]
+    counted = [
+        run
         for run in stage.runs(name)
         if run["state"] in ("succeeded", "failed") and run["trigger"] != "manual" and not run["rerun"]
     ]
+    if len(history.nodes) > 1 and not history.backward_jumps:  # a step that waits for its node is passed by later ones
+        counted.sort(key=lambda run: run["finished_at"])
+    results = [run["state"] for run in counted]
     outages = sum(
         state == "failed" and len(list(streak)) >= job["notify_after_failures"] for state, streak in groupby(results)
     )
