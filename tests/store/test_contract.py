@@ -276,7 +276,7 @@ async def test_one_process_claims_a_message_and_one_declares_a_death(clients):
     def claim(client):
         stages = partial(Stages, route="mail", channel=Webhook(url=""), now=1)
         return client.write(
-            lambda tx: stages(tx).claim(Routes({}, lambda _: None, ()), client.name, tried=False, hurried=False)
+            lambda tx: stages(tx).claim(Routes({}, lambda _: None, {}), client.name, tried=False, hurried=False)
         )
 
     await clients[0].step("a", 0)
