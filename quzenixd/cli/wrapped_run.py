@@ -93,6 +93,7 @@ def _job(config: Config, name: str, command: tuple[str, ...], given: dict[str, A
         template,
         name=name,
         action=replace(template.action, command=command, stdin="", inherits=True),
+        condition=template.condition and replace(template.condition, inherits=True),
         digest=digest,
         exact_digest=exact_digest,
         enabled=True,
