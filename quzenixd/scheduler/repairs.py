@@ -1,6 +1,6 @@
 """Changes to the record outside the loop, each in one transaction: for a wrong clock, a restore, or `forget`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from quzenixd.config.settings import InForce
 from quzenixd.core.decide import decide
@@ -61,6 +61,14 @@ class Repairs:
             await page.save(tx, [decisions for _, decisions in decided], now)
             await self._chains.post_results(tx, decided)  # the monitor's next poll finds it
         return affected
+
+    def as_configured(self, names: Iterable[str]) -> set[str]:
+        """Returns the names that these jobs have in the config. A restored copy may be older than a rename."""
+        config = self._in_force.config
+        renamed = {job.renamed_from: job.name for job in config.jobs.values() if job.renamed_from} | dict(
+            config.former_names
+        )
+        return {name if name in config.jobs else renamed.get(name, name) for name in names}
 
     async def add_alert(self, tx: Connection, notice: daemon_alerts.Notice) -> Alert:
         alert = self._alerter.alert(notice)

@@ -74,7 +74,8 @@ class RestoreCheck:
             if finding == "restored":
                 alert = await self._repairs.add_alert(tx, await self._repair_copy(tx))
             elif finding == "repaired by another node" and (unnamed := await self._record_attempts_here(tx)):
-                alert = await self._repairs.add_alert(tx, daemon_alerts.runs_cut_off(sorted(unnamed)))
+                notice = daemon_alerts.runs_cut_off(sorted(self._repairs.as_configured(unnamed)))
+                alert = await self._repairs.add_alert(tx, notice)
         self._line.is_broken = False
         if finding != "whole":
             runner = self._attempts.runner
@@ -99,9 +100,11 @@ class RestoreCheck:
             tx, lambda job: DatabaseRestored(self._draw_id(), tuple(held.get(job, ()))), self._clock.now()
         )
         affected += await self._record_attempts_here(tx)
-        running = [job for job, attempts in held.items() if not all(each.ended for each in attempts)]
+        at_work = [job for job, attempts in held.items() if not all(each.ended for each in attempts)]
+        running = sorted(self._repairs.as_configured(at_work))
         running += [f"the run {each.run_id}" for each in nameless if not each.ended]
-        return daemon_alerts.database_restored(sorted({*affected, *held} - set(running)), running)
+        others = self._repairs.as_configured([*affected, *held]) - set(running)
+        return daemon_alerts.database_restored(sorted(others), running)
 
     async def _held_by_job(self, tx: Connection) -> dict[str, list[HeldAttempt]]:
         """Returns the holders' attempts that belong on the record, each with its `seq` kept free for it."""

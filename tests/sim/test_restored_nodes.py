@@ -115,3 +115,13 @@ def test_another_database_is_no_restore_and_neither_is_the_way_back(stage, node)
         node("a")
         stage.run(70).stop()
     assert not restores(stage)
+
+
+def test_the_alert_has_the_name_that_a_job_got_after_the_copy_was_made(stage, node):
+    node("a")
+    restore = stage.run(10).back_up()
+    stage.run(130).stop()
+    restore()
+    stage.start({"tock": JOBS["tick"] | {"renamed_from": "tick"}}, node="a", lock_timeout_seconds=60)
+    (alert,) = restores(stage.run(5))
+    assert {"tick", "tock"} & set(alert.text.split()) == {"tock"}
