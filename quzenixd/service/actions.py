@@ -148,6 +148,12 @@ async def _start(request: VerbRequest, source: Source, engine: "Engine", event: 
     return started
 
 
+def with_other_defaults_below(config: Config, name: str) -> tuple[str, ...]:
+    """Returns the job's parameters for which a later job of its chain has another default."""
+    defaults = params.with_defaults(config.job_or_stand_in(name).params, None)
+    return _not_the_default_below(config, name, defaults) if defaults else ()
+
+
 def _not_the_default_below(config: Config, name: str, values: Mapping[str, str]) -> tuple[str, ...]:
     declared = [each for later in config.below(name) for each in config.jobs[later].params.items()]
     return tuple(sorted({key for key, param in declared if values.get(key, param.default) != param.default}))

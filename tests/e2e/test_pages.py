@@ -277,3 +277,21 @@ def test_a_persons_note_and_a_conditions_line_are_shown_as_they_were_written(sit
     for path in ("/", "/jobs/a", "/jobs/b"):
         shown = words(page(site, path))
         assert shown.count("<b>then</b>") == shown.count(note) >= 2
+
+
+def test_the_start_form_sends_what_it_shows(site):
+    def job(mode):
+        return {"command": "true", "params": {"MODE": mode, "DAY": "today"}}
+
+    def start(mode, runs):
+        post(f"{site.url}/jobs/dump/start", urlencode({"set.MODE": mode, "set.DAY": "today"}), token=TOKEN)
+        site.wait("run_finished", runs, job="copy")
+
+    serve(site, {"dump": job("due"), "copy": job("all") | {"after": "dump"}})
+    start("due", 1)
+    assert site.history("copy")[0]["params"]["MODE"] == "due"
+    shown = dict(re.findall(r'<input id="([\w-]+)" name="set\.\w+" value="(\w*)"', page(site, "/jobs/dump")))
+    assert shown == {"start-MODE": "", "start-DAY": "today", "run-MODE": "due", "run-DAY": "today"}
+    start("", 2)
+    assert sorted(run["params"]["MODE"] for run in site.history("copy")) == ["all", "due"]
+    assert site.job("dump")["state"] == "ok"

@@ -12,6 +12,7 @@ from quzenixd.core.model.reasons import NotNow, Paused
 from quzenixd.core.model.runs import Run
 from quzenixd.errors import UsageError
 from quzenixd.service import browsing, excerpts, status, steps, why
+from quzenixd.service.actions import with_other_defaults_below
 from quzenixd.service.awaited_pings import overdue_times
 from quzenixd.service.next_starts import next_starts
 from quzenixd.service.request import SET, VerbRequest
@@ -73,6 +74,7 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
         overdue_times=await overdue_times(view),
         next_start=starts.get(name),
         buttons=pressable,
+        with_several_defaults=with_other_defaults_below(source.config, name),
         actions=actions,
         live=live,
         output=output,
@@ -91,9 +93,10 @@ async def show(renderer: Renderer, request: web.Request, refusal: presses.Answer
 async def act(renderer: Renderer, request: web.Request) -> web.Response:
     name, given = request.match_info["job"], await api.parameters(request)
     key = given.pop("key", None) or secrets.token_hex(12)
-    for parameter, param in request[api.SERVICE].source().config.job_or_stand_in(name).params.items():
-        if given.get(SET + parameter) == param.default:  # a form also sends the fields that nobody has touched
-            del given[SET + parameter]
+    if request.match_info["verb"] == "start":
+        for parameter in with_other_defaults_below(request[api.SERVICE].source().config, name):
+            if given.get(SET + parameter) == "":  # the form offers this for "each job's default"
+                del given[SET + parameter]
     asked = VerbRequest(name, given, request[api.BY], key)
     answer = await presses.press(request, key, partial(request[api.SERVICE].call, request.match_info["verb"], asked))
     if is_from_script(request):
