@@ -1,8 +1,9 @@
 """The verbs about a config, which need no daemon."""
 
+import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -40,6 +41,7 @@ class _Timing(NamedTuple):
     schedule: "Schedule"
     windows: "Windows | None" = None
     remark: str | None = None
+    done_ahead: Container[float] = ()
 
 
 def _configured(location: Location, targets: Iterable[str], config: "Config") -> list["Job"]:
@@ -237,11 +239,11 @@ def next_slots(
     timings = _timings(location, what, given_zone)
     is_one = len(what) == 1 and (_is_expression(what[0]) or not is_pattern(what[0]))
     now, listing = time.time(), {}
-    for name, (schedule, windows, remark) in timings.items():
+    for name, (schedule, windows, remark, done_ahead) in timings.items():
         zone = given_zone or schedule.zone
         with reading_input():
             coming = slots_outside(windows, schedule, parse_time(after, zone, now) if after else now)
-        slots = list(islice(coming, most))
+        slots = list(islice((slot for slot in coming if slot not in done_ahead), most))
         if as_json:
             listing[name] = [iso(slot, zone) for slot in slots]
             continue
@@ -273,14 +275,28 @@ def _timings(location: Location, what: tuple[str, ...], zone: "ZoneInfo | None")
     if targets := [each for each in what if not _is_expression(each)]:
         daemon_view.take_zone(location)
         config = _with_recorded_times(location, location.load(optional=False).config)
-        found |= {job.name: _timing_of(job, config.head(job)) for job in _configured(location, targets, config)}
+        jobs = _configured(location, targets, config)
+        done = _done_ahead(location, config, {config.head(job).name for job in jobs})
+        found |= {job.name: _timing_of(job, config.head(job), done) for job in jobs}
     return found
 
 
-def _timing_of(job: "Job", head: "Job") -> _Timing:
+def _done_ahead(location: Location, config: "Config", names: set[str]) -> Mapping[str, Container[float]]:
+    """Only the record knows which slots an edit has moved after they had their turn."""
+    if not (config.database or os.access(location.folder.database, os.R_OK)):
+        return {}
+    from quzenixd.cli.record import Record
+
+    with suppress(Error, OSError), closing(Record(location, config)) as record:
+        return record.done_ahead(names)
+    return {}
+
+
+def _timing_of(job: "Job", head: "Job", done_ahead: Mapping[str, Container[float]]) -> _Timing:
     from quzenixd.text import schedules
 
-    return _Timing(head.slots, head.windows, " ".join(schedules.about_listed_slots(job, head)))
+    remark = " ".join(schedules.about_listed_slots(job, head))
+    return _Timing(head.slots, head.windows, remark, done_ahead.get(head.name, ()))
 
 
 def _host_zone() -> "ZoneInfo":

@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 from quzenixd.cli.location import Location
 from quzenixd.config.renames import has_hashed_times, with_recorded_times
 from quzenixd.config.settings import Config
+from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.names import Names
+from quzenixd.core.plan import rehearsal
 from quzenixd.errors import Refused
 from quzenixd.host.kept_output import OutputFolder
 from quzenixd.scheduler import renames
@@ -19,6 +21,7 @@ from quzenixd.service.answers import DaemonStatus
 from quzenixd.service.request import VerbRequest
 from quzenixd.service.source import Source
 from quzenixd.service.verbs import Service
+from quzenixd.store import history
 from quzenixd.store.database import MIGRATIONS, Database
 from quzenixd.store.sqlite import empty_database, snapshot
 
@@ -70,12 +73,24 @@ class Record:
         """Returns the name that a job has now, and migrates nothing."""
         return name if self.stored_format() < len(MIGRATIONS) else self._foresee().present.get(name, name)
 
+    def done_ahead(self, names: set[str]) -> dict[str, dict[float, float]]:
+        """Returns these jobs' coming slots that have had their turn, and migrates nothing."""
+        if self.stored_format() < len(MIGRATIONS):
+            return {}
+        states = self._loop.run(self._states(sorted(names)))
+        jobs, now = self._config.jobs, time.time()
+        return {name: dict(rehearsal.done_ahead(jobs[name], state, now)) for name, state in states.items()}
+
     def stored_format(self) -> int:
         return self._loop.run(self._database.stored_format())
 
     def close(self) -> None:
         with self._loop:
             self._loop.run(self._database.close())
+
+    async def _states(self, names: list[str]) -> Mapping[str, JobState]:
+        async with self._database.reading() as tx:
+            return await history.jobs(tx, names)
 
     def _foresee(self) -> Names:
         return self._loop.run(renames.foresee(self._database, self._config, {}, time.time())).names

@@ -46,8 +46,8 @@ def one_offs_that_never_run(old: Mapping[str, Job], new: Config, now: float) -> 
     warnings = []
     for name, job in new.jobs.items():
         if "@at" in job.slots.text and job.enabled:
-            known = old[name].slots.one_offs if name in old else []
-            passed = [instant for instant in job.slots.one_offs if instant <= now and instant not in known]
+            added = job.slots.added_one_offs(old[name].slots) if name in old else job.slots.one_offs
+            passed = [instant for instant in added if instant <= now]
             warnings += [f"{name}: {timing.one_off_passed(job, instant)}" for instant in passed]
     return warnings
 

@@ -151,11 +151,11 @@ class _Play:
 
     def _stage(self, start: float, begins: float, goes_by_the_record: bool) -> DrillStage:
         stored = self.record.states
-        parts = [planning.part_for(self.jobs[name], stored.get(name)) for name in self.cast.played]
+        parts = [planning.part_for(self.jobs[name], stored.get(name), self.since) for name in self.cast.played]
         if not goes_by_the_record:
             parts = [part._replace(pauses=tuple(each for each in part.pauses if each.since <= start)) for part in parts]
             return DrillStage(parts, start, {}, self.cast, begins)
-        states = {job.name: resumed(job, stored.get(job.name) or JobState(job.name), start) for job, _, _ in parts}
+        states = {job.name: resumed(job, stored.get(job.name) or JobState(job.name), start) for job, *_ in parts}
         stage = DrillStage(parts, start, states, self.cast, begins)
         for run in self.record.live_runs:
             if run.behaviour.counts and not run.behaviour.tied_to_process:
@@ -167,7 +167,7 @@ class _Play:
         return Subject(
             job=job,
             above=[self.jobs[each] for each in self.config.above(name)],
-            seconds=planning.part_for(job, stored).duration,
+            seconds=planning.part_for(job, stored, self.since).duration,
             incident=stored.incident if stored and goes_by_the_record else None,
             at_the_end=stage.states[name],
             last_skip=stage.last_skips.get(name),

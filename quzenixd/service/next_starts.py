@@ -73,7 +73,8 @@ class _Rehearsals:
         return found
 
     def _starts(self, names: set[str], wanted: Iterable[str], since: float) -> dict[str, float]:
-        parts = [planning.part_for(self._config.jobs[name], self._states.get(name)) for name in sorted(names)]
+        jobs = self._config.jobs
+        parts = [planning.part_for(jobs[name], self._states.get(name), self._now) for name in sorted(names)]
         live = [run for run in self._live if run.job in names]
         return outlook.first_starts(parts, live, set(wanted), since, self._until)
 

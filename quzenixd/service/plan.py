@@ -52,7 +52,7 @@ def plan(
     old_jobs, known = carried_over(previous, new), _after(outlook, known)
 
     before, after = (
-        {name: planning.part_for(job, known.states.get(name)) for name, job in jobs.items()}
+        {name: planning.part_for(job, known.states.get(name), now) for name, job in jobs.items()}
         for jobs in (old_jobs, new.jobs)
     )
     played = planning.compare(list(before.values()), list(after.values()), now, seconds, progress)

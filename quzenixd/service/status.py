@@ -175,7 +175,7 @@ def _assessment(source: Source, states: Mapping[str, JobSummary], name: str, liv
     retrying = False
     if slots and not (pause and pause.until == FOREVER):
         after = pause.until if pause else source.now
-        next_at = job.windows.next_slot(slots, after) if job.windows else slots.next_after(after)
+        next_at = _next_slot(job, state, slots, after)
     for run in live:
         if run.state == "running":
             running_since = run.started_at
@@ -208,6 +208,12 @@ def _assessment(source: Source, states: Mapping[str, JobSummary], name: str, liv
     return Assessment(
         rank, name, condition, job, state, slots, next_at, retry_at, running_since, retrying, paused, in_trouble, notes
     )
+
+
+def _next_slot(job: Job, state: JobSummary, slots: Schedule, after: float) -> float | None:
+    slot = job.windows.next_slot(slots, after) if job.windows else slots.next_after(after)
+    has_had_its_turn = state.done_ahead and slot in dict(state.done_ahead)
+    return _next_slot(job, state, slots, slot) if slot and has_had_its_turn else slot
 
 
 def _schedule(source: Source, job: Job, state: JobSummary) -> Schedule | None:

@@ -107,6 +107,7 @@ _SUMMARY_READERS = {
     "series": documents.reader(Series),
     "debt": documents.reader(Debt),
     "undone": documents.reader(Undone),
+    "done_ahead": documents.reader(tuple[tuple[float, float], ...]),
 }
 _STATE_READERS = _SUMMARY_READERS | {
     "boots": json.loads,
@@ -114,7 +115,7 @@ _STATE_READERS = _SUMMARY_READERS | {
     "unfinished": documents.reader(Unfinished),
     "left_cleanups": documents.reader(tuple[LeftCleanup, ...]),
     "file_sizes": json.loads,
-    "done_ahead": documents.reader(tuple[tuple[float, float], ...]),
+    "failed_params": json.loads,
 }
 _RUN_READERS: Mapping[str, Callable[[str], object]] = {
     "reason": documents.reason,

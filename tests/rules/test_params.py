@@ -128,3 +128,9 @@ def test_retry_does_not_take_such_a_run_for_the_failure_that_it_is_to_mend():
     assert record.on(12, RetryRequested, "ada").finish(13).started() == [1, 2]
     record.tick(100).finish(101, 1).on(110, StartRequested, "ada", params=ALL).finish(111, 75)
     assert isinstance(record.send(112, RetryRequested, "ada"), JobBusy)
+
+
+def test_retry_keeps_the_values_that_went_with_the_key_and_the_next_slot_does_not():
+    record = record_with(max_retries=0).tick(100).finish(101, 1).reload(102, params={"MODE": {"default": "all"}})
+    record.on(103, RetryRequested, "ada").finish(104, 1).on(105, RetryRequested, "ada").finish(106, 1).tick(200)
+    assert [run.params["MODE"] for run in record.runs] == ["due", "due", "due", "all"]

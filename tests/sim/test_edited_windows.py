@@ -2,6 +2,7 @@
 
 import pytest
 
+from quzenixd.service.plan import plan, read_record
 from tests.sim.stage import at
 
 
@@ -91,3 +92,18 @@ def test_a_slot_that_a_window_has_skipped_runs_once_it_is_moved(stage):
     stage.reload(job("0 6 30 * *", "after"), windows=closing("2027-03-30")).run(5)
     pass_0600(stage, "2027-03-31")
     assert [seen.slot for seen in stage.starts] == [at("2027-03-31T06:00:00")]
+
+
+def test_plan_and_status_leave_out_a_slot_that_has_had_its_turn(stage):
+    def planned_runs():
+        known = stage.wait(read_record(stage.engine.database))
+        return plan(None, stage.config, known, stage.now, 12 * 3600, lambda _: None).jobs[0].runs
+
+    moved = {"a": {"schedule": "0 6 * * *", "timezone": "America/New_York"}}
+    stage.set_clock("2027-03-30T05:59:30")
+    stage.start({"a": {"schedule": "0 6 * * *"}}).run(120).configure(moved)
+    assert planned_runs() == 0
+    stage.reload(moved).run(5)
+    assert planned_runs() == 0
+    assert stage.status("a")["next_at"].startswith("2027-03-31T06:00:00")
+    assert stage.ask("status")["jobs"][0]["next_at"].startswith("2027-03-31T06:00:00")

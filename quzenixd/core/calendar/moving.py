@@ -94,10 +94,9 @@ class Moved(Several):
     def parts(self) -> tuple[Schedule, ...]:
         return self.written
 
-    @property
-    def one_offs(self) -> list[float]:
+    def _one_offs_with_text(self) -> dict[float, str]:
         pairs = zip(self.written, self.schedules, strict=True)
-        return [slot for part, after in pairs if isinstance(part, Once) for slot in _all_slots(part, after)]
+        return {slot: part.text for part, after in pairs if isinstance(part, Once) for slot in _all_slots(part, after)}
 
 
 def _all_slots(one_off: Once, after_moving: Schedule) -> Iterator[float]:

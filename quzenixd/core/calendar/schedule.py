@@ -61,7 +61,15 @@ class Schedule(ABC):
 
     @property
     def one_offs(self) -> list[float]:
-        return [part.instant for part in self.parts if isinstance(part, Once)]
+        return list(self._one_offs_with_text())
+
+    def added_one_offs(self, former: "Schedule") -> list[float]:
+        """Leaves out those that the former schedule had, wherever its windows and its zone put them."""
+        instants, texts = former.one_offs, {part.text for part in former.parts}
+        return [at for at, text in self._one_offs_with_text().items() if at not in instants and text not in texts]
+
+    def _one_offs_with_text(self) -> dict[float, str]:
+        return {part.instant: part.text for part in self.parts if isinstance(part, Once)}
 
     @property
     def parent(self) -> str | None:

@@ -137,6 +137,7 @@ class JobSummary(Struct, gc=False):
     series: Series | None = None  # the latest
     debt: Debt | None = None
     undone: Undone | None = None
+    done_ahead: tuple[tuple[float, float], ...] = ()  # slots that were moved after their run, each with its old time
 
     @property
     def rerunning(self) -> Series | None:
@@ -166,7 +167,7 @@ class JobState(JobSummary):
     unfinished: Unfinished | None = None
     left_cleanups: tuple[LeftCleanup, ...] = ()  # at most one for each node
     file_sizes: dict[str, int] | None = None  # at the last success
-    done_ahead: tuple[tuple[float, float], ...] = ()  # slots that were moved after their run, each with its old time
+    failed_params: dict[str, str] | None = None  # the values that went with `failed_key`
     digest: int = 0
     era: int = 0  # counts corrections of the clock; a slot is unique within one
     wake_at: float | None = None  # when other processes should wake it

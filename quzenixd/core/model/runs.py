@@ -188,6 +188,7 @@ class Run(Struct, gc=False):
     request_key: str | None = None  # the Idempotency-Key of the call that started it
     by: str | None = None  # who asked for it
     owes_cleanup: int = 0  # its attempt began with a `finally`
+    could_harm_twice: int = 0  # its attempt began as a request that is not idempotent
     allowed_at: float | None = None  # when its condition said yes, which holds only in that very commit
     asleep: float = 0  # the seconds of its attempt that the machine slept through, or the clock jumped over
     reason: Reason | None = None

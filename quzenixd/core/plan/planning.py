@@ -37,11 +37,13 @@ def recorded_duration(state: JobState | None) -> float | None:
     return sum(seconds) / len(seconds) if any(seconds) else min(max(state.last_duration or 0, 0.1), 0.5)
 
 
-def part_for(job: Job, state: JobState | None) -> RehearsedJob:
+def part_for(job: Job, state: JobState | None, now: float) -> RehearsedJob:
     duration = recorded_duration(state)
     if duration is None:
         job, duration = replace(job, min_duration_seconds=None), ASSUMED_SECONDS  # a guess must not fail it
-    return RehearsedJob(job, duration, state.pauses if state else ())
+    if state is None:
+        return RehearsedJob(job, duration)
+    return RehearsedJob(job, duration, state.pauses, rehearsal.done_ahead(job, state, now))
 
 
 def changed_keys(old: Job, new: Job) -> list[str]:
@@ -101,7 +103,7 @@ def _groups(parts: Sequence[RehearsedJob]) -> list[list[RehearsedJob]]:
             name = leaders[name]
         return name
 
-    for job, _, _ in parts:
+    for job, *_ in parts:
         for other in filter(None, (job.after, *job.needs, job.lock and f"lock {job.lock}")):
             leaders[leader(job.name)] = leader(other)
     groups = defaultdict(list)
@@ -120,9 +122,10 @@ def _signature(group: Sequence[RehearsedJob]) -> object:
             job.watched,
             duration,
             pauses,
+            done_ahead,
             *(value_of(job, key) for key in _POLICY),
         )
-        for job, duration, pauses in group
+        for job, duration, pauses, done_ahead in group
     )
 
 

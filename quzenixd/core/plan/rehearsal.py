@@ -45,6 +45,7 @@ class RehearsedJob(NamedTuple):
     job: Job
     duration: float
     pauses: tuple[Pause, ...] = ()
+    done_ahead: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass
@@ -59,6 +60,13 @@ class Tally:
         self.busy += [(since + shift, until + shift) for since, until in other.busy]
         self.skipped += other.skipped
         self.longest_wait = max(self.longest_wait, other.longest_wait)
+
+
+def done_ahead(job: Job, state: JobState, now: float) -> tuple[tuple[float, float], ...]:
+    """Returns the coming slots that have had their turn, as the record will have them under this definition."""
+    if (state.schedule, state.timezone) == (job.slots.text, job.timezone.key):
+        return state.done_ahead
+    return decide(JobSnapshot(job, state, []), Configured(0), Moment(now, _PROCESS)).state.done_ahead
 
 
 def play(parts: Sequence[RehearsedJob], since: float, until: float) -> list[Tally]:
@@ -101,11 +109,12 @@ def _stretches(since: float, until: float, period: float) -> Iterator[tuple[floa
 def _shape(parts: Sequence[RehearsedJob], start: float, end: float) -> object:
     """Returns all that a stretch which begins at rest depends on, counted from its start."""
     times: list[object] = [round(end - start, 3)]
-    for job, _, pauses in parts:
+    for job, _, pauses, done in parts:
         windows = job.windows.stretches(start, end) if job.windows else ()
         times.append(_slot_offsets(job.slots, start, end))
         times.append(tuple([(round(each.since - start, 2), round(each.until - start, 2)) for each in windows]))
         times.append(tuple([round(min(pause.until, end) - start, 2) for pause in pauses if pause.until > start]))
+        times.append(tuple([round(slot - start, 2) for slot, _ in done if start < slot <= end]))
     return tuple(times)
 
 
@@ -130,7 +139,7 @@ class Stage:
         self._outcomes = {name: Tally() for name in self._parts}
         self._agenda: list[tuple[float, int, str, Event | None]] = []
         self._numbers = count()
-        for job, _, pauses in parts:
+        for job, _, pauses, _ in parts:
             self._children[job.after].append(job.name)
             in_force = tuple(each for each in pauses if each.until > now)
             self._states[job.name] = states.get(job.name) or JobState(job.name, pauses=in_force, done_slot=now)
@@ -175,6 +184,8 @@ class Stage:
             self._on_their_way[name].remove(event.result.last)
         if event:
             self._decide(now, name, event)
+        if isinstance(event, Configured):  # to which the schedule was new
+            self._states[name].done_ahead = self._parts[name].done_ahead
         next_wakeup = self._decide(now, name, Tick(number)).next_wakeup
         if next_wakeup is not None and (next_wakeup != self._wakeups.get(name) or next_wakeup == now):
             self._plan(next_wakeup, name, None)

@@ -34,7 +34,7 @@ def status_in(status: int, patterns: Container[int | str]) -> bool:
 
 def note_unknown_fate(job: Job, attempt: Attempt) -> None:
     """Notes in the attempt's cause that its request may have gone out, if doing the work twice could harm."""
-    if not _could_harm_twice(job) or attempt.outcome in ("success", "cancelled"):
+    if not could_harm_twice(job) or attempt.outcome == "success":
         return
     if attempt.status is None or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast":
         attempt.detail = MaybeDone(attempt.cause)
@@ -45,12 +45,12 @@ def cause_with_fate(job: Job, failure: Failure) -> Cause:
 
     The request is taken to have gone out, unless the cause rules that out.
     """
-    if failure.knows_fate or not _could_harm_twice(job) or _is_known_undone(failure.cause):
+    if failure.knows_fate or not could_harm_twice(job) or _is_known_undone(failure.cause):
         return failure.cause
     return MaybeDone(failure.cause)
 
 
-def _could_harm_twice(job: Job) -> bool:
+def could_harm_twice(job: Job) -> bool:
     return isinstance(job.action, Request) and not job.action.is_idempotent
 
 

@@ -35,7 +35,8 @@ def sync(draft: Draft) -> None:
         state.schedule, state.timezone = schedule
         if former.parent and former.parent != state.slots.parent:
             _leave_parent(draft, former.parent)
-        for instant in state.slots.one_offs:
+        has_moves_told = state.active and not job.watched
+        for instant in state.slots.added_one_offs(former) if has_moves_told else state.slots.one_offs:
             if instant <= draft.now and instant not in known:
                 draft.report(OneOffPassed(instant))
         state.cursor = max(state.cursor, draft.now)

@@ -66,7 +66,7 @@ def note_success(draft: Draft, run: Run) -> None:
         if other.rerun and not other.attempt and other.key == (run.key or run.id):
             other.key = None  # a slot keeps its key only until it succeeds
     if state.failed_slot is not None and state.failed_slot <= slot:
-        state.failed_key = state.failed_pinned_to = state.unfinished = None
+        state.failed_key = state.failed_params = state.failed_pinned_to = state.unfinished = None
         state.failed_slot = None if run.behaviour.counts else state.failed_slot
     if not run.behaviour.counts:
         _move_on(draft, slot)
@@ -142,13 +142,14 @@ def _note_for_retry(draft: Draft, record: Run, slot: float) -> None:
     """`retry` is for the newest slot that was not done, if no later one has succeeded."""
     state = draft.state
     if state.failed_slot == slot and record.attempt and _stands_for_slot(record):
-        state.failed_key = record.key or record.id
+        state.failed_key, state.failed_params = record.key or record.id, record.params
     was_held_back = isinstance(record.reason, reasons.NotNow | reasons.NeedUnmet) or record.trigger != "schedule"
     was_passed_by_choice = record.state == "skipped" and not was_held_back
     if was_passed_by_choice or not record.behaviour.can_be_redone or draft.job.watched:
         return
     if slot > max(state.failed_slot or 0, state.done_slot or 0):
         state.failed_slot, state.failed_key, state.failed_pinned_to = slot, record.key or record.id, record.pinned_to
+        state.failed_params = record.params if record.attempt else None
         state.unfinished = None
 
 

@@ -94,7 +94,7 @@ def on_attempts_cut_off(draft: Draft, event: AttemptsCutOff) -> None:
 def _cancel(draft: Draft, run: Run) -> None:
     attempt = None
     if run.state == "running":
-        attempt = runs.ended_now(draft, run, Attempt("interrupted", detail=Interrupted("restore")))
+        attempt = runs.cut_off(draft, run, Attempt("interrupted", detail=Interrupted("restore")))
         runs.record_attempt(draft, run, attempt)
     runs.end(draft, run, "cancelled", Restored(), attempt)
 

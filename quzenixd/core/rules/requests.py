@@ -170,7 +170,7 @@ def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
             runs.end(draft, run, "cancelled", Cancelled(event.by))
         elif event.force:
             draft.afterwards(Stop(copy(run), at_once=True))
-            runs.finish_attempt(draft, run, runs.ended_now(draft, run, Attempt("cancelled", detail=Cancelled())))
+            runs.finish_attempt(draft, run, runs.cut_off(draft, run, Attempt("cancelled", detail=Cancelled())))
         else:
             draft.afterwards(Stop(run))
     draft.report(domain_events.RunsCancelled(len(current), have_ended=not any(run.live for run in current)))

@@ -8,7 +8,6 @@ from quzenixd.core.model.domain_events import LateResult
 from quzenixd.core.model.events import Adopted, AttemptEnded, KillFailed, OwnerGone, ProcessStarted
 from quzenixd.core.model.reasons import Interrupted
 from quzenixd.core.model.runs import Attempt
-from quzenixd.core.policy import retry
 from quzenixd.core.rules import conditions, incidents, runs
 from quzenixd.core.rules.draft import Draft
 
@@ -47,9 +46,7 @@ def on_owner_gone(draft: Draft, event: OwnerGone) -> None:
         return
     if run.state == "running":
         attempt = replace(event.remains or Attempt("interrupted"), detail=Interrupted("death"))
-        if run.step is None:
-            retry.note_unknown_fate(draft.job, attempt)
-        runs.finish_attempt(draft, run, runs.ended_now(draft, run, attempt))
+        runs.finish_attempt(draft, run, runs.cut_off(draft, run, attempt))
         if run.state == "running":
             run.due_at = draft.now  # its clean-up is owed, and its node has had its time to come back
     elif run.behaviour.tied_to_process:

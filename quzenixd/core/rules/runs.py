@@ -55,8 +55,11 @@ def begin_attempt(draft: Draft, run: Run) -> None:
 
 
 def note_values(draft: Draft, run: Run) -> None:
-    """A run keeps the values that it began with, whatever a reload does to the defaults."""
-    run.params = params.with_defaults(draft.job.params, run.params or run.chosen) or None
+    """A run keeps the values that it began with, whatever a reload does to the defaults. So does a failed slot, for
+    as long as it keeps its key.
+    """
+    of_the_slot = draft.state.failed_params if run.key == draft.state.failed_key else None
+    run.params = params.with_defaults(draft.job.params, run.params or run.chosen or of_the_slot) or None
 
 
 def ended_now(draft: Draft, run: Run, attempt: Attempt) -> Attempt:
@@ -65,6 +68,13 @@ def ended_now(draft: Draft, run: Run, attempt: Attempt) -> Attempt:
     attempt.finished_at = draft.now
     attempt.duration = attempt.finished_at - attempt.started_at
     return attempt
+
+
+def cut_off(draft: Draft, run: Run, attempt: Attempt) -> Attempt:
+    """Ends an attempt whose result nobody has seen. The run knows what it had started, even if the config does not."""
+    if run.step is None and (run.could_harm_twice or retry.could_harm_twice(draft.job)):
+        attempt.detail = reasons.MaybeDone(attempt.cause)
+    return ended_now(draft, run, attempt)
 
 
 def record_attempt(draft: Draft, run: Run, attempt: Attempt, retry_in: float | None = None) -> None:

@@ -96,6 +96,7 @@ def _start(draft: Draft, run: Run) -> None:
     run.owner = draft.moment.process.owner
     if run.step is None:
         run.owes_cleanup = int(draft.job.cleanup is not None)
+        run.could_harm_twice = int(retry.could_harm_twice(draft.job))
         ledger.note_unfinished(draft, run, None)  # the action may now spoil what it had done
     draft.afterwards(Start(run, None if run.chosen else draft.state.file_sizes))
 
