@@ -149,6 +149,12 @@ _qz_inputs_are_fine() {
 # bash neither waits for an output substitution nor keeps its status. Its command has descriptor 56 for such notes.
 _qz_note_output() {
   builtin printf 'started %s\n' "$1" >>/proc/self/fd/56
+  _qz_log_output started "$1"
+}
+
+# The log has such notes too, for when the script leaves the command before its end.
+_qz_log_output() {
+  builtin printf '> %s %s %s\n' "$1" "$2" "${3-}" >&59 || :
 }
 
 _qz_before_output() {
@@ -160,12 +166,35 @@ _qz_before_output() {
 
 _qz_after_output() {
   local status=$?
-  ((status == 0 || status == 141)) || builtin printf 'failed %s %s %s\n' "$1" "$status" "$2" >>/proc/self/fd/56
+  ((status == 0 || status == 141)) && return
+  builtin printf 'failed %s %s %s\n' "$1" "$status" "$2" >>/proc/self/fd/56
+  _qz_log_output failed "$BASHPID" "$1 $status $2"
 }
 
 # An input that is empty but has not ended is held by a program in the background, which may never end.
 _qz_is_at_work() {
   [[ -e /proc/$1/fd/59 ]] && { [[ ! -e /proc/$1/fd/55 ]] || builtin read -t 0 <"/proc/$1/fd/55"; }
+}
+
+_qz_await_output() {
+  while [[ -e /proc/$1/fd/59 ]] && command -p sleep 0.05 && _qz_is_at_work "$1"; do :; done
+}
+
+# The script's parent calls this, once the script and its EXIT trap have ended.
+_qz_await_left_outputs() {
+  local sign kind pid line status program left=() order=()
+  while IFS=' ' builtin read -r sign kind pid _; do
+    case $sign$kind in
+      '>started') left[pid]=1 order=("$pid" ${order[@]+"${order[@]}"}) ;;
+      '>awaited') left[pid]= ;;
+    esac
+  done </proc/self/fd/59
+  for pid in ${order[@]+"${order[@]}"}; do
+    [[ ! ${left[pid]} ]] || _qz_await_output "$pid"
+  done
+  while IFS=' ' builtin read -r sign kind pid line status program; do
+    [[ $sign$kind != '>failed' || ! ${left[pid]-} ]] || _qz_log left "$line" "$status" "$program"
+  done </proc/self/fd/59
 }
 
 _qz_outputs_are_fine() {
@@ -177,7 +206,8 @@ _qz_outputs_are_fine() {
       failed) failure=1 _qz_status=$status && _qz_log background "$number" "$status" "$program" ;;
       '')
         for pid in "${pids[@]}"; do
-          while [[ -e /proc/$pid/fd/59 ]] && command -p sleep 0.05 && _qz_is_at_work "$pid"; do :; done
+          _qz_await_output "$pid"
+          _qz_log_output awaited "$pid"
         done
         pids=()
         ;;

@@ -24,10 +24,16 @@ _OPEN_LOG = (
 )
 _RUN = '{ exec 57>&- 58>&-; eval "$_qz_script"; } 57>&58'
 _END = "\n{ _qz_mark end; } 2>/dev/null || builtin exit"
+_OUTLAST_SIGNALS = "trap : HUP INT QUIT USR1 USR2 ALRM TERM"
+# A >(…) ends only with the script if `exit` leaves its command, and the EXIT trap may still write to it.
+_AWAIT_OUTPUTS = (
+    f'helpers=$QUZENIXD_PARENTS_HELPERS; unset QUZENIXD_PARENTS_HELPERS; {_OUTLAST_SIGNALS}; "$@"; code=$?; '
+    '{ eval "$helpers"; trap - ERR; _qz_await_left_outputs 59>&"$QUZENIXD_STEP_LOG"; } 2>/dev/null; exit "$code"'
+)
 # Many interpreters need a real file. Python also imports from that file's folder, so the folder is a private one.
 _MAKE_FILE = (
     "folder=$(command -p mktemp -d) || exit 126; trap 'command -p rm -rf \"$folder\"' EXIT; "
-    "trap : HUP INT QUIT USR1 USR2 ALRM TERM; "
+    f"{_OUTLAST_SIGNALS}; "
     'file=$folder/${QUZENIXD_JOB:-script}; printf %s "$_qz_text" >"$file" && command -p chmod u+x "$file" || exit 126'
 )
 
@@ -46,17 +52,25 @@ def invocation(text: str, bash: str | None, *, has_success_codes: bool, is_quest
     reading = read(text, has_success_codes=has_success_codes, is_question=is_question)
     if bash is None or not reading.needs_bash:
         return Invocation((SH, "-c", text))
+    script = _in_bash(text, reading.text, form, bash)
+    if "_qz_note_output" not in reading.text:
+        return script
+    variables = {**script.variables, "QUZENIXD_PARENTS_HELPERS": _helpers_file()}
+    # With -p it does not read BASH_ENV, which is the script's.
+    return Invocation((bash, "-p", "-c", _AWAIT_OUTPUTS, bash, *script.arguments), variables, logs_steps=True)
 
+
+def _in_bash(text: str, strict_text: str, form: Form, bash: str) -> Invocation:
     words = _bash_words(form, bash)
     if not (form.interpreter and _NAMES_ITS_FILE.search(text)):
-        take, variables = _carried(_enclosed(reading.text))
+        take, variables = _carried(_enclosed(strict_text))
         driver = f'{_NO_TRACE}; {take}; _qz_script=$_qz_text; {_OPEN_LOG}; eval "$QUZENIXD_HELPERS"; '
         driver += f"unset QUZENIXD_HELPERS; {_RUN}"
         arguments = (*words, "-c", driver, SH if form.is_for_sh else bash)
         return Invocation(arguments, variables | {"QUZENIXD_HELPERS": _helpers(form)}, logs_steps=True)
 
     # All of it stands on the file's second line, so that each line of the script keeps its number.
-    script = _on_one_line(_enclosed(reading.text.partition("\n")[2]))
+    script = _on_one_line(_enclosed(strict_text.partition("\n")[2]))
     driver = f"{_NO_TRACE}; {_OPEN_LOG}; eval {_on_one_line(_helpers(form))}; _qz_script={script}; {_RUN}"
     first_line = bash if form.is_for_sh else " ".join(form.interpreter)
     return _from_a_file(f"#!{first_line}\n{driver}\n", words)._replace(logs_steps=True)

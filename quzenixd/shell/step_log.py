@@ -1,7 +1,7 @@
 """Reads what the helpers of a script have noted, to say where it failed."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 _RECORD = re.compile(r"^([a-z]+) ([0-9]{1,9}) ([0-9]{1,3}) ([0-9]{1,9}) (\w[\w.+-]{0,59}|-?)$", re.MULTILINE | re.ASCII)
@@ -34,6 +34,15 @@ def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure
 
     `success_codes` judge only an `exit`, the last stage of the last step, or a busy lock anywhere in that step.
     """
+    return _failed_step(log, status, success_codes) or _left_output(log)
+
+
+def _left_output(log: str) -> StepFailure | None:
+    """Returns a failed >(…) whose command the script had left, so that it was judged only after the end."""
+    return next((record.failure for record in _records(log) if record.kind == "left"), None)
+
+
+def _failed_step(log: str, status: int, success_codes: Container[int]) -> StepFailure | None:
     records = _up_to_the_end(log)
     end = records[-1] if records and _is_the_end(records[-1]) else None
     if end and end.kind == "exit":
@@ -81,11 +90,16 @@ def broken_part(log: str) -> StepFailure | None:
 def _up_to_the_end(log: str) -> list[_Record]:
     """Returns the records up to the script's end. What a trap does after that is no step."""
     records = []
-    for kind, line, code, depth, detail in _RECORD.findall(log):
-        records.append(_Record(kind, int(line), int(code), int(depth), detail))
-        if _is_the_end(records[-1]):
+    for record in _records(log):
+        records.append(record)
+        if _is_the_end(record):
             break
     return records
+
+
+def _records(log: str) -> Iterator[_Record]:
+    for kind, line, code, depth, detail in _RECORD.findall(log):
+        yield _Record(kind, int(line), int(code), int(depth), detail)
 
 
 def _is_the_end(record: _Record) -> bool:

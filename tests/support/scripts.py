@@ -184,6 +184,10 @@ HEALTHY = {
         "if dump > >(sleep 0.1; grep a; grep no); then echo next; fi\n:", "data\nnext\n"
     ),
     "output-in-a-trap": Script("f() { true > >(code 3); prune; }\ntrap f EXIT", "pruned\n"),
+    "output-behind-exit": Script(
+        "trap 'echo $? $word' EXIT\nmain() { word=last; dump; exit 0; }\nmain > >(sleep 0.3; cat)", "data\n0 last\n"
+    ),
+    "output-of-a-server-behind-exit": Script("main() { sleep 3 & exit 0; }\nmain > >(cat; code 3)", ""),
     "output-code-last": Script(":\ncode 24 > >(cat)", "", RSYNC),
     "assignments": Script(
         "f() { local a=$(dump) n=$(grep -c x /dev/null); echo $a $n; }\nf\na=1 b=$(echo $a)$(dump) printenv b",
@@ -318,6 +322,13 @@ FAILING = {
     "output-before-or": Script("dump > >(cat; sleep 0.1; code 3) || exit 9\nprune", "exit code 9 on line 1"),
     "output-negated": Script("if ! { dump; } > >(cat; code 3); then exit 9; fi\nprune", "exit code 9 on line 1"),
     "output-before-exit": Script("dump > >(cat; code 3) && exit 0\nexit 9", "exit code 9 on line 2"),
+    "output-left-by-exit": Script(
+        "trap 'exit 0' EXIT\nmain() { dump; exit 0; }\nmain > >(cat; sleep 0.1; code 3)", "exit code 3 on line 3"
+    ),
+    "output-left-with-a-good-code": Script(
+        "{ dump; exit 0; } > >(cat; code 24)\nprune", "exit code 24 on line 1" + TOO_EARLY, RSYNC
+    ),
+    "output-left-by-return": Script("f() { { dump; return; } > >(cat; code 3); }\nf", "exit code 3 on line 1"),
     "line-output-before-or": Script("dump | tee >(cat; code 3) || exit 9", "exit code 9"),
     "line-output": Script("dump | tee >(cat; code 3) && prune", "exit code 3"),
     "set-e-again": Script("set +e\nfalse\nset -e\nbroken && dump\nprune", "exit code 1 on line 4"),
