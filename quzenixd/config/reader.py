@@ -292,6 +292,8 @@ class Reader:
             raise ValueError(f"{one_line(text, 60)!r} will not do: {error}" if quotable else str(error)) from None
         if kind in ("url", "secret_url", "database") and "?" in value:
             self._references.masked |= credentials.in_form(value.partition("?")[2].partition("#")[0])
+        if kind in ("url", "secret_url") and (login := credentials.basic_login(value)):
+            self._references.masked |= credentials.forms(login)
         if kind in ("secret", "secret_url", "token", "ping_key", "database"):
             self._references.masked |= credentials.forms(value, even_if_short=True)
         elif kind in ("path", "file", "program"):

@@ -17,6 +17,10 @@ _REDIRECTS = (
     "this job, and any other HTTP job without expect_body, now fails if it is redirected to a maintenance, error or "
     "parking page. `quzenixd why JOB` shows where a redirect ended. If that page is the right one, set expect_body"
 )
+_EXPECTED_REDIRECTS = (
+    "a redirect that expect_status allows now fails if it leads to a page such as /login or /error. "
+    "If that page is the right one, set expect_body"
+)
 _WHOLE_RESPONSE = (
     "reject_output now searches all of the response, and no longer only its first MiB. "
     "Choose a text that a good response never has"
@@ -37,6 +41,8 @@ class RequestChanges:
                 "If doing it twice does no harm, set idempotent: true"
             )
             reader.changed(line, where, message)
+        if request.expected_redirects and request.minds_dead_ends:
+            reader.changed(line, where, _EXPECTED_REDIRECTS)
         if request.reject_output:
             reader.changed(line, where, _WHOLE_RESPONSE)
         # A config cannot show which servers redirect, so one note stands for all.

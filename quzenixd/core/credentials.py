@@ -2,11 +2,12 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from urllib.parse import quote, unquote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus, unquote_to_bytes, urlsplit
 
-from quzenixd.core import secret_names
+from quzenixd.core import placeholders, secret_names
 from quzenixd.core.calendar.parsing import URL_CHARACTERS
 from quzenixd.core.secrets import SHORTEST_MASKED, SHORTEST_MASKED_ANYWHERE
 
@@ -45,6 +46,7 @@ _LABELS = (("=", _ASSIGNMENT), ("=", _SIGNATURE), ('"', _JSON_FIELD), (":", _HEA
 _FORM_FIELD = re.compile(r"(?:^|&)([\w.%-]++)=([^&]*+)")
 # Its issuer has given each of these a start by which it can be known.
 _MARKED_TOKEN = re.compile(r"(gh[opsu]_|github_pat_|glpat-|xox[abp]-|[rs]k_live_|eyJ[\w-]++\.eyJ)[\w.-]{16,}")
+_LABEL = re.compile(r"\W*+[A-Za-z_-]*+[ =:\"]++")  # such as `Bearer ` or `; day=`
 _PRIVATE_KEY = "PRIVATE KEY-----"
 _SHELL_EXPANSION = re.compile(r"\$[\w{(]|`")
 # A random text can start with a slash too, but it has capitals, or no second one.
@@ -81,6 +83,8 @@ def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
     A program that logs a key of several lines puts a prefix on each.
     """
     found = {str(secret), secret.strip(), _as_traced(secret)}
+    if placeholders.MARK in secret:  # only the text around a placeholder is the same in each run
+        found |= _long({part.strip() for part in secret.split(placeholders.MARK)[::2] if not _LABEL.fullmatch(part)})
     lines = (secret.replace("\\n", "\n") if _PRIVATE_KEY in secret else secret).splitlines()
     if len(lines) > 1:
         found |= _long({line.strip() for line in lines if not line.lstrip().startswith("-----")})
@@ -117,6 +121,13 @@ def in_form(text: str) -> set[str]:
         for form in (value, on_the_wire(value), unquote_plus(value)):
             found |= in_value(name, form)
     return found
+
+
+def basic_login(url: str) -> str | None:
+    """Returns a URL's user and password as a header has them, in UTF-8 as curl sends them."""
+    if "@" not in url or (parts := urlsplit(url)).username is None:
+        return None
+    return b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
 
 
 def on_the_wire(text: str) -> str:

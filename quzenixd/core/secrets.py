@@ -2,13 +2,16 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Self
 
 MASK = "***"
 SHORTEST_MASKED = 4
 SHORTEST_MASKED_ANYWHERE = 6  # a shorter secret is masked only as a whole word, or it would garble other words
 _MASK_BYTES = MASK.encode()
+_RUN = re.compile(rb"[0-9A-Za-z]{%d,}" % SHORTEST_MASKED)
 # Measured, in the time that a search for one secret takes over one byte.
 _COST_TO_START_A_SEARCH = 1000
 _COST_TO_LOOK_UP_A_BYTE = 700
@@ -43,6 +46,22 @@ class Masker:
 
     def including(self, more: Iterable[str]) -> "Masker":
         return Masker([*self.secrets, *more])
+
+    def maybe_escaped_in(self, data: bytes) -> list[bytes]:
+        """Returns the secrets that the data has a run of letters and digits of, since encoders keep those."""
+        index, by_run = self._escapable
+        return [secret for run in (b"", *index.present(data)) for secret in by_run.get(run, ())]
+
+    @cached_property
+    def _escapable(self) -> tuple["_Index", dict[bytes, list[bytes]]]:
+        """Each secret is under its rarest run, since addresses share many. With no run, it is under the empty one."""
+        secrets = [secret for secret in self._long.secrets + self._short.secrets if not secret.isalnum()]
+        counts = Counter(run for secret in secrets for run in _RUN.findall(secret))
+        by_run: dict[bytes, list[bytes]] = {}
+        for secret in secrets:
+            rarest = min(_RUN.findall(secret), key=lambda run: (counts[run], -len(run)), default=b"")
+            by_run.setdefault(rarest, []).append(secret)
+        return _Index((run.decode() for run in by_run if run), SHORTEST_MASKED), by_run
 
     def text(self, text: str) -> str:
         if self.is_empty and text.isascii():

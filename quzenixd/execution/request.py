@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
-from quzenixd.core import placeholders
+from quzenixd.core import escapes, placeholders
 from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.reasons import BodyMissing, JsonMismatch, NetworkError, OutputRejected
 from quzenixd.core.model.runs import Attempt, Run
@@ -27,6 +27,7 @@ from quzenixd.text.formats import iso, size
 from quzenixd.text.safety import one_line
 
 STORED_BYTES = 16 << 10
+_MASKED_BYTES = STORED_BYTES + 4096  # so that the cut leaves no start of an escaped secret
 SEARCHED_BYTES = 1 << 20
 
 
@@ -66,7 +67,7 @@ class RequestAttempt:
             outcome, detail = http.classify(error)
             attempt = Attempt(outcome, detail=detail)
         if self._exchange and (last := self._exchange.redirected_to):
-            attempt.redirected_to = one_line(self._masker.text(redirects.without_query(last)))
+            attempt.redirected_to = one_line(escapes.masked_text(redirects.without_query(last), self._masker))
         return attempt
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> None:
@@ -77,15 +78,19 @@ class RequestAttempt:
             note_unknown_fate(self._job, attempt)
         self._exchange = None  # a burst keeps many attempts until their results are decided
         whole = self._body_bytes == len(self._body)
-        masked = self._masker.split(bytes(self._body), final=whole and attempt.status is not None)[0]
+        masked = self._masked_body(final=whole and attempt.status is not None)
         attempt.output = masked[:STORED_BYTES]
         attempt.output_bytes = len(masked) if whole else self._body_bytes
 
     def recent_output(self, read_to: int | None) -> Piece:
-        return Piece(0, self._masker.split(bytes(self._body), final=False)[0][:STORED_BYTES])
+        return Piece(0, self._masked_body(final=False)[:STORED_BYTES])
 
     def release(self) -> None:
         """Does nothing, since nothing else has the result."""
+
+    def _masked_body(self, *, final: bool) -> bytes:
+        body = self._masker.split(bytes(self._body), final=final)[0]
+        return escapes.masked(body[:_MASKED_BYTES], self._masker) + body[_MASKED_BYTES:]
 
     def _prepare(self, trust: ssl.SSLContext | None, identity: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run
@@ -116,8 +121,7 @@ class RequestAttempt:
                 attempt = Attempt("body", status=status, detail=self._json_mismatch(request.expect_json, ""))
             else:
                 attempt = Attempt("success", status=status)
-        # With `expect_body` or `expect_json`, the body decides.
-        if attempt.outcome == "success" and not request.expects_a_body and (astray := exchange.dead_end()):
+        if attempt.outcome == "success" and request.minds_dead_ends and (astray := exchange.dead_end()):
             return Attempt("redirect", status=astray.status, detail=astray)
         return attempt
 
@@ -126,7 +130,7 @@ class RequestAttempt:
 
     async def _judge(self, response: aiohttp.ClientResponse) -> Attempt:
         request, status = self._request, response.status
-        wanted = SEARCHED_BYTES if request.expects_a_body else STORED_BYTES
+        wanted = SEARCHED_BYTES if request.expects_a_body else _MASKED_BYTES
         rejected = BodySearch(request.reject_output, response.charset) if request.reject_output else None
         read = bodies.reader(response)
         while chunk := await read():

@@ -42,12 +42,12 @@ class Exchange:
             finally:
                 self.sent = request.began
             status = response.status
-            if status not in redirects.STATUSES or not follows(status):
+            if status not in redirects.STATUSES:
                 return response
 
             target = redirects.target(url, response)
             self.redirected_to, self.redirect_status = target or self.redirected_to, status
-            if redirects.says_done(self.method, status):
+            if not follows(status) or redirects.says_done(self.method, status):
                 return response
             self.not_followed = redirects.why_not_followed(self.method, status, target, hops)
             if self.not_followed or target is None:

@@ -4,12 +4,11 @@ import os
 import re
 import socket
 import ssl
-from base64 import b64encode
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -17,6 +16,7 @@ from yarl import URL
 
 from quzenixd import __version__
 from quzenixd.core.calendar.parsing import URL_CHARACTERS
+from quzenixd.core.credentials import basic_login
 from quzenixd.core.model.reasons import NetworkError
 from quzenixd.core.model.runs import Outcome
 from quzenixd.host import tls
@@ -107,14 +107,9 @@ def as_written(url: str) -> URL:
 
 
 def credentials(url: str, header: str = "Authorization") -> dict[str, str]:
-    """Returns the header for a URL's user and password, in UTF-8 as curl sends them. aiohttp would send Latin-1."""
-    if "@" not in url:
-        return {}
-    parts = urlsplit(url)
-    if parts.username is None:
-        return {}
-    pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-    return {header: f"Basic {b64encode(pair).decode()}"}
+    """Returns the header for a URL's user and password. aiohttp would send them in Latin-1."""
+    login = basic_login(url)
+    return {header: f"Basic {login}"} if login else {}
 
 
 def trust(url: URL, proxy: URL | None) -> ssl.SSLContext | bool:

@@ -42,3 +42,13 @@ def test_the_policy_says_what_is_not_sent_again(read):
     config = read(CONFIG, safe=SAFE).config
     said = {name for name, job in config.jobs.items() if "not sent again" in config.describe(job, 0)["Retries"]}
     assert said == {"post", "patch", "choosy"}
+
+
+def test_each_request_whose_expected_redirect_is_now_judged_is_named(read):
+    jobs = """
+  form: {url: "http://localhost/", method: POST, expect_status: 302}
+  any: {url: "http://localhost/", expect_status: [2xx, 3xx]}
+  probe: {url: "http://localhost/", expect_status: 302}
+"""
+    changed = load(Sources(read(CONFIG + jobs, safe=SAFE).sources.main), wants_changes=True).changed
+    assert [each.key for each in changed if "expect_status" in each.message] == ["jobs.form", "jobs.any"]

@@ -6,9 +6,10 @@ import re
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import quote_plus, urlencode, urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from quzenixd.alerts.channels.oauth import Endpoint
+from quzenixd.core import escapes
 from quzenixd.core.secrets import Masker
 from quzenixd.errors import Undelivered
 from quzenixd.text import reasons
@@ -70,7 +71,7 @@ async def request_token(endpoint: Endpoint, refresh_token: str | None) -> Issued
     # Only the two fields of a refusal are quoted, since any other may be a token.
     sent = [secret.strip() for secret in (oauth.client_secret, refresh_token) if secret]
     said = ": ".join(answer[name] for name in ("error", "error_description") if isinstance(answer.get(name), str))
-    said = one_line(Masker([*sent, *map(quote_plus, sent)]).text(said), 250) or "with no access token"
+    said = one_line(escapes.masked_text(said, Masker(sent)), 250) or "with no access token"
     problem = f"{step}: HTTP {response.status} {said}"
     if refresh_token and answer.get("error") == "invalid_grant":
         raise GrantRefused(f"{problem} (sign in again, and put the new refresh_token in the config)")

@@ -46,6 +46,16 @@ class Request:
         return bool(self.expect_body or self.expect_json)
 
     @property
+    def expected_redirects(self) -> list[int | str]:
+        return [status for status in self.expect_status if str(status).startswith("3")]
+
+    @property
+    def minds_dead_ends(self) -> bool:
+        """A check of the body decides alone. A GET that expects only redirects may be there to test a sign-in."""
+        is_probe = self.method in ("GET", "HEAD") and len(self.expected_redirects) == len(self.expect_status)
+        return not (self.expects_a_body or is_probe)
+
+    @property
     def has_placeholders(self) -> bool:
         texts = (self.url, self.body, self.json, self.expect_json, *self.headers.values())
         return MARK in "".join(filter(None, texts))

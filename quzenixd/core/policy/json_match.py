@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
+from quzenixd.core import escapes
 from quzenixd.core.model.reasons import JsonMismatch
-from quzenixd.core.secrets import MASK, Masker
+from quzenixd.core.secrets import Masker
 
 _MOST_CHARACTERS = 200
 
@@ -43,9 +44,5 @@ def _difference(wanted: Any, found: Any, keys: list[str]) -> _Difference | None:
 
 def _shown(value: Any, masker: Masker) -> str:
     """Masks before it cuts, and also where JSON's escapes have changed a secret."""
-    text = json.dumps(value, ensure_ascii=False)
-    for secret in masker.secrets if "\\" in text else ():
-        if (escaped := json.dumps(secret, ensure_ascii=False)[1:-1]) != secret:
-            text = text.replace(escaped, MASK)
-    text = masker.text(text)
+    text = escapes.masked_text(json.dumps(value, ensure_ascii=False), masker)
     return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
