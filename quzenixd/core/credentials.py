@@ -54,8 +54,8 @@ _PATH = re.compile(
     r"(~|\.\.?|/(etc|home|root|run|var|srv|opt|usr|tmp|mnt|media|data|app|secrets))/[^\n+=]*|/[a-z_-]+(/[a-z0-9._-]+)+"
 )
 _ESCAPED_IN_JSON = re.compile(r"""[^ -~]|["\\/&<>+'`]""")
-_ESCAPED_BY_GO = {ord(character): f"\\u{ord(character):04x}" for character in "&<>"}
-_ESCAPED_BY_DOTNET = re.compile(r"""[^\x00-~]|["&<>+'`]""")
+_ESCAPED_BY_GO = {ord(character): f"\\u{ord(character):04x}" for character in "&<>\u2028\u2029"}
+_ESCAPED_BY_DOTNET = re.compile(r"""\\u....|\\.|[&<>+'`]""")  # in a text that is already JSON
 _SETTINGS = frozenset(("true", "false", "none", "null", "unset", "empty"))
 
 
@@ -97,7 +97,7 @@ def with_json_forms(secrets: Iterable[str]) -> set[str]:
     for secret in list(filter(_ESCAPED_IN_JSON.search, found)):
         as_utf8, as_ascii = json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1]
         by_php, by_go = as_ascii.replace("/", "\\/"), as_utf8.translate(_ESCAPED_BY_GO)
-        by_dotnet = _ESCAPED_BY_DOTNET.sub(lambda match: f"\\u{ord(match[0]):04X}", as_utf8.replace('\\"', '"'))
+        by_dotnet = _ESCAPED_BY_DOTNET.sub(_as_dotnet_escapes, as_ascii)
         found |= {as_utf8, as_ascii, by_php, by_go, by_dotnet}
     return found
 
@@ -179,6 +179,14 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
             yield from _USER_AND_PASSWORD.finditer(text, start + curl, end)
         elif not _OTHER_USER_OPTION.search(f"{name} {command[0]}"):
             yield from _USER_AND_PASSWORD.finditer(text, start, end)
+
+
+def _as_dotnet_escapes(match: re.Match[str]) -> str:
+    """.NET writes its digits in upper case, and gives numbers to the quotes and to what HTML gives a meaning."""
+    text = match[0]
+    if text.startswith("\\u"):
+        return "\\u" + text[2:].upper()
+    return f"\\u{ord(text[-1]):04X}" if text[-1] in "\"&<>+'`" else text
 
 
 def _as_traced(secret: str) -> str:
