@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from quzenixd.config.settings import Config
 from quzenixd.core.model.decision import Earlier, EarlierJob, JobSnapshot
 from quzenixd.core.model.events import Event, ParentEnded, RerunRequested, RetryRequested, StartByHand
-from quzenixd.core.model.job import Command
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.reasons import NeedUnmet
+from quzenixd.core.policy import replaced_files
 from quzenixd.store import chains, history
 from quzenixd.store.database import Connection
 
@@ -35,7 +37,17 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
     tries = await chains.newest_tries(tx, job, above, sorted(wanted))
     states = await history.jobs(tx, above) if by_hand else {}
     failing = {name for name, state in states.items() if state.is_failing}
-    jobs = [
-        EarlierJob(name, isinstance(config.jobs[name].action, Command), name in failing, tries[name]) for name in above
-    ]
+    jobs = []
+    for name in above:
+        earlier = config.jobs[name]
+        replaced = await read_replaced(tx, earlier, wanted)
+        jobs.append(EarlierJob(name, isinstance(earlier.action, Command), name in failing, tries[name], replaced))
     return Earlier(wanted, jobs)
+
+
+async def read_replaced(tx: Connection, job: Job, slots: Iterable[float]) -> dict[float, NeedUnmet]:
+    """Returns those of the slots whose files a later run has touched. A job that names no file costs no query."""
+    if not replaced_files.named_files(job):
+        return {}
+    writers = await chains.writers(tx, job.name)
+    return {slot: unmet for slot in slots if (unmet := replaced_files.in_the_way(job, slot, writers))}

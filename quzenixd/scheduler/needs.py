@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from quzenixd.config.settings import Config
 from quzenixd.core.model.decision import Decision, Needed
 from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import NeedUnmet
+from quzenixd.scheduler import earlier_jobs
 from quzenixd.scheduler.commit import JobChange
 from quzenixd.store import needs
 from quzenixd.store.database import Connection
@@ -18,6 +21,10 @@ async def read(tx: Connection, config: Config, jobs: Sequence[Job]) -> dict[str,
     """Returns each job that one of these needs, with the jobs above it. Jobs without `needs` cost no query."""
     chains = {name: [name, *config.above(name)] for job in jobs for name in job.needs}
     found = await needs.read(tx, sorted({name for chain in chains.values() for name in chain})) if chains else {}
+    for name in chains.keys() & found.keys() & config.jobs.keys():
+        if (slot := found[name].state.done_slot) is not None:
+            replaced = await earlier_jobs.read_replaced(tx, config.jobs[name], [slot])
+            found[name] = replace(found[name], replaced=replaced.get(slot))
     return {name: [found.get(each) or Needed(JobState(each), None) for each in chain] for name, chain in chains.items()}
 
 
@@ -43,7 +50,7 @@ class Dependents:
     def to_wake(self, changes: Sequence[JobChange]) -> Iterator[str]:
         """Takes note of a commit, and yields the jobs whose wait it may have ended."""
         for change in changes:
-            if change.before.job.needs:
+            if change.before.job.needs or change.before.job.after:
                 self._note(change.before.job.name, change.decisions[-1])
         for change in changes if self._waiting else ():
             name = change.before.job.name

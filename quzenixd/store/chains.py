@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from quzenixd.core.calendar.schedule import AFTER
-from quzenixd.core.model.decision import ChainProgress, NextRerun, Try
+from quzenixd.core.model.decision import ChainProgress, NextRerun, Try, Writer
 from quzenixd.core.model.domain_events import FailedRerun
 from quzenixd.core.model.job_state import Series
 from quzenixd.core.model.reasons import Reason
@@ -15,6 +15,12 @@ from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_RESULTS, RUNS
 
 _LATEST = 1 << 62
+_WRITERS = f"""
+    SELECT {RUNS.columns}, (
+        SELECT outcome FROM attempts WHERE run = runs.seq AND outcome NOT IN ('spawn', 'condition')
+        ORDER BY number DESC LIMIT 1
+    ) FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' ORDER BY seq DESC LIMIT 50
+"""
 
 
 async def post(tx: Connection, results: Sequence[ParentResult]) -> None:
@@ -71,6 +77,12 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
     for _, job, slot, state, node in sorted(await tx.fetch(sql, jobs, *times, jobs, *times, child), key=itemgetter(0)):
         tries.setdefault(job, {})[slot] = Try(state, node)
     return tries
+
+
+async def writers(tx: Connection, job: str) -> list[Writer]:
+    """Returns the latest runs that have started the job's action, newest first."""
+    found = [Writer(RUNS.read(row[:-1]), row[-1]) for row in await tx.fetch(_WRITERS, job)]
+    return [each for each in found if each.outcome or each.run.state == "running"]
 
 
 async def links(tx: Connection) -> defaultdict[str, dict[str, bool]]:

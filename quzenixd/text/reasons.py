@@ -30,6 +30,7 @@ _NEEDED = {
     "cancelled": "was cancelled",
     "skipped": "was skipped",
     "missed": "missed its slot",
+    "replaced": "has since had an attempt that may have spoilt its expect_file",
 }
 _INTERRUPTIONS = {
     "stop": "interrupted: quzenixd was stopped",

@@ -18,12 +18,13 @@ def find(jobs, diary):
     surely = {job: _surely_done(job, jobs) for job in needed}
     for job in jobs:
         job.needs_maybe_met = _of_all(job, jobs, partial(_maybe_done, jobs=jobs, asker=job))
-        job.needs_surely_met = _of_all(job, jobs, surely.get)
+        job.needs_surely_met = _of_all(job, jobs, surely.get) - _files_in_doubt(job, jobs)
 
 
 def may_hold(job, jobs):
     """Returns when a slot of the job may be waiting for its needs, if its turn came by the start of that stretch."""
     chains = [each for other in _needed(job, jobs, -inf, inf) for each in jobs.ever_above(other)]
+    chains += [each for each in jobs.ever_above(job)[1:] if _file_in_doubt(each)]
     if not chains:
         return Spans()
     busy = reduce(or_, map(_may_be_at_work, chains), slots.at_work(job) | job.paused | ~jobs.diary.any_up())
@@ -36,6 +37,9 @@ def may_hold(job, jobs):
 def may_be_accounted_for(slot, jobs, until):
     """A need was unmet because that job's slot was excused, or the slot's channels had heard of its incident."""
     job, since = slot.job, slot.since
+    above = [each for each in jobs.ever_above(job)[1:] if _file_in_doubt(each).touches(since, until)]
+    if any(each.counts and each.slot > slot.time + 1 and each.began <= until for one in above for each in one.tries):
+        return True  # it ends as the later slot does, which has replaced its file
     for needed in _needed(job, jobs, since, until):
         if _surely_done(needed, jobs).covers(since, until):
             continue
@@ -74,6 +78,22 @@ def is_surely_accounted_for(slot, jobs):
 
 def _needed(job, jobs, since, until):
     return list(dict.fromkeys(other for settings in job.between(since, until) for other in jobs.needed(job, settings)))
+
+
+def _files_in_doubt(job, jobs):
+    sources = [*jobs.ever_above(job)[1:], *_needed(job, jobs, -inf, inf)]
+    return reduce(or_, map(_file_in_doubt, sources), Spans())
+
+
+def _file_in_doubt(job):
+    """From each attempt that may not leave the slot's file whole, until the next sure success for a slot."""
+    if not any(job.values("expect_file", -inf)):
+        return Spans()
+    whole = [each for each in _successes(job) if each.surely_succeeded]
+    doubtful = [each for each in job.tries if not (each in whole and each.surely_counts and len(each.processes) == 1)]
+    return Spans(
+        (each.asked, min((one.known for one in whole if one.began >= each.began), default=inf)) for each in doubtful
+    )
 
 
 def _of_all(job, jobs, spans_of):

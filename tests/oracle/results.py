@@ -14,6 +14,7 @@ def check(jobs, diary):
         yield from _outputs_are_told(job, jobs, done)
         yield from _files_are_compared(job, done)
         yield from _only_whole_files_are_accepted(job)
+        yield from _only_whole_files_are_passed_on(job, jobs)
 
 
 def _is_sure(this, process):
@@ -78,6 +79,29 @@ def _only_whole_files_are_accepted(job):
             yield "the file of a broken attempt was accepted", f"{job} at {clock(step.began)}"
         elif writer.chosen and not this.chosen and last.outcome in ("success", "file"):
             yield "the file of a run with other values was accepted", f"{job} at {clock(step.began)}"
+
+
+def _only_whole_files_are_passed_on(job, jobs):
+    """A step gets the file that was written last, whichever slot it is for."""
+    for this in job.tries:
+        if this.kind == "run" or this.chosen or any(command.forced for command in jobs.diary.commands):
+            continue
+        for step in (each for each in this.processes if each.does == "work"):
+            for source in [*jobs.above(job, step.began), *jobs.needed(job, job.known_at(step.began))]:
+                if _has_left_a_bad_file(source, step.began) and len(job.between(this.slot, step.began)) == 1:
+                    yield "a step ran on a file that a later attempt had replaced", f"{job} at {clock(step.began)}"
+
+
+def _has_left_a_bad_file(job, instant):
+    is_one_file = all(
+        each and "*" not in str(each) and "${" not in str(each) for each in job.values("expect_file", -inf)
+    )
+    begun = [(each, one) for each in job.tries for one in each.processes if one.began < instant]
+    if not (begun and is_one_file) or "allow" in job.values("overlap", -inf):
+        return False
+    writer, last = max(begun, key=lambda each: each[1].began)
+    is_bad = writer.chosen or last.outcome in ("exit_code", "timeout", "file")
+    return bool(is_bad) and last.does == "work" and writer.known < instant
 
 
 def _files_are_compared(job, done):

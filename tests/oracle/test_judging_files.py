@@ -1,4 +1,4 @@
-"""The oracle objects when `retry` vouches for a file that a later attempt has replaced."""
+"""The oracle objects when `retry` vouches for, or a step runs on, a file that a later attempt has replaced."""
 
 from contextlib import closing
 from itertools import chain, repeat
@@ -6,6 +6,7 @@ from itertools import chain, repeat
 import pytest
 
 from quzenixd.core.model.runs import Attempt
+from quzenixd.core.policy import replaced_files
 from quzenixd.core.rules import runs
 from tests.oracle import idling, verdict
 from tests.oracle.diary import CLEANUP_FAILURE
@@ -51,3 +52,25 @@ def test_it_notices_a_scheduler_that_forgets_no_file(tmp_path, monkeypatch, scen
         scene(world)
         found = [each.kind for each in verdict.breaches(world.run(600).finish())]
     assert [kind in each for each in found] == ([] if is_guarded else [True])
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+@pytest.mark.parametrize("tie", [{"after": "dump"}, {"needs": "dump", "schedule": "@manual"}])
+@pytest.mark.parametrize(("verb", "options", "result"), [("run", {}, 1), ("start", {"set.MODE": "all"}, WHOLE)])
+def test_it_notices_a_step_that_runs_on_a_replaced_file(tmp_path, monkeypatch, tie, verb, options, result, is_guarded):
+    idling.stretch(monkeypatch)
+    if not is_guarded:
+        monkeypatch.setattr(replaced_files, "in_the_way", lambda *_: None)
+    dump = DUMP | {"schedule": "@manual", "params": {"MODE": {"default": "due"}}}
+    copy = {"command": "work", "retry_delay_seconds": 300} | tie
+    results = iter([WHOLE, 75, result, 0])
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        world.behaviour = lambda *_: (5, next(results))
+        world.deploy(TOP | {"jobs": {"dump": dump, "copy": copy}})
+        world.start_daemon("a")
+        world.run(10).type("start", "dump")
+        if "needs" in tie:
+            world.run(10).type("start", "copy")
+        world.run(60).type(verb, "dump", **options)
+        found = [each.kind for each in verdict.breaches(world.run(900).finish())]
+    assert ["a step ran on a file" in each for each in found] == ([] if is_guarded else [True])

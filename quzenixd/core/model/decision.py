@@ -1,14 +1,15 @@
 """What `decide` is given, and what it returns."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from quzenixd.core.model.domain_events import DomainEvent, FailedRerun
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
-from quzenixd.core.model.reasons import Refusal
-from quzenixd.core.model.runs import Downtime, Run, RunState
+from quzenixd.core.model.reasons import NeedUnmet, Refusal
+from quzenixd.core.model.runs import Downtime, Outcome, Run, RunState
 
 
 class LockQueue(Struct, frozen=True):
@@ -45,11 +46,19 @@ class Try(Struct, frozen=True):
     node: str | None
 
 
+class Writer(NamedTuple):
+    """A writer is a run that has started its job's action."""
+
+    run: Run
+    outcome: Outcome | None  # of the last such attempt that has ended
+
+
 class EarlierJob(Struct, frozen=True):
     name: str
     is_command: bool
     is_failing: bool  # this is read only for a start by hand
     tries: Mapping[float, Try]  # by slot
+    replaced: Mapping[float, NeedUnmet] = {}  # by slot, if a later run has touched its files
 
 
 class Earlier(Struct, frozen=True):
@@ -64,6 +73,7 @@ class Needed(Struct, frozen=True):
 
     state: JobState
     slot_at_work: float | None  # the newest that has a live run, or a parent's result on its way
+    replaced: NeedUnmet | None = None  # if a later run has touched the files of its last success
 
 
 class JobSnapshot(Struct, frozen=True):

@@ -203,10 +203,10 @@ class NotNow(Coded, frozen=True):
 
 
 class NeedUnmet(Coded, frozen=True):
-    """A job of `needs` has had no success for its newest due slot."""
+    """A job of `needs` has had no success for its newest due slot, or an earlier job's file was replaced."""
 
     job: str
-    problem: Literal["at_work", "no_slot", "failed", "cancelled", "skipped", "missed"]
+    problem: Literal["at_work", "no_slot", "failed", "cancelled", "skipped", "missed", "replaced"]
     standing: Standing = "owed"  # that of a slot which this costs
 
 

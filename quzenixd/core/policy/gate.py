@@ -41,7 +41,7 @@ def hold_on(
             return hold
     if run.step and not run.is_asking:
         return None  # it only finishes an attempt that has passed here
-    if needed and run.forced != 1 and (unmet := needs.most_in_the_way(job, run.scheduled_at, needed, now)):
+    if run.forced != 1 and (unmet := _unmet_need(run, job, earlier, needed, now)):
         return Hold(_next_look_at_needs(run, job, unmet, now), unmet)
     if run.wait and run.wait.ask_at > now:
         return Hold(run.wait.ask_at, run.wait.reason)
@@ -104,6 +104,18 @@ def _behind_earlier_jobs(run: Run, parent: str, earlier: Earlier | None, now: fl
         elif newest.state != "succeeded":
             return Hold(inf, EarlierStep(job.name, "cancelled" if newest.state == "cancelled" else "failed"))
     return None
+
+
+def _unmet_need(
+    run: Run, job: Job, earlier: Earlier | None, needed: Sequence[Sequence[Needed]], now: float
+) -> NeedUnmet | None:
+    """A step also needs the files of the jobs before it to be as their successes left them."""
+    if needed and (unmet := needs.most_in_the_way(job, run.scheduled_at, needed, now)):
+        return unmet
+    replaced = [chain[0].replaced for chain in needed]
+    if earlier and run.behaviour.starts_children:
+        replaced += [each.replaced.get(run.scheduled_at) for each in _not_waived(run, earlier.jobs)]
+    return next(filter(None, replaced), None) if replaced else None
 
 
 def _next_look_at_needs(run: Run, job: Job, unmet: NeedUnmet, now: float) -> float:

@@ -1,0 +1,60 @@
+"""Which later runs keep a step from using the file that its parent wrote for the slot at 100."""
+
+import pytest
+from msgspec.structs import replace
+
+from quzenixd.core.model.decision import Writer
+from quzenixd.core.model.job_state import JobState
+from quzenixd.core.model.reasons import NeedUnmet
+from quzenixd.core.model.runs import Run
+from quzenixd.core.policy import gate, replaced_files
+from tests.rules.record import job_with, parent_tried
+
+NEXT_DAY = 86_500
+REPLACED, AT_WORK = NeedUnmet("a", "replaced"), NeedUnmet("a", "at_work")
+
+
+def writer(trigger, outcome, slot=200, state=None, **fields):
+    state = state or ("succeeded" if outcome == "success" else "failed")
+    return Writer(Run("id", "a", trigger, slot, slot, 0, state, attempt=1, **fields), outcome)
+
+
+BROKEN = writer("manual", "exit_code")
+
+
+@pytest.mark.parametrize(
+    ("path", "later", "expected"),
+    [
+        ("/f", [], None),
+        ("/f", [BROKEN], REPLACED),
+        ("/f", [writer("rerun", "file", slot=50)], REPLACED),
+        ("/f", [writer("start", "success", chosen={"p": "y"})], REPLACED),
+        ("/f", [writer("schedule", "cancelled", state="cancelled")], REPLACED),
+        ("/f", [writer("schedule", "timeout")], NeedUnmet("a", "replaced", "told in its own way")),
+        ("/f", [writer("manual", None, state="running")], AT_WORK),
+        ("/f", [writer("rerun", "exit_code", state="waiting")], AT_WORK),
+        ("/f", [writer("schedule", None, state="running")], None),
+        ("/f", [writer("manual", "cleanup")], None),
+        ("/f", [BROKEN, writer("manual", "success")], None),
+        ("/f-*", [BROKEN], None),
+        ("/f-${slot:%F}", [BROKEN, writer("manual", "success", slot=NEXT_DAY)], REPLACED),
+        ("/f-${slot:%F}", [writer("manual", "exit_code", slot=NEXT_DAY)], None),
+        ("/f-${param:p}", [writer("start", "success", chosen={"p": "y"}, params={"p": "y"})], None),
+    ],
+)
+def test_only_the_last_attempt_for_a_path_counts(path, later, expected):
+    job = job_with(expect_file=path, params={"p": {"default": "x"}})
+    writers = [BROKEN, writer("schedule", "success", slot=100), *later]
+    assert replaced_files.in_the_way(job, 100, writers[::-1]) == expected
+
+
+@pytest.mark.parametrize(
+    ("trigger", "forced", "is_held"),
+    [("after", 0, True), ("retry", 1, False), ("after", 2, True), ("manual", 0, False)],
+)
+def test_a_replaced_file_holds_a_step_unless_it_is_forced_or_only_tried_out(trigger, forced, is_held):
+    earlier = parent_tried("succeeded")
+    earlier = replace(earlier, jobs=[replace(earlier.jobs[0], replaced={100: REPLACED})])
+    run = Run("id", "a", trigger, 100, 100, 0, forced=forced)
+    hold = gate.hold_on(run, job_with(after="parent"), JobState("a"), earlier, 110)
+    assert (hold and hold.reason) == (REPLACED if is_held else None)
