@@ -83,8 +83,9 @@ def _only_whole_files_are_accepted(job):
 
 def _only_whole_files_are_passed_on(job, jobs):
     """A step gets the file that was written last, whichever slot it is for."""
+    forced_at = min((one.at for each in jobs.ever_above(job) for one in each.commands if one.forced), default=inf)
     for this in job.tries:
-        if this.kind == "run" or this.chosen or any(command.forced for command in jobs.diary.commands):
+        if this.kind == "run" or this.chosen or this.last.began >= forced_at:
             continue
         for step in (each for each in this.processes if each.does == "work"):
             for source in [*jobs.above(job, step.began), *jobs.needed(job, job.known_at(step.began))]:

@@ -6,8 +6,6 @@ from itertools import chain, repeat
 import pytest
 
 from quzenixd.core.model.runs import Attempt
-from quzenixd.core.policy import replaced_files
-from quzenixd.core.rules import runs
 from tests.oracle import idling, verdict
 from tests.oracle.diary import CLEANUP_FAILURE
 from tests.oracle.scenes import TOP
@@ -47,7 +45,7 @@ def accepting_after_other_values(world):
 def test_it_notices_a_scheduler_that_forgets_no_file(tmp_path, monkeypatch, scene, kind, is_guarded):
     idling.stretch(monkeypatch)
     if not is_guarded:
-        monkeypatch.setattr(runs, "_forget_spoilt_files", lambda *_: None)
+        monkeypatch.setattr("quzenixd.core.rules.runs._forget_spoilt_files", lambda *_: None)
     with closing(World(tmp_path, 0, ("a",))) as world:
         scene(world)
         found = [each.kind for each in verdict.breaches(world.run(600).finish())]
@@ -60,7 +58,7 @@ def test_it_notices_a_scheduler_that_forgets_no_file(tmp_path, monkeypatch, scen
 def test_it_notices_a_step_that_runs_on_a_replaced_file(tmp_path, monkeypatch, tie, verb, options, result, is_guarded):
     idling.stretch(monkeypatch)
     if not is_guarded:
-        monkeypatch.setattr(replaced_files, "in_the_way", lambda *_: None)
+        monkeypatch.setattr("quzenixd.core.policy.replaced_files.in_the_way", lambda *_: None)
     dump = DUMP | {"schedule": "@manual", "params": {"MODE": {"default": "due"}}}
     copy = {"command": "work", "retry_delay_seconds": 300} | tie
     results = iter([WHOLE, 75, result, 0])

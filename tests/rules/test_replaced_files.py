@@ -48,6 +48,12 @@ def test_only_the_last_attempt_for_a_path_counts(path, later, expected):
     assert replaced_files.in_the_way(job, 100, writers[::-1]) == expected
 
 
+def test_a_success_with_the_defaults_replaces_the_file_of_a_run_with_other_values():
+    job = job_with(expect_file="/f", params={"p": {"default": "x"}})
+    writers = [writer("manual", "success"), writer("start", "success", slot=100, chosen={"p": "y"})]
+    assert replaced_files.in_the_way(job, 100, writers) == REPLACED
+
+
 @pytest.mark.parametrize(
     ("trigger", "forced", "is_held"),
     [("after", 0, True), ("retry", 1, False), ("after", 2, True), ("manual", 0, False)],

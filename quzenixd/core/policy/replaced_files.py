@@ -26,6 +26,7 @@ def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | 
     """`writers` are the job's latest runs, newest first. The slot's own tries are judged elsewhere."""
     own = next((run for run, _ in writers if run.scheduled_at == slot and run.behaviour.starts_children), None)
     in_doubt = _paths(job, slot, own.params if own else None)
+    chosen = own.chosen if own else None
     for run, outcome in writers:
         if run is own:
             break
@@ -34,16 +35,17 @@ def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | 
         # To wait for a slot that is running would starve the children of a job that is always busy.
         if not written or (is_running and run.behaviour.counts and outcome is None):
             continue
-        if outcome not in _WORK_DONE or run.chosen:
+        if outcome not in _WORK_DONE or run.chosen != chosen:
             return NeedUnmet(job.name, "at_work" if run.live else "replaced", _standing(run))
         in_doubt -= written
     return None
 
 
-def _paths(job: Job, slot: float, chosen: dict[str, str] | None) -> set[str]:
-    time, values = datetime.fromtimestamp(slot, job.timezone), params.with_defaults(job.params, chosen)
+def _paths(job: Job, slot: float, given: dict[str, str] | None) -> set[str]:
+    time, values = datetime.fromtimestamp(slot, job.timezone), params.with_defaults(job.params, given)
     return {placeholders.filled(file.path, time, values) for file in named_files(job)}
 
 
 def _standing(run: Run) -> Standing:
-    return "told in its own way" if run.behaviour.counts and run.state != "cancelled" else "owed"
+    has_own_alert = run.behaviour.counts and run.state not in ("cancelled", "succeeded")
+    return "told in its own way" if has_own_alert else "owed"
