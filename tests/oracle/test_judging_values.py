@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-from quzenixd.core.rules import requests
 from quzenixd.service import actions
 from tests.oracle import idling, verdict
 from tests.oracle.scenes import TOP
@@ -40,7 +39,7 @@ def test_a_value_that_was_set_must_arrive(scene, is_guarded, tmp_path, monkeypat
     idling.stretch(monkeypatch)
     if not is_guarded:
         monkeypatch.setattr(actions, "_not_the_default_below", lambda *_: ())
-        monkeypatch.setattr(requests, "_keep_values", lambda *_: None)
+        monkeypatch.setattr("quzenixd.core.rules.requests._keep_values", lambda *_: None)
     with closing(World(tmp_path, 0, ("a",))) as world:
         scene(world)
         kinds = {breach.kind for breach in verdict.breaches(world.run(900).finish())}
