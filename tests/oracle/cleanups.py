@@ -45,7 +45,9 @@ def _comes_once(process, job):
     if any(each.node != process.node for each in cleanups):
         yield "a clean-up ran away from its attempt's node", what
     for first, second in pairwise(cleanups):
-        if second.began < first.ended or not (first.outcome in _CUT_OFF or first.unwatched):
+        # The other nodes never learn the result of one whose node stays away for longer than its lease.
+        went_with_its_node = process.orphaned <= first.ended and second in process.late_cleanups
+        if second.began < first.ended or not (first.outcome in _CUT_OFF or first.unwatched or went_with_its_node):
             yield "a clean-up ran twice", what
 
 
