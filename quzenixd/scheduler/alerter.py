@@ -13,6 +13,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.policy import routing
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler import needs
+from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.scheduler.daemon_incidents import DaemonIncidents
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.lost_slots import LostSlotsReporter
@@ -41,12 +42,13 @@ class Alerter:
         delivery: Announcer,
         clock: Clock,
         draw_id: Callable[[], int],
+        names: ChannelNames,
     ) -> None:
         self._role, self._in_force, self._database = role, in_force, database
-        self._delivery, self._clock, self._draw_id = delivery, clock, draw_id
-        self.incidents = DaemonIncidents(in_force, database, self.alert, self.announce)
+        self._delivery, self._clock, self._draw_id, self._names = delivery, clock, draw_id, names
+        self.incidents = DaemonIncidents(in_force, database, names, self.alert, self.announce)
         self.lost_slots = LostSlotsReporter(
-            in_force, database, clock, self._about_lost_slots, self.announce, waits=role.daemon
+            in_force, database, names, clock, self._about_lost_slots, self.announce, waits=role.daemon
         )
 
     @property
@@ -62,6 +64,8 @@ class Alerter:
         self, tx: Connection, notifications: Sequence[tuple[Notification, Job, Decision]], now: float
     ) -> list[Alert]:
         """Routes what decisions have reported, and puts it into the outbox."""
+        if notifications:
+            await self._names.follow_renames(tx)
         config = self._in_force.config
         later = [each for each, _, _ in notifications if isinstance(each, IncidentNotification)]
         later = [each for each in later if each.alert_id != each.incident.id]
@@ -109,6 +113,7 @@ class Alerter:
 
     async def store(self, alert: Alert, tx: Connection) -> None:
         """Stores an alert that is about no job."""
+        await self._names.follow_renames(tx)
         await outbox.add_once(tx, alert)
         await pruning.prune_alerts(tx, None)
 

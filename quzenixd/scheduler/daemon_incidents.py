@@ -8,6 +8,7 @@ from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.alerts import Alert
 from quzenixd.errors import Unavailable
+from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.store import daemon_incidents, outbox, pruning
 from quzenixd.store.daemon_incidents import DaemonIncident
 from quzenixd.store.database import Connection, Database
@@ -20,10 +21,12 @@ class DaemonIncidents:
         self,
         in_force: InForce,
         database: Database,
+        names: ChannelNames,
         compose: Callable[[Notice], Alert],
         announce: Callable[[Alert], None],
     ) -> None:
         self._in_force, self._database, self._compose, self._announce = in_force, database, compose, announce
+        self._names = names
         self._in_turn = asyncio.Lock()  # while the database is away, an end must not pass its beginning
         self.joined = asyncio.Event()  # the checks of a database at the start need to be its only user
 
@@ -62,6 +65,7 @@ class DaemonIncidents:
 
     async def add_beginning(self, tx: Connection, topic: str, alert: Alert, *, again: bool = False) -> bool:
         """Does the work of `begin` in a transaction. Returns whether the alert is to be announced."""
+        await self._names.follow_renames(tx)
         incident = await daemon_incidents.lock(tx, topic)
         if incident is None:
             incident = DaemonIncident(topic, alert.id, alert.raised_at, ",".join(alert.channels))
@@ -75,6 +79,7 @@ class DaemonIncidents:
 
     async def add_end(self, tx: Connection, topic: str, notice: Notice) -> Alert | None:
         """Does the work of `end` in a transaction. Returns the alert to announce, if any."""
+        await self._names.follow_renames(tx)
         incident = await daemon_incidents.lock(tx, topic)
         if incident is None:
             return None

@@ -15,6 +15,7 @@ from quzenixd.core.model.alerts import Alert
 from quzenixd.core.plan.drill import DrillStage, Told
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.alerter import Alerter
+from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.lost_slots import GATHERING_SECONDS
 from quzenixd.store import dispatch, extract
@@ -35,8 +36,9 @@ class DrillOutbox:
     def __init__(self, config: Config) -> None:
         self._routes, self._clock, self._database = config.routes, _VirtualClock(), empty_database()
         self._channels: Mapping[str, Channel] = config.channels
-        role, draw_id = Role(daemon=True), count().__next__
-        self._alerter = Alerter(role, InForce(config), self._database, self, self._clock, draw_id)
+        role, in_force, draw_id = Role(daemon=True), InForce(config), count().__next__
+        names = ChannelNames(in_force, keyed_digest=str)  # nothing of a drill is kept
+        self._alerter = Alerter(role, in_force, self._database, self, self._clock, draw_id, names)
         self._due_at = dict.fromkeys(config.channels, inf)
         self._lost_due_at = inf
         self.told: list[Told] = []

@@ -21,7 +21,6 @@ from quzenixd.text import daemon_alerts
 from quzenixd.text.formats import local
 
 _POLL_SECONDS = 60
-_TOPIC = "endpoint "
 _GATHER_SECONDS = 1  # so that a burst of pings is one commit
 
 
@@ -67,7 +66,9 @@ class EndpointWatch:
         results, occasion, alerts = dict(self._unstored), self._occasion(), []
         with suppress(Unavailable):
             async with self._database.reading() as tx:
-                any_failing = await endpoints.any_failing(tx) or bool(await daemon_incidents.topics(tx, _TOPIC))
+                any_failing = await endpoints.any_failing(tx) or bool(
+                    await daemon_incidents.topics(tx, endpoints.TOPICS)
+                )
             self._any_may_fail = any_failing or any(result.error for result in results.values())
             if self._any_may_fail:
                 async with self._database.transaction() as tx:
@@ -123,11 +124,11 @@ class EndpointWatch:
 
     async def _end_incidents(self, tx: Connection) -> list[Alert]:
         """Ends the incidents of the places where nothing that was told of still fails."""
-        topics = await daemon_incidents.topics(tx, _TOPIC)
-        going_on = {_topic(*place) for place in await endpoints.places_told_of(tx)} if topics else set()
+        topics = await daemon_incidents.topics(tx, endpoints.TOPICS)
+        going_on = {endpoints.topic(*place) for place in await endpoints.places_told_of(tx)} if topics else set()
         alerts = []
         for topic in topics:
-            kind, _, place = topic.removeprefix(_TOPIC).partition(" ")
+            kind, _, place = topic.removeprefix(endpoints.TOPICS).partition(" ")
             notice = daemon_alerts.endpoint_mended(kind, place)
             if topic not in going_on and (alert := await self._alerter.incidents.add_end(tx, topic, notice)):
                 alerts.append(alert)
@@ -154,7 +155,7 @@ class EndpointWatch:
             if not any(each.told for each in together):
                 alert = self._alerter.alert(self._notice(endpoint, together))
                 alert.channels = channels or alert.channels
-                if await self._alerter.incidents.add_beginning(tx, _topic(*place), alert, again=True):
+                if await self._alerter.incidents.add_beginning(tx, endpoints.topic(*place), alert, again=True):
                     alerts.append(alert)
             await endpoints.note_told(tx, [each.id for each in together])
         return alerts
@@ -166,14 +167,3 @@ class EndpointWatch:
         if endpoint.kind == "heartbeat":
             return daemon_alerts.heartbeat_failing(endpoint.keeper, endpoint.error, since)
         return daemon_alerts.pings_failing(sorted({each.job for each in together if each.job}), endpoint.error, since)
-
-
-async def follow_rename(tx: Connection, old: str, new: str) -> None:
-    """A route that was failing goes on failing under its new name."""
-    await tx.serialize(["failing_endpoints"])
-    await endpoints.rename_route(tx, old, new)
-    await daemon_incidents.rename(tx, _topic("channel", old), _topic("channel", new))
-
-
-def _topic(kind: str, place: str) -> str:
-    return f"{_TOPIC}{kind} {place}"

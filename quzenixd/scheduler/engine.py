@@ -24,6 +24,7 @@ from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.bursts import Bursts
 from quzenixd.scheduler.capacity import Capacity
 from quzenixd.scheduler.chains import Chains
+from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.scheduler.clock_check import ClockCheck
 from quzenixd.scheduler.commit_writer import CommitWriter
 from quzenixd.scheduler.committer import Committer
@@ -97,7 +98,8 @@ class Engine:
             log, machine.oauth_tokens, latest_output, RecentChanges(database, self._wait_for_fingerprints)
         )
         delivery = self.delivery = Delivery(self.sending, database, tasks, clock, log, process.owner)
-        alerter = self.alerter = Alerter(role, in_force, database, delivery, clock, draw_id)
+        channel_names = ChannelNames(in_force, machine.keyed_digest)
+        alerter = self.alerter = Alerter(role, in_force, database, delivery, clock, draw_id, channel_names)
         markers = [machine.disk_marker, machine.disk_marker.beside("outage"), machine.disk_marker.beside("removed")]
         self._alarms = [OutageAlarm(marker, in_force, alerter, delivery, database, tasks) for marker in markers]
         full_disk, self._database_alarm, self._removal_alarm = self._alarms
@@ -147,7 +149,7 @@ class Engine:
         self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
         self._rename_reporter = RenameReporter(log, alerter.incidents, tasks, is_daemon=role.daemon)
         removals = Removals(process, in_force, database, inbox, draw_id)
-        readdresser = Readdresser(in_force, database, delivery, clock, log, machine.keyed_digest)
+        readdresser = Readdresser(in_force, database, delivery, clock, log, channel_names)
         config_sync = self.config_sync = ConfigSync(in_force, database, inbox, agenda, renames, removals, readdresser)
         snapshots = SnapshotReader(in_force, store, chains, config_sync, draw_id)
         moments = Moments(process, clock, health, lease, downtimes)
@@ -173,7 +175,7 @@ class Engine:
         duties += [
             OrphanFinder(role, recovery),
             JobWaker(role, in_force, agenda, inbox, chains, shared=database.shared),
-            BacklogWatch(role, in_force, delivery, health),
+            BacklogWatch(role, in_force, delivery, health, channel_names),
         ]
         if database.shared:
             duties.append(NodeFollower(in_force, config_sync, chains, inbox, alerter, draw_id))

@@ -15,6 +15,7 @@ from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup
+from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.scheduler.stand_ins import channels_of
 from quzenixd.store import lost_slots, outbox
 from quzenixd.store.database import Connection, Database
@@ -30,6 +31,7 @@ class LostSlotsReporter:
         self,
         in_force: InForce,
         database: Database,
+        names: ChannelNames,
         clock: Clock,
         compose: Compose,
         announce: Callable[[Alert], None],
@@ -37,7 +39,7 @@ class LostSlotsReporter:
         waits: bool,
     ) -> None:
         """`waits` is false for a process that will be gone before more could come."""
-        self._in_force, self._database, self._clock = in_force, database, clock
+        self._in_force, self._database, self._names, self._clock = in_force, database, names, clock
         self._compose, self._announce, self._waits = compose, announce, waits
         self._wakeup = Wakeup()
 
@@ -87,5 +89,6 @@ class LostSlotsReporter:
         alerts = [
             self._compose([lost[index] for index in indexes], tuple(names)) for indexes, names in by_content.items()
         ]
+        await self._names.follow_renames(tx)
         await outbox.add(tx, alerts, lambda alert, route: config.routes.quiet_until(alert, route, now))
         return alerts

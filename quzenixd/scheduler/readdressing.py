@@ -1,16 +1,15 @@
 """Brings the outbox into line with the channels that the config has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from functools import partial
 
 from quzenixd.alerts.delivery import Delivery
-from quzenixd.alerts.routes import route_name
 from quzenixd.config.settings import Config, InForce
 from quzenixd.host.clock import Clock
 from quzenixd.host.logs import Log
-from quzenixd.scheduler import endpoint_watch
-from quzenixd.store import history, outbox, receivers
+from quzenixd.scheduler.channel_names import ChannelNames
+from quzenixd.store import history, outbox
 from quzenixd.store.database import Connection, Database
 
 
@@ -22,10 +21,10 @@ class Readdresser:
         delivery: Delivery,
         clock: Clock,
         log: Log,
-        keyed_digest: Callable[[str], str],
+        names: ChannelNames,
     ) -> None:
         self._in_force, self._database, self._delivery = in_force, database, delivery
-        self._clock, self._log, self._keyed_digest = clock, log, keyed_digest
+        self._clock, self._log, self._names = clock, log, names
 
     async def readdress(self, channels_elsewhere: Collection[str] = ()) -> None:
         """A renamed channel keeps all that it had, and alerts for one that is gone move to their job's present ones.
@@ -35,25 +34,8 @@ class Readdresser:
         await self._database.persist(partial(self._readdress, channels_elsewhere))
         self._delivery.wake_all()
 
-    async def _follow_renames(self, tx: Connection) -> None:
-        """A new channel that reaches those whom a vanished one reached is that one."""
-        channels, key_id = self._in_force.config.channels, self._keyed_digest("")
-        before = await receivers.read(tx, key_id)
-        digests = {name: digest for name, digest in before.items() if name in channels}
-        gone = {name: digest for name, digest in sorted(before.items()) if name not in channels}
-        for name, channel in sorted(channels.items()):
-            if channel.fault or not channel.address:  # a secret is lacking, so it is not known whom it reaches
-                continue
-            digests[name] = self._keyed_digest(channel.address)
-            former = next((each for each, digest in gone.items() if digest == digests[name]), None)
-            if former and name not in before:
-                del gone[former]
-                await _rename(tx, former, name, channel.recipients)
-        if digests != before:
-            await receivers.write(tx, key_id, digests)
-
     async def _readdress(self, channels_elsewhere: Collection[str], tx: Connection) -> None:
-        await self._follow_renames(tx)
+        await self._names.note(tx)
         config, reason = self._in_force.config, "the channel was removed"
         dropped: dict[str, list[int]] = defaultdict(list)
         stranded = await outbox.stranded(tx, {*config.routes.channels, *channels_elsewhere})
@@ -72,12 +54,6 @@ class Readdresser:
             self._log.warning("alert_dropped", channel=channel, count=len(alerts), reason=reason)
         await outbox.readdress(tx, moved)
         await outbox.retry_at_once(tx)
-
-
-async def _rename(tx: Connection, former: str, name: str, recipients: Sequence[str]) -> None:
-    for old, new in [(former, name), *((route_name(former, each), route_name(name, each)) for each in recipients)]:
-        await receivers.rename_route(tx, old, new)
-        await endpoint_watch.follow_rename(tx, old, new)
 
 
 def _heirs(config: Config, alert: outbox.Stranded, steps_reached: int) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from quzenixd.core.model.job_state import JobState
 from quzenixd.errors import Busy, Refused
 from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.chains import Chains
-from quzenixd.store import actions, outbox, pruning, renames, scans
+from quzenixd.store import actions, pruning, renames, scans
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.job_store import JobStore
 from quzenixd.text import daemon_alerts
@@ -72,7 +72,7 @@ class Repairs:
 
     async def add_alert(self, tx: Connection, notice: daemon_alerts.Notice) -> Alert:
         alert = self._alerter.alert(notice)
-        await outbox.add(tx, [alert])
+        await self._alerter.store(alert, tx)
         return alert
 
     async def _close_incident(self, tx: Connection, state: JobState, dropped: Dropped, now: float) -> list[Alert]:

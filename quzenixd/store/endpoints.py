@@ -24,6 +24,7 @@ class FailingEndpoint(NamedTuple):
     url_digest: str = ""  # made with the keeper's key, so that it sees when the URL has been changed
 
 
+TOPICS = "endpoint "  # how they all begin
 COLUMNS = ", ".join(FailingEndpoint._fields)
 _SELECT = f"SELECT {COLUMNS} FROM failing_endpoints"
 _KEEPS_FAILING = f"last_at - since >= {_KEEPS_FAILING_SECONDS}"
@@ -41,6 +42,11 @@ async def note_failing(tx: Connection, failures: Sequence[FailingEndpoint]) -> N
 async def remove(tx: Connection, ids: list[str]) -> None:
     if ids:
         await tx.fetch("DELETE FROM failing_endpoints WHERE id IN (?*)", ids)
+
+
+def topic(kind: str, place: str) -> str:
+    """Returns the topic of the daemon's incident about a place."""
+    return f"{TOPICS}{kind} {place}"
 
 
 def id_of_route(route: str) -> str:

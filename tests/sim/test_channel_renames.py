@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import pytest
 import yaml
 
+from quzenixd.cli.wrapped_run import Call
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
+from quzenixd.scheduler.environment import Role
 from tests.sim.machine import PacedChannel, PagerChannel
 
 JOBS = {f"job-{number}": {"schedule": "* * * * *", "alert_group": "shop", "flap_seconds": 0} for number in range(6)}
@@ -164,3 +166,34 @@ def test_a_name_can_come_back(stage):
     fail(stage, []).run(120)
     assert sorted(stage.mail.events()) == ["failed"] * 6 + ["recovered"] * 6
     assert not open_pages(stage)
+
+
+@pytest.mark.parametrize("with_a_daemon", [False, True])
+def test_a_call_of_wrap_that_has_the_old_names_doubles_nothing(stage, with_a_daemon):
+    """Its command is overdue before the rename, and succeeds after it. The pager's alerts wait meanwhile."""
+    stage.pager.state = "down"
+    wrapped = {"w": {"schedule": "@manual", "grace_seconds": 60, "flap_seconds": 0}}
+    stage.behaviour = lambda *_: (300, 0)
+
+    async def call_of(config):
+        call = Call(config.jobs["w"])
+        process = stage.new_process(config, Role(recovers=frozenset("w"), sends_backlog=True, on_commit=call.observe))
+        await process.engine.start()
+        await call.run(process.engine, readdress=not with_a_daemon)
+        await process.engine.stop(0)
+        await stage.kill(process)
+
+    if with_a_daemon:
+        configure(stage, "", {}).start()
+    first = stage.loop.create_task(call_of(configure(stage, "", wrapped).config))
+    stage.run(100)
+    renamed = configure(stage, "-new", wrapped).config
+    if with_a_daemon:
+        by_reload(configure(stage, "-new", {}))
+    stage.wait(call_of(renamed))
+    stage.wait(first)
+    stage.behaviour = lambda *_: (0, 0)
+    if with_a_daemon:
+        by_reload(stage)
+    stage.wait(call_of(renamed))
+    assert [event for event in stage.run(60).mail.events() if event != "daemon"] == ["overdue", "recovered"]

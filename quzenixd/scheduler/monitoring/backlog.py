@@ -3,6 +3,7 @@
 from quzenixd.alerts.delivery import Delivery
 from quzenixd.config.settings import Config, InForce
 from quzenixd.core.policy import routing
+from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.scheduler.environment import Role
 from quzenixd.scheduler.health import Health
 from quzenixd.scheduler.monitoring.duty import AfterCommit, Poll
@@ -11,10 +12,13 @@ from quzenixd.store.database import Connection
 
 
 class BacklogWatch:
-    def __init__(self, role: Role, in_force: InForce, delivery: Delivery, health: Health) -> None:
+    def __init__(self, role: Role, in_force: InForce, delivery: Delivery, health: Health, names: ChannelNames) -> None:
+        self._names = names
         self._role, self._in_force, self._delivery, self._health = role, in_force, delivery, health
 
     async def check(self, tx: Connection, poll: Poll) -> AfterCommit:
+        if self._role.daemon or (self._role.sends_backlog and not poll.renewal.others):
+            await self._names.follow_renames(tx)
         backlog = await outbox.backlog(tx)
         if backlog.channels:
             await dispatch.release_from_the_dead(tx)

@@ -1,0 +1,60 @@
+"""Lets a channel that only gets a new name keep its alerts, its pages and its groups.
+
+Processes can have different names for one channel, as when `wrap` has read the config before or after the daemon. The
+record has the names of one of them at a time, so each process puts its own there before it adds an alert.
+"""
+
+from collections.abc import Callable, Sequence
+
+from quzenixd.alerts.routes import route_name
+from quzenixd.config.settings import InForce
+from quzenixd.store import daemon_incidents, endpoints, receivers
+from quzenixd.store.database import Connection
+
+
+class ChannelNames:
+    def __init__(self, in_force: InForce, keyed_digest: Callable[[str], str]) -> None:
+        self._in_force, self._keyed_digest = in_force, keyed_digest
+
+    async def follow_renames(self, tx: Connection) -> None:
+        """A channel that the record lacks, and that reaches those whom one of its others reaches, is that one."""
+        channels = self._in_force.config.channels
+        if not channels:
+            return
+        key_id = self._keyed_digest("")
+        stored = await receivers.read(tx, key_id)
+        if stored.keys() <= channels.keys():
+            return
+        for name, digest in self._digests().items():
+            others = (each for each in sorted(stored) if each not in channels and stored[each] == digest)
+            if name not in stored and (former := next(others, None)):
+                stored[name] = stored.pop(former)
+                await _rename(tx, former, name, channels[name].recipients)
+                await receivers.write(tx, key_id, stored)
+
+    async def note(self, tx: Connection) -> None:
+        """Follows the renames, and then notes whom each channel reaches now."""
+        await self.follow_renames(tx)
+        key_id = self._keyed_digest("")
+        stored = await receivers.read(tx, key_id)
+        digests = {name: stored[name] for name in self._in_force.config.channels if name in stored} | self._digests()
+        if digests != stored:
+            await receivers.write(tx, key_id, digests)
+
+    def _digests(self) -> dict[str, str]:
+        """Leaves out a channel that lacks a secret, since it is not known whom that reaches."""
+        channels = sorted(self._in_force.config.channels.items())
+        return {name: self._keyed_digest(each.address) for name, each in channels if each.address and not each.fault}
+
+
+async def _rename(tx: Connection, former: str, name: str, recipients: Sequence[str]) -> None:
+    for old, new in [(former, name), *((route_name(former, each), route_name(name, each)) for each in recipients)]:
+        await receivers.rename_route(tx, old, new)
+        await _rename_failure(tx, old, new)
+
+
+async def _rename_failure(tx: Connection, old: str, new: str) -> None:
+    """A route that was failing goes on failing under its new name."""
+    await tx.serialize(["failing_endpoints"])
+    await endpoints.rename_route(tx, old, new)
+    await daemon_incidents.rename(tx, endpoints.topic("channel", old), endpoints.topic("channel", new))
