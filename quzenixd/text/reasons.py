@@ -182,7 +182,8 @@ def _bad_file(bad: reasons.BadFile) -> str:
     problem = _FILE_PROBLEMS[bad.problem].format(size(bad.size), size(bad.limit))
     parts = [f"{one_line(bad.path, _SUBJECT_CHARACTERS)} {problem}"]
     if bad.others:
-        parts.append(f"{one_line(', '.join(bad.others), _SUBJECT_CHARACTERS)} failed expect_file too")
+        others = ", ".join(one_line(path, _SUBJECT_CHARACTERS) for path in bad.others)
+        parts.append(f"{others} failed expect_file too")
     if bad.warning_code is not None:
         parts.append(f"exit code {bad.warning_code} was a warning")
     return "; ".join(parts)
