@@ -10,6 +10,7 @@ from quzenixd.scheduler.environment import Role
 from tests.sim.watchman import LONGEST_SUCCESS_SECONDS
 
 WATCHED, WRAPPED = "watched", "wrapped"
+_RID_SECONDS = 30 * 60  # after this a repeated ping is a new run
 
 
 class Elsewhere:
@@ -33,10 +34,12 @@ class Elsewhere:
                 await asyncio.sleep(random.random() * LONGEST_SUCCESS_SECONDS / 2 * history.pace)
             if not stage.process.dead:
                 self.ends_sent += 1
+                sent_at = stage.now
                 answered = await self._ping(int(broken), rid)
                 if rid and history.loses_answers and random.random() < 0.3:
                     await asyncio.sleep(random.random() * 5)
                     answered |= not stage.process.dead and await self._ping(int(broken), rid)
+                    self.ends_sent += abs(stage.now - sent_at) >= _RID_SECONDS  # the clock has leapt in between
                 self.ends_answered += answered
 
     async def _ping(self, exit_code, rid):

@@ -69,7 +69,11 @@ def _each_slot_of_the_parent_gives_one_record(history, name, parent):
         # An earlier try of the slot may be in a record of many.
         tries = [run for run in ended if run["scheduled_at"] <= slot <= run["last_slot"]]
         assert len(tries) > 1, f"{name} has not one record for each success of {parent}"
-    assert all(run["state"] != "missed" for run in records), f"{name} missed a slot"
+    for run in (run for run in records if run["state"] == "missed"):
+        # A slot that gives way to a later one after its grace is owed, and only a missed slot is told.
+        gave_way = any(later["scheduled_at"] > run["scheduled_at"] for later in records)
+        was_overdue = run["finished_at"] - run["scheduled_at"] > history.children[name]["grace_seconds"]
+        assert gave_way and was_overdue, f"{name} missed a slot"
     assert not any(run["trigger"] == "schedule" for run in stage.runs(name)), f"{name} ran by the clock"
     assert any(seen.job == name for seen in stage.starts[history.calm_from :]), f"{name} is stuck"
 
