@@ -1,10 +1,11 @@
 """The record of who did what. It outlasts a job that is forgotten."""
 
 import zlib
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from msgspec import json
+from msgspec import msgpack
 
 from quzenixd.store.database import Connection
 
@@ -13,6 +14,9 @@ _SHOWN = 'seq, at, "by", action, job, note'
 COLUMNS = f"{_SHOWN}, node, changes"
 _RELOADS_AT_ONCE = 50
 _LAST_SEQ = 2**63 - 1
+_PARTS = 128
+
+_Change = tuple[str, str | None]  # how, and the former name
 
 
 class ActionRow(NamedTuple):
@@ -26,10 +30,33 @@ class ActionRow(NamedTuple):
 
 
 def packed(changes: Mapping[str, Sequence[str]], renamed: Mapping[str, str]) -> bytes | None:
-    """Packs the jobs that were added, changed, removed or renamed, so that a reload is one small row."""
-    if not (renamed or any(changes.values())):
-        return None
-    return zlib.compress(json.encode([changes, renamed]), level=1)
+    """Packs the jobs that were added, changed, removed or renamed, so that a reload is one small row.
+
+    Each part is compressed by itself, so a reader unpacks only the one that may have its job.
+    """
+    parts: dict[int, dict[str, _Change]] = defaultdict(dict)
+    for how, names in changes.items():
+        change = (how, None)
+        for name in names:
+            parts[_part_of(name)][name] = change
+    for former, name in renamed.items():
+        parts[_part_of(name)][name] = ("renamed", former)
+    compressed = {number: zlib.compress(msgpack.encode(part), level=1) for number, part in parts.items()}
+    return msgpack.encode(compressed) if compressed else None
+
+
+def _unpacked(stored: bytes, names: Collection[str]) -> dict[str, _Change]:
+    """Returns what the reload did to those of the jobs that it touched."""
+    parts = msgpack.decode(stored)
+    found: dict[str, _Change] = {}
+    for number in parts.keys() & map(_part_of, names):
+        found |= msgpack.decode(zlib.decompress(parts[number]))
+    touched = sorted(found.keys() & names, key=lambda name: (found[name][0], name))
+    return {name: found[name] for name in touched}
+
+
+def _part_of(name: str) -> int:
+    return zlib.crc32(name.encode()) % _PARTS
 
 
 async def add(tx: Connection, actions: Sequence[ActionRow]) -> None:
@@ -82,12 +109,13 @@ async def _reloads_of(tx: Connection, jobs: list[str], since: float) -> AsyncIte
     names_now, seq = {job: job for job in jobs}, _LAST_SEQ
     while rows := await tx.fetch(sql, seq, since, _RELOADS_AT_ONCE):
         for seq, at, by, node, stored in rows:
-            changes, renamed = json.decode(zlib.decompress(stored))
-            done = {name: how for how, names in changes.items() for name in sorted(names_now.keys() & names)}
-            done |= {name: f"renamed from {former}" for former, name in renamed.items() if name in names_now}
-            for name, how in done.items():
-                yield seq, ActionRow(at, by, "reload", names_now[name], f"the job was {how}", node)
-            names_now |= {former: names_now[name] for former, name in renamed.items() if name in names_now}
+            former_names = {}
+            for name, (how, former) in _unpacked(stored, names_now).items():
+                note = f"the job was {how} from {former}" if former else f"the job was {how}"
+                yield seq, ActionRow(at, by, "reload", names_now[name], note, node)
+                if former:
+                    former_names[former] = names_now[name]
+            names_now |= former_names
 
 
 async def job_names(tx: Connection) -> list[str]:
