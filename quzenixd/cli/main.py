@@ -24,7 +24,8 @@ _VERBS_BY_MODULE = {
     "start_verbs": ("run", "start", "retry"),
     "rerun": ("rerun",),
     "config_verbs": ("check", "next", "import-crontab", "schema", "completion"),
-    "daemon_verbs": ("serve", "reload", "restart", "token", "backup", "copy-state"),
+    "serve": ("serve",),
+    "daemon_verbs": ("reload", "restart", "token", "backup", "copy-state"),
     "wrap": ("wrap",),
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

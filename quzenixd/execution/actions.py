@@ -11,7 +11,6 @@ from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution import reports
 from quzenixd.execution.action import Action, Listener
-from quzenixd.execution.adopted import AdoptedAttempt, HolderContact
 from quzenixd.execution.command import CommandAttempt
 from quzenixd.execution.launch import Order
 from quzenixd.execution.owed_cleanup import OwedCleanup
@@ -74,6 +73,8 @@ class Actions:
         report = self._holders.report(holder, name_of(run)) if holder else None
         if not (holder and report):
             return None
+        from quzenixd.execution.adopted import AdoptedAttempt, HolderContact  # which most daemons never need
+
         contact = HolderContact(
             self._holders, holder, name_of(run), lambda: self._lease, self._holder.finished_cleanups
         )

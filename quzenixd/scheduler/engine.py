@@ -48,7 +48,6 @@ from quzenixd.scheduler.monitoring.duty import Duty
 from quzenixd.scheduler.monitoring.lease_guard import LeaseGuard
 from quzenixd.scheduler.monitoring.line_guard import LineGuard
 from quzenixd.scheduler.monitoring.monitor import Monitor
-from quzenixd.scheduler.monitoring.nodes import NodeFollower
 from quzenixd.scheduler.monitoring.orphans import OrphanFinder
 from quzenixd.scheduler.monitoring.uptime import UptimeRecorder
 from quzenixd.scheduler.monitoring.waking import JobWaker
@@ -178,6 +177,8 @@ class Engine:
             BacklogWatch(role, in_force, delivery, health, channel_names),
         ]
         if database.shared:
+            from quzenixd.scheduler.monitoring.nodes import NodeFollower
+
             duties.append(NodeFollower(in_force, config_sync, chains, inbox, alerter, draw_id))
         self._monitor = Monitor(role, database, clock, health, lease, recovery, duties)
         self._reporter = ReportSender(in_force, database, alerter, clock)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from quzenixd.alerts.channels.oauth import Endpoint
-from quzenixd.core import escapes
 from quzenixd.core.secrets import Masker
 from quzenixd.errors import Undelivered
 from quzenixd.text import reasons
@@ -36,6 +35,7 @@ class GrantRefused(Undelivered):
 
 async def request_token(endpoint: Endpoint, refresh_token: str | None) -> Issued:
     """Raises Undelivered, and never for good: the message is not at fault."""
+    from quzenixd.core import escapes
     from quzenixd.host import bodies, http
     from quzenixd.host.exchange import Exchange
 
