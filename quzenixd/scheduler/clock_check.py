@@ -22,6 +22,7 @@ class ClockCheck:
         self._clock, self._draw_id = clock, draw_id
         self._high_water = math.inf  # so the first check asks the database
         self._lead = -math.inf  # of the clock over the steady one, at the last check
+        self.has_gone_back = False  # when the database was last asked. Another process may have made the repair
 
     async def run(self, now: float) -> bool:
         """If the record lies far in the future, the clock was wrong. Returns whether the database was asked."""
@@ -39,6 +40,7 @@ class ClockCheck:
                 await stored_clock.rewind(tx, now)
                 alert = await self._repairs.add_alert(tx, daemon_alerts.clock_set_back(set_back_by))
                 high_water = now
+        self.has_gone_back = alert is not None or self._high_water < math.inf
         self._high_water, self._lead = high_water, now - self._clock.steady()
         if alert:
             self._alerter.announce(alert)

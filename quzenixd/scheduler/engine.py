@@ -302,7 +302,8 @@ class Engine:
             self._monitor.wakeup.wake()
         if await self._clock_check.run(self.clock.now()):
             self.health.worked("loop")
-            self.config_sync.review()
+            if self._clock_check.has_gone_back:
+                self.config_sync.review()
         await self._settle_names()
 
     async def _settle_names(self) -> None:
