@@ -84,6 +84,8 @@ class OwnHolder:
         if launch.cleanup:
             self.owing_cleanup.add(launch.name)
         self.send("start", tuple(launch))
+        if len(self._clients) == 1:  # a lone command need not wait for the rest of the turn
+            self._flush()
 
     def send(self, *message: object) -> None:
         """What is sent in one turn of the loop goes out together."""

@@ -63,7 +63,10 @@ class Loop:
             self._queue.done(batch)
             return False
         self._batch = batch
-        self._follow_up(batch, await self._committer.commit(batch.events))
+        commit = await self._committer.commit(batch.events)
+        self._follow_up(batch, commit)
+        if len(commit.starts) == 1:
+            await asyncio.sleep(0)  # a lone attempt starts before the next turn, which would find nothing to do
         return True
 
     async def _settle_failed_commit(self, batch: EventBatch) -> None:

@@ -1,5 +1,6 @@
 """Says which jobs the next commit decides about, and waits until there are any."""
 
+import asyncio
 from math import inf
 
 from quzenixd.config.settings import InForce
@@ -99,5 +100,6 @@ class WorkQueue:
             left -= _LAST_INSTANT_SECONDS * 0.75
         elif not self._capacity.in_use:
             self._clock.block(left)
-            left = 0
+            await asyncio.sleep(0)
+            return
         await self._wakeup.sleep(min(left, longest))

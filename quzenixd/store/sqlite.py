@@ -19,6 +19,7 @@ from quzenixd.store.database import Database, Row, storable
 
 _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
+_SPARE_SEQS = 100  # are noted as given in advance, so that most commits write one page less
 # Each size of a statement costs a compilation. Repeating a row makes up a size.
 _STATEMENT_SIZES = (1, 2, 3, 4, 8, 12, *range(16, _ROWS_AT_ONCE + 1, 16))
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -154,6 +155,7 @@ class Sqlite:
         self._data_version: object = None
         self._waiting: list[tuple[str, Sequence[object]]] = []
         self._next_seq: dict[str, int] = {}  # by table
+        self._noted_seq: dict[str, int] = {}  # the highest that `sequences` has as given
         self._next_seq_holds = False  # this transaction has checked that no other connection wrote
         self._answers: dict[tuple[object, ...], Sequence[Row]] = {}  # by statement and values
         self._answered_at: object = None  # how far the database had been written
@@ -184,7 +186,7 @@ class Sqlite:
         return await self._run(query)
 
     async def abort(self) -> None:
-        self._waiting = []
+        self._waiting, self._noted_seq = [], {}
         if self._connection:
             with suppress(sqlite3.Error):
                 await self._connection.rollback()
@@ -225,12 +227,16 @@ class Sqlite:
 
     async def reserve(self, table: str, count: int) -> Sequence[int]:
         first = self._next_seq.get(table) if self._next_seq_holds else None
+        spare = _SPARE_SEQS
         if first is None:
             # The table itself is ahead if a daemon of an earlier release still writes to it.
             highest = f"max(last, (SELECT coalesce(max(seq), 0) FROM {table}))"
             first = (await self._run(f"SELECT {highest} + 1 FROM sequences WHERE name = ?", [table]))[0][0]
-        self._next_seq[table] = first + count
-        self._waiting.append(("UPDATE sequences SET last = ? WHERE name = ?", (first + count - 1, table)))
+            self._noted_seq[table] = spare = 0  # the next call may have to ask again, and would skip them
+        self._next_seq[table], last = first + count, first + count - 1
+        if last > self._noted_seq.get(table, 0):
+            self._noted_seq[table] = last + spare
+            self._waiting.append(("UPDATE sequences SET last = ? WHERE name = ?", (last + spare, table)))
         return range(first, first + count)
 
     async def clock(self) -> None:

@@ -411,3 +411,24 @@ async def test_an_answer_is_reused_only_while_nobody_has_written(clients):
     with pytest.raises(LookupError):
         await me.write(add_and_take_back)
     assert await me.write(ask) == first + 2
+
+
+@with_clients
+async def test_no_seq_is_given_twice_although_no_row_has_it(clients):
+    given = []
+
+    async def reserve(tx):
+        await tx.written_by_others()
+        return list(await tx.reserve("runs", 3))
+
+    async def take_back(tx):
+        await reserve(tx)
+        raise LookupError
+
+    for client, commits_in_a_row in zip([*clients[:2]] * 3, (1, 2, 50, 3, 1, 2), strict=True):
+        for number in range(commits_in_a_row):
+            if number == 1:
+                with pytest.raises(LookupError):
+                    await client.write(take_back)
+            given += await client.write(reserve)
+    assert given == sorted(set(given))
