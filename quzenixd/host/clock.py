@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 
+_OVERSLEEP_SECONDS = 0.00015  # the kernel's timers are late by about this much
+
 
 class Clock:
     def __init__(self) -> None:
@@ -17,7 +19,10 @@ class Clock:
 
     def block(self, seconds: float) -> None:
         """Sleeps through the last instant before a slot, since the event loop's timers are up to a millisecond late."""
-        time.sleep(seconds)
+        until = time.monotonic() + seconds
+        time.sleep(max(seconds - _OVERSLEEP_SECONDS, 0))
+        while time.monotonic() < until:
+            pass
 
     def follow(self, reference: float) -> None:
         """From here on, this keeps the time of a clock that has just read `reference`."""

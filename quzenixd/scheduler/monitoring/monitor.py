@@ -54,7 +54,7 @@ class Monitor:
             return min(IN_COMPANY_SECONDS, self._lease.seconds / 10)
         if self._in_company or not self._role.daemon:
             return IN_COMPANY_SECONDS
-        return to_next_beat(ALONE_SECONDS) if self._lease.is_resting else ALONE_SECONDS
+        return to_next_beat(ALONE_SECONDS)
 
     async def _try_poll(self, prepare_to_join: Callable[[], Awaitable[None]] | None = None) -> bool:
         began = self._clock.steady()
