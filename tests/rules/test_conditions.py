@@ -148,6 +148,12 @@ def test_a_wait_ends_at_the_next_slot_which_is_then_asked():
     assert record.fates() == [(100, 1, NotNow(1)), (200, 1, "waiting")] and record.runs[1].is_asking
 
 
+def test_a_question_is_stopped_when_the_next_slot_ends_its_wait():
+    record = asking(wait_seconds=1000).answer(101, 1).tick(199).tick(200)
+    (stop,) = record.said(Stop)
+    assert (stop.run.scheduled_at, stop.run.is_asking, stop.at_once) == (100, True, True)
+
+
 def test_a_childs_wait_ends_at_its_parents_next_slot_but_not_at_a_rerun():
     record = Record(after="parent", only_if="ready", wait_seconds=1000, overlap="skip")
     record.on(101, ParentEnded, ParentResult("a", "parent", 1, 100, 100)).answer(102, 1)

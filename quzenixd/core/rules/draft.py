@@ -1,8 +1,10 @@
 """A decision while the rules work on it. It never leaves `decide`."""
 
+from copy import copy
+
 from msgspec.structs import replace
 
-from quzenixd.core.model.decision import Decision, Effect, JobSnapshot, Moment
+from quzenixd.core.model.decision import Decision, Effect, JobSnapshot, Moment, Stop
 from quzenixd.core.model.domain_events import DomainEvent
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.reasons import NeedUnmet, NotNow
@@ -54,6 +56,11 @@ class Draft:
 
     def afterwards(self, effect: Effect) -> None:
         self.decision.effects.append(effect)
+
+    def stop_question(self, run: Run) -> None:
+        """A run that ends has no use for its condition's answer, and no longer holds the lock for it."""
+        if run.is_asking:
+            self.afterwards(Stop(copy(run), at_once=True))
 
     def new_id(self) -> str:
         return as_uuid(self._draw())

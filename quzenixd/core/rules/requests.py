@@ -164,8 +164,6 @@ def on_cancel(draft: Draft, event: events.CancelRequested) -> Refusal | None:
     current = [run for run in live if run.attempt] or live
     for run in current:
         run.cancelled_by = event.by
-        if run.is_asking:
-            draft.afterwards(Stop(copy(run), at_once=True))
         if run.state == "waiting" or run.behaviour.runs_elsewhere:
             runs.end(draft, run, "cancelled", Cancelled(event.by))
         elif event.force:

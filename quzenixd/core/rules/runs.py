@@ -166,6 +166,7 @@ def _fail_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
 
 def end(draft: Draft, run: Run, result: Result, reason: Reason | None, attempt: Attempt | None = None) -> None:
     """Ends the run. `attempt` is the one that ends it, if one does."""
+    draft.stop_question(run)
     run.state = result
     run.reason = reason
     run.open = 0

@@ -141,6 +141,7 @@ def _skip_what_the_pause_has_outlasted(draft: Draft, reason: Paused) -> None:
 
 def give_up_waiting(draft: Draft, run: Run, result: Passed, reason: Reason) -> None:
     """Turns a run that has made no attempt into the record of a slot that had none."""
+    draft.stop_question(run)
     run.state = result
     run.reason = reason
     run.finished_at = draft.now
