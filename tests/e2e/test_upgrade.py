@@ -1,5 +1,6 @@
 """Beside the real earlier releases, which are taken from the git history."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from quzenixd.text.formats import iso
 from tests.support.released import unpack
-from tests.support.site import EACH_SECOND, NEVER_SOON, Site
+from tests.support.site import EACH_SECOND, NEVER_SOON, QUZENIXD, Site
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.soak
@@ -78,6 +79,24 @@ def test_the_only_node_does_not_wait_for_the_2_0_0_that_it_replaces(site, databa
     (site.folder / "go").touch()
     site.wait("run_finished", state="succeeded")
     assert (site.events("database_failed"), hook.accepted, site.lines("starts")) == ([], [], ["began"])
+
+
+@pytest.mark.parametrize("is_shared", [False, True], ids=["sqlite", "postgres"])
+def test_a_call_of_2_0_0s_wrap_that_outlasts_the_upgrade_ends_and_is_told(site, request, hook, is_shared):
+    top = {"database": request.getfixturevalue("database")} if is_shared else {}
+    site.write(jobs={}, channels={"hook": hook.channel}, **top)
+    script = f"cd {site.folder}; touch began; until [ -e go ]; do sleep 0.05; done; exit 3"
+    words = [*QUZENIXD, "-c", site.config, "wrap", "long", "--", "sh", "-c", script]
+    with subprocess.Popen(words, env=os.environ | unpack("2.0.0", site.folder / "old"), cwd=site.folder) as call:
+        try:
+            wait_for((site.folder / "began").exists)
+            site.start()
+            (site.folder / "go").touch()
+            assert call.wait(30) == 3
+        finally:
+            call.kill()
+    assert [alert["event"] for alert in hook.accepted] == ["failed"]
+    site.cli("wrap", "long", "--", "true")
 
 
 @pytest.mark.parametrize("is_shared", [False, True], ids=["sqlite", "postgres"])

@@ -54,7 +54,9 @@ class FaultySqlite(Sqlite):
 
 @cache
 def _is_of_a_jobs_commit(sql):
-    return sql.startswith("UPDATE commits") or (sql.startswith("INSERT INTO commits (") and "RETURNING" not in sql)
+    return sql.startswith("UPDATE last_commits") or (
+        sql.startswith("INSERT INTO last_commits (") and "RETURNING" not in sql
+    )
 
 
 @cache

@@ -88,7 +88,7 @@ def test_a_new_node_a_wiped_folder_and_pruned_owners_are_no_restore(stage, node,
         node("b")
         stage.run(60).stop()
     assert not stage.query("SELECT 1 FROM owners WHERE node = 'a'")
-    assert len(stage.query("SELECT 1 FROM commits")) == 2
+    assert len(stage.query("SELECT 1 FROM last_commits")) == 2
     node("a")
     stage.run(60).stop().node_witnesses.clear()
     node("a")

@@ -192,23 +192,25 @@ async def test_a_failed_or_cancelled_transaction_leaves_nothing_and_spoils_no_ot
 @with_clients
 async def test_a_write_that_fails_takes_the_later_ones_of_its_transaction_with_it(clients):
     async def work(tx):
-        await tx.write_rows("INSERT INTO commits (owner, event) VALUES ?*", [("before", "1")])
-        await tx.write_rows("INSERT INTO commits (owner, event) VALUES ?*", [("no event", None)])
-        await tx.write_rows("INSERT INTO commits (owner, event) VALUES ?*", [("after", "1")])
+        await tx.write_rows("INSERT INTO last_commits (owner, event) VALUES ?*", [("before", "1")])
+        await tx.write_rows("INSERT INTO last_commits (owner, event) VALUES ?*", [("no event", None)])
+        await tx.write_rows("INSERT INTO last_commits (owner, event) VALUES ?*", [("after", "1")])
 
     with pytest.raises(Exception, match=r"(?i)not.null"):
         await clients[0].write(work)
-    assert not await clients[0].write(lambda tx: tx.fetch("SELECT * FROM commits"))
+    assert not await clients[0].write(lambda tx: tx.fetch("SELECT * FROM last_commits"))
 
 
 @with_clients
 async def test_a_batch_of_any_size_is_stored_like_its_single_rows(clients):
-    upsert = "INSERT INTO commits (owner, event) VALUES ?* ON CONFLICT (owner) DO UPDATE SET event = excluded.event"
+    upsert = (
+        "INSERT INTO last_commits (owner, event) VALUES ?* ON CONFLICT (owner) DO UPDATE SET event = excluded.event"
+    )
     for size in (1, 7, 8, 300):
         for text in ("{a,\"b'\udc80", "NULL", "{number}\udc80"):
             rows = [(f"{number:03}", text.replace("{number}", str(number))) for number in range(size)]
             await clients[0].write(lambda tx, rows=rows: tx.write_rows(upsert, rows))
-            stored = await clients[0].read(lambda tx: tx.fetch("SELECT owner, event FROM commits ORDER BY owner"))
+            stored = await clients[0].read(lambda tx: tx.fetch("SELECT owner, event FROM last_commits ORDER BY owner"))
             mended = [(owner, event.replace("\udc80", "\ufffd")) for owner, event in rows]
             assert list(map(tuple, stored)) == mended
 
@@ -229,18 +231,20 @@ async def test_a_column_may_be_null_in_one_batch_and_have_values_in_the_next(cli
 @with_clients
 async def test_a_null_character_fails_no_commit(clients):
     await clients[0].write(
-        lambda tx: tx.write_rows("INSERT INTO commits (owner, event) VALUES ?*", [("me", "one\0two")])
+        lambda tx: tx.write_rows("INSERT INTO last_commits (owner, event) VALUES ?*", [("me", "one\0two")])
     )
-    ((event,),) = await clients[0].read(lambda tx: tx.fetch("SELECT event FROM commits"))
+    ((event,),) = await clients[0].read(lambda tx: tx.fetch("SELECT event FROM last_commits"))
     assert event in ("one\0two", "one\ufffdtwo")
 
 
 @with_clients
 async def test_a_row_may_come_twice_in_a_batch(clients):
-    upsert = "INSERT INTO commits (owner, event) VALUES ?* ON CONFLICT (owner) DO UPDATE SET event = excluded.event"
+    upsert = (
+        "INSERT INTO last_commits (owner, event) VALUES ?* ON CONFLICT (owner) DO UPDATE SET event = excluded.event"
+    )
     rows = [(f"{number // 2:03}", "event") for number in range(100)]
     await clients[0].write(lambda tx: tx.write_rows(upsert, rows))
-    stored = await clients[0].read(lambda tx: tx.fetch("SELECT owner, event FROM commits ORDER BY owner"))
+    stored = await clients[0].read(lambda tx: tx.fetch("SELECT owner, event FROM last_commits ORDER BY owner"))
     assert list(map(tuple, stored)) == rows[::2]
 
 

@@ -154,8 +154,10 @@ CREATE TABLE period_totals (
 );
 CREATE INDEX totals_from_records ON totals (era, day) WHERE era = -1;
 
--- How far each node's commits have got, and up to where a restore is repaired. See store/lineage.py.
-ALTER TABLE commits ADD COLUMN line TEXT;
-ALTER TABLE commits ADD COLUMN position INTEGER;
-CREATE INDEX commits_of_line ON commits (line);
+-- Each process's last commit, and how far its node's have got. See store/lineage.py. The table `commits` stays as it
+-- was, since a call of 2.0.0's `wrap` may outlast the upgrade, and could not store its result otherwise.
+CREATE TABLE last_commits (owner TEXT PRIMARY KEY, event TEXT NOT NULL, line TEXT, position INTEGER);
+CREATE INDEX last_commits_of_line ON last_commits (line);
+
+-- Up to where a restore is repaired.
 ALTER TABLE lineage ADD COLUMN repaired_to INTEGER NOT NULL DEFAULT 0;
