@@ -40,8 +40,10 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
     jobs = []
     for name in above:
         earlier = config.jobs[name]
-        replaced = await read_replaced(tx, earlier, wanted)
-        jobs.append(EarlierJob(name, isinstance(earlier.action, Command), name in failing, tries[name], replaced))
+        done_slot = states[name].done_slot if name in states else None
+        replaced = await read_replaced(tx, earlier, wanted | {done_slot} if done_slot else wanted)
+        is_command, last_replaced = isinstance(earlier.action, Command), replaced.get(done_slot) if done_slot else None
+        jobs.append(EarlierJob(name, is_command, name in failing, tries[name], replaced, last_replaced))
     return Earlier(wanted, jobs)
 
 

@@ -58,9 +58,18 @@ def test_a_success_with_the_defaults_replaces_the_file_of_a_run_with_other_value
     ("trigger", "forced", "is_held"),
     [("after", 0, True), ("retry", 1, False), ("after", 2, True), ("manual", 0, False)],
 )
-def test_a_replaced_file_holds_a_step_unless_it_is_forced_or_only_tried_out(trigger, forced, is_held):
+def test_a_replaced_file_holds_a_step_unless_it_is_forced_or_for_no_slot(trigger, forced, is_held):
     earlier = parent_tried("succeeded")
     earlier = replace(earlier, jobs=[replace(earlier.jobs[0], replaced={100: REPLACED})])
     run = Run("id", "a", trigger, 100, 100, 0, forced=forced)
     hold = gate.hold_on(run, job_with(after="parent"), JobState("a"), earlier, 110)
+    assert (hold and hold.reason) == (REPLACED if is_held else None)
+
+
+@pytest.mark.parametrize(("forced", "is_held"), [(0, True), (1, False)])
+def test_a_trial_of_a_step_needs_the_file_of_the_last_success(forced, is_held):
+    earlier = parent_tried("succeeded")
+    earlier = replace(earlier, jobs=[replace(earlier.jobs[0], last_replaced=REPLACED)])
+    run = Run("id", "a", "manual", 110, 110, 0, forced=forced)
+    hold = gate.hold_on(run, job_with(after="parent"), JobState("a"), earlier, 110, by_hand=True)
     assert (hold and hold.reason) == (REPLACED if is_held else None)

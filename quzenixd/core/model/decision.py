@@ -59,6 +59,7 @@ class EarlierJob(Struct, frozen=True):
     is_failing: bool  # this is read only for a start by hand
     tries: Mapping[float, Try]  # by slot
     replaced: Mapping[float, NeedUnmet] = {}  # by slot, if a later run has touched its files
+    last_replaced: NeedUnmet | None = None  # the same for its last success. This too is read only for a start by hand
 
 
 class Earlier(Struct, frozen=True):

@@ -113,8 +113,9 @@ def _unmet_need(
     if needed and (unmet := needs.most_in_the_way(job, run.scheduled_at, needed, now)):
         return unmet
     replaced = [chain[0].replaced for chain in needed]
-    if earlier and run.behaviour.starts_children:
-        replaced += [each.replaced.get(run.scheduled_at) for each in _not_waived(run, earlier.jobs)]
+    for each in _not_waived(run, earlier.jobs) if earlier else ():
+        # A trial belongs to no slot, so it would use the files of the last success.
+        replaced.append(each.replaced.get(run.scheduled_at) if run.behaviour.starts_children else each.last_replaced)
     return next(filter(None, replaced), None) if replaced else None
 
 
