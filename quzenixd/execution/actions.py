@@ -42,6 +42,10 @@ class Actions:
     def expect_command(self) -> None:
         self._holder.start_ahead()
 
+    def expect_request(self) -> None:
+        """Loads what a request needs, or the first one would be late by that."""
+        _request_attempt()
+
     def prepare(
         self, job: Job, run: Run, masker: Masker, listener: Listener, file_sizes: Mapping[str, int] | None = None
     ) -> Action:

@@ -202,6 +202,7 @@ class Engine:
         self._end_outage()
         if self.role.daemon:
             self._removal_alarm.end(daemon_alerts.installed_again())
+            self._expect_requests()
             self.config_sync.reconfigured()
             loops += [self.config_sync.run, self.heartbeat.run, self._endpoints.run, self._sweeper.run]
             loops += [self._reporter.run, self._reporter.prune_totals, self._holiday_watch.run, self._expiry.run]
@@ -227,6 +228,7 @@ class Engine:
     def reconfigure(self, config: Config) -> None:
         """Puts the config in force at once. The stored schedules follow as soon as the database allows."""
         self.renames.put_in_force(config)
+        self._expect_requests()
         self._configure_channels()
         self.config_sync.reconfigured()
         self._sweeper.reconfigured()
@@ -284,6 +286,10 @@ class Engine:
         await self.tasks.cancel_all()
         await self._machine.close()
         await self.database.close()
+
+    def _expect_requests(self) -> None:
+        if any(job.host is not None for job in self.config.jobs.values()):
+            self._machine.actions.expect_request()
 
     def _end_outage(self) -> None:
         if self.role.sends_backlog:

@@ -149,6 +149,9 @@ class FakeActions:
         self._known = {}  # by its key, each run's latest command whose clean-up this process can learn of
         self.is_replaced = False  # by a second daemon on its state folder
 
+    def expect_request(self):
+        pass
+
     def hand_over_as(self, owner):
         self.hands_over = True
 
