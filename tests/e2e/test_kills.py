@@ -11,6 +11,7 @@ import struct
 import subprocess
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
 
 import pytest
 from aiohttp import web
@@ -152,8 +153,15 @@ class Disk:
         site.env = {"QUZENIXD_STATE_DIR": str(site.state)}
 
     def cut_the_power(self):
+        """The processes halt first. ext4 can report success for a flush that the shutdown has cut short, and in a
+        real power cut nobody is left to act on that.
+        """
         assert self._path.is_mount()
         descriptor = os.open(self._path, os.O_RDONLY)
+        self._site.process.send_signal(signal.SIGSTOP)
+        for holder in self._site.holders():
+            with suppress(ProcessLookupError):
+                os.kill(holder, signal.SIGSTOP)
         fcntl.ioctl(descriptor, EXT4_IOC_SHUTDOWN, struct.pack("I", NOLOGFLUSH))
         os.close(descriptor)
         self._site.kill(with_holders=True)
