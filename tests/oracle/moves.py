@@ -37,9 +37,10 @@ def moves_by(settings):
 def _across(old, new, at):
     before, after = _places(old, at), _places(new, at)
     moves, matched = [], set()
+    is_rewritten = old["schedule"] != new["schedule"] and before.keys() == after.keys()
     for written, (place, is_fixed) in before.items():
         wall = datetime.fromtimestamp(written, ZoneInfo(old["timezone"])).replace(tzinfo=ZoneInfo(new["timezone"]))
-        same = wall.timestamp() if is_fixed and written not in after else written
+        same = wall.timestamp() if is_fixed and not is_rewritten and wall.timestamp() in after else written
         if same in after:
             matched.add(same)
             moves.append(Move(at, place, after[same][0]))
@@ -64,14 +65,25 @@ def _places(settings, at):
 
 
 def lost(job, jobs):
-    """Yields each edit that put a coming slot into the past and outside the windows, as (the clock's time, when)."""
+    """Yields each coming slot that an edit put into the past and outside the windows, as (its time on record, when).
+
+    That is its new time or, if a later slot is on record, the clock's time at the edit.
+    """
     diary = jobs.diary
     for move in across_edits(job, diary):
         is_excused = move.after in jobs.windows(job.known_at(move.at)["skip_during"])
         is_owed = job.enabled().covers(move.at - 1, move.at + 1) and move.before not in done_ahead(job, diary)
         if move.after <= move.at and is_owed and not is_excused:
             walls = [diary.true_time(each.wall) for each in diary.versions if each.at == move.at]
-            yield (*walls, move.at)[0], move.at
+            is_retried = any(abs(each.slot - move.after) < 1 and each.began >= move.at for each in job.tries)
+            yield move.after if is_retried else (*walls, move.at)[0], move.at
+
+
+def comes_again(slot, diary):
+    """Returns whether a later edit has moved this slot ahead, so that the job need not owe it any longer."""
+    moves = across_edits(slot.job, diary)
+    places = [move.after for move in moves if move.at == slot.due] if slot.was_moved else [slot.time]
+    return any(move.before in places and slot.due <= move.at < move.after for move in moves)
 
 
 def done_ahead(job, diary):

@@ -152,7 +152,7 @@ def asked_late(world):
 
 def changing_zone(world):
     """At 21:50 both jobs get a zone an hour away. `pay` has just run, and the time of `bill` is then past."""
-    jobs = {"pay": {"schedule": "40 21 * * *"}, "bill": {"schedule": "20 22 * * *"}}
+    jobs = {"pay": {"schedule": "40 21,22 * * *"}, "bill": {"schedule": "20 22 * * *"}}
     _begin(world, jobs)
     world.run(1120)
     zones = {"pay": "Atlantic/Cape_Verde", "bill": "Europe/Berlin"}

@@ -11,6 +11,7 @@ from tests.oracle.waits import ASKED_EVERY_SECONDS
 
 _ALWAYS_ON_TIME_SECONDS = 60
 _PERHAPS_ONLY_IF = "only_if, unless its wait was cut short"
+_PERHAPS_MOVED = "an edit that brought it ahead again, unless that came too late"
 
 
 @dataclass(eq=False)
@@ -190,7 +191,7 @@ def _excuse(slot, jobs, diary):
     job = slot.job
     settings = job.known_at(slot.due)
     if slot.was_moved:
-        return None
+        return _PERHAPS_MOVED if moves.comes_again(slot, diary) else None
     if job.paused.touches(slot.since + (not slot.parent), slot.due):
         return "a pause"
     if not (slot.parent or slot.by_hand) and (window := _window(slot, jobs, diary)):
@@ -207,6 +208,8 @@ def _excuse(slot, jobs, diary):
         return "only_if"
     if slot.waits and slot.waits[0].says_no:
         return _PERHAPS_ONLY_IF
+    if slot.started == slot.taken == inf and moves.comes_again(slot, diary):
+        return _PERHAPS_MOVED
     if slot.started < inf or slot.taken == inf:
         return None
     following = next((other for other in job.slots if other.due > slot.due), None)

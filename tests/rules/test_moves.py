@@ -42,9 +42,9 @@ def test_a_slot_that_was_skipped_runs_at_its_new_time():
     assert record.fates() == [(SLOT, 1, InWindow("shut")), (SLOT + DAY, 1, "running")]
 
 
-def test_a_slot_that_is_moved_into_the_past_is_missed_now_and_owed():
+def test_a_slot_that_is_moved_into_the_past_is_missed_and_owed():
     record = edited(Record(**YEARLY), 900, "before")
-    assert record.fates() == [(pytest.approx(900, abs=0.01), 1, MovedToThePast(600))]
+    assert record.fates() == [(600, 1, MovedToThePast(600))]
     assert (record.runs[0].state, record.runs[0].open, record.state.debt.owed.slots) == ("missed", 0, 1)
 
 
@@ -111,7 +111,7 @@ def test_a_slot_that_another_zone_puts_into_the_past_is_owed(schedule):
     assert record.state.debt.owed.reason == MovedToThePast(LATER - HOUR)
 
 
-@pytest.mark.parametrize("schedule", ["10 */2 * * *", "10 0,1 * * *", "@every 2h from 1971-01-01 00:10"])
-def test_a_slot_that_follows_the_clock_or_meets_another_runs_in_the_new_zone(schedule):
+@pytest.mark.parametrize("schedule", ["10 */2 * * *", "10 0-23 * * *", "@every 2h from 1971-01-01 00:10"])
+def test_a_slot_that_follows_the_clock_runs_in_the_new_zone(schedule):
     record = just_before(schedule).tick(LATER).finish(LATER + 1).reload(LATER + 5, timezone=WEST)
     assert record.tick(LATER + HOUR).fates()[-1] == (LATER + HOUR, 1, "running")

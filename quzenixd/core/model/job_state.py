@@ -37,6 +37,7 @@ class Series(Struct, frozen=True):
 class Debt(Struct, frozen=True):
     owed: SlotsOwed
     told: bool = False
+    moved_at: float = 0  # when an edit put its first slot into the past. The grace counts from then
 
 
 class Undone(Struct, frozen=True):
@@ -137,7 +138,7 @@ class JobSummary(Struct, gc=False):
     series: Series | None = None  # the latest
     debt: Debt | None = None
     undone: Undone | None = None
-    done_ahead: tuple[tuple[float, float], ...] = ()  # slots that were moved after their run, each with its old time
+    done_ahead: tuple[tuple[float, float], ...] = ()  # moved slots that had their turn, each with its time on record
 
     @property
     def rerunning(self) -> Series | None:

@@ -31,7 +31,7 @@ def sync(draft: Draft) -> None:
         if state.active:
             _close_schedule(draft, run_if_on_time=not job.watched)
         known = state.slots.one_offs if state.active or state.records else []
-        former = state.slots
+        former, former_cursor = state.slots, state.cursor
         state.schedule, state.timezone = schedule
         if former.parent and former.parent != state.slots.parent:
             _leave_parent(draft, former.parent)
@@ -40,7 +40,7 @@ def sync(draft: Draft) -> None:
             if instant <= draft.now and instant not in known:
                 draft.report(OneOffPassed(instant))
         state.cursor = max(state.cursor, draft.now)
-        moves.settle(draft, former)
+        moves.settle(draft, former, former_cursor)
     ledger.begin_age(draft)
     state.active = 1
     state.wrapped = 0

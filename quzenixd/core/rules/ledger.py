@@ -4,7 +4,7 @@
 ping, has been due. Only this module changes them. `incidents.keep_deadlines` tells a person when their grace is over.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from math import inf
 from typing import assert_never
 
@@ -17,6 +17,7 @@ from quzenixd.core.model.job_state import Debt, Skips, Undone, Unfinished
 from quzenixd.core.model.reasons import Standing
 from quzenixd.core.model.runs import Run
 from quzenixd.core.model.troubles import SlotsOwed
+from quzenixd.core.rules import counting
 from quzenixd.core.rules.draft import Draft
 
 
@@ -87,14 +88,26 @@ def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reaso
     debt, owed = draft.state.debt, SlotsOwed(span.slots, span.first, span.last, reason)
     if debt and debt.told and not draft.state.incident:
         debt = None  # the message that has gone out does not cover these
+    moved_at = draft.now if isinstance(reason, reasons.MovedToThePast) else 0
     if debt:
-        earlier = debt.owed
+        earlier, moved_at = debt.owed, debt.moved_at
         owed = SlotsOwed(
             earlier.slots + span.slots, min(earlier.first, span.first), max(earlier.last, span.last), reason
         )
-    draft.state.debt = Debt(owed, told=bool(debt and debt.told))
+    draft.state.debt = Debt(owed, told=bool(debt and debt.told), moved_at=moved_at)
     if not draft.state.active:
         close(draft)
+
+
+def note_coming_again(draft: Draft, slots: Collection[float]) -> None:
+    """An edit has moved these slots, which had no run, ahead. They will get one, so `retry` must not give another."""
+    state, debt = draft.state, draft.state.debt
+    if state.failed_slot in slots:
+        state.failed_slot = state.failed_key = state.failed_params = state.failed_pinned_to = None
+    if debt and debt.owed.first in slots and debt.owed.last in slots:
+        for _ in range(debt.owed.slots):
+            counting.make_up(draft, "missed", debt.owed.reason, draft.now)
+        state.debt = None
 
 
 def note_unfinished(draft: Draft, run: Run, unfinished: Unfinished | None) -> None:
@@ -159,7 +172,7 @@ def _note_for_retry(draft: Draft, record: Run, slot: float) -> None:
 def deadline(draft: Draft) -> float:
     """Returns by when a person must have been told of the debt."""
     debt = draft.state.debt
-    return debt.owed.first + draft.job.grace_seconds if debt and not debt.told else inf
+    return max(debt.owed.first, debt.moved_at) + draft.job.grace_seconds if debt and not debt.told else inf
 
 
 def mark_told(draft: Draft) -> None:
@@ -264,4 +277,4 @@ def correct_clock(draft: Draft, corrected: Callable[[float], float]) -> None:
         state.failed_slot = now
     if debt := state.debt:
         owed = replace(debt.owed, first=min(debt.owed.first, now), last=min(debt.owed.last, now))
-        state.debt = replace(debt, owed=owed)
+        state.debt = replace(debt, owed=owed, moved_at=min(debt.moved_at, now))

@@ -29,6 +29,7 @@ def on_clock_corrected(draft: Draft, event: ClockCorrected) -> None:
         return instant if instant == FOREVER else instant - shift
 
     state.era += 1
+    state.done_ahead = tuple((slot, was) for slot, was in state.done_ahead if slot > state.cursor)
     state.cursor = min(state.cursor, now)
     ledger.correct_clock(draft, past)
     state.awaited = not_after_now(state.awaited)
