@@ -42,8 +42,8 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
         earlier = config.jobs[name]
         done_slot = states[name].done_slot if name in states else None
         replaced = await read_replaced(tx, earlier, wanted | {done_slot} if done_slot else wanted)
-        is_command, last_replaced = isinstance(earlier.action, Command), replaced.get(done_slot) if done_slot else None
-        jobs.append(EarlierJob(name, is_command, name in failing, tries[name], replaced, last_replaced))
+        is_command = isinstance(earlier.action, Command)
+        jobs.append(EarlierJob(name, is_command, name in failing, tries[name], replaced, done_slot))
     return Earlier(wanted, jobs)
 
 

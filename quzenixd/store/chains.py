@@ -15,11 +15,12 @@ from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_RESULTS, RUNS
 
 _LATEST = 1 << 62
+_LAST_ATTEMPT = (
+    "FROM attempts WHERE run = runs.seq AND outcome NOT IN ('spawn', 'condition') ORDER BY number DESC LIMIT 1"
+)
 _WRITERS = f"""
-    SELECT {RUNS.columns}, (
-        SELECT outcome FROM attempts WHERE run = runs.seq AND outcome NOT IN ('spawn', 'condition')
-        ORDER BY number DESC LIMIT 1
-    ) FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' ORDER BY seq DESC LIMIT 50
+    SELECT {RUNS.columns}, (SELECT outcome {_LAST_ATTEMPT}), (SELECT attempts.finished_at {_LAST_ATTEMPT})
+    FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' ORDER BY seq DESC LIMIT 50
 """
 
 
@@ -81,7 +82,7 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
 
 async def writers(tx: Connection, job: str) -> list[Writer]:
     """Returns the latest runs that have started the job's action, newest first."""
-    found = [Writer(RUNS.read(row[:-1]), row[-1]) for row in await tx.fetch(_WRITERS, job)]
+    found = [Writer(RUNS.read(row[:-2]), *row[-2:]) for row in await tx.fetch(_WRITERS, job)]
     return [each for each in found if each.outcome or each.run.state == "running"]
 
 

@@ -7,7 +7,7 @@ from signal import Signals
 from typing import assert_never
 
 from quzenixd.core.model import reasons
-from quzenixd.text.formats import command, duration, local, size
+from quzenixd.text.formats import command, duration, iso, local, size
 from quzenixd.text.safety import one_line
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
@@ -30,7 +30,7 @@ _NEEDED = {
     "cancelled": "was cancelled",
     "skipped": "was skipped",
     "missed": "missed its slot",
-    "replaced": "has since had an attempt that may have spoilt its expect_file",
+    "replaced": "has since had an attempt that may have replaced its expect_file",
 }
 _INTERRUPTIONS = {
     "stop": "interrupted: quzenixd was stopped",
@@ -110,7 +110,10 @@ _INAPPLICABLE = {
     "paused": "{job} is paused: resume it first, or use `quzenixd run {job}`",
     "nothing_to_retry": "{job} has nothing to retry. To do its work now, use `quzenixd start {job}`",
     "nothing_to_retry_in_chain": "{job} has nothing to retry. To do the work now, `start` the first job of its chain",
-    "nothing_to_accept": "the last attempt of {job} did not fail for its expect_file, so there is nothing to accept",
+    "nothing_to_accept": (
+        "{job} has nothing to accept: no slot's failed expect_file is still in place, and a trial does not count. "
+        "To write the file anew, use `quzenixd start {job}`"
+    ),
     "follows": "{job} runs after another job: start the first job of its chain, or add --force to begin at this one",
     "other_values": "{job} was started with this key and other values: send a new Idempotency-Key",
     "name_taken": "{job} is a configured job: give the wrapped command another name",
@@ -231,7 +234,8 @@ def reason(reason: reasons.Reason, zone: tzinfo) -> str:
             said = f": {one_line(line, _SUBJECT_CHARACTERS)}" if line else ""
             return f"its condition said not now (only_if gave exit code {exit_code}{said})"
         case reasons.NeedUnmet(job, problem):
-            return f"it needs {job}, which {_NEEDED[problem]}"
+            cure = f" ({_cure(reason, zone)})" if problem == "replaced" else ""
+            return f"it depends on {job}, which {_NEEDED[problem]}{cure}"
         case reasons.ValuesRefused(name):
             return f"the job does not take that value of {name}"
         case reasons.NotCleanedUp():
@@ -297,10 +301,20 @@ def refusal(refusal: reasons.Refusal, job: str, zone: tzinfo) -> str:
             advice = "wait for it" if problem == "at_work" else f"see `{command('why', earlier)}`"
             return f"{job} comes after {earlier}, which {_EARLIER_STEP[problem]}: {advice}, or add --force"
         case reasons.NeedUnmet(needed, problem):
-            return f"{job} needs {needed}, which {_NEEDED[problem]}: see `{command('why', needed)}`, or add --force"
+            return f"{job} depends on {needed}, which {_NEEDED[problem]}: {_cure(refusal, zone)}, or add --force"
         case reasons.Inapplicable(problem):
             return _INAPPLICABLE[problem].format(job=job)
     assert_never(refusal)
+
+
+def _cure(unmet: reasons.NeedUnmet, zone: tzinfo) -> str:
+    if unmet.problem == "at_work":
+        return "wait for it"
+    if unmet.slot is not None:
+        cure = command("rerun", unmet.job, f" --at {iso(unmet.slot, zone)}")
+    else:
+        cure = command("start" if unmet.problem in ("no_slot", "skipped") else "retry", unmet.job)
+    return f"use `{cure}` first"
 
 
 def in_the_way(earlier: reasons.EarlierStep) -> str:

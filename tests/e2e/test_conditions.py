@@ -28,7 +28,7 @@ def test_a_step_waits_for_a_second_dump_and_a_disk_also_across_a_kill(site, hook
     channels = {"hook": hook.channel}
     site.serve(jobs=jobs, defaults=DEFAULTS, channels=channels, **where)
     site.cli("start", "crm", "shop")
-    wait_for(lambda: "it needs crm, which is still at work" in "".join(site.job("copy")["notes"]))
+    wait_for(lambda: "it depends on crm, which is still at work" in "".join(site.job("copy")["notes"]))
     (site.folder / "go").touch()
     wait_for(
         lambda: "exit code 1: no disk); it is asked again until" in " ".join(site.json("why", "copy")["sentences"])

@@ -89,19 +89,19 @@ def _only_whole_files_are_passed_on(job, jobs):
             continue
         for step in (each for each in this.processes if each.does == "work"):
             for source in [*jobs.above(job, step.began), *jobs.needed(job, job.known_at(step.began))]:
-                if _has_left_a_bad_file(source, step.began) and len(job.between(this.slot, step.began)) == 1:
+                if _has_left_a_bad_file(source, step.began, this.slot) and len(job.between(this.slot, step.began)) == 1:
                     yield "a step ran on a file that a later attempt had replaced", f"{job} at {clock(step.began)}"
 
 
-def _has_left_a_bad_file(job, instant):
-    is_one_file = all(
-        each and "*" not in str(each) and "${" not in str(each) for each in job.values("expect_file", -inf)
-    )
+def _has_left_a_bad_file(job, instant, slot):
+    is_one_file = all(each and "${" not in str(each) for each in job.values("expect_file", -inf))
     begun = [(each, one) for each in job.tries for one in each.processes if one.began < instant]
     if not (begun and is_one_file) or "allow" in job.values("overlap", -inf):
         return False
     writer, last = max(begun, key=lambda each: each[1].began)
-    is_bad = writer.chosen or last.outcome in ("exit_code", "timeout", "file")
+    done = [each.slot for each, _ in begun if each.surely_counts and each.surely_succeeded and each.known < instant]
+    is_outdated = writer.stands_for_slot and any(writer.slot + 1 < each <= slot for each in done)
+    is_bad = is_outdated or writer.chosen or last.outcome in ("exit_code", "timeout", "file")
     return bool(is_bad) and last.does == "work" and writer.known < instant
 
 

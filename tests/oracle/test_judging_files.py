@@ -72,3 +72,19 @@ def test_it_notices_a_step_that_runs_on_a_replaced_file(tmp_path, monkeypatch, t
         world.run(60).type(verb, "dump", **options)
         found = [each.kind for each in verdict.breaches(world.run(900).finish())]
     assert ["a step ran on a file" in each for each in found] == ([] if is_guarded else [True])
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_it_notices_a_step_that_runs_on_the_file_of_an_older_slot(tmp_path, monkeypatch, is_guarded):
+    idling.stretch(monkeypatch)
+    if not is_guarded:
+        monkeypatch.setattr("quzenixd.core.policy.replaced_files.in_the_way", lambda *_: None)
+    results = chain([WHOLE, 0, WHOLE, 1, WHOLE], repeat(0))
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        world.behaviour = lambda *_: (5, next(results))
+        world.deploy(TOP | {"jobs": {"dump": DUMP, "copy": {"command": "work", "after": "dump"}}})
+        world.start_daemon("a")
+        world.run(1800).type("rerun", "dump", at="2027-12-31T21:40:00+00:00")
+        world.run(60).type("retry", "copy")
+        found = [each.kind for each in verdict.breaches(world.run(60).finish())]
+    assert ["a step ran on a file" in each for each in found] == ([] if is_guarded else [True])

@@ -34,6 +34,7 @@ from quzenixd.core.model.reasons import (
     NotCleanedUp,
 )
 from quzenixd.core.model.runs import Attempt, Cleanup
+from quzenixd.text import reasons
 from tests.rules.record import COMMAND, NODE, Record
 
 TIDY = {"finally": "tidy"}
@@ -339,6 +340,24 @@ def test_a_warning_outlasts_a_failed_cleanup():
 def rerun(record, now, slot):
     record.on(now, RerunRequested, "ada", slots=(slot,), even_if_done=True)
     return record.given(next_rerun=NextRerun(record.state.series.id, slot, None, None, False)).tick(now)
+
+
+@pytest.mark.parametrize("result", [Attempt("success", 0), SHRUNK])
+@pytest.mark.parametrize(("path", "refusal"), [("/dump", Inapplicable("nothing_to_accept")), ("/${slot:%M}", None)])
+def test_the_file_of_an_older_slot_cannot_be_accepted(result, path, refusal):
+    record = rerun(Record(expect_file=path).tick(100).finish(110, SHRUNK), 120, 50).finish(121, replace(result))
+    assert record.send(130, RetryRequested, "ada", accept=True) == refusal
+
+
+def test_retry_does_more_than_clean_up_once_an_older_slot_has_replaced_the_file():
+    record = rerun(ended(0, UNCLEAN, expect_file="/dump"), 120, 50).finish(121, Attempt("success", 0, cleanup=CLEAN))
+    assert record.on(130, RetryRequested, "ada").started() == [1, 1, 1]
+
+
+def test_a_refusal_to_accept_is_true_after_a_trial_that_failed_for_its_file():
+    record = Record(expect_file="/dump").on(50, RunRequested, "ada").finish(51, replace(SHRUNK))
+    words = reasons.refusal(record.send(60, RetryRequested, "ada", accept=True), "a", record.job.timezone)
+    assert "did not fail" not in words and "`quzenixd start a`" in words
 
 
 def test_once_the_action_has_begun_again_its_earlier_work_no_longer_counts():

@@ -51,6 +51,7 @@ class Writer(NamedTuple):
 
     run: Run
     outcome: Outcome | None  # of the last such attempt that has ended
+    ended_at: float | None
 
 
 class EarlierJob(Struct, frozen=True):
@@ -59,7 +60,7 @@ class EarlierJob(Struct, frozen=True):
     is_failing: bool  # this is read only for a start by hand
     tries: Mapping[float, Try]  # by slot
     replaced: Mapping[float, NeedUnmet] = {}  # by slot, if a later run has touched its files
-    last_replaced: NeedUnmet | None = None  # the same for its last success. This too is read only for a start by hand
+    done_slot: float | None = None  # of its last success. This too is read only for a start by hand
 
 
 class Earlier(Struct, frozen=True):

@@ -115,8 +115,10 @@ def _unmet_need(
     replaced = [chain[0].replaced for chain in needed]
     for each in _not_waived(run, earlier.jobs) if earlier else ():
         # A trial belongs to no slot, so it would use the files of the last success.
-        replaced.append(each.replaced.get(run.scheduled_at) if run.behaviour.starts_children else each.last_replaced)
-    return next(filter(None, replaced), None) if replaced else None
+        slot = run.scheduled_at if run.behaviour.starts_children else each.done_slot
+        if slot is not None:
+            replaced.append(each.replaced.get(slot))
+    return next(filter(None, replaced), None)
 
 
 def _next_look_at_needs(run: Run, job: Job, unmet: NeedUnmet, now: float) -> float:

@@ -1,10 +1,12 @@
 """Whether the files that a job wrote for a slot are still there for the jobs that follow or need it.
 
-Any later attempt with the same path, even a trial by hand, may have left half a file or one for other values.
+The last attempt with the same path has left the file, which may be half of one, or be for another slot or other values.
+A path with a `*` means its newest match, so it is replaced in the same way.
 """
 
 from collections.abc import Sequence
 from datetime import datetime
+from math import inf
 
 from quzenixd.core import placeholders
 from quzenixd.core.model.decision import Writer
@@ -16,29 +18,49 @@ from quzenixd.core.policy import params
 _WORK_DONE = ("success", "cleanup")
 
 
-def named_files(job: Job) -> list[ExpectedFile]:
-    """Leaves out a path with a `*`, which says that each attempt writes a file of its own."""
-    files = job.action.expect_file if isinstance(job.action, Command) else ()
-    return [file for file in files if "*" not in file.path]
+def named_files(job: Job) -> Sequence[ExpectedFile]:
+    return job.action.expect_file if isinstance(job.action, Command) else ()
 
 
 def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | None:
     """`writers` are the job's latest runs, newest first. The slot's own tries are judged elsewhere."""
-    own = next((run for run, _ in writers if run.scheduled_at == slot and run.behaviour.starts_children), None)
+    if job.most_at_once > 1:  # otherwise the record's order holds, which no clock can upset
+        writers = sorted(writers, key=_end, reverse=True)
+    tries = [each for each in writers if each.run.behaviour.starts_children]
+    own = next((each.run for each in tries if each.run.scheduled_at == slot), None)
     in_doubt = _paths(job, slot, own.params if own else None)
     chosen = own.chosen if own else None
-    for run, outcome in writers:
+    is_newest = not any(each.run.scheduled_at > slot and _has_done_the_work(each, chosen) for each in tries)
+    for writer in writers:
+        run = writer.run
         if run is own:
             break
         written = in_doubt & _paths(job, run.scheduled_at, run.params)
-        is_running = run.state == "running"
-        # To wait for a slot that is running would starve the children of a job that is always busy.
-        if not written or (is_running and run.behaviour.counts and outcome is None):
+        if not written or (run.only_finishes and run.attempt == 1):
             continue
-        if outcome not in _WORK_DONE or run.chosen != chosen:
-            return NeedUnmet(job.name, "at_work" if run.live else "replaced", _standing(run))
-        in_doubt -= written
+        # A trial has no slot. If it is good, it only makes the newest slot's file fresher.
+        if is_newest and not run.behaviour.starts_children and _has_done_the_work(writer, chosen):
+            in_doubt -= written
+        elif run.live:
+            return NeedUnmet(job.name, "at_work", _standing(writer))
+        else:
+            return NeedUnmet(job.name, "replaced", _standing(writer), slot)
     return None
+
+
+def takes_the_place_of(job: Job, run: Run, slot: float) -> bool:
+    """Returns whether the run is for another slot, and writes to a path of this one."""
+    if not run.behaviour.starts_children or run.scheduled_at == slot:
+        return False
+    return bool(_paths(job, slot, run.params) & _paths(job, run.scheduled_at, run.params))
+
+
+def _end(writer: Writer) -> float:
+    return inf if writer.ended_at is None or writer.run.state == "running" else writer.ended_at
+
+
+def _has_done_the_work(writer: Writer, chosen: dict[str, str] | None) -> bool:
+    return writer.outcome in _WORK_DONE and writer.run.chosen == chosen
 
 
 def _paths(job: Job, slot: float, given: dict[str, str] | None) -> set[str]:
@@ -46,6 +68,7 @@ def _paths(job: Job, slot: float, given: dict[str, str] | None) -> set[str]:
     return {placeholders.filled(file.path, time, values) for file in named_files(job)}
 
 
-def _standing(run: Run) -> Standing:
-    has_own_alert = run.behaviour.counts and run.state not in ("cancelled", "succeeded")
+def _standing(writer: Writer) -> Standing:
+    run = writer.run
+    has_own_alert = run.behaviour.counts and writer.outcome and run.state not in ("cancelled", "succeeded")
     return "told in its own way" if has_own_alert else "owed"

@@ -13,7 +13,7 @@ from quzenixd.core.model.job_state import Unfinished
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.runs import Attempt, Cleanup, Failure, Run
 from quzenixd.core.model.troubles import FailedAttempt
-from quzenixd.core.policy import params, retry, terminal
+from quzenixd.core.policy import params, replaced_files, retry, terminal
 from quzenixd.core.rules import cleanups, counting, holds, incidents, ledger, locks
 from quzenixd.core.rules.draft import Draft
 
@@ -134,13 +134,17 @@ def _note_work_done(draft: Draft, run: Run, attempt: Attempt) -> None:
 
 
 def _forget_spoilt_files(draft: Draft, run: Run, attempt: Attempt) -> None:
-    """Any attempt, even one by hand, may have left half a file, or one for other values, in place of the judged one."""
-    if attempt.outcome == "success" and not run.chosen:
+    """Any attempt, even one by hand, may have left half a file, or the wrong one, in place of the judged one."""
+    judged = [other.scheduled_at for other in draft.live() if other.failure]
+    if draft.state.unfinished and draft.state.failed_slot is not None:
+        judged.append(draft.state.failed_slot)
+    is_wrong = run.chosen or any(replaced_files.takes_the_place_of(draft.job, run, slot) for slot in judged)
+    if attempt.outcome == "success" and not is_wrong:
         return
     unfinished, action = draft.state.unfinished, draft.job.action
     if unfinished and not unfinished.file and isinstance(action, Command) and action.expect_file:
         draft.state.unfinished = None  # a clean-up alone would not bring the good file back
-    if attempt.outcome == "file" and not run.chosen:
+    if attempt.outcome == "file" and not is_wrong:
         return  # the file is whole, so a person may still accept it
     if unfinished and unfinished.file:
         draft.state.unfinished = None

@@ -21,7 +21,7 @@ BUTTONS = {
     "resume": "Resume",
 }
 _PHRASES = [
-    (r"(: (wait for it|see `[^`]*`))?, or add --force( for this step on)?", ""),
+    (r"(: (wait for it|see `[^`]*`|use `[^`]*` first))?, or add --force( for this step on)?", ""),
     (r": add --all to run this step anyway| --all runs those too\.", ""),
     (r"`quzenixd retry [^`]*--accept[^`]*`", "Accept the new size"),
     (r"`quzenixd cancel --force`", "Cancel, pressed twice"),
