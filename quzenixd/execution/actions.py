@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from math import inf
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.runs import Attempt, Run
@@ -49,6 +51,8 @@ class Actions:
     def prepare(
         self, job: Job, run: Run, masker: Masker, listener: Listener, file_sizes: Mapping[str, int] | None = None
     ) -> Action:
+        if run.timezone:
+            job = replace(job, timezone=ZoneInfo(run.timezone))
         if isinstance(job.action, Request) and run.step is None:
             listener.on_start(job, run, None)
             return _request_attempt()(job.action, job, run, self._network, self._clock, masker)

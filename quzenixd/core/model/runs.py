@@ -191,6 +191,7 @@ class Run(Struct, gc=False):
     could_harm_twice: int = 0  # its attempt began as a request that is not idempotent
     allowed_at: float | None = None  # when its condition said yes, which holds only in that very commit
     asleep: float = 0  # the seconds of its attempt that the machine slept through, or the clock jumped over
+    timezone: str | None = None  # in which its slot came, if the job's has changed since
     reason: Reason | None = None
     failure: Failure | None = None
     step: Step | None = None

@@ -10,6 +10,9 @@ from quzenixd.core.rules.draft import Draft
 def settle(draft: Draft, former: Schedule, former_cursor: float) -> None:
     """Compares the schedule that has just been stored with the former one."""
     state, windows = draft.state, draft.job.windows
+    if state.active and former.text and former.zone.key != state.timezone:
+        for run in draft.live():
+            run.timezone = run.timezone or former.zone.key  # so that each attempt gets the same date for its slot
     on_record, state.done_ahead = dict(state.done_ahead), ()
     may_have_moved = on_record or former.zone.key != state.timezone or MOVED in former.text + state.schedule
     if draft.job.watched or not (former.text and may_have_moved):
