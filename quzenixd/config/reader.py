@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from quzenixd.config import json_values, misplaced_keys, values
 from quzenixd.config.items import Item, variable_of
-from quzenixd.config.references import REFERENCE_IN_COMMAND, References
+from quzenixd.config.references import REFERENCE_IN_COMMAND, References, Use
 from quzenixd.config.tree import Node
 from quzenixd.core import credentials, placeholders, variables
 from quzenixd.core.calendar.parsing import parse_name, suggestion
@@ -35,6 +35,11 @@ _COMMA_LISTS = (
     *("weekdays", "dates", "regions"),
 )
 _NEVER_EMPTY = ("mailboxes", "statuses", "exit_codes", "schedules", "weekdays", "dates", "regions", "param_values")
+_USES: Mapping[object, Use] = {
+    **dict.fromkeys(("url", "secret_url"), "url"),
+    **dict.fromkeys(("path", "env_file", "expected_path"), "path"),
+    "names": "required",  # with none, nobody is told, or nothing holds a job back
+}
 _AFTER_SECONDS = attrgetter("after_seconds")
 _MOST_IN_LIST = {"schedules": 100, "phrases": 100}
 _OTHER_NAMES = {
@@ -229,13 +234,12 @@ class Reader:
             return items
         if kind == "expected_path" and _SHELL_IN_PATH.search(_text(node)):
             raise ValueError("no shell reads this: write the whole path, with ${slot:%F} for a date, or with *")
-        value = self._single(node, kind)
+        is_required = name == "expect_body" or name.lower() == "host"
+        value = self._single(node, kind, "required" if is_required else "text")
         if kind == "file" and where == "web":  # a job or a channel reads its certificates anew by itself
             with suppress(OSError):
                 self._references.watch(Path(value))
                 self._references.just_read.append(Path(value))
-        if name == "expect_body" and kind == "text" and isinstance(value, Secret) and not value.strip():
-            raise ValueError("it is empty")  # which would turn the check off
         if name == "body":
             self._references.masked |= credentials.in_form(value)
         return value
@@ -276,10 +280,10 @@ class Reader:
         unknown = next((value for value in found.values() if isinstance(value, Unknown)), None)
         return unknown or section(**settle(found, keys)[0])
 
-    def _single(self, node: Node, kind: str | tuple[str, ...]) -> Any:
+    def _single(self, node: Node, kind: str | tuple[str, ...], use: Use = "text") -> Any:
         reader = None if isinstance(kind, tuple) else values.SINGLE[kind]
-        public, is_url = reader is None or reader.public, kind in ("url", "secret_url")
-        text = self._references.resolve(_text(node), self.folder, public=public, is_url=is_url)
+        public = reader is None or reader.public
+        text = self._references.resolve(_text(node), self.folder, public=public, use=_USES.get(kind, use))
         return self._parsed(text, kind)
 
     def _parsed(self, text: str, kind: str | tuple[str, ...]) -> Any:
@@ -312,7 +316,7 @@ class Reader:
 
     def _list(self, node: Node, kind: str) -> tuple[object, ...]:
         if kind in _COMMA_LISTS and isinstance(node.value, str):
-            text = self._references.resolve(_text(node), self.folder, public=True)
+            text = self._references.resolve(_text(node), self.folder, public=True, use=_USES.get(kind, "text"))
             parts = [Secret(part) if isinstance(text, Secret) else part for part in text.split(",") if part.strip()]
             read = [self._parsed(part, values.LISTS[kind]) for part in parts]
         else:

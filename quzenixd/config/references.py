@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
 from quzenixd.config import watched_files
 from quzenixd.config.items import ITEM_PATTERN, Item, for_url
@@ -22,6 +23,9 @@ _NOT_PER_RUN = (
 )
 # Not the shell's own forms for a variable named env or file, such as ${env:-dev} and ${file:0:3}.
 REFERENCE_IN_COMMAND = re.compile(r"(?<!\$)\$\{(env|file):[A-Za-z_./][^}]{0,500}\}")
+_HOST_BEFORE_PORT = re.compile(r"\s*\w+://[^/?#]*:")
+
+Use = Literal["text", "required", "path", "url"]  # what a value is for. Only a text may come out empty
 
 
 class References:
@@ -48,7 +52,7 @@ class References:
         self.watched.setdefault(path, watched)
         return data
 
-    def resolve(self, text: str, folder: Path, *, public: bool = False, is_url: bool = False) -> str:
+    def resolve(self, text: str, folder: Path, *, public: bool = False, use: Use = "text") -> str:
         """Replaces each `${…}` in one pass, so that no value is looked at again.
 
         A `public` value is not masked, since `check` and `status` show it.
@@ -57,23 +61,36 @@ class References:
             return text
         value = visible = ""
         start = 0
+        empty: dict[int, str] = {}  # by their offsets in the value
         for match in _REFERENCE.finditer(text):
             value += text[start : match.start()]
             visible += text[start : match.start()]
             start = match.end()
             found = self._replacement(match, folder, public)
             if match["item"] and self.item:
-                if is_url:
+                if use == "url":
                     found = self._encoded(found, for_url(found, visible))
                 elif self.item.content_type and match[0] != text.strip():  # a field may be the whole body
                     found = self._encoded(found, placeholders.encoder_for_body(self.item.content_type)(found))
+            if not found.strip():
+                empty[len(value)] = match[0]
             value += found
             visible += shown(found)
         value, visible = value + text[start:], visible + text[start:]
+        if empty and use != "text":
+            self._refuse_empty(value, empty, use)
         return value if value == visible else Secret(value, visible)
 
     def with_item(self, name: str) -> str:
         return self.item.put_into(name) if self.item else name
+
+    def _refuse_empty(self, value: str, empty: dict[int, str], use: Use) -> None:
+        """Raises ValueError if what came out empty turns a key off, or makes it name another place."""
+        for at, mention in empty.items():
+            if not value.strip():
+                raise ValueError(f"{mention[:100]} is empty, and this key cannot do without it: give it a value")
+            if use != "required" and not self.has_old_rules and _drops_a_level(value[:at], value[at:], use):
+                raise ValueError(f"{mention[:100]} is empty, so this would lead somewhere else: give it a value")
 
     def _replacement(self, match: re.Match[str], folder: Path, public: bool) -> str:
         if match["item"]:
@@ -149,3 +166,12 @@ class References:
             raise ValueError(f"{path} is not UTF-8 text") from None
         self.just_read.append(path)
         return self._files[path]
+
+
+def _drops_a_level(before: str, after: str, use: Use) -> bool:
+    """Returns whether a whole name of a path is missing between the two, or a URL's port."""
+    following = after.lstrip()[:1]
+    if use == "path":
+        return before[-1:] in ("", "/") and following in ("", "/")
+    begins_a_name = before.endswith("/") or _HOST_BEFORE_PORT.fullmatch(before) is not None
+    return begins_a_name and "?" not in before and following in ("", "/", "?", "#")
