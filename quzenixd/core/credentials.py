@@ -1,9 +1,8 @@
 """Tells a credential by the words of its name and the form of its value."""
 
-import json
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus, unquote_to_bytes, urlsplit
 
@@ -53,9 +52,6 @@ _SHELL_EXPANSION = re.compile(r"\$[\w{(]|`")
 _PATH = re.compile(
     r"(~|\.\.?|/(etc|home|root|run|var|srv|opt|usr|tmp|mnt|media|data|app|secrets))/[^\n+=]*|/[a-z_-]+(/[a-z0-9._-]+)+"
 )
-_ESCAPED_IN_JSON = re.compile(r"""[^ -~]|["\\/&<>+'`]""")
-_ESCAPED_BY_GO = {ord(character): f"\\u{ord(character):04x}" for character in "&<>\u2028\u2029"}
-_ESCAPED_BY_DOTNET = re.compile(r"""\\u....|\\.|[&<>+'`]""")  # in a text that is already JSON
 _SETTINGS = frozenset(("true", "false", "none", "null", "unset", "empty"))
 
 
@@ -89,17 +85,6 @@ def forms(secret: str, *, even_if_short: bool = False) -> set[str]:
     if len(lines) > 1:
         found |= _long({line.strip() for line in lines if not line.lstrip().startswith("-----")})
     return found if even_if_short and secret.strip().lower() not in _SETTINGS else _long(found)
-
-
-def with_json_forms(secrets: Iterable[str]) -> set[str]:
-    """Adds each secret as the common JSON encoders write it, since a server may quote it in its answer."""
-    found = set(secrets)
-    for secret in list(filter(_ESCAPED_IN_JSON.search, found)):
-        as_utf8, as_ascii = json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1]
-        by_php, by_go = as_ascii.replace("/", "\\/"), as_utf8.translate(_ESCAPED_BY_GO)
-        by_dotnet = _ESCAPED_BY_DOTNET.sub(_as_dotnet_escapes, as_ascii)
-        found |= {as_utf8, as_ascii, by_php, by_go, by_dotnet}
-    return found
 
 
 @lru_cache(maxsize=256)  # many jobs share a value
@@ -181,14 +166,6 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
             yield from _USER_AND_PASSWORD.finditer(text, start, end)
 
 
-def _as_dotnet_escapes(match: re.Match[str]) -> str:
-    """.NET writes its digits in upper case, and gives numbers to the quotes and to what HTML gives a meaning."""
-    text = match[0]
-    if text.startswith("\\u"):
-        return "\\u" + text[2:].upper()
-    return f"\\u{ord(text[-1]):04X}" if text[-1] in "\"&<>+'`" else text
-
-
 def _as_traced(secret: str) -> str:
     """Returns the secret as `set -x` prints it, inside single quotes."""
     return secret.replace("'", "'\\''")
@@ -200,3 +177,8 @@ def _keys_in(path: str) -> set[str]:
 
 def _long(secrets: set[str]) -> set[str]:
     return {secret for secret in secrets if len(secret) >= SHORTEST_MASKED_ANYWHERE}
+
+
+def with_json_forms(secrets: set[str]) -> set[str]:
+    """Adds nothing, since a masker finds the escaped forms by itself."""
+    return secrets

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
+from quzenixd.core import escapes
+
 MASK = "***"
 SHORTEST_MASKED = 4
 SHORTEST_MASKED_ANYWHERE = 6  # a shorter secret is masked only as a whole word, or it would garble other words
@@ -47,10 +49,9 @@ class Masker:
     def including(self, more: Iterable[str]) -> "Masker":
         return Masker([*self.secrets, *more])
 
-    def maybe_escaped_in(self, data: bytes) -> list[bytes]:
-        """Returns the secrets that the data has a run of letters and digits of, since encoders keep those."""
-        index, by_run = self._escapable
-        return [secret for run in (b"", *index.present(data)) for secret in by_run.get(run, ())]
+    @cached_property
+    def _beginnings(self) -> escapes.Beginnings:
+        return escapes.Beginnings(secret for secrets in self._escapable[1].values() for secret in secrets)
 
     @cached_property
     def _escapable(self) -> tuple["_Index", dict[bytes, list[bytes]]]:
@@ -74,12 +75,37 @@ class Masker:
         `after` is the last byte that the reads before have given, by which a word's middle is told from its start.
         """
         rest = b""
+        if not self.is_empty and escapes.may_be_in(data):
+            data, rest = self._split_escaped(data, final)
         if self._long.secrets:
-            data, rest = self._split_long(data, final)
+            data, unfinished = self._split_long(data, final)
+            rest = unfinished + rest
         if self._short.secrets:
             data, unfinished = self._split_short(after + data, len(after), final)
             rest = unfinished + rest
         return data, rest
+
+    def _split_escaped(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
+        """Masks the secrets that have an escape in them. Encoders keep runs of letters and digits."""
+        index, by_run = self._escapable
+        likely = [secret for run in (b"", *index.present(data)) for secret in by_run.get(run, ())]
+        spans = list(escapes.spans(data, likely))
+        cut = len(data) if final else self._beginnings.unfinished(data)
+        if not spans:
+            return data[:cut], data[cut:]
+        # A plain secret may hold an escaped one, and would not be found with a mask in its middle.
+        for secret in self._long.present(data):
+            spans += [match.span() for match in re.finditer(re.escape(secret), data)]
+        if not final:
+            cut = min(cut, next(iter(self._long.unfinished(data)), cut))
+        pieces, done = [], 0
+        for start, end in escapes.merged(spans):
+            if end > cut:
+                cut = min(cut, start)
+                break
+            pieces.append(data[done:start])
+            done = end
+        return _MASK_BYTES.join([*pieces, data[done:cut]]), data[cut:]
 
     def _split_long(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
         present = self._long.present(data)

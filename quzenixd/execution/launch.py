@@ -112,7 +112,7 @@ async def _setting(command: Command, job: Job, run: Run) -> _Setting:
     else:
         env = _encoded(inherited | found)
         cwd = command.cwd or (account.pw_dir if os.access(account.pw_dir, os.X_OK) else "/")
-    return _Setting(env | _encoded(marks), cwd, user, [str(secret) for secret in credentials.with_json_forms(secrets)])
+    return _Setting(env | _encoded(marks), cwd, user, [str(secret) for secret in secrets])
 
 
 def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting, masker: Masker) -> Launch:

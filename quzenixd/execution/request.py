@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
-from quzenixd.core import escapes, placeholders
+from quzenixd.core import placeholders
 from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.reasons import BodyMissing, JsonMismatch, NetworkError, OutputRejected
 from quzenixd.core.model.runs import Attempt, Run
@@ -67,7 +67,7 @@ class RequestAttempt:
             outcome, detail = http.classify(error)
             attempt = Attempt(outcome, detail=detail)
         if self._exchange and (last := self._exchange.redirected_to):
-            attempt.redirected_to = one_line(escapes.masked_text(redirects.without_query(last), self._masker))
+            attempt.redirected_to = one_line(self._masker.text(redirects.without_query(last)))
         return attempt
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> None:
@@ -77,7 +77,7 @@ class RequestAttempt:
         if self._exchange and self._exchange.sent:
             note_unknown_fate(self._job, attempt)
         self._exchange = None  # a burst keeps many attempts until their results are decided
-        whole = self._body_bytes == len(self._body)
+        whole = self._body_bytes <= _MASKED_BYTES
         masked = self._masked_body(final=whole and attempt.status is not None)
         attempt.output = masked[:STORED_BYTES]
         attempt.output_bytes = len(masked) if whole else self._body_bytes
@@ -89,8 +89,7 @@ class RequestAttempt:
         """Does nothing, since nothing else has the result."""
 
     def _masked_body(self, *, final: bool) -> bytes:
-        body = self._masker.split(bytes(self._body), final=final)[0]
-        return escapes.masked(body[:_MASKED_BYTES], self._masker) + body[_MASKED_BYTES:]
+        return self._masker.split(bytes(self._body[:_MASKED_BYTES]), final=final)[0]
 
     def _prepare(self, trust: ssl.SSLContext | None, identity: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run

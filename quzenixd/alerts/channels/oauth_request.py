@@ -35,7 +35,6 @@ class GrantRefused(Undelivered):
 
 async def request_token(endpoint: Endpoint, refresh_token: str | None) -> Issued:
     """Raises Undelivered, and never for good: the message is not at fault."""
-    from quzenixd.core import escapes
     from quzenixd.host import bodies, http
     from quzenixd.host.exchange import Exchange
 
@@ -71,7 +70,7 @@ async def request_token(endpoint: Endpoint, refresh_token: str | None) -> Issued
     # Only the two fields of a refusal are quoted, since any other may be a token.
     sent = [secret.strip() for secret in (oauth.client_secret, refresh_token) if secret]
     said = ": ".join(answer[name] for name in ("error", "error_description") if isinstance(answer.get(name), str))
-    said = one_line(escapes.masked_text(said, Masker(sent)), 250) or "with no access token"
+    said = one_line(Masker(sent).text(said), 250) or "with no access token"
     problem = f"{step}: HTTP {response.status} {said}"
     if refresh_token and answer.get("error") == "invalid_grant":
         raise GrantRefused(f"{problem} (sign in again, and put the new refresh_token in the config)")

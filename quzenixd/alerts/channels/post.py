@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Mapping
 
-from quzenixd.core import escapes
 from quzenixd.core.secrets import SHORTEST_MASKED_ANYWHERE, Masker
 from quzenixd.errors import Undelivered
 from quzenixd.text import reasons
@@ -48,7 +47,7 @@ async def post(
     echoes = Masker([secret, *(guess for guess in guesses if len(guess) >= SHORTEST_MASKED_ANYWHERE)])
     hint = ", a redirect: put the final address in url" if 300 <= response.status < 400 else ""
     raise Undelivered(
-        f"HTTP {response.status}{hint} {one_line(escapes.masked_text(answer, echoes), 200)}".strip(),
+        f"HTTP {response.status}{hint} {one_line(echoes.text(answer), 200)}".strip(),
         for_good=400 <= response.status < 500 and response.status not in _PASSING,
         wait=http.retry_after(response.headers.get("Retry-After", ""), time.time()) or 0,
     )

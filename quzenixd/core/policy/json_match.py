@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from quzenixd.core import escapes
 from quzenixd.core.model.reasons import JsonMismatch
 from quzenixd.core.secrets import Masker
 
@@ -44,5 +43,5 @@ def _difference(wanted: Any, found: Any, keys: list[str]) -> _Difference | None:
 
 def _shown(value: Any, masker: Masker) -> str:
     """Masks before it cuts, and also where JSON's escapes have changed a secret."""
-    text = escapes.masked_text(json.dumps(value, ensure_ascii=False), masker)
+    text = masker.text(json.dumps(value, ensure_ascii=False))
     return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
