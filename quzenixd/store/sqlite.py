@@ -21,7 +21,9 @@ _BUSY_SECONDS = 1
 _ROWS_AT_ONCE = 128
 _SPARE_SEQS = 100  # are noted as given in advance, so that most commits write one page less
 # Each size of a statement costs a compilation. Repeating a row makes up a size.
-_STATEMENT_SIZES = (1, 2, 3, 4, 8, 12, *range(16, _ROWS_AT_ONCE + 1, 16))
+_STATEMENT_SIZES = (1, 2, 3, 4, 8, 12, 16, 32, 48, 64, 96, _ROWS_AT_ONCE)
+# A compiled statement of many rows takes about 100 kB, and a busy daemon keeps meeting new shapes of them.
+_STATEMENTS_KEPT = 48
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ACCESS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
@@ -245,7 +247,12 @@ class Sqlite:
     async def _connect(self) -> aiosqlite.Connection:
         address = f"{self._path.absolute().as_uri()}?mode=rw" if self._path else ":memory:"
         return await aiosqlite.connect(
-            address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, factory=BatchingConnection
+            address,
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            factory=BatchingConnection,
+            cached_statements=_STATEMENTS_KEPT,
         )
 
     async def _open(self) -> None:

@@ -3,6 +3,7 @@
 import json
 import random
 import resource
+import signal
 import sqlite3
 import subprocess
 import time
@@ -95,6 +96,16 @@ def test_a_stop_does_not_wait_for_a_log_that_nobody_reads(site):
     assert site.process.wait(40) == 0
 
 
+def starve(process, seconds):
+    """Lets the process work for a ninth of the time."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(0.08)
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.01)
+
+
 @pytest.mark.parametrize("runs", [10_000, pytest.param(100_000, marks=pytest.mark.soak)])
 def test_memory_descriptors_and_the_database_stay_flat(site, runs):
     with rig.sink() as work:
@@ -109,7 +120,11 @@ def test_memory_descriptors_and_the_database_stay_flat(site, runs):
             with closing(sqlite3.connect(site.state / "state.db")) as database:
                 return mebibytes(site.process), descriptors, database.execute("PRAGMA page_count").fetchone()[0]
 
-        early, late = measure(4000), measure(runs)
+        # A daemon that falls behind fills its buffers, once. On a busy machine that could come between the samples.
+        wait_for(work.count)
+        starve(site.process, 15)
+        early = measure(4000)
+        late = measure(max(runs, work.count() / 0.9 + 6000))
         with closing(sqlite3.connect(site.state / "state.db")) as database:
             wait_for(lambda: database.execute("SELECT count(*) FROM runs").fetchone()[0] < len(jobs) * 8)
     print(f"MiB, descriptors and pages: {early} and then {late}")
