@@ -75,7 +75,7 @@ class RequestAttempt:
 
     def complete(self, attempt: Attempt) -> None:
         if self._exchange and self._exchange.sent:
-            note_unknown_fate(self._job, attempt)
+            note_unknown_fate(self._job, attempt, body_was_cut=self._body_bytes > SEARCHED_BYTES)
         self._exchange = None  # a burst keeps many attempts until their results are decided
         whole = self._body_bytes <= _MASKED_BYTES
         masked = self._masked_body(final=whole and attempt.status is not None)

@@ -12,6 +12,7 @@ from tests.support.site import NEVER_SOON
 from tests.support.waiting import wait_for
 
 SECRET = 'a "long" secret'
+MAYBE_DONE = "; the work may have been done"
 
 
 @pytest.mark.parametrize(
@@ -55,9 +56,20 @@ def test_a_wrong_answer_fails_the_run_and_the_alert_shows_the_value(site, target
     attempts = {run["job"]: run["attempts"][0] for run in site.json("history")}
     assert {name: (attempt["outcome"], attempt["cause"]) for name, attempt in attempts.items() if name != "good"} == {
         "bad": ("body", "the response's ok is false, not true"),
-        "huge": ("body", "the response's size is 2 MB, not 1 MiB or less, as expect_json needs"),
-        "posted": ("body", "the response is not a JSON object; the work may have been done"),
+        "huge": ("body", f"the response's size is 2 MB, not 1 MiB or less, as expect_json needs{MAYBE_DONE}"),
+        "posted": ("body", f"the response is not a JSON object{MAYBE_DONE}"),
     }
     assert attempts["good"]["outcome"] == "success"
     wait_for(lambda: hook.events("bad"))
     assert "ok is false" in json.dumps([alert for alert in hook.accepted if alert["job"] == "bad"])
+
+
+def test_a_post_whose_answer_is_too_long_to_check_is_not_sent_again(site, target):
+    target.answers["/long"] = lambda _: web.json_response({"padding": "x" * 1_100_000, "ok": True})
+    post = {"url": target.url + "/long", "method": "POST"}
+    jobs = {"json": post | {"expect_json": {"ok": True}}, "text": post | {"expect_body": '"ok"'}}
+    defaults = {"schedule": NEVER_SOON, "max_retries": 1, "retry_delay_seconds": 1}
+    site.serve(jobs=jobs, defaults=defaults, http_limits={"retry_delay_seconds": [1, 60]})
+    site.cli("start", *jobs)
+    site.wait("run_finished", len(jobs))
+    assert [(run["state"], len(run["attempts"])) for run in site.json("history")] == [("failed", 1)] * len(jobs)

@@ -32,11 +32,12 @@ def status_in(status: int, patterns: Container[int | str]) -> bool:
     return status in patterns or f"{status // 100}xx" in patterns
 
 
-def note_unknown_fate(job: Job, attempt: Attempt) -> None:
+def note_unknown_fate(job: Job, attempt: Attempt, *, body_was_cut: bool = False) -> None:
     """Notes in the attempt's cause that its request may have gone out, if doing the work twice could harm."""
     if not could_harm_twice(job) or attempt.outcome == "success":
         return
-    if attempt.status is None or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast":
+    is_unjudged = attempt.status is None or (attempt.outcome == "body" and body_was_cut)
+    if is_unjudged or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast":
         attempt.detail = MaybeDone(attempt.cause)
 
 
