@@ -120,6 +120,27 @@ def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
 
 
 @pytest.mark.parametrize(
+    ("line", "answer"),
+    [
+        ("grep -q primary absent && good", 126),
+        ("cd . && test -x good && grep -q primary absent && good", 126),
+        ("grep -q primary absent || exit 0; good", 126),
+        ("grep -q primary absent && flock -n free good", 126),
+        ('[ "$(cat absent)" -gt 5 ] && good', 126),
+        ("[ $UNSET = primary ] && good", 126),
+        ("grep -q primary good && good", 1),
+        ("grep -q fine good && good", 0),
+        ('[ "$(echo 3)" -gt 5 ] && good', 1),
+        ("grep -qs primary absent && good", 2),
+        ("grep -q primary absent 2>/dev/null && good", 2),
+        ("grep -q primary absent >/dev/null 2>&1 && good", 2),
+    ],
+)
+def test_a_guards_error_that_cron_mailed_breaks_the_condition(run, line, answer):
+    assert run(rewrite(line, "/bin/sh").guard.condition)[0] == answer
+
+
+@pytest.mark.parametrize(
     ("line", "shell", "is_hidden"),
     [
         ("sleep 9; flock -n l a | b", "/bin/sh", False),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from quzenixd.config.crontab import programs
 from quzenixd.shell.names import unquoted
-from quzenixd.shell.programs import flock_parts
+from quzenixd.shell.programs import GREPS, flock_parts
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
 
 _ASK_FOR_A_PLACE = {"mountpoint", "findmnt", "mount", "df", "ping", "ping6", "nc"}
@@ -17,6 +17,10 @@ _ON_A_DISK = re.compile(
     r"^/(mnt|media|run/media|net|nfs|dev)/|^/backups?(/|$)|/$|(?<![a-z])mounted[^/]*$", re.IGNORECASE
 )
 _LOOK_FOR_A_PROGRAM = ("command", "type", "which")
+_COMPARISONS = {"=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
+_HIDES_ERRORS = re.compile(r"-[a-zA-Z]*s[a-zA-Z]*|--no-messages")
+# test and grep say no with 1, and give 2 for an error. To only_if, that would be a no as well.
+_AN_ERROR_BREAKS_IT = " || exit $(($? == 2 ? 126 : $?))"
 
 
 class Guarded(NamedTuple):
@@ -47,15 +51,16 @@ def split_guard(line: str, body: Body) -> Guarded | None:
     if split is None or not all(map(programs.is_guard, split.guards)):
         return None
     commands = list(commands_in([AndOrList(split.guards, [], None)]))
+    holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
+    needs_a_place = any(map(_asks_for_a_place, commands_in([AndOrList(holding, [], None)])))
     condition, command = _condition(line, split, commands), split.rest
+    if not needs_a_place and any(map(_may_print_an_error, holding)):  # the lack of a place is told if it lasts
+        condition += _AN_ERROR_BREAKS_IT
     if change_of_folder:
         condition = _in_folder(change_of_folder, condition)
         command = (
             f"{change_of_folder} && {command}" if _is_a_chain(first) else f"{change_of_folder} && {{ {command}; }}"
         )
-
-    holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
-    needs_a_place = any(map(_asks_for_a_place, commands_in([AndOrList(holding, [], None)])))
     return Guarded(condition, command, needs_a_place, any(each.program == "date" for each in commands))
 
 
@@ -138,6 +143,20 @@ def _condition(line: str, split: _Split, commands: list[ShellCommand]) -> str:
         text = line[first.commands[0].start : last.end]
     # Under dash these say no with 127, which would mean that the condition is broken.
     return f"{text} || exit 1" if any(each.program in ("command", "type") for each in commands) else text
+
+
+def _may_print_an_error(guard: Pipeline) -> bool:
+    """Returns whether the guard searches a file or compares a value that may be missing. Cron mailed that error."""
+    command = guard.commands[-1]
+    if any(each.operator.startswith(("2>", "&>")) for each in command.redirections):
+        return False
+    words = [word.text for word in command.words]
+    if command.program in GREPS:
+        return len(guard.commands) == 1 and not any(map(_HIDES_ERRORS.fullmatch, words))
+    if command.program not in _TESTS or _COMPARISONS.isdisjoint(words):
+        return False
+    asked = {each.program for word in command.words for part in word.substitutions for each in commands_in(part.body)}
+    return asked != {"date"}
 
 
 def _asks_for_a_place(command: ShellCommand) -> bool:
