@@ -57,6 +57,13 @@ UPDATE jobs SET (failed_slot, failed_key) = (
     AND (state IN ('missed', 'cancelled') OR (state = 'skipped' AND "trigger" = 'after'))
     AND seq = (SELECT max(seq + 0) FROM runs WHERE job = jobs.name) AND last_slot >= jobs.cursor
 ) WHERE failed_slot IS NULL;
+-- `needs` must not take an older success for a slot that a pause or a window has skipped.
+UPDATE jobs SET undone = (
+    SELECT '{"result":"skipped","standing":"excused","slot":' || last_slot || ',"reason":' || reason || '}' FROM runs
+    WHERE seq = (SELECT max(seq + 0) FROM runs WHERE job = jobs.name AND "trigger" IN ('schedule', 'after'))
+    AND (reason LIKE '{"code":"Paused"%' OR reason LIKE '{"code":"InWindow"%')
+    AND state = 'skipped' AND era = jobs.era AND last_slot > jobs.done_slot
+);
 
 -- The digests of earlier releases cover secrets. Those of scheduled jobs are left to core/rules/definitions.py.
 UPDATE owners SET digest = 0;
