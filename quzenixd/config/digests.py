@@ -8,11 +8,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from zlib import crc32
 
-from quzenixd.core.model.job import ExpectedFile
+from quzenixd.core.model.job import PING_KEYS, ExpectedFile
 from quzenixd.core.secrets import Masker, shown
 
 # The record has these in plain text, and is brought into line with them only when the digest changes.
 _STORED_KEYS = ("schedule", "notify", "quiet_during", "skip_during")
+_TELLING_KEYS = frozenset(
+    (
+        *("notify", "escalate", "quiet_during", "alert_group", "notify_after_failures", "notify_on_output"),
+        *("remind_after_seconds", "remind_every_failures", "flap_seconds", "description", "runbook"),
+        *("grace_seconds", "warn_after_seconds", "max_age_seconds", *PING_KEYS),
+    )
+)
 _PLAIN_TYPES = frozenset((str, int, float, bool))
 
 
@@ -27,6 +34,13 @@ def without_secrets(definition: Mapping[str, object], masker: Masker) -> int | N
         return None
     visible = {key: value if key in _STORED_KEYS else _visible(value, masker) for key, value in definition.items()}
     return None if visible == definition else exact(visible)
+
+
+def work_of(definition: Mapping[str, object]) -> Mapping[str, object]:
+    """Returns the keys that say what a job does. That is the definition itself if it has no others."""
+    if _TELLING_KEYS.isdisjoint(definition):
+        return definition
+    return {key: value for key, value in definition.items() if key not in _TELLING_KEYS}
 
 
 def of_wrapped(command: tuple[str, ...], masker: Masker) -> tuple[int, int]:

@@ -129,7 +129,10 @@ class JobBuilder:
         definition = doing | arguments
         definition.pop("renamed_from", None)
         self._definitions[name] = tuple(chain.from_iterable(definition.items()))
-        arguments["digest"] = arguments["exact_digest"] = digests.exact(definition)
+        digest = arguments["digest"] = arguments["exact_digest"] = digests.exact(definition)
+        work = digests.work_of(definition)
+        work_digest = digest if work is definition else digests.exact(work)
+        arguments["work_digest"] = arguments["exact_work_digest"] = work_digest
         arguments["template"] = item.template if item else None
         if has_side_command:
             fault = self._commands.add_side_commands(arguments, doing, layers, fault)

@@ -148,7 +148,9 @@ def _with_secrets_hidden(job: Job, definition: Mapping[str, object], masker: Mas
         return job
     description = job.description and masker.text(job.description)
     runbook = job.runbook and masker.text(job.runbook)
-    return replace(job, description=description, runbook=runbook, digest=digest)
+    work = digests.work_of(definition)
+    work_digest = digest if work is definition else digests.without_secrets(work, masker) or job.work_digest
+    return replace(job, description=description, runbook=runbook, digest=digest, work_digest=work_digest)
 
 
 class _Loading:

@@ -241,8 +241,7 @@ class History:
         with suppress(BadConfig):
             self.world.read(document)
             self.world.note(f"config: {change}")
-            # A job with a new name is known by its definition, of which `notify` is a part.
-            if len(self.world.diary.versions) % 2 and "without renamed_from" not in change:
+            if len(self.world.diary.versions) % 2:
                 self.world.rename_channels()
             self.world.deploy(document)
 

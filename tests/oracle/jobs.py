@@ -25,6 +25,11 @@ _DEFAULTS = {
     "wait_seconds": 0,
 }
 _WRAPPED = {"command": "work", "needs": None, "finally": None, "params": None}  # `wrap` ignores those defaults
+_ABOUT_TELLING = (
+    *("notify", "escalate", "quiet_during", "alert_group", "notify_after_failures", "notify_on_output", "flap_seconds"),
+    *("remind_after_seconds", "remind_every_failures", "grace_seconds", "warn_after_seconds", "max_age_seconds"),
+    *("description", "runbook", "ping_url", "ping_start_url", "ping_fail_url"),
+)
 _DAY = 86400
 
 
@@ -198,5 +203,5 @@ class Jobs:
 
 
 def _same_work(one, other):
-    names = {"renamed_from": None, "template": None}
-    return one | names == other | names
+    left_out = dict.fromkeys(("renamed_from", "template", *_ABOUT_TELLING))
+    return one | left_out == other | left_out

@@ -171,6 +171,14 @@ def test_a_paused_job_stays_paused(stage, change, key):
     assert len(change(stage, {"new": MINUTELY | key}).run(60).starts) == 2
 
 
+@every_way
+def test_a_paused_job_is_known_by_its_work_and_not_by_whom_it_tells(stage, change):
+    work = MINUTELY | {"env": {"PASSWORD": "ab7cd8e"}}
+    told = {"notify": "hook", "escalate": {"after_seconds": 60, "notify": "mail"}, "description": "The new one"}
+    stage.start({"old": work | {"notify": "mail"}}).run(5).ask("pause", "old", forever="1")
+    assert len(change(stage, {"new": work | told}).run(180).starts) == 1
+
+
 def test_a_disabled_job_hands_its_pause_on(stage):
     disabled = MINUTELY | {"enabled": False}
     stage.start(OLD).run(5).reload({"old": disabled}).ask("pause", "old", forever="1")

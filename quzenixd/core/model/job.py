@@ -148,6 +148,8 @@ class Job:
     host: str | None = None  # whose permits an HTTP job competes for
     digest: int = 0  # changes with the definition, but not with its secrets
     exact_digest: int = field(default=0, compare=False)  # changes with those too, so it is never stored
+    work_digest: int = field(default=0, compare=False)  # these two leave out who is told of the job, and how
+    exact_work_digest: int = field(default=0, compare=False)
     fault: str | None = None  # why no attempt can start here, such as a missing secret
     log_is_enough: bool = False  # the config says `notify: []`
     condition: Command | None = None  # `only_if`, ready to start

@@ -170,6 +170,7 @@ class JobState(JobSummary):
     file_sizes: dict[str, int] | None = None  # at the last success
     failed_params: dict[str, str] | None = None  # the values that went with `failed_key`
     digest: int = 0
+    work_digest: int = 0
     era: int = 0  # counts corrections of the clock; a slot is unique within one
     wake_at: float | None = None  # when other processes should wake it
     updated_at: float = 0

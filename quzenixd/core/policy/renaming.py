@@ -56,7 +56,7 @@ def involved(jobs: Mapping[str, Job], names: Names) -> set[str]:
 
 def may_inherit(jobs: Mapping[str, Job], previous: Mapping[str, Job], states: Mapping[str, JobState]) -> set[str]:
     digests = {_digest(state, previous) for state in states.values() if state.pauses and state.name not in jobs}
-    return {name for name, job in jobs.items() if digests & {job.exact_digest, job.digest}} if digests else set()
+    return {name for name, job in jobs.items() if digests.intersection(_digests_of(job))} if digests else set()
 
 
 def foresee(
@@ -143,10 +143,15 @@ def _find_heirs(
             continue
         if job.renamed_from in paused:  # the key was refused, but it says what the operator meant
             outlook.heirs[name] = paused[job.renamed_from]
-        elif twins := by_digest.get(job.exact_digest) or by_digest.get(job.digest):
+        elif twins := next(filter(None, map(by_digest.get, _digests_of(job))), None):
             outlook.heirs[name] = max(twins, key=lambda twin: max(pause.until for pause in twin.pauses))
 
 
 def _digest(state: JobState, previous: Mapping[str, Job]) -> int:
     """Prefers the previous config's digest, since the record has none for a disabled job, nor of secrets."""
-    return previous[state.name].exact_digest if state.name in previous else state.digest
+    return previous[state.name].exact_work_digest if state.name in previous else state.work_digest or state.digest
+
+
+def _digests_of(job: Job) -> tuple[int, ...]:
+    """A job is known by what it does, and not by whom it tells. The last of these is all that 2.0.0 stored."""
+    return job.exact_work_digest, job.work_digest, job.exact_digest

@@ -44,7 +44,7 @@ def sync(draft: Draft) -> None:
     ledger.begin_age(draft)
     state.active = 1
     state.wrapped = 0
-    state.digest = job.digest
+    state.digest, state.work_digest = job.digest, job.work_digest
     state.grace_seconds = job.grace_seconds
     state.notify = ",".join(job.notify)
     state.quiet_during = ",".join(job.quiet_during) or None

@@ -43,6 +43,7 @@ ALTER TABLE jobs ADD COLUMN done_ahead TEXT;
 ALTER TABLE jobs ADD COLUMN failed_params TEXT;
 ALTER TABLE jobs ADD COLUMN age_from DOUBLE PRECISION;
 ALTER TABLE jobs ADD COLUMN age_paused DOUBLE PRECISION NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN work_digest INTEGER NOT NULL DEFAULT 0;
 -- Without the + 0, PostgreSQL walks back through all jobs' runs, for each job that has none to find.
 UPDATE jobs SET age_from = last_success_at, done_slot = (
     SELECT scheduled_at FROM runs
