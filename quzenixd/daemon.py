@@ -101,6 +101,7 @@ class Daemon:
             on_turn=self._systemd.feed_watchdog,
         )
         self._engine = Engine(loaded.config, open_database(loaded.config, folder), this_machine(folder, log), role)
+        self._engine.follow_upgrade(last_good.of_earlier_release(folder))
         self._servers = Servers(folder, self._engine, Service(self._source, self._engine), self)
         self._interpreter_watch = InterpreterWatch(Path(sys.executable), self._engine.alerter.incidents)
         self._ending = asyncio.get_running_loop().create_future()

@@ -65,6 +65,7 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
       quzenixd wrap backup --max-retries 2 --retry-on any -- /opt/backup.sh
     """
     from quzenixd.cli.wrapped_run import run_wrapped
+    from quzenixd.config import last_good
 
     with reading_input():
         name = parse_name(name)
@@ -73,6 +74,7 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
     ):
         location.load(optional=False)  # fails here, so that a mistyped -c leaves no state folder behind
     location = location.or_personal(create=True)
+    before_upgrade = None if location.folder.daemon_running() else last_good.of_earlier_release(location.folder)
     config = _config(location)
     if name in config.jobs:
         raise click.UsageError(f"{name} is a job in the config: give the wrapped command another name")
@@ -82,7 +84,7 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
         )
     given = {key: value for key, value in options.items() if value is not None}
     # All is closed and flushed by then, and taking the modules apart would only add to each call.
-    os._exit(run_wrapped(location, config, name, command, given))
+    os._exit(run_wrapped(location, config, name, command, given, before_upgrade))
 
 
 def _config(location: Location) -> "Config":

@@ -37,7 +37,14 @@ _POLL_SECONDS = 0.5
 _ANSWER_SECONDS = 4  # less than an outage takes to raise its alert, so that a lost state is known as that first
 
 
-def run_wrapped(location: Location, config: Config, name: str, command: tuple[str, ...], given: dict[str, Any]) -> int:
+def run_wrapped(
+    location: Location,
+    config: Config,
+    name: str,
+    command: tuple[str, ...],
+    given: dict[str, Any],
+    before_upgrade: Config | None,
+) -> int:
     """Runs the command and returns the exit code. `given` has the job keys that options have set."""
     config = replace(config, masker=config.masker.including(_secrets(command)))
     job = _job(config, name, command, given)
@@ -60,6 +67,7 @@ def run_wrapped(location: Location, config: Config, name: str, command: tuple[st
     )
     alone = bool(config.channels) and not config.database and not location.folder.daemon_running()
     session = LocalEngine(location.folder, config, role, runs_a_command=True)
+    session.engine.follow_upgrade(before_upgrade)
 
     async def run() -> int:
         with wrap_lock.on_one_database(location.folder, name) as may_ask:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from quzenixd.config import rejections
 from quzenixd.config.load import Loaded, load
-from quzenixd.config.sources import Sources, exposed
+from quzenixd.config.settings import Config
+from quzenixd.config.sources import RULES, Sources, exposed
 from quzenixd.errors import BadConfig, Exposed
 from quzenixd.host.state_folder import StateFolder
 
@@ -26,6 +27,13 @@ def recall(folder: StateFolder) -> Loaded | None:
     if os.geteuid() == 0 and (exposed(folder.path) or exposed(folder.path / FILE_NAME)):
         return None
     return read(folder)
+
+
+def of_earlier_release(folder: StateFolder) -> Config | None:
+    """Returns the config that was in force before an upgrade. Call this before `keep` replaces it."""
+    copy = sources(folder)
+    loaded = recall(folder) if copy and copy.rules < RULES else None
+    return loaded.config if loaded else None
 
 
 def read(folder: StateFolder) -> Loaded | None:

@@ -4,8 +4,9 @@ Processes can have different names for one channel, as when `wrap` has read the 
 record has the names of one of them at a time, so each process puts its own there before it adds an alert.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.routes import route_name
 from quzenixd.config.settings import InForce
 from quzenixd.store import daemon_incidents, endpoints, receivers
@@ -15,6 +16,7 @@ from quzenixd.store.database import Connection
 class ChannelNames:
     def __init__(self, in_force: InForce, keyed_digest: Callable[[str], str]) -> None:
         self._in_force, self._keyed_digest = in_force, keyed_digest
+        self.before_upgrade: Mapping[str, Channel] = {}  # these count until the record has any
 
     async def follow_renames(self, tx: Connection) -> None:
         """A channel that the record lacks, and that reaches those whom one of its others reaches, is that one."""
@@ -22,29 +24,29 @@ class ChannelNames:
         if not channels:
             return
         key_id = self._keyed_digest("")
-        stored = await receivers.read(tx, key_id)
-        if stored.keys() <= channels.keys():
+        stored = await receivers.read(tx, key_id) or self._digests(self.before_upgrade)
+        gone = {name: digest for name, digest in stored.items() if name not in channels}
+        if not gone:
             return
-        for name, digest in self._digests().items():
-            others = (each for each in sorted(stored) if each not in channels and stored[each] == digest)
-            if name not in stored and (former := next(others, None)):
-                stored[name] = stored.pop(former)
-                await _rename(tx, former, name, channels[name].recipients)
-                await receivers.write(tx, key_id, stored)
+        new = {name: digest for name, digest in self._digests(channels).items() if name not in stored}
+        for former, name in receivers.renamed(gone, new):
+            stored[name] = stored.pop(former)
+            await _rename(tx, former, name, channels[name].recipients)
+            await receivers.write(tx, key_id, stored)
 
     async def note(self, tx: Connection) -> None:
         """Follows the renames, and then notes whom each channel reaches now."""
         await self.follow_renames(tx)
-        key_id = self._keyed_digest("")
+        key_id, channels = self._keyed_digest(""), self._in_force.config.channels
         stored = await receivers.read(tx, key_id)
-        digests = {name: stored[name] for name in self._in_force.config.channels if name in stored} | self._digests()
+        digests = {name: stored[name] for name in channels if name in stored} | self._digests(channels)
         if digests != stored:
             await receivers.write(tx, key_id, digests)
 
-    def _digests(self) -> dict[str, str]:
+    def _digests(self, channels: Mapping[str, Channel]) -> dict[str, str]:
         """Leaves out a channel that lacks a secret, since it is not known whom that reaches."""
-        channels = sorted(self._in_force.config.channels.items())
-        return {name: self._keyed_digest(each.address) for name, each in channels if each.address and not each.fault}
+        addresses = {name: each.address for name, each in channels.items() if not each.fault}
+        return {name: self._keyed_digest(address) for name, address in addresses.items() if address}
 
 
 async def _rename(tx: Connection, former: str, name: str, recipients: Sequence[str]) -> None:

@@ -97,7 +97,7 @@ class Engine:
             log, machine.oauth_tokens, latest_output, RecentChanges(database, self._wait_for_fingerprints)
         )
         delivery = self.delivery = Delivery(self.sending, database, tasks, clock, log, process.owner)
-        channel_names = ChannelNames(in_force, machine.keyed_digest)
+        channel_names = self._channel_names = ChannelNames(in_force, machine.keyed_digest)
         alerter = self.alerter = Alerter(role, in_force, database, delivery, clock, draw_id, channel_names)
         markers = [machine.disk_marker, machine.disk_marker.beside("outage"), machine.disk_marker.beside("removed")]
         self._alarms = [OutageAlarm(marker, in_force, alerter, delivery, database, tasks) for marker in markers]
@@ -109,7 +109,7 @@ class Engine:
         )
         endpoints = self._endpoints = EndpointWatch(role, in_force, database, alerter, clock, machine.keyed_digest)
         self._expiry = AlertExpiry(in_force, database, alerter, clock)
-        self.peers = PeerWatch(in_force, alerter.incidents, tasks, clock)
+        self.peers = PeerWatch(in_force, database, alerter.incidents, tasks, clock, machine.keyed_digest)
         self._pinger = Pinger(self._send_ping, tasks, clock, log, machine.shares.pings, endpoints.note)
         self.heartbeat = Heartbeat(self._send_ping, health.problem, clock, log, endpoints.note)
 
@@ -190,6 +190,12 @@ class Engine:
     @property
     def config(self) -> Config:
         return self._in_force.config
+
+    def follow_upgrade(self, earlier: Config | None) -> None:
+        """2.0.0 recorded too little to show what was renamed along with the upgrade, so its config has to."""
+        if earlier:
+            self._channel_names.before_upgrade = earlier.channels
+            self.renames.follow_upgrade(earlier.jobs)
 
     async def start(self) -> None:
         """Waits for the database. Dead owners' runs are found before any slot is claimed."""

@@ -1,11 +1,15 @@
 """Keeps asking each peer, and tells a person once when one is lost, and when it is back."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
-from quzenixd.config.settings import InForce
+from quzenixd.config.settings import InForce, Peer
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Tasks, Wakeup
 from quzenixd.scheduler.daemon_incidents import DaemonIncidents
+from quzenixd.store import daemon_incidents, receivers
+from quzenixd.store.database import Connection, Database
 from quzenixd.text import peers as words
 from quzenixd.text.formats import local
 
@@ -18,8 +22,17 @@ _ANSWER_SECONDS = (2, 10)
 
 
 class PeerWatch:
-    def __init__(self, in_force: InForce, incidents: DaemonIncidents, tasks: Tasks, clock: Clock) -> None:
+    def __init__(
+        self,
+        in_force: InForce,
+        database: Database,
+        incidents: DaemonIncidents,
+        tasks: Tasks,
+        clock: Clock,
+        keyed_digest: Callable[[str], str],
+    ) -> None:
         self._in_force, self._incidents, self._tasks, self._clock = in_force, incidents, tasks, clock
+        self._database, self._keyed_digest = database, keyed_digest
         self._watched: dict[str, Wakeup] = {}
         self.sightings: dict[str, Sighting] = {}  # the latest of each peer
         self.wakeup = Wakeup()
@@ -29,13 +42,28 @@ class PeerWatch:
         while True:
             for wakeup in self._watched.values():
                 wakeup.wake()
-            for name in self._in_force.config.peers.keys() - self._watched.keys():
+            peers = self._in_force.config.peers
+            for name in peers.keys() - self._watched.keys():
                 self._watched[name] = Wakeup()
                 self._tasks.spawn(self._watch(name))
+            if peers:
+                await self._database.persist(partial(self._follow_renames, peers))
             for topic in await self._incidents.topics(_TOPIC):
-                if (name := topic.removeprefix(_TOPIC)) not in self._in_force.config.peers:
+                if (name := topic.removeprefix(_TOPIC)) not in peers:
                     await self._incidents.end(topic, words.removed(name))
             await self.wakeup.sleep(None)
+
+    async def _follow_renames(self, peers: Mapping[str, Peer], tx: Connection) -> None:
+        """A peer that only gets a new name, as its `url` shows, keeps its incident."""
+        key_id = self._keyed_digest(_TOPIC)
+        stored = await receivers.read(tx, key_id)
+        digests = {name: self._keyed_digest(peer.url) for name, peer in peers.items()}
+        gone = {name: digest for name, digest in stored.items() if name not in digests}
+        new = {name: digest for name, digest in digests.items() if name not in stored}
+        for former, name in receivers.renamed(gone, new):
+            await daemon_incidents.rename(tx, _TOPIC + former, _TOPIC + name)
+        if digests != stored:
+            await receivers.write(tx, key_id, digests)
 
     async def _watch(self, name: str) -> None:
         from quzenixd.scheduler import peer_request  # which few configs need

@@ -60,6 +60,10 @@ class Renames:
     def pending(self) -> bool:
         return self._store.awaits_names
 
+    def follow_upgrade(self, earlier: Mapping[str, Job]) -> None:
+        """Takes only the jobs that are gone, since a call of `wrap` may have kept a config that no daemon ran."""
+        self._previous = {name: job for name, job in earlier.items() if name not in self.written.jobs}
+
     def put_in_force(self, config: Config) -> None:
         """If the config has other names than the last one, nothing is decided until `settle` has seen it."""
         if not self._is_new and _keys(config) != _keys(self.written):

@@ -1,9 +1,10 @@
 """Whom each channel reaches, so that one which only gets a new name keeps its alerts, its pages and its groups.
 
 An address may be a secret, so only its keyed digest is stored. Each node has a key, and so a list, of its own.
+Its peers are a second list, under another `key_id`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from quzenixd.store import dispatch
 from quzenixd.store.database import Connection
@@ -20,6 +21,15 @@ async def write(tx: Connection, key_id: str, digests: Mapping[str, str]) -> None
     await tx.fetch("DELETE FROM receivers WHERE key_id = ?", key_id)
     rows = [(key_id, *each) for each in digests.items()]
     await tx.write_rows(f"INSERT INTO receivers ({COLUMNS}) VALUES ?* ON CONFLICT DO NOTHING", rows)
+
+
+def renamed(gone: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Pairs names that are gone with new ones that have the same digest."""
+    left = sorted(gone)
+    for name in sorted(new):
+        if former := next((each for each in left if gone[each] == new[name]), None):
+            left.remove(former)
+            yield former, name
 
 
 async def rename_route(tx: Connection, old: str, new: str) -> None:
