@@ -133,7 +133,7 @@ class Delivery:
         stored = replace(alert, channels=())
         try:
             async with self._database.transaction() as tx:
-                await outbox.add_once(tx, stored)
+                await outbox.add_once(tx, [stored])
                 routes, now = list(sent), self._clock.now()
                 await outbox.add_deliveries(tx, stored, [route, *routes])
                 for name in routes:

@@ -1,6 +1,7 @@
 """Raises alerts: about jobs, and about quzenixd itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Protocol
 
 from quzenixd.alerts.routes import channel_of
@@ -46,9 +47,9 @@ class Alerter:
     ) -> None:
         self._role, self._in_force, self._database = role, in_force, database
         self._delivery, self._clock, self._draw_id, self._names = delivery, clock, draw_id, names
-        self.incidents = DaemonIncidents(in_force, database, names, self.alert, self.announce)
+        self.incidents = DaemonIncidents(in_force, database, self.adding, self.alert, self.announce)
         self.lost_slots = LostSlotsReporter(
-            in_force, database, names, clock, self._about_lost_slots, self.announce, waits=role.daemon
+            in_force, database, self.adding, clock, self._about_lost_slots, self.announce, waits=role.daemon
         )
 
     @property
@@ -60,12 +61,40 @@ class Alerter:
         channels = self._in_force.config.daemon_notify
         return daemon_alerts.compose(notice, as_uuid(self._draw_id()), self.sender, self._clock.now(), channels)
 
+    @asynccontextmanager
+    async def adding(
+        self, tx: Connection, quiet_until: outbox.QuietUntil = outbox.never_quiet
+    ) -> AsyncIterator[list[Alert]]:
+        """Yields a list, whose alerts go into the outbox when the block ends.
+
+        Renamed channels are followed before the block, since that may read or lock rows which have their names.
+        """
+        await self._names.follow_renames(tx)
+        added: list[Alert] = []
+        yield added
+        await outbox.add_once(tx, added, quiet_until)
+
     async def add_for_jobs(
         self, tx: Connection, notifications: Sequence[tuple[Notification, Job, Decision]], now: float
     ) -> list[Alert]:
         """Routes what decisions have reported, and puts it into the outbox."""
-        if notifications:
-            await self._names.follow_renames(tx)
+        if not notifications:
+            return []
+        config, held_until = self._in_force.config, dict[str, float | None]()
+
+        def quiet_until(alert: Alert, route: str) -> float | None:
+            return held_until.get(alert.id) or config.routes.quiet_until(alert, route, now)
+
+        async with self.adding(tx, quiet_until) as added:
+            added += await self._routed(tx, notifications, now)
+            for alert, (_, job, _) in zip(added, notifications, strict=True):
+                if job.name not in config.jobs:
+                    held_until[alert.id] = routing.quiet_until(alert, job.quiet, None, now)
+        return added
+
+    async def _routed(
+        self, tx: Connection, notifications: Sequence[tuple[Notification, Job, Decision]], now: float
+    ) -> list[Alert]:
         config = self._in_force.config
         later = [each for each, _, _ in notifications if isinstance(each, IncidentNotification)]
         later = [each for each in later if each.alert_id != each.incident.id]
@@ -73,7 +102,7 @@ class Alerter:
         # An incident stays in its group whatever becomes of the config, or its alerts could pass each other.
         groups = await outbox.groups_of(tx, [each.incident.id for each in later])
 
-        added, held_until = [], {}
+        routed = []
         for each, job, decision in notifications:
             is_the_end = isinstance(each, IncidentNotification) and each.is_the_end
             left_undone = await needs.left_undone(tx, config, job.name) if is_the_end else []
@@ -90,15 +119,8 @@ class Alerter:
                 alert.channels = config.routes.calm(alert.channels)
             if alert.incident and not decision.state.wrapped:  # nothing may be there to send a digest for `wrap`
                 alert.alert_group = groups.setdefault(alert.incident, config.routes.groups.get(job.name))
-            if job.name not in config.jobs and (end := routing.quiet_until(alert, job.quiet, None, now)):
-                held_until[alert.id] = end
-            added.append(alert)
-
-        def quiet_until(alert: Alert, route: str) -> float | None:
-            return held_until.get(alert.id) or config.routes.quiet_until(alert, route, now)
-
-        await outbox.add(tx, added, quiet_until)
-        return added
+            routed.append(alert)
+        return routed
 
     def _about_lost_slots(self, lost: Sequence[LostSlots], channels: tuple[str, ...]) -> Alert:
         jobs = [self._in_force.config.job_or_stand_in(each.job) for each in lost]
@@ -113,8 +135,8 @@ class Alerter:
 
     async def store(self, alert: Alert, tx: Connection) -> None:
         """Stores an alert that is about no job."""
-        await self._names.follow_renames(tx)
-        await outbox.add_once(tx, alert)
+        async with self.adding(tx) as added:
+            added.append(alert)
         await pruning.prune_alerts(tx, None)
 
     def announce(self, alert: Alert) -> None:

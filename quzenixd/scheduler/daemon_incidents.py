@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 
 from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.alerts import Alert
 from quzenixd.errors import Unavailable
-from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.store import daemon_incidents, outbox, pruning
 from quzenixd.store.daemon_incidents import DaemonIncident
 from quzenixd.store.database import Connection, Database
@@ -21,12 +20,12 @@ class DaemonIncidents:
         self,
         in_force: InForce,
         database: Database,
-        names: ChannelNames,
+        adding: Callable[[Connection], AbstractAsyncContextManager[list[Alert]]],
         compose: Callable[[Notice], Alert],
         announce: Callable[[Alert], None],
     ) -> None:
         self._in_force, self._database, self._compose, self._announce = in_force, database, compose, announce
-        self._names = names
+        self._adding = adding
         self._in_turn = asyncio.Lock()  # while the database is away, an end must not pass its beginning
         self.joined = asyncio.Event()  # the checks of a database at the start need to be its only user
 
@@ -65,28 +64,28 @@ class DaemonIncidents:
 
     async def add_beginning(self, tx: Connection, topic: str, alert: Alert, *, again: bool = False) -> bool:
         """Does the work of `begin` in a transaction. Returns whether the alert is to be announced."""
-        await self._names.follow_renames(tx)
-        incident = await daemon_incidents.lock(tx, topic)
-        if incident is None:
-            incident = DaemonIncident(topic, alert.id, alert.raised_at, ",".join(alert.channels))
-            await daemon_incidents.add(tx, incident)
-        elif incident.id != alert.id and not again:
-            return False
-        alert.incident = incident.id
-        await outbox.add_once(tx, alert)
+        async with self._adding(tx) as added:
+            incident = await daemon_incidents.lock(tx, topic)
+            if incident is None:
+                incident = DaemonIncident(topic, alert.id, alert.raised_at, ",".join(alert.channels))
+                await daemon_incidents.add(tx, incident)
+            elif incident.id != alert.id and not again:
+                return False
+            alert.incident = incident.id
+            added.append(alert)
         await pruning.prune_alerts(tx, None)
         return True
 
     async def add_end(self, tx: Connection, topic: str, notice: Notice) -> Alert | None:
         """Does the work of `end` in a transaction. Returns the alert to announce, if any."""
-        await self._names.follow_renames(tx)
-        incident = await daemon_incidents.lock(tx, topic)
-        if incident is None:
-            return None
-        await daemon_incidents.remove(tx, topic)
-        alert = daemon_alerts.as_end(self._compose(notice), incident.id)
-        told = (await outbox.told(tx, [incident.id])).get(incident.id, [])
-        channels = dict.fromkeys([*incident.channels.split(","), *map(channel_of, told)])
-        alert.channels = tuple(name for name in channels if name in self._in_force.config.channels)
-        await outbox.add(tx, [alert])
+        async with self._adding(tx) as added:
+            incident = await daemon_incidents.lock(tx, topic)
+            if incident is None:
+                return None
+            await daemon_incidents.remove(tx, topic)
+            alert = daemon_alerts.as_end(self._compose(notice), incident.id)
+            told = (await outbox.told(tx, [incident.id])).get(incident.id, [])
+            channels = dict.fromkeys([*incident.channels.split(","), *map(channel_of, told)])
+            alert.channels = tuple(name for name in channels if name in self._in_force.config.channels)
+            added.append(alert)
         return alert

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from math import inf
 
 from quzenixd.config.settings import InForce
@@ -15,7 +15,6 @@ from quzenixd.core.policy.routing import hold_end
 from quzenixd.errors import Unavailable
 from quzenixd.host.clock import Clock
 from quzenixd.host.tasks import Wakeup
-from quzenixd.scheduler.channel_names import ChannelNames
 from quzenixd.scheduler.stand_ins import channels_of
 from quzenixd.store import lost_slots, outbox
 from quzenixd.store.database import Connection, Database
@@ -31,7 +30,7 @@ class LostSlotsReporter:
         self,
         in_force: InForce,
         database: Database,
-        names: ChannelNames,
+        adding: Callable[[Connection, outbox.QuietUntil], AbstractAsyncContextManager[list[Alert]]],
         clock: Clock,
         compose: Compose,
         announce: Callable[[Alert], None],
@@ -39,7 +38,7 @@ class LostSlotsReporter:
         waits: bool,
     ) -> None:
         """`waits` is false for a process that will be gone before more could come."""
-        self._in_force, self._database, self._names, self._clock = in_force, database, names, clock
+        self._in_force, self._database, self._adding, self._clock = in_force, database, adding, clock
         self._compose, self._announce, self._waits = compose, announce, waits
         self._wakeup = Wakeup()
 
@@ -86,9 +85,7 @@ class LostSlotsReporter:
         by_content: dict[tuple[int, ...], list[str]] = defaultdict(list)
         for name, indexes in by_channel.items():
             by_content[tuple(indexes)] += filter(None, [name])
-        alerts = [
-            self._compose([lost[index] for index in indexes], tuple(names)) for indexes, names in by_content.items()
-        ]
-        await self._names.follow_renames(tx)
-        await outbox.add(tx, alerts, lambda alert, route: config.routes.quiet_until(alert, route, now))
-        return alerts
+        async with self._adding(tx, lambda alert, route: config.routes.quiet_until(alert, route, now)) as added:
+            for content, names in by_content.items():
+                added.append(self._compose([lost[index] for index in content], tuple(names)))
+        return added

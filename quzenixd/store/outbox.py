@@ -34,7 +34,11 @@ class Stranded(NamedTuple):
     quiet_until: float | None
 
 
-async def add(tx: Connection, alerts: Sequence[Alert], quiet_until: QuietUntil = lambda *_: None) -> None:
+def never_quiet(_alert: Alert, _route: str) -> None:
+    return None
+
+
+async def add(tx: Connection, alerts: Sequence[Alert], quiet_until: QuietUntil = never_quiet) -> None:
     if alerts:
         for alert, seq in zip(alerts, await tx.reserve("alerts", len(alerts)), strict=True):
             alert.seq = seq
@@ -43,12 +47,15 @@ async def add(tx: Connection, alerts: Sequence[Alert], quiet_until: QuietUntil =
         await tx.write_rows(f"{_ADD} DO NOTHING", rows)
 
 
-async def add_once(tx: Connection, alert: Alert) -> None:
-    """Adds an alert about the daemon, unless an earlier commit of unknown fate has added it."""
-    if rows := await tx.fetch("SELECT seq FROM alerts WHERE job IS NULL AND id = ?", alert.id):
-        alert.seq = rows[0][0]
-    else:
-        await add(tx, [alert])
+async def add_once(tx: Connection, alerts: Sequence[Alert], quiet_until: QuietUntil = never_quiet) -> None:
+    """Adds the alerts, but for those about the daemon that an earlier commit of unknown fate has added."""
+    new, sql = [], "SELECT seq FROM alerts WHERE job IS NULL AND id = ?"
+    for alert in alerts:
+        if alert.job is None and (rows := await tx.fetch(sql, alert.id)):
+            alert.seq = rows[0][0]
+        else:
+            new.append(alert)
+    await add(tx, new, quiet_until)
 
 
 async def add_deliveries(tx: Connection, alert: Alert, channels: list[str]) -> None:

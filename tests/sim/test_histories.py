@@ -85,7 +85,7 @@ def with_alerts_in_a_later_transaction(monkeypatch):
         delivery._tasks.spawn(write_later(delivery._database, committed.alerts))
         original(effects, committed)
 
-    forgetful = {"add": lambda tx, *_: outbox.add(tx, [])}
+    forgetful = {"add_once": lambda tx, *_: outbox.add(tx, [])}
     monkeypatch.setattr(alerter, "outbox", SimpleNamespace(**vars(outbox) | forgetful))
     monkeypatch.setattr(Effects, "carry_out", carry_out)
 
