@@ -57,7 +57,7 @@ class Stages:
             return None
         if await Holds(self.tx, self.route, routes, self.now).apply(due):
             return 0
-        situation = await self._situation(due, None if hurried else rested_at)
+        situation = await self._situation(due, routes, None if hurried else rested_at)
         step = dispatching.next_step(due, situation, self.now)
         if isinstance(step, Withdraw | Regroup):
             await self._carry_out(step)
@@ -117,13 +117,14 @@ class Stages:
         """Returns the routes by which this one's receivers are told."""
         return sorted({self.route, channel_of(self.route)})
 
-    async def _situation(self, due: list[DueAlert], rested_at: float | None) -> Situation:
+    async def _situation(self, due: list[DueAlert], routes: Routes, rested_at: float | None) -> Situation:
         audience, alerts = self.channel.audience, [each.alert for each in due]
         if audience == "program":
             return Situation(audience, rested_at)
         # An opening is never withdrawn, and a storm of them is looked at many times.
         doubtful = [alert for alert in alerts if alert.event in FOLLOW_UPS or alert.ends_incident]
-        standing = await present.read(self.tx, doubtful, self._ways)
+        calm_routes = {name for name, channel in routes.channels.items() if channel.audience != "pager"}
+        standing = await present.read(self.tx, doubtful, self._ways, calm_routes)
         paged = await pages.of_incidents(self.tx, self._ways, _incidents(alerts)) if audience == "pager" else Pages()
         names = sorted({alert.alert_group for alert in alerts if alert.alert_group})
         return Situation(

@@ -12,8 +12,10 @@ _OF_INCIDENTS = "FROM deliveries JOIN alerts ON seq = alert WHERE incident_id IN
 _IS_END = f"event IN ({', '.join(map(repr, INCIDENT_ENDS))})"
 
 
-async def read(tx: Connection, alerts: Sequence[Alert], routes: Collection[str]) -> Present:
-    """`routes` are the ways by which the receiver may have been told before."""
+async def read(
+    tx: Connection, alerts: Sequence[Alert], routes: Collection[str], calm_routes: Collection[str] = ()
+) -> Present:
+    """`routes` are the ways by which the receiver may have been told before. `calm_routes` lead to no pager."""
     incidents = sorted({alert.incident for alert in alerts if alert.incident})
     if not incidents:
         return Present()
@@ -27,4 +29,5 @@ async def read(tx: Connection, alerts: Sequence[Alert], routes: Collection[str])
     heard = {incident for incident, _, state in rows if state == "sent"}
     addressed = {incident for incident, route, _ in rows if route in routes}
     told = {incident for incident, route, state in rows if route in routes and state != "dropped"}
-    return Present(jobs, ends, heard, addressed - told)
+    told_calmly = {incident for incident, route, state in rows if route in calm_routes and state != "dropped"}
+    return Present(jobs, ends, heard, addressed - told, told_calmly)

@@ -25,6 +25,7 @@ def check(jobs, diary):
         yield from _one_incident_at_a_time(job, alerts)
         yield from _stories_keep_their_order(job)
         yield from _quiet_hours_are_kept(job, jobs)
+        yield from _what_is_over_pages_nobody(job, jobs)
         yield from _losses_are_told_once(job, diary)
         yield from _lasting_losses_are_an_incident(job, diary)
 
@@ -202,6 +203,18 @@ def _quiet_hours_are_kept(job, jobs):
         ):
             removed = "" if message.at in job.enabled() else " of a removed job"
             yield f"an alert{removed} came in quiet hours", f"{job} on {message.channel} at {clock(message.at)}"
+
+
+def _what_is_over_pages_nobody(job, jobs):
+    """If only a digest can have kept the page until after the end, and another channel has the news."""
+    openings = [each for each in job.messages if each.id == each.incident]
+    told_calmly = {each.id for each in openings if not telling.is_pager(each.channel, jobs)}
+    for page in openings:
+        if page.id in told_calmly and telling.is_pager(page.channel, jobs):
+            ended = telling.end_of(page.incident, job)
+            chance = telling.sent_by(job, jobs, page.raised, page.channel, may_wait=False)
+            if chance < ended < inf and telling.sent_by(job, jobs, ended, page.channel, may_wait=False) < page.at:
+                yield "a page came after its incident's end", f"{job} at {clock(page.at)}"
 
 
 def _losses_are_told_once(job, diary):

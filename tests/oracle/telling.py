@@ -49,14 +49,15 @@ def deadline(job, jobs, raised, channels=None, *, calm=False):
     found = inf
     if channels is None:
         channels = set.intersection(*(set(listed(each)) for each in job.values("notify", raised - 3600)))
+    others = {name for each in job.values("notify", raised - 3600) for name in each if not is_pager(name, jobs)}
     if calm:  # that is no matter for a pager, if the job has any other channel
-        others = {name for each in job.values("notify", raised - 3600) for name in each if not is_pager(name, jobs)}
         channels = channels & others if others else channels
     for name in channels:
         quiet, by = _quiet(job, jobs, raised, name), sent_by(job, jobs, raised, name, may_wait=True)
         came_and_went = any(each.succeeded and raised <= each.known <= by for each in job.tries)
         came_and_went |= not job.enabled().covers(raised, by)
-        if not (is_pager(name, jobs) and came_and_went and quiet.touches(raised - SLACK_SECONDS, by)):
+        was_held = quiet.touches(raised - SLACK_SECONDS, by) or (others and groups.longest_wait(job, jobs, name, by))
+        if not (is_pager(name, jobs) and came_and_went and was_held):
             found = min(found, by)
     return found
 

@@ -120,6 +120,19 @@ def test_the_last_recovery_takes_along_what_waits_and_resolves_every_page(stage)
     assert len(pages) <= 4 and all(pages.values())
 
 
+@pytest.mark.parametrize(("channels", "paged"), [(["mail", "pager"], [0, 1, 2, 4]), (["pager"], [0, 1, 2, 3, 4])])
+def test_what_ends_while_it_waits_for_a_digest_pages_only_if_no_other_channel_gets_it(stage, channels, paged):
+    failing(stage).start(in_turn(5, 10), channels=channels).run(50).behaviour = lambda *_: (0, 0)
+    stage.ask("retry", "job-3")
+    stage.run(200)
+    assert [alert.job for alert in stage.pager.alerts if alert.event == "failed"] == [f"job-{n}" for n in paged]
+    first = getattr(stage, channels[0])
+    assert [alert.event for alert in first.alerts if alert.job == "job-3"] == ["failed", "recovered"]
+    for number in (0, 1, 2, 4):
+        stage.ask("retry", f"job-{number}")
+    assert all({message.page: message.resolves for _, message in stage.run(100).pager.messages}.values())
+
+
 def test_a_digest_that_was_waiting_calls_a_renamed_template_by_its_new_name(stage):
     job = once(0, for_each=list("abcdef"))
     failing(stage).start({"old-${item}": job}).run(30)

@@ -19,6 +19,7 @@ class Present(NamedTuple):
     ends: Mapping[str, Alert] = {}  # the latest, by incident
     heard: Container[str] = ()  # incidents of which some channel has accepted an alert
     never_told: Container[str] = ()  # incidents whose alerts were all dropped for this channel
+    told_calmly: Container[str] = ()  # incidents of which a channel that is no pager has an alert, or will get one
 
     def incident(self, alert: Alert) -> Incident | None:
         """Returns the alert's incident, if it is still open."""
@@ -42,13 +43,21 @@ def withdrawn(
     """Returns the alerts that are not to be sent any more. A program gets each event that happened."""
     found: dict[WhyWithdrawn, list[Alert]] = defaultdict(list)
     for incident, story in stories(due).items() if audience != "program" else ():
-        if audience == "pager" and came_and_went(story) and incident not in pages.key_of:
+        if audience == "pager" and incident not in pages.key_of and _is_too_late_to_page(story, present):
             found["over"] += [each.alert for each in story]  # even a calm summary would wake somebody
             continue
         for each in story:
             if why := _why(each.alert, story, present, now):
                 found[why].append(each.alert)
     return found
+
+
+def _is_too_late_to_page(story: Story, present: Present) -> bool:
+    """A digest's wait is not the operator's choice, as a quiet window is, so another channel must have the news."""
+    first = story[0]
+    waits_for_a_digest = first.digest_at is not None and first.digest is None
+    is_old_news = waits_for_a_digest and story[-1].alert.ends_incident and first.alert.incident in present.told_calmly
+    return is_old_news or came_and_went(story)
 
 
 def _why(alert: Alert, story: Story, present: Present, now: float) -> WhyWithdrawn | None:
