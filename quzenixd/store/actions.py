@@ -40,7 +40,8 @@ def packed(changes: Mapping[str, Sequence[str]], renamed: Mapping[str, str]) -> 
         for name in names:
             parts[_part_of(name)][name] = change
     for former, name in renamed.items():
-        parts[_part_of(name)][name] = ("renamed", former)
+        part = parts[_part_of(name)]
+        part[name] = ("changed and renamed" if part.get(name) == ("changed", None) else "renamed", former)
     compressed = {number: zlib.compress(msgpack.encode(part), level=1) for number, part in parts.items()}
     return msgpack.encode(compressed) if compressed else None
 

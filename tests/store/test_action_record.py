@@ -33,7 +33,7 @@ async def check_reloads_of_a_job(database):
     reloads = [
         ("here", {"added": ["ab", "b"], "changed": ["a"]}, {}),
         *[("there", {"changed": ["other"]}, {})] * 120,
-        ("there", {"changed": many, "removed": ["ab"]}, {"a": "c"}),
+        ("there", {"changed": [*many, "e"], "removed": ["ab"]}, {"a": "c", "d": "e"}),
     ]
     async with database.transaction() as tx:
         await actions.add(tx, [ActionRow(3 * DAY, "cy", "serve", None, "", "here")])
@@ -50,6 +50,7 @@ async def check_reloads_of_a_job(database):
             ("b", "the job was added"),
             ("c", "the job was changed"),
         ]
+        assert await said(["e"]) == [("e", "the job was changed and renamed from d")]
         assert await said(["ab"], 1) == [("ab", "the job was removed")]
         assert await said(["tenant-29"]) == [("tenant-29", "the job was changed")]
         assert await said(["tenant"]) == []
