@@ -118,7 +118,7 @@ def _secrets(command: tuple[str, ...]) -> set[str]:
     found = set(credentials.in_command(" ".join(command)))
     for variable, value in os.environ.items():
         found |= credentials.in_value(variable, value)
-    return credentials.with_json_forms(found)
+    return found
 
 
 def _output_end(attempt: Attempt | None) -> str:

@@ -23,7 +23,6 @@ from quzenixd.config.tree import Node
 from quzenixd.config.values import SHORTEST_KEY
 from quzenixd.config.watched_files import WatchedFile
 from quzenixd.config.windows import Calendars, read_window
-from quzenixd.core import credentials
 from quzenixd.core.calendar.schedule import parse_schedule
 from quzenixd.core.calendar.windows import Period
 from quzenixd.core.model.job import Command, Job, Request
@@ -197,7 +196,7 @@ class _Loading:
         if "daemon_notify" not in settings:
             settings["daemon_notify"] = self._all_but_escalations(tuple(channels), jobs.values(), template)
         findings = self._findings
-        masker = Masker(credentials.with_json_forms(findings.references.masked))
+        masker = Masker(findings.references.masked)
         if findings.errors or (findings.refused and not self._lenient):
             raise BadConfig(*_masked(findings.errors + findings.refused, masker))
         config = Config(
