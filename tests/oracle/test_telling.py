@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 
@@ -60,3 +61,20 @@ def test_the_diary_as_it_is_has_no_breach(honest_diary):
 )
 def test_a_message_that_comes_later_with_the_same_words_is_a_breach(honest_diary, job, event, seconds, kind):
     assert kind in kinds_if_late(honest_diary, job, event, seconds)
+
+
+def test_a_page_for_what_ended_before_its_digest_is_a_breach(tmp_path, monkeypatch):
+    """A job fails each minute. The last one waits for the digest of 22:05, and is mended long before it."""
+    jobs = {f"shop-{minute}": {"schedule": f"{minute} 21 * * *", "command": "work"} for minute in range(32, 51)}
+    channels = {"chat": CONFIG["channels"]["chat"], "pager": {"type": "apprise", "url": "pagerduty://key@key"}}
+    idling.stretch(monkeypatch)
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        world.behaviour = lambda job, _: (5, int(not any(each.job == job for each in world.starts)))
+        world.deploy(CONFIG | {"channels": channels, "defaults": {"alert_group": "shop"}, "jobs": jobs})
+        world.start_daemon("a")
+        world.run(1380).type("retry", "shop-50")
+        diary = world.run(1200).finish()
+    assert verdict.breaches(diary) == []
+    (opening,) = [each for each in diary.messages if (each.job, each.event) == ("shop-50", "failed")]
+    diary.messages.append(replace(opening, channel="pager"))
+    assert "a page came after its incident's end" in {breach.kind for breach in verdict.breaches(diary)}
