@@ -13,6 +13,7 @@ from quzenixd.holder import handover, priority, process_table
 from quzenixd.holder.ending import Termination
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.memory import MemoryGauge
+from quzenixd.holder.memory_file import open_memory_file
 from quzenixd.holder.messages import STEP_LOG_VARIABLE, AttemptReport, EndedBy, Launch
 from quzenixd.holder.output import Output
 from quzenixd.holder.output_files import OutputFiles
@@ -72,7 +73,7 @@ class HeldCommand:
             child_ends.append(stdout)
             os.set_blocking(self.pipe, False)
             if launch.logs_steps:
-                self._step_log = os.memfd_create("steps")
+                self._step_log = open_memory_file("steps")
                 launch.env[STEP_LOG_VARIABLE.encode()] = b"%d" % self._step_log
             self._process = subprocess.Popen(
                 launch.arguments,

@@ -5,6 +5,7 @@ its own pid, descriptors, folder and environment, and takes real signals.
 """
 
 import atexit
+import ctypes
 import gc
 import importlib
 import json
@@ -26,6 +27,7 @@ _READ_AT_THE_START = ("PYTHON", "LC_", "LANG", "LD_", "SSL_", "OPENSSL_")
 _PROGRAMS = ("quzenixd.__main__", "quzenixd.alerts.channels.apprise_process")
 _IMPORTED_ON_DEMAND = ("aiosmtplib", "difflib", "email.generator", "encodings.idna")
 _FIRST_ENVIRONMENT = dict(os.environ)
+_PIDFD_OPEN = 434  # the same on nearly every architecture
 _FOLDER = "FORK_SERVERS"  # the variable that tells xdist's workers where the servers' sockets are
 
 
@@ -135,9 +137,16 @@ def _serve(requests):
                 _take_streams(streams)
                 return json.loads(request)
             os.write(reporting, b"%d" % pid)
-            children[os.pidfd_open(pid)] = pid, reporting
+            children[_pidfd_open(pid)] = pid, reporting
             for stream in streams:
                 os.close(stream)
+
+
+def _pidfd_open(pid):
+    """Makes the system call itself, since some builds of Python lack os.pidfd_open."""
+    descriptor = ctypes.CDLL(None).syscall(_PIDFD_OPEN, pid, 0)
+    assert descriptor >= 0
+    return descriptor
 
 
 def _report_end(pid, reporting):

@@ -9,6 +9,7 @@ import pytest
 from quzenixd.config.crontab.importer import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
+from quzenixd.holder.memory_file import open_memory_file
 from quzenixd.shell import step_log
 from quzenixd.shell.invocation import invocation
 
@@ -31,7 +32,7 @@ def ending(request, tmp_path):
         imported = import_crontab(f"SHELL={request.param}\nMAILTO=\n@daily {line}", system=False, owner="ada")
         (job,) = load(Sources.of_text(imported.yaml)).config.jobs.values()
         arguments, variables, logs_steps = invocation(job.action.command, "/bin/bash", has_success_codes=True)
-        with os.fdopen(os.memfd_create("steps"), "rb") as log:
+        with os.fdopen(open_memory_file("steps"), "rb") as log:
             env = {"PATH": os.defpath, **variables, "QUZENIXD_STEP_LOG": str(log.fileno())}
             code = subprocess.run(arguments, cwd=tmp_path, env=env, pass_fds=[log.fileno()], input=b"").returncode
             log.seek(0)

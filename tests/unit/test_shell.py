@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from quzenixd.config.crontab.importer import import_crontab
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
+from quzenixd.holder.memory_file import open_memory_file
 from quzenixd.shell import step_log
 from quzenixd.shell.invocation import invocation
 from quzenixd.shell.reading import read
@@ -21,7 +22,7 @@ BASH = "/bin/bash"
 def run(script):
     """The failure, if any, and the output."""
     arguments, variables, _ = invocation(script, BASH, has_success_codes=True)
-    with os.fdopen(os.memfd_create("steps"), "rb") as log:
+    with os.fdopen(open_memory_file("steps"), "rb") as log:
         env = {"PATH": os.defpath, **variables, "QUZENIXD_STEP_LOG": str(log.fileno())}
         done = subprocess.run(arguments, env=env, pass_fds=[log.fileno()], input="", capture_output=True, text=True)
         log.seek(0)
@@ -121,3 +122,10 @@ def test_the_step_log_may_have_any_descriptor(tmp_path, number):
     ended = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert (ended.returncode, ended.stdout, ended.stderr) == (1, "ran\n", "")
     assert step_log.failure((tmp_path / "log").read_text(), 1, [0]).line == 2
+
+
+def test_the_log_of_steps_opens_on_a_python_without_memfd_create(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with os.fdopen(open_memory_file("steps"), "r+b", buffering=0) as log:
+        log.write(b"3\n")
+        assert os.pread(log.fileno(), 9, 0) == b"3\n" and not os.get_inheritable(log.fileno())

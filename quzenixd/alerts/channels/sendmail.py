@@ -8,10 +8,10 @@ from quzenixd.alerts.channels.channel import Sent
 from quzenixd.alerts.channels.mail import Mail
 from quzenixd.core.model.keys import key
 from quzenixd.errors import Undelivered
+from quzenixd.holder.memory_file import open_memory_file
 from quzenixd.text.messages import Message
 from quzenixd.text.safety import one_line
 
-_CLOSE_ON_EXEC = 1
 _ABOUT_THE_MESSAGE = (os.EX_DATAERR, os.EX_NOUSER)
 _MAYBE_ONE_RECIPIENT = (*_ABOUT_THE_MESSAGE, os.EX_UNAVAILABLE)  # msmtp says the last for a 4xx
 
@@ -39,7 +39,7 @@ class Sendmail(Mail):
         sender = ["-f", parseaddr(self.from_)[1]] if self.from_ else []
         try:
             # A file in memory, not a pipe: a mailer may leave a child behind that would hold a pipe open.
-            with os.fdopen(_file_in_memory(), "w+b") as said:
+            with os.fdopen(open_memory_file("sendmail"), "w+b") as said:
                 mailer = await asyncio.create_subprocess_exec(
                     *(self.path, "-i", *sender, "--", *recipients),
                     stdin=asyncio.subprocess.PIPE,
@@ -56,13 +56,3 @@ class Sendmail(Mail):
         except OSError as error:
             raise Undelivered(f"cannot run {self.path}: {error.strerror}") from None
         return mailer.returncode, f"{self.path} exited with {mailer.returncode} {one_line(answer, 200)}".strip()
-
-
-def _file_in_memory() -> int:
-    """Opens a file in memory through the C library, since some builds of Python lack os.memfd_create."""
-    import ctypes
-
-    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"sendmail", _CLOSE_ON_EXEC)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return descriptor
