@@ -51,5 +51,4 @@ async def read_replaced(tx: Connection, job: Job, slots: Iterable[float]) -> dic
     """Returns those of the slots whose files a later run has touched. A job that names no file costs no query."""
     if not replaced_files.named_files(job):
         return {}
-    writers = await chains.writers(tx, job.name)
-    return {slot: unmet for slot in slots if (unmet := replaced_files.in_the_way(job, slot, writers))}
+    return replaced_files.by_slot(job, slots, await chains.writers(tx, job.name))

@@ -16,6 +16,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.plan import planning
 from quzenixd.core.plan.drill import Cast, DrillStage, cast_for, resumed
+from quzenixd.core.policy.replaced_files import named_files
 from quzenixd.errors import BadConfig, NotFound, reading_input
 from quzenixd.scheduler import renames
 from quzenixd.scheduler.drill_outbox import DrillOutbox
@@ -74,8 +75,10 @@ async def drill(
     jobs = {**config.jobs, **{head.name: head for head in _hidden_heads(config, failing)}}
     cast = cast_for(failing, jobs)
     since = _time(at, jobs[failing[0]].timezone, source.now) if at else source.now
+    names = {stored_as.get(name, name): name for name in cast.played}
+    with_files = {name for name in cast.played if named_files(jobs[name])}
     async with source.database.reading() as tx:
-        record = await extract.read(tx, {stored_as.get(name, name): name for name in cast.played}, [*config.channels])
+        record = await extract.read(tx, names, [*config.channels], with_files)
         errors = await channel_errors(tx)
     play = _Play(config, jobs, cast, record, errors, source.now, since)
     return await asyncio.to_thread(asyncio.run, play.answer(seconds, most_steps))
@@ -157,6 +160,8 @@ class _Play:
             return DrillStage(parts, start, {}, self.cast, begins)
         states = {job.name: resumed(job, stored.get(job.name) or JobState(job.name), start) for job, *_ in parts}
         stage = DrillStage(parts, start, states, self.cast, begins)
+        for name, writers in self.record.writers.items():
+            stage.files.take_up(name, writers)
         for run in self.record.live_runs:
             if run.behaviour.counts and not run.behaviour.tied_to_process:
                 stage.take_up(run, start)

@@ -10,6 +10,7 @@ from quzenixd.core.model.domain_events import FailedRerun
 from quzenixd.core.model.job_state import Series
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.runs import ParentResult, Run
+from quzenixd.core.policy.replaced_files import MOST_WRITERS
 from quzenixd.store import documents, history
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_RESULTS, RUNS
@@ -20,7 +21,7 @@ _LAST_ATTEMPT = (
 )
 _WRITERS = f"""
     SELECT {RUNS.columns}, (SELECT outcome {_LAST_ATTEMPT}), (SELECT attempts.finished_at {_LAST_ATTEMPT})
-    FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' ORDER BY seq DESC LIMIT 50
+    FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' ORDER BY seq DESC LIMIT {MOST_WRITERS}
 """
 
 

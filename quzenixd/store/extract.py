@@ -1,14 +1,15 @@
 """The rows that decide what some jobs do next and who hears of it, for a rehearsal on a database of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from quzenixd.core.model.alerts import Alert
+from quzenixd.core.model.decision import Writer
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.runs import Run
-from quzenixd.store import history
+from quzenixd.store import chains, history
 from quzenixd.store.database import Connection, Row
 from quzenixd.store.tables import ALERTS, RUNS
 
@@ -22,9 +23,10 @@ class Extract(NamedTuple):
     live_runs: Sequence[Run] = ()
     alerts: Sequence[Alert] = ()  # those that wait, and those of open incidents
     rows: Mapping[str, Sequence[Row]] = {}  # by a table with its columns
+    writers: Mapping[str, Sequence[Writer]] = {}  # by job
 
 
-async def read(tx: Connection, names: Mapping[str, str], channels: list[str]) -> Extract:
+async def read(tx: Connection, names: Mapping[str, str], channels: list[str], with_files: Container[str]) -> Extract:
     """`names` leads from each job's name in the record to the one that it is to have."""
     jobs = list(names)
     states = {names[name]: state for name, state in (await history.jobs(tx, jobs)).items()}
@@ -39,7 +41,8 @@ async def read(tx: Connection, names: Mapping[str, str], channels: list[str]) ->
     rows = {f"deliveries ({_DELIVERIES})": await tx.fetch(sql, [alert.seq for alert in alerts], channels)}
     for table, columns in _OF_CHANNELS.items():
         rows[f"{table} ({columns})"] = await tx.fetch(f"SELECT {columns} FROM {table}")
-    return Extract(states, runs, alerts, rows)
+    writers = {name: await chains.writers(tx, stored) for stored, name in names.items() if name in with_files}
+    return Extract(states, runs, alerts, rows, writers)
 
 
 async def write_outbox(tx: Connection, extract: Extract) -> None:

@@ -47,6 +47,7 @@ BROKEN = writer("manual", "exit_code")
         ("/f", [writer("manual", "cleanup")], None),
         ("/f", [BROKEN, writer("manual", "success")], None),
         ("/f-*", [BROKEN], REPLACED),
+        ("/f-*", [BROKEN, writer("schedule", "success", slot=300)], None),
         ("/f-*", [writer("rerun", "success", slot=50)], REPLACED),
         ("/f-${slot:%F}-*", [writer("schedule", "success", slot=NEXT_DAY)], None),
         ("/f-${slot:%F}", [BROKEN, writer("manual", "success", slot=NEXT_DAY)], REPLACED),

@@ -31,6 +31,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState, Pause
 from quzenixd.core.model.reasons import TimedOut
 from quzenixd.core.model.runs import Attempt, Run
+from quzenixd.core.plan.written_files import WrittenFiles
 from quzenixd.core.policy.chains import results_for_children
 
 _PROCESS = Process("plan", "plan", "", "", daemon=True)
@@ -128,6 +129,7 @@ class Stage:
     def __init__(self, parts: Sequence[RehearsedJob], now: float, states: Mapping[str, JobState] = {}) -> None:
         """A job that `states` lacks begins as one that has just succeeded."""
         self._parts = {part.job.name: part for part in parts}
+        self.files = WrittenFiles({part.job.name: part.job for part in parts})
         self._children: dict[str | None, list[str]] = defaultdict(list)
         self._dependents: dict[str, list[str]] = defaultdict(list)
         self._states: dict[str, JobState] = {}
@@ -202,12 +204,14 @@ class Stage:
         job, state = self._parts[name].job, self._states[name]
         before = JobSnapshot(job, state, self._runs[name], self._queue(job.lock) if job.lock else None, _ANY_NUMBER)
         if job.after:  # nothing is tried twice here, so a parent's success stands
-            before = replace(before, earlier=Earlier(frozenset(run.scheduled_at for run in before.runs), ()))
+            slots = frozenset(run.scheduled_at for run in before.runs)
+            before = replace(before, earlier=Earlier(slots, self.files.in_the_way_of(name, slots)))
         if job.needs:
             before = replace(before, needed=[self._chain(needed) for needed in job.needs if needed in self._parts])
         decision = decide(before, event, Moment(now, _PROCESS))
         self._states[name] = decision.state
         self._runs[name] = [run for run in decision.runs if run.open]
+        self.files.note(job, decision)
         if job.lock:
             self._note_tickets(job.lock, name, now)
         if decision.state.awaited is not None and decision.state.awaited != state.awaited:
@@ -228,6 +232,9 @@ class Stage:
                 self._outcomes[job.name].skipped[type(domain_event.reason)] += domain_event.span.slots
         for dependent in self._dependents.get(job.name, ()) if decision.domain_events else ():
             self._plan(now, dependent, Tick(next(self._numbers)))
+        for reader in self.files.readers.get(job.name, ()) if decision.domain_events else ():
+            if any(run.wait for run in self._runs[reader]):
+                self._plan(now, reader, Tick(next(self._numbers)))
         for child in self._children.get(job.name, ()):
             for result in results_for_children(job, decision):
                 self._on_their_way[child].append(result.last)
@@ -248,10 +255,12 @@ class Stage:
             outcome.longest_wait = max(outcome.longest_wait, now - self._queued_at.pop(run.id, now))
 
     def _chain(self, name: str) -> list[Needed]:
-        state, parent = self._states[name], self._parts[name].job.after
-        above = self._chain(parent) if parent else []
+        state, job = self._states[name], self._parts[name].job
+        above = self._chain(job.after) if job.after else []
         slots = [run.scheduled_at for run in self._runs[name] if run.live]
-        return [Needed(state, max([*slots, *self._on_their_way[name]], default=None)), *above]
+        done = state.done_slot
+        replaced = None if done is None else self.files.replaced(job, [done]).get(done)
+        return [Needed(state, max([*slots, *self._on_their_way[name]], default=None), replaced), *above]
 
     def _queue(self, lock: str) -> LockQueue:
         tickets = [ticket for of_job in self._tickets[lock].values() for ticket in of_job]

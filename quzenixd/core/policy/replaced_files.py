@@ -1,10 +1,10 @@
 """Whether the files that a job wrote for a slot are still there for the jobs that follow or need it.
 
 The last attempt with the same path has left the file, which may be half of one, or be for another slot or other values.
-A path with a `*` means its newest match, so it is replaced in the same way.
+A path with a `*` means its newest match, which may be broken or outdated too. A good, newer match replaces nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from math import inf
 
@@ -15,11 +15,16 @@ from quzenixd.core.model.reasons import NeedUnmet, Standing
 from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import params
 
+MOST_WRITERS = 50  # that are looked at
 _WORK_DONE = ("success", "cleanup")
 
 
 def named_files(job: Job) -> Sequence[ExpectedFile]:
     return job.action.expect_file if isinstance(job.action, Command) else ()
+
+
+def by_slot(job: Job, slots: Iterable[float], writers: Sequence[Writer]) -> dict[float, NeedUnmet]:
+    return {slot: unmet for slot in slots if (unmet := in_the_way(job, slot, writers))}
 
 
 def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | None:
@@ -35,8 +40,13 @@ def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | 
         run = writer.run
         if run is own:
             break
+        if run.only_finishes and run.attempt == 1:
+            continue
         written = in_doubt & _paths(job, run.scheduled_at, run.params)
-        if not written or (run.only_finishes and run.attempt == 1):
+        if run.scheduled_at > slot and _has_done_the_work(writer, chosen):
+            in_doubt -= {path for path in written if "*" in path}
+            written &= in_doubt
+        if not written:
             continue
         # A trial has no slot. If it is good, it only makes the newest slot's file fresher.
         if is_newest and not run.behaviour.starts_children and _has_done_the_work(writer, chosen):

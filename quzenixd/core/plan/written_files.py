@@ -1,0 +1,57 @@
+"""A rehearsal's stand-in for the record of which runs have written a job's files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from quzenixd.core.model.decision import Decision, EarlierJob, Writer
+from quzenixd.core.model.domain_events import AttemptFinished
+from quzenixd.core.model.job import Job
+from quzenixd.core.model.reasons import NeedUnmet
+from quzenixd.core.policy import replaced_files
+
+
+class WrittenFiles:
+    def __init__(self, jobs: Mapping[str, Job]) -> None:
+        self._jobs = jobs
+        self._writers: dict[str, dict[str, Writer]] = defaultdict(dict)  # by job and run, oldest first
+        self._above = {name: self._writing_above(job) for name, job in jobs.items()}
+        self.readers: dict[str, list[str]] = defaultdict(list)  # by job, the later steps that use its files
+        for name, above in self._above.items():
+            for job in above:
+                self.readers[job.name].append(name)
+
+    def take_up(self, name: str, recorded: Sequence[Writer]) -> None:
+        self._writers[name] = {each.run.id: each for each in reversed(recorded)}
+
+    def note(self, job: Job, decision: Decision) -> None:
+        if not replaced_files.named_files(job):
+            return
+        writers = self._writers[job.name]
+        for run in decision.runs:
+            if known := writers.get(run.id):
+                writers[run.id] = known._replace(run=run)
+            elif run.state == "running" and not run.step:
+                writers[run.id] = Writer(run, None, None)
+        for event in decision.domain_events:
+            if isinstance(event, AttemptFinished) and event.run_id in writers:
+                run = writers[event.run_id].run
+                writers[run.id] = Writer(run, event.attempt.outcome, event.attempt.finished_at)
+        while len(writers) > replaced_files.MOST_WRITERS:
+            del writers[next(iter(writers))]
+
+    def replaced(self, job: Job, slots: Iterable[float]) -> dict[float, NeedUnmet]:
+        writers = self._writers.get(job.name)
+        return replaced_files.by_slot(job, slots, [*reversed(writers.values())]) if writers else {}
+
+    def in_the_way_of(self, name: str, slots: Iterable[float]) -> list[EarlierJob]:
+        """Returns the jobs above this one whose files for some of the slots have been replaced."""
+        found = ((job.name, self.replaced(job, slots)) for job in self._above[name])
+        return [EarlierJob(above, True, False, {}, replaced) for above, replaced in found if replaced]
+
+    def _writing_above(self, job: Job) -> list[Job]:
+        found = []
+        while job.after and job.after in self._jobs:
+            job = self._jobs[job.after]
+            if replaced_files.named_files(job):
+                found.append(job)
+        return found
