@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Literal
 
 from quzenixd.core.model.events import ClockCorrected
 from quzenixd.host.clock import Clock
@@ -12,6 +13,7 @@ from quzenixd.store.database import Database
 from quzenixd.text import daemon_alerts
 
 WRONG_CLOCK_SECONDS = 3 * 3600
+ClockFinding = Literal["not asked", "right", "gone back"]
 
 
 class ClockCheck:
@@ -22,13 +24,12 @@ class ClockCheck:
         self._clock, self._draw_id = clock, draw_id
         self._high_water = math.inf  # so the first check asks the database
         self._lead = -math.inf  # of the clock over the steady one, at the last check
-        self.has_gone_back = False  # when the database was last asked. Another process may have made the repair
 
-    async def run(self, now: float) -> bool:
-        """If the record lies far in the future, the clock was wrong. Returns whether the database was asked."""
+    async def run(self, now: float) -> ClockFinding:
+        """If the record lies far in the future, the clock was wrong. Another process may have made the repair."""
         if self._high_water - now <= WRONG_CLOCK_SECONDS:
             self._high_water, self._lead = max(self._high_water, now), now - self._clock.steady()
-            return False
+            return "not asked"
         alert = None
         async with self._database.transaction() as tx:
             await tx.serialize(["clock"])
@@ -40,8 +41,8 @@ class ClockCheck:
                 await stored_clock.rewind(tx, now)
                 alert = await self._repairs.add_alert(tx, daemon_alerts.clock_set_back(set_back_by))
                 high_water = now
-        self.has_gone_back = alert is not None or self._high_water < math.inf
+        has_gone_back = alert is not None or self._high_water < math.inf
         self._high_water, self._lead = high_water, now - self._clock.steady()
         if alert:
             self._alerter.announce(alert)
-        return True
+        return "gone back" if has_gone_back else "right"

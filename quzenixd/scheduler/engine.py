@@ -312,10 +312,11 @@ class Engine:
             self.health.worked("loop")
             self.config_sync.reconfigured()  # the copy may be older than the config
             self._monitor.wakeup.wake()
-        if await self._clock_check.run(self.clock.now()):
+        finding = await self._clock_check.run(self.clock.now())
+        if finding != "not asked":
             self.health.worked("loop")
-            if self._clock_check.has_gone_back:
-                self.config_sync.review()
+        if finding == "gone back":
+            self.config_sync.review()
         await self._settle_names()
 
     async def _settle_names(self) -> None:
