@@ -1,4 +1,4 @@
-"""`needs` sees a slot that 2.0.0 skipped, though that release kept no note of it beside the record."""
+"""`needs` sees a slot that 2.0.0 skipped or missed, though that release kept no note of it beside the record."""
 
 import shutil
 import sqlite3
@@ -12,8 +12,12 @@ from tests.support.waiting import wait_for
 
 SKIP_AFTER_THE_SUCCESS = """
     INSERT INTO runs (id, job, "trigger", scheduled_at, last_slot, era, state, slots, reason, attempt, warned, open)
-    SELECT 'skip', job, 'schedule', scheduled_at + 1, scheduled_at + 2, era, 'skipped', 2, ?, 0, 0, 0
+    SELECT 'skip', job, 'schedule', scheduled_at + 1, scheduled_at + 2, era, ?, 2, ?, 0, 0, 0
     FROM runs WHERE job = 'dump'
+"""
+TRIAL_AFTER_THAT = """
+    INSERT INTO runs (id, job, "trigger", scheduled_at, last_slot, era, state, slots, attempt, warned, open)
+    SELECT 'trial', job, 'manual', last_slot + 1, last_slot + 1, era, 'succeeded', 1, 0, 0, 0 FROM runs WHERE id = 'skip'
 """
 
 
@@ -22,6 +26,7 @@ SKIP_AFTER_THE_SUCCESS = """
     [
         ("sqlite", None, "succeeded"),
         ("sqlite", '{"code":"Paused","by":"operator"}', "skipped"),
+        ("sqlite", '{"code":"NotScheduled"}', "skipped"),
         ("postgres", '{"code":"InWindow","window":"night"}', "skipped"),
     ],
 )
@@ -31,7 +36,8 @@ def test_an_older_success_does_not_meet_a_need(request, site, store, reason, sta
     shutil.copy(ROOT / "tests/data/state-2.0.0.witness", site.state / "witness")
     if reason:
         with closing(sqlite3.connect(path)) as database, database:
-            database.execute(SKIP_AFTER_THE_SUCCESS, [reason])
+            database.execute(SKIP_AFTER_THE_SUCCESS, ["missed" if "NotScheduled" in reason else "skipped", reason])
+            database.execute(TRIAL_AFTER_THAT)
     top = {}
     if store == "postgres":
         top["database"] = request.getfixturevalue("database")

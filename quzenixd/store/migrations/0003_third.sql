@@ -58,13 +58,14 @@ UPDATE jobs SET (failed_slot, failed_key) = (
     AND (state IN ('missed', 'cancelled') OR (state = 'skipped' AND "trigger" = 'after'))
     AND seq = (SELECT max(seq + 0) FROM runs WHERE job = jobs.name) AND last_slot >= jobs.cursor
 ) WHERE failed_slot IS NULL;
--- `needs` must not take an older success for a slot that a pause or a window has skipped.
+-- `needs` must not take an older success for a slot that was missed, or that a pause or a window has skipped.
 UPDATE jobs SET undone = (
-    SELECT '{"result":"skipped","standing":"excused","slot":' || last_slot || ',"reason":' || reason || '}' FROM runs
-    WHERE seq = (SELECT max(seq + 0) FROM runs WHERE job = jobs.name AND "trigger" IN ('schedule', 'after'))
-    AND (reason LIKE '{"code":"Paused"%' OR reason LIKE '{"code":"InWindow"%')
-    AND state = 'skipped' AND era = jobs.era AND last_slot > jobs.done_slot
-);
+    SELECT '{"result":"' || state || '","standing":"' || CASE state WHEN 'missed' THEN 'owed' ELSE 'excused' END
+        || '","slot":' || last_slot || ',"reason":' || reason || '}'
+    FROM runs WHERE job = jobs.name AND era = jobs.era AND last_slot > jobs.done_slot
+    AND (state = 'missed' OR (state = 'skipped' AND (reason LIKE '{"code":"Paused"%' OR reason LIKE '{"code":"InWindow"%')))
+    AND seq + 0 = (SELECT max(seq + 0) FROM runs WHERE job = jobs.name AND "trigger" IN ('schedule', 'after'))
+) WHERE failed_key IS NULL;
 
 -- The digests of earlier releases cover secrets. Those of scheduled jobs are left to core/rules/definitions.py.
 UPDATE owners SET digest = 0;
