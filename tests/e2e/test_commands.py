@@ -45,7 +45,11 @@ def test_output_is_in_order_and_stderr_is_no_failure(attempt, request):
     [
         ({"command": "exit 3"}, "exit_code", "exit code 3"),
         ({"command": "kill -SEGV $$"}, "signal", "killed by SIGSEGV"),
-        ({"command": ["no-such-program"]}, "spawn", "could not start: no such file or directory: no-such-program"),
+        (
+            {"command": ["no-such-program"], "env": {"PATH": "/bin"}},
+            "spawn",
+            "could not start: no such file or directory: no-such-program",
+        ),
         ({"command": "true", "cwd": "/no/such"}, "spawn", "could not start: no such file or directory: /no/such"),
     ],
 )

@@ -10,7 +10,7 @@ A_CLIENT_MAY_IMPORT = """
     quzenixd quzenixd.cli quzenixd.cli.* quzenixd.errors quzenixd.service quzenixd.service.answers quzenixd.service.results
     quzenixd.host quzenixd.host.caller quzenixd.host.state_folder quzenixd.holder quzenixd.holder.folder
     quzenixd.text quzenixd.text.safety quzenixd.text.formats quzenixd.text.concerns
-    _* atexit copy dataclasses fcntl fnmatch gc importlib* ipaddress json* locale nt ntpath org* pathlib* glob grp pwd
+    _* atexit copy dataclasses fcntl fnmatch gc importlib* ipaddress json* locale math nt ntpath org* pathlib* glob grp pwd
     runpy shlex signal textwrap urllib urllib.parse
 """
 SERVERS_AND_EXTRAS = (
