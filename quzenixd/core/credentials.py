@@ -177,8 +177,3 @@ def _keys_in(path: str) -> set[str]:
 
 def _long(secrets: set[str]) -> set[str]:
     return {secret for secret in secrets if len(secret) >= SHORTEST_MASKED_ANYWHERE}
-
-
-def with_json_forms(secrets: set[str]) -> set[str]:
-    """Adds nothing, since a masker finds the escaped forms by itself."""
-    return secrets

@@ -16,7 +16,7 @@ _ALPHANUMERIC = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz
 _ESCAPED_WORD = rb"[%&\\#;][0-9A-Za-z]{1,16}"  # the letters and digits in an escape, with the sign before them
 
 _Undo = Callable[[bytes], bytes]
-Span = tuple[int, int]
+ByteRange = tuple[int, int]
 
 
 def _without_entity(entity: bytes) -> bytes:
@@ -51,7 +51,7 @@ def may_be_in(data: bytes) -> bool:
     return b"%" in data or b"&" in data or b"\\" in data or b"+" in data or not data.isascii()
 
 
-def spans(data: bytes, secrets: Sequence[bytes]) -> Iterator[Span]:
+def spans(data: bytes, secrets: Sequence[bytes]) -> Iterator[ByteRange]:
     """Yields each place where the data has one of the secrets with an escape in it."""
     places = {secret: found for secret in secrets if (found := list(_likely_places(data, secret)))}
     for start, end in merged(place for found in places.values() for place in found):
@@ -62,9 +62,9 @@ def spans(data: bytes, secrets: Sequence[bytes]) -> Iterator[Span]:
         yield from ((start + first, start + last) for first, last in found)
 
 
-def merged(places: Iterable[Span]) -> list[Span]:
+def merged(places: Iterable[ByteRange]) -> list[ByteRange]:
     """Sorts the places, and joins those that overlap."""
-    joined: list[Span] = []
+    joined: list[ByteRange] = []
     for start, end in sorted(places):
         if joined and start < joined[-1][1]:
             joined[-1] = joined[-1][0], max(joined[-1][1], end)
@@ -108,7 +108,7 @@ def _reach(text: bytes) -> int:
     return len(text) + _LONGEST_ESCAPE * len(text.translate(None, _ALPHANUMERIC))
 
 
-def _likely_places(data: bytes, secret: bytes) -> Iterator[Span]:
+def _likely_places(data: bytes, secret: bytes) -> Iterator[ByteRange]:
     outline, lead = _outline(secret)
     sign, before, after = re.compile(b"[%s]" % _signs(secret)), _reach(lead), _reach(secret)
     at = 0
@@ -142,7 +142,7 @@ def _outline(secret: bytes) -> tuple[re.Pattern[bytes], bytes]:
     return re.compile(pattern), parts[0]
 
 
-def _hidden(data: bytes, secrets: list[bytes], layers: int) -> Iterator[Span]:
+def _hidden(data: bytes, secrets: list[bytes], layers: int) -> Iterator[ByteRange]:
     for escape, undo in _KINDS if layers else ():
         plain = _undone(data, escape, undo)
         if plain == data:
