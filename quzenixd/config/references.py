@@ -38,7 +38,7 @@ class References:
         self.per_run = False  # that value's key takes placeholders
         self.has_met_placeholders = False
         self.item: Item | None = None  # of the job that is being read
-        self.has_old_rules = False  # a placeholder was plain text then
+        self.has_old_rules = False  # a placeholder was plain text then, and any reference could be empty
         self._files: dict[Path, str] = {}
 
     def note_place(self, place: str) -> None:
@@ -77,7 +77,7 @@ class References:
             value += found
             visible += shown(found)
         value, visible = value + text[start:], visible + text[start:]
-        if empty and use != "text":
+        if empty and use != "text" and not self.has_old_rules:
             self._refuse_empty(value, empty, use)
         return value if value == visible else Secret(value, visible)
 
@@ -89,7 +89,7 @@ class References:
         for at, mention in empty.items():
             if not value.strip():
                 raise ValueError(f"{mention[:100]} is empty, and this key cannot do without it: give it a value")
-            if use != "required" and not self.has_old_rules and _drops_a_level(value[:at], value[at:], use):
+            if use != "required" and _drops_a_level(value[:at], value[at:], use):
                 raise ValueError(f"{mention[:100]} is empty, so this would lead somewhere else: give it a value")
 
     def _replacement(self, match: re.Match[str], folder: Path, public: bool) -> str:

@@ -76,3 +76,10 @@ def test_a_last_good_config_of_an_earlier_release_keeps_its_address(sources):
     old.rules = 2
     job = load(old, lenient=True).config.jobs["t-a"]
     assert (job.fault, job.action.url) == (None, "http://localhost//run")
+
+
+@pytest.mark.parametrize("key", ["nodes", "skip_during", "notify"])
+def test_a_last_good_config_of_an_earlier_release_runs_with_an_empty_list(sources, key):
+    old = sources(URL | {key: "X"})
+    old.rules = 2
+    assert load(old, lenient=True).config.jobs["t-a"].fault is None
