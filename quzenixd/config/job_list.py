@@ -23,7 +23,7 @@ class JobFile(NamedTuple):
     defaults: Sequence[Layer]
 
 
-def read(builder: JobBuilder, files: Sequence[JobFile]) -> dict[str, Job]:
+def read(builder: JobBuilder, files: Sequence[JobFile], *, on_nodes: bool) -> dict[str, Job]:
     _check_size(files)
     jobs: dict[str, Job] = {}
     places: dict[str, tuple[JobFile, Node]] = {}  # also of the jobs that cannot be read
@@ -44,6 +44,7 @@ def read(builder: JobBuilder, files: Sequence[JobFile]) -> dict[str, Job]:
         ("after", chains.problems(parents)),
         ("needs", _missing(needed, jobs, places)),
         ("needs", needs.problems(jobs)),
+        ("needs", needs.files_out_of_reach(jobs) if on_nodes else ()),
         ("renamed_from", renames.problems(jobs, places)),
         ("ping_key", _shared_ping_keys(jobs)),
     ]

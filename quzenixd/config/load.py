@@ -192,7 +192,8 @@ class _Loading:
             reader.section(entries, INCLUDED_KEYS, "")
             layers = [defaults, read_defaults(reader, entries.get("defaults"))]
             job_files.append(JobFile(reader, self._job_entries(reader, entries), layers))
-        jobs = {name: self._unless_window_unknown(job) for name, job in job_list.read(builder, job_files).items()}
+        jobs = job_list.read(builder, job_files, on_nodes=found.get("database") is not None)
+        jobs = {name: self._unless_window_unknown(job) for name, job in jobs.items()}
         if "daemon_notify" not in settings:
             settings["daemon_notify"] = self._all_but_escalations(tuple(channels), jobs.values(), template)
         findings = self._findings

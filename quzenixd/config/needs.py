@@ -1,10 +1,11 @@
-"""Checks `needs`: no job waits for itself by way of others."""
+"""Checks `needs`: no job waits for itself by way of others, or counts on a file that may be on another node."""
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from quzenixd.core.model.job import Job
+from quzenixd.core.model.job import Command, Job
+from quzenixd.core.policy.replaced_files import named_files
 
 _MOST_CIRCLES = 10  # each is a search through all the jobs
 _MOST_NAMED = 10
@@ -30,3 +31,15 @@ def problems(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
             words = [f"{'needs' if other in jobs[name].needs else 'after'} {other}" for name, other in links]
             path = " ".join([first, *words[:_MOST_NAMED], *["…"] * (len(words) > _MOST_NAMED)])
             yield first, f"these jobs would wait for each other for ever ({path}): remove one of the needs"
+
+
+def files_out_of_reach(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
+    """Yields each command that needs another's file, although nothing says on which nodes the two run.
+
+    A chain can follow its parent's node, but needed jobs could each choose another.
+    """
+    for job in jobs.values():
+        needed = (jobs[name] for name in job.needs if name in jobs) if isinstance(job.action, Command) else ()
+        if other := next((each for each in needed if named_files(each) and not (each.nodes and job.nodes)), None):
+            advice = "set nodes on both jobs, to the same one or to some that share the disk"
+            yield job.name, f"{other.name} may write its expect_file on another node: {advice}"
