@@ -177,9 +177,11 @@ class Engine:
             BacklogWatch(role, in_force, delivery, health, channel_names),
         ]
         if database.shared:
+            from quzenixd.scheduler.monitoring.needed_jobs import NeededJobFollower
             from quzenixd.scheduler.monitoring.nodes import NodeFollower
 
             duties.append(NodeFollower(in_force, config_sync, chains, inbox, alerter, draw_id))
+            duties.append(NeededJobFollower(queue.dependents, agenda))
         self._monitor = Monitor(role, database, clock, health, lease, recovery, duties)
         self._reporter = ReportSender(in_force, database, alerter, clock)
         self._period_keeper = PeriodKeeper(database, clock, bursts.wait_for_quiet)

@@ -46,6 +46,23 @@ class Dependents:
 
     def __init__(self) -> None:
         self._waiting: defaultdict[str, dict[str, NeedUnmet]] = defaultdict(dict)
+        self._seen: dict[tuple[str, str], object] = {}  # by needed job and dependent, how far the first had got
+
+    def awaited(self) -> list[str]:
+        return [name for name, waiting in self._waiting.items() if waiting]
+
+    def to_wake_for(self, needed: JobState) -> Iterator[str]:
+        """Takes a needed job's stored state, and yields those whose wait another node may have ended.
+
+        Each dependent is compared with its own last look, since a slot can end just while its wait is committed.
+        """
+        waiting = self._waiting[needed.name]
+        for dependent, why in list(waiting.items()):
+            progress = needed.done_slot, needed.undone if why.problem == "at_work" else None
+            if self._seen.get((needed.name, dependent)) != progress:
+                self._seen[needed.name, dependent] = progress
+                del waiting[dependent]
+                yield dependent
 
     def to_wake(self, changes: Sequence[JobChange]) -> Iterator[str]:
         """Takes note of a commit, and yields the jobs whose wait it may have ended."""

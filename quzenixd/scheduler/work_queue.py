@@ -40,7 +40,7 @@ class WorkQueue:
     ) -> None:
         self._in_force, self._inbox, self._agenda, self._capacity = in_force, inbox, agenda, capacity
         self._lease, self._clock, self._wakeup = lease, clock, wakeup
-        self._dependents = Dependents()
+        self.dependents = Dependents()
 
     @property
     def has_events(self) -> bool:
@@ -86,7 +86,7 @@ class WorkQueue:
                 self._capacity.leave(job.name)
             for event, decision in zip(change.events[:-1], change.decisions, strict=False):
                 self._inbox.answer(event, decision)
-        for name in (*commit.to_wake, *self._dependents.to_wake(commit.changes)):
+        for name in (*commit.to_wake, *self.dependents.to_wake(commit.changes)):
             self._agenda.wake(name)
         for name in commit.got_results:
             self._inbox.submit(name)

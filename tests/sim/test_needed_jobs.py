@@ -1,6 +1,12 @@
 """The incident of a needed job stands for the slots that others skip, so its messages name those jobs."""
 
+import json
+
 import pytest
+
+from quzenixd.config.load import load
+from quzenixd.config.sources import Sources
+from quzenixd.errors import BadConfig
 
 JOBS = {
     "shop": {"schedule": "@hourly"},
@@ -50,3 +56,30 @@ def test_a_digest_of_recoveries_names_what_was_skipped(stage):
     stage.run(1900)
     _, digest = stage.mail.messages[-1]
     assert not digest.single and "for want of them: copy-00, copy-29\n" in digest.text_within(2000)
+
+
+def test_a_job_starts_soon_after_its_need_has_ended_on_another_node(stage):
+    stage.shared, stage.behaviour = True, lambda job, _: (5 if job == "crm" else 1, 0)
+    often = {"schedule": "@every 20s"}
+    jobs = {"shop": often | {"nodes": "a"}, "crm": often | {"nodes": "b"}, "copy": JOBS["copy"]}
+    for node in "ab":
+        stage.start(jobs, node=node)
+    stage.run(200)
+    assert {run["state"] for run in stage.runs("copy")[1:-1]} == {"succeeded"}
+
+
+@pytest.mark.parametrize("placed", [(), ("crm",), ("copy",)])
+def test_with_a_database_a_file_and_the_command_that_needs_it_must_be_placed(placed):
+    def config(placed, **top):
+        jobs = {"crm": {"expect_file": "/crm.sql"}, "copy": {"needs": "crm"}, "ping": {"needs": "crm"}}
+        for name, job in jobs.items():
+            job |= {"url": "http://localhost/"} if name == "ping" else {"command": "true"}
+            job |= {"schedule": "@daily"} | ({"nodes": "a"} if name in placed else {})
+        return load(Sources.of_text(json.dumps(top | {"jobs": jobs})))
+
+    config(placed)
+    config(("crm", "copy"), database="postgresql://localhost/jobs")
+    with pytest.raises(BadConfig) as refusal:
+        config(placed, database="postgresql://localhost/jobs")
+    (problem,) = refusal.value.problems
+    assert problem.key == "jobs.copy.needs" and "another node" in problem.message

@@ -11,7 +11,7 @@ from quzenixd.core.model.reasons import EarlierStep, InWindow, NeedUnmet, NotNow
 from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import needs, params
 
-# The end of another job wakes those that wait for it. This is for an end that brings no result, or is on another node.
+# The end of another job wakes those that wait for it. This is for an end that brings no result.
 _POLL_SECONDS = 60
 
 
