@@ -69,7 +69,7 @@ def _fault_in_output(report: AttemptReport) -> OutputFault | None:
 
 
 def _fault_in_files(report: AttemptReport) -> FileFault | None:
-    """`retry --accept` takes all the files, so one that has only shrunk must not hide another's fault."""
+    """`retry --accept` takes files that have only shrunk, so such a one must not hide another's fault."""
     files = zip(report.note.get("files", ()), report.files or (), strict=False)
     faults = [fault for wanted, fields in files if (fault := _fault_in_file(FoundFile(*fields), wanted))]
     if not faults:

@@ -111,7 +111,7 @@ _INAPPLICABLE = {
     "nothing_to_retry": "{job} has nothing to retry. To do its work now, use `quzenixd start {job}`",
     "nothing_to_retry_in_chain": "{job} has nothing to retry. To do the work now, `start` the first job of its chain",
     "nothing_to_accept": (
-        "{job} has nothing to accept: no slot's failed expect_file is still in place, and a trial does not count. "
+        "{job} has nothing to accept: that takes a slot's expect_file that has only shrunk, and is still in place. "
         "To write the file anew, use `quzenixd start {job}`"
     ),
     "follows": "{job} runs after another job: start the first job of its chain, or add --force to begin at this one",
@@ -181,7 +181,7 @@ def cause(cause: reasons.Cause) -> str:
 
 
 def _bad_file(bad: reasons.BadFile) -> str:
-    """Says all that `retry --accept` would pass over."""
+    """Says all that is wrong with the attempt's files."""
     problem = _FILE_PROBLEMS[bad.problem].format(size(bad.size), size(bad.limit))
     parts = [f"{one_line(bad.path, _SUBJECT_CHARACTERS)} {problem}"]
     if bad.others:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.reasons import (
     AttemptsUsed,
+    BadFile,
     BadRedirect,
     BodyMissing,
     Cause,
@@ -124,3 +125,8 @@ def timeline(job: Job, attempt_seconds: float, luck: float = 0.5) -> Iterator[fl
         if why_exhausted(job, number, start):
             return
         number += 1
+
+
+def can_be_accepted(cause: Cause | None) -> bool:
+    """Returns whether the attempt wrote all its files, and their only fault is that some have shrunk."""
+    return isinstance(cause, BadFile) and cause.problem == "shrunk"

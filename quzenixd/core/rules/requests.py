@@ -11,7 +11,6 @@ from quzenixd.core.model.decision import Stop
 from quzenixd.core.model.job_state import FOREVER, Pause, Series
 from quzenixd.core.model.reasons import (
     AlreadyRerunning,
-    BadFile,
     Cancelled,
     EarlierStep,
     Inapplicable,
@@ -22,7 +21,7 @@ from quzenixd.core.model.reasons import (
 )
 from quzenixd.core.model.runs import Attempt, Run, Step
 from quzenixd.core.model.triggers import Trigger
-from quzenixd.core.policy import params
+from quzenixd.core.policy import params, retry
 from quzenixd.core.rules import counting, definitions, holds, incidents, ledger, locks, reruns, runs, slots
 from quzenixd.core.rules.draft import Draft
 
@@ -93,7 +92,7 @@ def on_retry(draft: Draft, event: events.RetryRequested) -> Refusal | None:
 
 def _end_wait(draft: Draft, run: Run, event: events.RetryRequested) -> Refusal | None:
     if event.accept:
-        if not (run.failure and isinstance(run.failure.cause, BadFile)) or run.failure.is_file_spoilt:
+        if not (run.failure and retry.can_be_accepted(run.failure.cause)) or run.failure.is_file_spoilt:
             return Inapplicable("nothing_to_accept")
         run.step, run.pinned_to = Step("accept"), run.node
     run.due_at = draft.now if run.attempt else None

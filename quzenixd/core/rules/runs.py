@@ -107,7 +107,7 @@ def judge_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
         attempt.finished_at = draft.now
     cleanup_failure = attempt.cleanup.failure if attempt.cleanup else None
     unfinished = None
-    if attempt.outcome == "file" or (cleanup_failure and attempt.outcome == "success"):
+    if retry.can_be_accepted(attempt.detail) or (cleanup_failure and attempt.outcome == "success"):
         unfinished = Unfinished(run.node, file=attempt.outcome == "file", cleanup=bool(cleanup_failure))
     if attempt.outcome == "success":  # the work is done, whatever its clean-up did
         _note_work_done(draft, run, attempt)
@@ -144,7 +144,7 @@ def _forget_spoilt_files(draft: Draft, run: Run, attempt: Attempt) -> None:
     unfinished, action = draft.state.unfinished, draft.job.action
     if unfinished and not unfinished.file and isinstance(action, Command) and action.expect_file:
         draft.state.unfinished = None  # a clean-up alone would not bring the good file back
-    if attempt.outcome == "file" and not is_wrong:
+    if retry.can_be_accepted(attempt.detail) and not is_wrong:
         return  # the file is whole, so a person may still accept it
     if unfinished and unfinished.file:
         draft.state.unfinished = None
