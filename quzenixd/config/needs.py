@@ -40,6 +40,9 @@ def files_out_of_reach(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
     """
     for job in jobs.values():
         needed = (jobs[name] for name in job.needs if name in jobs) if isinstance(job.action, Command) else ()
-        if other := next((each for each in needed if named_files(each) and not (each.nodes and job.nodes)), None):
+        writers = [each for each in needed if named_files(each)]
+        if writers and (parent := jobs.get(job.after or "")) and named_files(parent):
+            writers.append(parent)  # with nodes of its own, the command no longer follows its parent
+        if other := next((each for each in writers if not (each.nodes and job.nodes)), None):
             advice = "set nodes on both jobs, to the same one or to some that share the disk"
             yield job.name, f"{other.name} may write its expect_file on another node: {advice}"
