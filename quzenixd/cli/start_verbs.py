@@ -102,7 +102,7 @@ def start(location: Location, jobs: tuple[str, ...], values: dict[str, str], fol
 @click.command()
 @jobs_argument()
 @click.option("--failing", is_flag=True, help="Each job that is failing, of those named or of all.")
-@click.option("--accept", is_flag=True, help="Take an expected file that has shrunk as the new normal.")
+@click.option("--accept", is_flag=True, help="Take the expected file that is there as the new normal.")
 @_follow_option
 @_force_option
 @with_location

@@ -172,7 +172,7 @@ def _with_expected_files(launch: Launch, command: Command, order: Order, masker:
         wanted.append(
             {
                 "key": key,
-                "min_size": file.min_size,
+                "min_size": min(file.min_size, 1) if is_accepted else file.min_size,
                 "max_shrink": file.max_shrink,
                 "last_size": None if is_accepted else (order.file_sizes or {}).get(key),
             }

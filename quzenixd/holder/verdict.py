@@ -11,6 +11,7 @@ from quzenixd.shell import step_log
 from quzenixd.shell.step_log import StepFailure
 
 _OUTCOMES_OF_ENDINGS = {"timeout": "timeout", "cancel": "cancelled", "memory": "memory"}
+_LAST_NAMED = {"too_small": 1, "shrunk": 2}
 
 
 class OutputFault(NamedTuple):
@@ -69,12 +70,12 @@ def _fault_in_output(report: AttemptReport) -> OutputFault | None:
 
 
 def _fault_in_files(report: AttemptReport) -> FileFault | None:
-    """`retry --accept` takes files that have only shrunk, so such a one must not hide another's fault."""
+    """`retry --accept` takes files that are only small, so such a one must not hide another's fault."""
     files = zip(report.note.get("files", ()), report.files or (), strict=False)
     faults = [fault for wanted, fields in files if (fault := _fault_in_file(FoundFile(*fields), wanted))]
     if not faults:
         return None
-    first, *others = sorted(faults, key=lambda fault: fault.problem == "shrunk")
+    first, *others = sorted(faults, key=lambda fault: _LAST_NAMED.get(fault.problem, 0))
     return first._replace(others=tuple(fault.file.path for fault in others))
 
 

@@ -19,12 +19,11 @@ from quzenixd.core.model.domain_events import (
 )
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import Incident, JobState
-from quzenixd.core.model.reasons import CleanupFailed
+from quzenixd.core.model.reasons import BadFile, CleanupFailed
 from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.troubles import NoSuccess, RunFailed, Unattended, kind_of
 from quzenixd.core.policy import terminal
 from quzenixd.core.policy.relevance import Present
-from quzenixd.core.policy.retry import can_be_accepted
 from quzenixd.text import incident_alerts, quotes, reasons, troubles
 from quzenixd.text import output as output_words
 from quzenixd.text.formats import command, duration, listed, local, plural
@@ -145,7 +144,7 @@ def _advice(incident: Incident, job: Job, decision: Decision) -> Advice | None:
     if isinstance(trouble, NoSuccess) and not state.failed_key:
         return "start"
     cause = trouble.cause if isinstance(trouble, RunFailed) else None
-    if can_be_accepted(cause):
+    if isinstance(cause, BadFile) and cause.problem == "shrunk":
         return "accept"
     return "clean_up" if isinstance(cause, CleanupFailed) and state.unfinished else "retry"
 

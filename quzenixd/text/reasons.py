@@ -111,7 +111,7 @@ _INAPPLICABLE = {
     "nothing_to_retry": "{job} has nothing to retry. To do its work now, use `quzenixd start {job}`",
     "nothing_to_retry_in_chain": "{job} has nothing to retry. To do the work now, `start` the first job of its chain",
     "nothing_to_accept": (
-        "{job} has nothing to accept: that takes a slot's expect_file that has only shrunk, and is still in place. "
+        "{job} has nothing to accept: that takes a slot's expect_file that is only small, and is still in place. "
         "To write the file anew, use `quzenixd start {job}`"
     ),
     "follows": "{job} runs after another job: start the first job of its chain, or add --force to begin at this one",

@@ -284,7 +284,6 @@ def test_nothing_else_can_be_accepted(result, cleanup):
     ("trial", "refusal"),
     [
         (1, Inapplicable("nothing_to_accept")),
-        (Attempt("file", 0, detail=BadFile("/dump", "too_small")), Inapplicable("nothing_to_accept")),
         (Attempt("cancelled", detail=Cancelled()), Inapplicable("nothing_to_accept")),
         (Attempt("spawn", detail=CouldNotStart("no such file")), None),
         (SHRUNK, None),
@@ -405,8 +404,8 @@ def test_a_retry_does_not_wait_for_the_time_of_a_clock_that_was_ahead(keys):
     assert (record.runs[0].state, record.runs[0].due_at) == ("waiting", 135)
 
 
-@pytest.mark.parametrize("problem", ["missing", "not_a_file", "unreadable", "not_written", "empty", "too_small"])
+@pytest.mark.parametrize("problem", ["missing", "not_a_file", "unreadable", "not_written", "empty"])
 @pytest.mark.parametrize("keys", [{}, {"retry_on": "any"}])
-def test_only_a_file_that_has_shrunk_can_be_accepted(problem, keys):
+def test_only_a_file_that_is_small_can_be_accepted(problem, keys):
     record = ended(Attempt("file", 0, detail=BadFile("/dump", problem)), **keys)
     assert record.send(120, RetryRequested, "ada", accept=True) == Inapplicable("nothing_to_accept")

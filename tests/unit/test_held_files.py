@@ -74,12 +74,6 @@ def test_accepting_only_measures(holder):
     assert (attempt.outcome, attempt.file_bytes) == ("success", 1) and not (holder.folder / "ran").exists()
 
 
-def test_accepting_does_not_waive_the_least_size(holder):
-    (holder.folder / "a").write_text("1")
-    job = {"command": "true", "expect_file": {"path": "a", "min_size": 2}}
-    assert holder.run(job, step=Step("accept")).detail.problem == "too_small"
-
-
 def test_it_is_looked_at_as_the_jobs_user(holder, as_root, open_folder):
     (open_folder / "private").mkdir(0o700)
     (open_folder / "private/a").write_text("1")

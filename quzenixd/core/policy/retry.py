@@ -128,5 +128,5 @@ def timeline(job: Job, attempt_seconds: float, luck: float = 0.5) -> Iterator[fl
 
 
 def can_be_accepted(cause: Cause | None) -> bool:
-    """Returns whether the attempt wrote all its files, and their only fault is that some have shrunk."""
-    return isinstance(cause, BadFile) and cause.problem == "shrunk"
+    """Returns whether the attempt wrote all its files, and their only fault is that some are small."""
+    return isinstance(cause, BadFile) and cause.problem in ("shrunk", "too_small")
