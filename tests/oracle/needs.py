@@ -86,12 +86,15 @@ def _files_in_doubt(job, jobs):
 
 
 def _file_in_doubt(job):
-    """From each attempt that may not leave the slot's file whole, until the next sure success for a slot."""
+    """From each attempt that may not leave the slot's file whole, until the next sure success for a slot.
+
+    While any attempt is writing, its file is not whole either.
+    """
     if not any(job.values("expect_file", -inf)):
         return Spans()
     whole = [each for each in _successes(job) if each.surely_succeeded]
     doubtful = [each for each in job.tries if not (each in whole and each.surely_counts and len(each.processes) == 1)]
-    return Spans(
+    return Spans((each.asked, each.known) for each in whole) | Spans(
         (each.asked, min((one.known for one in whole if one.began >= each.began), default=inf)) for each in doubtful
     )
 
