@@ -195,3 +195,4 @@ class InForce:
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.renamed_channels: dict[str, str] = {}  # each former name with its present one, as this process has seen

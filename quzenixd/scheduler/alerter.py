@@ -109,7 +109,7 @@ class Alerter:
             alert = alerts.compose(each, job, decision, self.sender, now, config.behind(job.name), left_undone)
             earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
             if isinstance(each, LastFailureNotification):
-                alert.channels = channels_of(config, job, decision.state.notify)
+                alert.channels = channels_of(self._in_force, job, decision.state.notify)
             elif isinstance(each, IncidentNotification) and each.kind in ("closed", "standing_by"):
                 alert.channels = tuple(dict.fromkeys(earlier))
             else:

@@ -31,6 +31,7 @@ class ChannelNames:
         new = {name: digest for name, digest in self._digests(channels).items() if name not in stored}
         for former, name in receivers.renamed(gone, new):
             stored[name] = stored.pop(former)
+            self._remember(former, name)
             await _rename(tx, former, name, channels[name].recipients)
             await receivers.write(tx, key_id, stored)
 
@@ -42,6 +43,13 @@ class ChannelNames:
         digests = {name: stored[name] for name in channels if name in stored} | self._digests(channels)
         if digests != stored:
             await receivers.write(tx, key_id, digests)
+
+    def _remember(self, former: str, name: str) -> None:
+        """The row of a job that has left the config still has the former name."""
+        renamed = self._in_force.renamed_channels
+        earlier = [each for each, later in renamed.items() if later == former]
+        renamed |= dict.fromkeys([*earlier, former], name)
+        renamed.pop(name, None)
 
     def _digests(self, channels: Mapping[str, Channel]) -> dict[str, str]:
         """Leaves out a channel that lacks a secret, since it is not known whom that reaches."""

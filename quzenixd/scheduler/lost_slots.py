@@ -44,9 +44,9 @@ class LostSlotsReporter:
 
     async def note(self, tx: Connection, lost: Sequence[tuple[SlotsLost, Job, Decision]], now: float) -> list[Alert]:
         """Notes the lost slots, and returns the alerts that it has added at once."""
-        config, rows = self._in_force.config, []
+        rows = []
         for domain_event, job, decision in lost:
-            owed, channels = domain_event.owed, ",".join(channels_of(config, job, decision.state.notify))
+            owed, channels = domain_event.owed, ",".join(channels_of(self._in_force, job, decision.state.notify))
             due_at = hold_end(now, [job.quiet], now) if job.quiet else now
             rows.append(LostSlots(job.name, owed.slots, owed.first, owed.last, channels, now, due_at, owed.reason))
         await lost_slots.add(tx, rows)
@@ -78,7 +78,7 @@ class LostSlotsReporter:
         lost = await lost_slots.take(tx, now)
         by_channel: dict[str, list[int]] = defaultdict(list)
         for index, each in enumerate(lost):
-            channels = channels_of(config, config.job_or_stand_in(each.job), each.notify)
+            channels = channels_of(self._in_force, config.job_or_stand_in(each.job), each.notify)
             for name in config.routes.calm(channels) or [""]:
                 by_channel[name].append(index)
 

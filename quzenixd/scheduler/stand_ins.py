@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 
-from quzenixd.config.settings import Config
+from quzenixd.config.settings import Config, InForce
 from quzenixd.core.calendar.windows import Windows
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 
 
-def channels_of(config: Config, job: Job, stored: str | None) -> tuple[str, ...]:
+def channels_of(in_force: InForce, job: Job, stored: str | None) -> tuple[str, ...]:
     """A job that no config has any more tells the channels that it had, if any of them is left."""
+    config = in_force.config
     if job.name in config.jobs:
         return config.jobs[job.name].notify
     if stored is None:
         return tuple(name for name in job.notify if name in config.channels)
-    left = tuple(name for name in stored.split(",") if name in config.channels)
+    names = (name if name in config.channels else in_force.renamed_channels.get(name, "") for name in stored.split(","))
+    left = tuple(dict.fromkeys(name for name in names if name in config.channels))
     return left or (config.template.notify if stored else ())
 
 

@@ -197,3 +197,10 @@ def test_a_call_of_wrap_that_has_the_old_names_doubles_nothing(stage, with_a_dae
         by_reload(stage)
     stage.wait(call_of(renamed))
     assert [event for event in stage.run(60).mail.events() if event != "daemon"] == ["overdue", "recovered"]
+
+
+def test_a_removed_job_tells_its_own_channel_under_the_new_name(stage):
+    job = {"schedule": "@hourly", "notify": "mail"}
+    configure(stage, "", {"gone": job}, defaults={"notify": "pager"}).start().run(10).stop().run(7200)
+    configure(stage, "-new", {}, defaults={"notify": "pager-new"}).start().run(60)
+    assert (stage.mail.events(), stage.pager.events()) == (["missed"], [])
