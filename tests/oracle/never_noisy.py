@@ -26,7 +26,7 @@ def check(jobs, diary):
         yield from _stories_keep_their_order(job)
         yield from _quiet_hours_are_kept(job, jobs)
         yield from _what_is_over_pages_nobody(job, jobs)
-        yield from _losses_are_told_once(job, diary)
+        yield from _losses_are_told_once(job, jobs, diary)
         yield from _lasting_losses_are_an_incident(job, diary)
 
 
@@ -87,7 +87,7 @@ def _is_only_waiting(slot, jobs, recently, now):
 def _is_overdue(alert, job, jobs):
     now, grace = alert.raised + 2, min(job.values("grace_seconds", -inf, alert.raised + 1))
     recently = alert.raised - SLACK_SECONDS
-    if ages.may_be_too_old(job, jobs, now, recently):
+    if ages.may_be_too_old(job, jobs, now, recently) or _may_have_lost_a_rerun(job, jobs, now):
         return True
     for slot in job.slots:
         if slot.excuse_at(recently) in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
@@ -108,6 +108,12 @@ def _is_overdue(alert, job, jobs):
     # The slot of a `retry` that an unmet need skips is owed, and its grace may be over long since.
     waiting += [each for each in job.typed("retry", until=now) if not job.needs_surely_met.covers(each.at, now)]
     return any(not any(each.command is command and each.began < recently for each in job.tries) for command in waiting)
+
+
+def _may_have_lost_a_rerun(job, jobs, now):
+    """The slot of a rerun that an unmet need skips is owed."""
+    asked = [each.at for other in jobs.ever_above(job) for each in other.typed("rerun", until=now)]
+    return bool(asked) and not job.needs_surely_met.covers(min(asked), now)
 
 
 def _slept_through(this, diary):
@@ -217,7 +223,7 @@ def _what_is_over_pages_nobody(job, jobs):
                 yield "a page came after its incident's end", f"{job} at {clock(page.at)}"
 
 
-def _losses_are_told_once(job, diary):
+def _losses_are_told_once(job, jobs, diary):
     by_channel = defaultdict(dict)
     for message in diary.messages:
         if message.event == "missed" and telling.names(message, job):
@@ -225,7 +231,7 @@ def _losses_are_told_once(job, diary):
     for messages in by_channel.values():
         for count, message in enumerate(sorted(messages.values(), key=lambda each: each.raised), 1):
             lost = [slot for slot in job.slots if slot.due <= message.raised and _may_be_lost(slot, message.raised)]
-            if len(lost) < count:
+            if len(lost) < count and not _may_have_lost_a_rerun(job, jobs, message.raised + 1):
                 yield "missed with no cause", f"{job} at {clock(message.raised)}"
 
 

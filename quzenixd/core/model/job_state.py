@@ -37,7 +37,7 @@ class Series(Struct, frozen=True):
 class Debt(Struct, frozen=True):
     owed: SlotsOwed
     told: bool = False
-    moved_at: float = 0  # when an edit put its first slot into the past. The grace counts from then
+    moved_at: float = 0  # when an edit or a rerun made a past slot owed. The grace counts from then
 
 
 class Undone(Struct, frozen=True):
