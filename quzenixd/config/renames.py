@@ -58,19 +58,24 @@ def seeded(job: Job, seed: str) -> Job:
     return job if slots is job.slots else replace(job, slots=slots)
 
 
-def as_recorded(config: Config, names: Names) -> Config:
-    """Returns the config in which a job that has been renamed since it was written has its new name."""
+def as_recorded(config: Config, names: Names, in_force_at: int | None = None) -> Config:
+    """Returns the config in which a job that has been renamed since it was written has its new name.
+
+    `in_force_at` is the number of the last rename when the config came into force, if that was earlier.
+    """
     if not names.last and not any(job.renamed_from for job in config.jobs.values()):
         return config
     outdated: dict[str, str] = {}
-    for former, name in names.present.items():
+    meant = names.present if in_force_at is None else names.meant_at(in_force_at)
+    for former, name in meant.items():
         if former in config.jobs and name not in config.jobs and name not in outdated.values():
             outdated[former] = name
 
     renamed = (under_new_names(job, outdated) for job in config.jobs.values())
     jobs = {job.name: _seeded_as_recorded(job, names) for job in renamed}
     former_names = {former: name for former, name in names.present.items() if former not in jobs}
-    return replace(config, jobs=jobs, former_names=former_names, outdated_names=outdated)
+    unused = {former: name for former, name in outdated.items() if former in names.present}  # by any other job
+    return replace(config, jobs=jobs, former_names=former_names, outdated_names=unused)
 
 
 def with_recorded_times(config: Config, names: Names) -> Config:

@@ -53,6 +53,7 @@ class Renames:
         self._is_new = True
         self._previous: Mapping[str, Job] = {}  # the jobs in force before it
         self.names: Names | None = None  # as they were last read
+        self._in_force_at: int | None = None  # the last rename when a daemon's config was new
         self._settled = asyncio.Event()
         store.awaits_names = True
 
@@ -68,9 +69,10 @@ class Renames:
         """If the config has other names than the last one, nothing is decided until `settle` has seen it."""
         if not self._is_new and _keys(config) != _keys(self.written):
             self._is_new, self._previous = True, self._in_force.config.jobs
+            self._in_force_at = None
             self._look_again()
         self.written = config
-        self._in_force.config = as_recorded(config, self.names) if self.names else config
+        self._in_force.config = as_recorded(config, self.names, self._in_force_at) if self.names else config
 
     async def wait_until_settled(self) -> None:
         """Waits until the names are settled, and also finds what other nodes have renamed."""
@@ -91,7 +93,9 @@ class Renames:
             outlook = await self._apply(tx, config) if is_new else Outlook(await renames.names(tx))
         renamed = outlook.names.since(self.names.last) if self.names else outlook.moves
         self.names, self._store.last_rename = outlook.names, outlook.names.last
-        self._in_force.config = as_recorded(self.written, outlook.names)
+        if is_new and config is self.written and self._process.daemon:
+            self._in_force_at = outlook.names.last
+        self._in_force.config = as_recorded(self.written, outlook.names, self._in_force_at)
         if config is self.written:
             self._is_new, self._previous, self._store.awaits_names = False, {}, False
             self._settled.set()

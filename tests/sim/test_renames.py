@@ -364,3 +364,17 @@ def test_a_pause_is_taken_over_while_another_node_still_has_the_removed_job(stag
     fleet = Fleet(stage, OLD)
     stage.run(5).ask("pause", "old", forever="1")
     assert len(fleet.change(by_reload, "a", {"new": MINUTELY}).run(120).starts) == 1
+
+
+@pytest.mark.parametrize("seconds", [0, 30])
+def test_a_former_name_that_is_used_anew_keeps_its_meaning_on_a_node_with_the_old_config(stage, seconds):
+    on_b = MINUTELY | {"nodes": ["b"]}
+    fleet = Fleet(stage, {"old": on_b})
+    stage.run(5)
+    fleet.change(by_reload, "a", {"new": on_b | {"renamed_from": "old"}}).run(seconds)
+    both = {"new": on_b, "old": on_b | {"description": "Other work"}}
+    fleet.change(by_reload, "a", both).run(125 - seconds)
+    assert [run["state"] for run in stage.runs("new")] == ["succeeded"] * 3
+    assert "succeeded" not in [run["state"] for run in stage.runs("old")]
+    fleet.change(by_reload, "b", both).run(60)
+    assert stage.runs("new")[-1]["state"] == stage.runs("old")[-1]["state"] == "succeeded"

@@ -34,6 +34,17 @@ class Names:
         formers = (each.former for each in self.renames if each.number > number)
         return {former: self.present[former] for former in formers if former in self.present}
 
+    def meant_at(self, number: int) -> dict[str, str]:
+        """Returns `present` for a config that came into force at that rename.
+
+        Such a config does not mean the jobs that have been given a former name since.
+        """
+        meant = {each.former: each.job for each in self.renames if each.number <= number}
+        for each in self.renames:
+            if each.number > number and not meant.get(each.former):
+                meant[each.former] = each.job
+        return {former: job for former, job in meant.items() if job not in ("", former)}
+
     def after(self, moves: dict[str, str], freed: Sequence[str]) -> "Names":
         """Returns the names after these changes. `moves` leads from a job's name to its next one."""
         seeds = {job: self.seeds.get(former, former) for former, job in moves.items()}
