@@ -6,11 +6,12 @@ import math
 import os
 import signal
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from quzenixd import __version__
 from quzenixd.config import accepting, last_good, rejections
@@ -42,6 +43,7 @@ from quzenixd.text.formats import plural
 from quzenixd.text.renames import nothing_to_carry
 from quzenixd.web.servers import Servers
 
+T = TypeVar("T")
 Ending = Literal["exit", "restart"]
 _NAMES_LOGGED = 100
 _RECORD_SECONDS = 2
@@ -107,6 +109,7 @@ class Daemon:
         self._ending = asyncio.get_running_loop().create_future()
         self._stop_signals = 0
         self._reloading = asyncio.Lock()
+        self._config_thread = ThreadPoolExecutor(1)
         self._rejected: str | None = None
         self._rejected_files: RejectedFiles | None = None
         self._loaded = loaded
@@ -140,7 +143,7 @@ class Daemon:
                 raise Refused("the daemon is stopping")
             self._systemd.reloading()
             try:
-                loaded = await asyncio.to_thread(accepting.at_reload, self._path, self._loaded, self._unit)
+                loaded = await self._read_aside(partial(accepting.at_reload, self._path, self._loaded, self._unit))
                 outlook = await self._foresee(loaded.config)
                 await self._servers.serve_web(loaded.config)
             except BadConfig as error:
@@ -170,7 +173,7 @@ class Daemon:
         except last_good.DAMAGE:
             raise UsageError("these are not the files of a config") from None
         async with self._reloading:
-            config, warnings = await asyncio.to_thread(accepting.on_trial, sources, self._unit)
+            config, warnings = await self._read_aside(partial(accepting.on_trial, sources, self._unit))
             outlook = await self._foresee(config, accepting.WOULD_REJECT)
             return Tried(warnings + [nothing_to_carry(job) for job in outlook.unknown])
 
@@ -284,6 +287,10 @@ class Daemon:
 
     async def _watch_log(self) -> None:
         await asyncio.wrap_future(self._log.failure)
+
+    async def _read_aside(self, read: Callable[[], T]) -> T:
+        """Uses the same thread for each config, since malloc keeps what a thread has freed for that thread."""
+        return await asyncio.get_running_loop().run_in_executor(self._config_thread, read)
 
     async def _accept(self, loaded: Loaded, *, keep: bool = True) -> None:
         self._loaded = loaded
