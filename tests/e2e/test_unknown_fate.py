@@ -75,7 +75,8 @@ def test_what_is_sent_again(site, target, hook, certificates, keep):
     assert [received[ends[name]] for name in ("slow", "dropped", "patch", "declared")] == [1, 1, 1, 2]
     told = {alert["job"] for alert in hook.accepted if "the work may have been done" in alert["title"]}
     assert told == {*unknown, "declared"}
-    assert "not sent again without idempotent: true" in " ".join(site.json("why", "dropped")["sentences"])
+    # The job goes on each second, and `why` speaks of its newest run.
+    wait_for(lambda: "not sent again without idempotent: true" in " ".join(site.json("why", "dropped")["sentences"]))
 
 
 def test_a_stop_leaves_the_fate_unknown_only_after_sending(site, target, keep):
