@@ -15,7 +15,7 @@ from quzenixd.core.policy.renaming import NamingFacts, Outlook
 from quzenixd.host.clock import Clock
 from quzenixd.host.presence import Presence
 from quzenixd.host.tasks import Wakeup
-from quzenixd.store import listings, owners, renames
+from quzenixd.store import history, listings, owners, renames
 from quzenixd.store.database import Connection, Database
 from quzenixd.store.job_store import JobStore
 
@@ -53,7 +53,7 @@ class Renames:
         self._is_new = True
         self._previous: Mapping[str, Job] = {}  # the jobs in force before it
         self.names: Names | None = None  # as they were last read
-        self._in_force_at: int | None = None  # the last rename when a daemon's config was new
+        self._in_force_at: int | None = None  # the last rename that a daemon's config knows of
         self._settled = asyncio.Event()
         store.awaits_names = True
 
@@ -91,10 +91,11 @@ class Renames:
         self._store.forget()
         async with self._database.transaction() as tx:
             outlook = await self._apply(tx, config) if is_new else Outlook(await renames.names(tx))
+            known = await self._last_rename_known_to(tx, config, outlook.names) if is_new else None
         renamed = outlook.names.since(self.names.last) if self.names else outlook.moves
         self.names, self._store.last_rename = outlook.names, outlook.names.last
         if is_new and config is self.written and self._process.daemon:
-            self._in_force_at = outlook.names.last
+            self._in_force_at = known
         self._in_force.config = as_recorded(self.written, outlook.names, self._in_force_at)
         if config is self.written:
             self._is_new, self._previous, self._store.awaits_names = False, {}, False
@@ -117,6 +118,12 @@ class Renames:
         if self._database.shared and outlook.moves:
             await listings.rename(tx, outlook.moves, self._process.node if self._process.daemon else None)
         return outlook
+
+    async def _last_rename_known_to(self, tx: Connection, config: Config, names: Names) -> int:
+        """A node can start with a config that is older than what the others have done since."""
+        doubts = renaming.in_doubt(config.jobs, names) if self._database.shared else []
+        states = await history.jobs(tx, [name for _, *pair in doubts for name in pair])
+        return renaming.last_rename_known_to(config.jobs, names, states)
 
     async def _foresee(self, tx: Connection, config: Config) -> tuple[NamingFacts, Outlook]:
         process = self._process

@@ -366,14 +366,17 @@ def test_a_pause_is_taken_over_while_another_node_still_has_the_removed_job(stag
     assert len(fleet.change(by_reload, "a", {"new": MINUTELY}).run(120).starts) == 1
 
 
-@pytest.mark.parametrize("seconds", [0, 30])
-def test_a_former_name_that_is_used_anew_keeps_its_meaning_on_a_node_with_the_old_config(stage, seconds):
+@pytest.mark.parametrize(("seconds", "restarts"), [(0, False), (30, False), (0, True)])
+def test_a_former_name_that_is_used_anew_keeps_its_meaning_on_a_node_with_the_old_config(stage, seconds, restarts):
     on_b = MINUTELY | {"nodes": ["b"]}
     fleet = Fleet(stage, {"old": on_b})
     stage.run(5)
     fleet.change(by_reload, "a", {"new": on_b | {"renamed_from": "old"}}).run(seconds)
-    both = {"new": on_b, "old": on_b | {"description": "Other work"}}
-    fleet.change(by_reload, "a", both).run(125 - seconds)
+    both = {"new": on_b, "old": on_b | {"command": "other work"}}
+    fleet.change(by_reload, "a", both).run(10)
+    if restarts:
+        fleet.change(by_restart, "b", {"old": on_b})
+    stage.run(115 - seconds)
     assert [run["state"] for run in stage.runs("new")] == ["succeeded"] * 3
     assert "succeeded" not in [run["state"] for run in stage.runs("old")]
     fleet.change(by_reload, "b", both).run(60)

@@ -1,6 +1,6 @@
 """The names that jobs have had."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -44,6 +44,14 @@ class Names:
             if each.number > number and not meant.get(each.former):
                 meant[each.former] = each.job
         return {former: job for former, job in meant.items() if job not in ("", former)}
+
+    def reused(self) -> Iterator[tuple[int, str, str]]:
+        """Yields each rename that gave a former name to another job: its number, the name, and the job that had it."""
+        had: dict[str, str] = {}
+        for each in self.renames:
+            if not each.job and had.get(each.former):
+                yield each.number, each.former, had[each.former]
+            had[each.former] = each.job
 
     def after(self, moves: dict[str, str], freed: Sequence[str]) -> "Names":
         """Returns the names after these changes. `moves` leads from a job's name to its next one."""

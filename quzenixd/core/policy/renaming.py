@@ -82,6 +82,20 @@ def foresee(
     return outlook
 
 
+def in_doubt(jobs: Mapping[str, Job], names: Names) -> list[tuple[int, str, str]]:
+    """Returns the reused names that the config may still have for the job that has given them up."""
+    return [(number, name, later) for number, name, later in names.reused() if name in jobs and later not in jobs]
+
+
+def last_rename_known_to(jobs: Mapping[str, Job], names: Names, states: Mapping[str, JobState]) -> int:
+    """A config is from before a name's reuse if it has the work of the renamed job under that name."""
+    for number, name, later in in_doubt(jobs, names):
+        work, renamed, newer = jobs[name].work_digest, states.get(later), states.get(name)
+        if renamed and newer and renamed.active and renamed.work_digest == work != newer.work_digest:
+            return number - 1
+    return names.last
+
+
 def _place(job: Job, jobs: Mapping[str, Job], facts: NamingFacts, outlook: Outlook, *, daemon: bool) -> None:
     former, later = _pending_key(job, facts.names), facts.names.present.get(job.name)
     if later and former not in facts.states and not _is_another_job(job.name, later, jobs, facts, outlook):
