@@ -1,3 +1,3 @@
 """A job scheduler that retries, locks, remembers and tells a person."""
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
