@@ -10,6 +10,7 @@ from quzenixd.core import placeholders
 from quzenixd.core.calendar.parsing import suggestion
 from quzenixd.core.model.job import Command, Job, Request
 from quzenixd.core.policy import params
+from quzenixd.core.policy.replaced_files import named_files
 
 # Not the shell's own forms for a variable named slot, such as ${slot:-$(date +%F)}.
 _IN_COMMAND = re.compile(r"\$\{(?:param:(\w+)\}|slot:(?![-=+?0-9])[^}]*%)")
@@ -19,6 +20,10 @@ _ITEM_HINT = (
 )
 _SLOT_HINT = 'a command is not expanded: write $(date -d "$QUZENIXD_SCHEDULED_AT" +%F)'
 _WAS_TEXT = "${slot:…} is now replaced by the slot's time. For the plain text, write $${slot:…}"
+_SHARED_FILE = (
+    "with overlap: allow, one attempt could pass on another's file: "
+    "put the slot into the path, such as ${slot:%F-%H%M}, or set overlap to skip or queue"
+)
 _NO_SHELL_HINT = ". A list has no shell to expand that, so write the command as text"
 
 
@@ -26,6 +31,8 @@ def checked(job: Job, layers: Sequence[Layer]) -> Job:
     """Returns the job with parameters that know where they go, so that they refuse what could not arrive there."""
     for key, command in job.commands.items():
         _check_command(job, key, command, layers)
+    if job.overlap == "allow" and not all(placeholders.has_slot(file.path) for file in named_files(job)):
+        blame(layers, "expect_file", _SHARED_FILE)
     if not (job.params or layers[-1].reader.has_met_placeholders):
         return job
     declared = dict(job.params)

@@ -34,6 +34,10 @@ def param_names(text: str) -> list[str]:
     return [each.removeprefix("param:") for each in text.split(MARK)[1::2] if each.startswith("param:")]
 
 
+def has_slot(text: str) -> bool:
+    return any(each.startswith("slot:") for each in text.split(MARK)[1::2])
+
+
 def around(text: str, change: Encoder) -> str:
     """Changes the text around the placeholders."""
     return MARK.join(part if index % 2 else change(part) for index, part in enumerate(text.split(MARK)))

@@ -65,7 +65,8 @@ def test_only_the_last_attempt_for_a_path_counts(path, later, expected):
 @pytest.mark.parametrize("step", [1, -1])
 def test_side_by_side_the_attempt_that_ended_last_has_left_the_file(ended_at, expected, step):
     writers = [writer("schedule", "success", slot=100, ended_at=130), writer("retry", "success", 50, ended_at=ended_at)]
-    assert replaced_files.in_the_way(job_with(expect_file="/f", overlap="allow"), 100, writers[::step]) == expected
+    job = job_with(expect_file="/f-${slot:%F}", overlap="allow")
+    assert replaced_files.in_the_way(job, 100, writers[::step]) == expected
 
 
 @pytest.mark.parametrize(
