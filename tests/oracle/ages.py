@@ -30,6 +30,8 @@ def may_be_too_old(job, jobs, now, recently):
     """Only a success before `recently` is sure to have been known."""
     successes = [each for each in job.tries if each.surely_counts and each.surely_succeeded and each.known < recently]
     since = max((each.last.ended for each in successes), default=job.definitions[0][0])
+    if since in jobs.diary.behind:  # the diary's time stands still then, while the success grows older
+        since -= sum(seconds for at, seconds in jobs.diary.set_back if 0 <= since - at < 1)
     limits = job.values("max_age_seconds", recently, now)
     is_steady = len({str(each) for each in job.values("skip_during", since, now)}) == 1 and not jobs.diary.ahead
     counted = _counted_time(job, jobs) if is_steady else ~job.paused

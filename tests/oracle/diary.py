@@ -178,6 +178,7 @@ class Diary:
     cuts: list = field(default_factory=list)  # when a process was stopped or killed, or lost its database
     leaps: Spans = field(default_factory=Spans)  # the time that the machine slept through, or its clock jumped over
     behind: Spans = field(default_factory=Spans)  # while a clock that was set back shows times again
+    set_back: list = field(default_factory=list)  # (at, seconds) for each time that it was
     up: dict = field(default_factory=lambda: defaultdict(Spans))  # by node, when its daemon could work
     down: dict = field(default_factory=lambda: defaultdict(Spans))  # by channel, and "pings" for their server
     notes: list = field(default_factory=list)  # (at, text), only for the timeline

@@ -173,6 +173,7 @@ class World(Stage):
             self.offset += seconds
             self.suspended += seconds if asleep else 0
             self._settings.append((self.loop.time(), then, self.diary.true_time(self.now) - self.loop.time()))
+            self.diary.set_back += [(then, -seconds)] * (seconds < 0)
             self.diary.leaps |= Spans([(then, self.at)])
             self.diary.behind |= Spans([(then, then + (then - self.diary.true_time(self.now)) * _CRAWL * 1.01)])
 
