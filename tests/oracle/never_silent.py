@@ -64,6 +64,8 @@ def _owed_slots(job, jobs):
         # Nor is what waits for its condition or its needs.
         holding = (closed | job.paused | slots.at_work(job) | needy) & slots.in_line(slot)
         holding |= Spans([(slot.due, _reaches_the_front(slot))])
+        if job.names == [WRAPPED] and slot.started < inf:  # a pause stops the grace of a call that waits for a lock
+            holding |= job.paused & Spans([(slot.due, slot.started)])
         if slot.turn <= (diary.any_up() - holding).after(slot.due, grace) + SLACK_SECONDS:
             if slot.excuse:
                 continue
