@@ -20,6 +20,8 @@ def retry_twice(stage, child, earlier):
             if of_slot & {"waiting", "running"}:
                 stage.violations.append(f"retry doubled a slot of {child}")
             held_throughout = holding & _latest_without_success(stage, earlier)
+            if "cancelled" in of_slot and not _without_success(stage, earlier, run["scheduled_at"]):
+                continue  # its own slot is whole above it, and a later one may be at work
             if held_throughout and "failed" not in of_slot:
                 stage.violations.append(f"{child} was retried behind {held_throughout}")
 
