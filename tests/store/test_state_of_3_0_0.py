@@ -1,11 +1,9 @@
 """The state that 3.0.0 wrote opens whole in every later release. Never change the files or these expectations."""
 
-import shutil
-
 import pytest
 
-from tests.support.released import move_to_postgres
-from tests.support.site import NEVER_SOON, ROOT
+from tests.support.released import put_state_in_place
+from tests.support.site import NEVER_SOON
 
 JOBS = {
     "dump": {
@@ -33,14 +31,8 @@ def jobs_in(folder):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def released(request, site, hook):
-    site.state.mkdir(mode=0o700)
-    shutil.copy(ROOT / "tests/data/state-3.0.0.db", site.state / "state.db")
-    shutil.copy(ROOT / "tests/data/state-3.0.0.witness", site.state / "witness")
     top = {"jobs": jobs_in(site.folder), "channels": {"ops": hook.channel}, "node": "server"}
-    if request.param == "postgres":
-        top["database"] = request.getfixturevalue("database")
-        move_to_postgres(site.state / "state.db", top["database"], version=3)
-    return site.write(**top)
+    return site.write(**top, **put_state_in_place(request, site, "3.0.0", version=3))
 
 
 def test_the_state_of_3_0_0(released, hook):

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -45,3 +46,15 @@ def move_to_postgres(path, url, version):
     ):
         asyncio.run(move(source))
     path.unlink()
+
+
+def put_state_in_place(request, site, release, version):
+    """Gives the site a release's state, on the store that the fixture's parameter names. Returns the keys for that."""
+    site.state.mkdir(mode=0o700)
+    shutil.copy(ROOT / f"tests/data/state-{release}.db", site.state / "state.db")
+    shutil.copy(ROOT / f"tests/data/state-{release}.witness", site.state / "witness")
+    if request.param != "postgres":
+        return {}
+    database = request.getfixturevalue("database")
+    move_to_postgres(site.state / "state.db", database, version=version)
+    return {"database": database}
