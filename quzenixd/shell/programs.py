@@ -11,6 +11,7 @@ WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "chroni
 _FIND_PROCESSES = {"pgrep", "pidof"}
 _ONLY_ANSWER = {"test", "[", "let", "cmp", "which", "type", "hash", "id", "getent", "tty", *_FIND_PROCESSES}
 _ANSWER_WITH = {"command": {"-v"}, "kill": {"-0"}, "diff": {"-q"}, "systemctl": {"is-active", "is-enabled"}}
+_SIGPIPE = 141
 # These do not die of SIGPIPE, and exit with a code of their own.
 _CODE_AT_A_CLOSED_PIPE = {"curl": 23, "wget": 3, "xargs": 125}
 _CODES_FOR_NO = {"diff": {1}, "expr": {1}, "ps": {1}, "lsof": {1}, "fuser": {1}, "systemctl": {3}}
@@ -82,8 +83,19 @@ def code_at_a_closed_pipe(command: ShellCommand, later: list[ShellCommand]) -> i
 
     It is 0 unless a later stage stops reading when it has had enough.
     """
-    stops_early = any(real_program(each) == "head" or (searches(each) and is_quiet(each)) for each in later)
-    return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if stops_early else 0
+    return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if any(map(_stops_early, later)) else 0
+
+
+def codes_of_a_healthy_stage(command: ShellCommand, later: list[ShellCommand]) -> list[int]:
+    """Returns the codes besides 0 that an early stage is known to end with when all is well."""
+    codes = [1] if searches(command) else []
+    if any(map(_stops_early, later)):
+        codes.append(code_at_a_closed_pipe(command, later) or _SIGPIPE)
+    return codes
+
+
+def _stops_early(command: ShellCommand) -> bool:
+    return real_program(command) == "head" or (searches(command) and is_quiet(command))
 
 
 def is_quiet(command: ShellCommand) -> bool:

@@ -113,7 +113,7 @@ def test_what_cannot_be_carried_over_is_named():
     )
     assert len(config.jobs) == 1 and result.unread == 4
     assert [note.split(":")[0] for note in result.notes[:5]] == [f"line {number}" for number in range(1, 6)]
-    assert "as it was" in result.notes[2] and "cron still runs the original" in result.notes[-1]
+    assert "when all is well" in result.notes[2] and "cron still runs the original" in result.notes[-1]
     assert "canary" not in "".join(result.notes)
 
 

@@ -5,14 +5,13 @@ These changes make a healthy line succeed. The same programs run, and one that f
 
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
 
-from quzenixd.config.crontab import locks, programs
+from quzenixd.config.crontab import inner_shells, locks, programs
 from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import inserted, read_line
-from quzenixd.shell.names import program_name, unquoted
+from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
 from quzenixd.shell.substitutions import outputs_of
@@ -34,14 +33,14 @@ _FOREGROUND = "the program now runs in the foreground, so that its result counts
 _AWAITED = "the job now waits for the programs that it starts with &, so that their results count. It has no time limit"
 _REDIRECTED = "dash took &> for &, and sent the program to the background. Here it redirects the output"
 _ESCAPES = "it leaves a program in the background, whose failure the job cannot see"
+_STAGES_COUNT = "its inner shell now has pipefail, so that a failed early stage counts"
 _STAGES_ARE_HIDDEN = (
     "its pipeline runs in an inner shell, where a failed early stage counts as a success. "
     "Move it out of the quotes, or run it with `bash -o pipefail -c`"
 )
-_START_A_SHELL = {*programs.SHELLS, "flock", "su", "runuser"}
 _ENDS_IN_AMPERSAND = re.compile(r"(?<![&>\\])&[\s)]*$")
 _UNSURE = (
-    "the command is as it was, and may end with an exit code other than 0 when all is well. "
+    "the command may end with an exit code other than 0 when all is well. "
     "Cron ignored that, and here it is a failure. If so, use `if …; then …; fi` or success_codes"
 )
 
@@ -64,6 +63,12 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     if body is None:
         doubt = _UNSURE if _LOOKS_DOUBTFUL.search(command[:4000]) else None
         return Rewritten(command, doubt=_ESCAPES if _ENDS_IN_AMPERSAND.search(command[-100:]) else doubt)
+
+    counting = inner_shells.with_stages_that_count(command, body)
+    if counting != command and read_line(counting):
+        result = rewrite(counting, shell_path, has_input=has_input)
+        result.changes.insert(0, _STAGES_COUNT)
+        return result
 
     line, change = _in_the_foreground(command, body)
     body = read_line(line) or body
@@ -93,7 +98,7 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
         result.changes.append(_REDIRECTED)
     if _leaves_a_program_behind(body):
         result.doubt = _ESCAPES
-    if any(map(_hides_a_pipeline, commands_in(body))):
+    if any(map(inner_shells.hides_a_stage, commands_in(body))):
         result.doubt = ". Also, ".join(filter(None, (result.doubt, _STAGES_ARE_HIDDEN)))
     has_outputs = any(map(outputs_of, commands_in(body)))
     result.needs_the_rules = _has_stages(body) or has_outputs or result.is_script
@@ -135,15 +140,6 @@ def _leaves_a_program_behind(body: Body) -> bool:
 
 def _has_stages(body: Body) -> bool:
     return any(len(pipeline.commands) > 1 for and_or in chains_in(body) for pipeline in and_or.pipelines)
-
-
-def _hides_a_pipeline(command: ShellCommand) -> bool:
-    """Returns whether the command gives a pipeline to a shell of its own, which reports only the last stage."""
-    texts = [word.text for word in command.words]
-    if _START_A_SHELL.isdisjoint(map(program_name, texts)) or any("pipefail" in text for text in texts):
-        return False
-    scripts = (script for option, script in pairwise(texts) if programs.SCRIPT_OPTION.fullmatch(option))
-    return any(_has_stages(read_line(unquoted(script)) or []) for script in scripts)
 
 
 class _Rewriter:
@@ -215,7 +211,7 @@ class _Rewriter:
             text = self._with_bodies(command.start, command.end, command.bodies, after_work=after_work)
         elif _may_be_idle(pipeline):
             self._result.doubt = _UNSURE
-        if _runs_a_doubtful_script(command):
+        if _runs_a_doubtful_script(command) or inner_shells.may_fail_in_good_health(command):
             self._result.doubt = _UNSURE
         return self._line[pipeline.start : command.start] + text
 
