@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from quzenixd.alerts.channels.channel import Channel
 from quzenixd.alerts.routes import route_name
 from quzenixd.config.settings import InForce
-from quzenixd.store import daemon_incidents, endpoints, receivers
+from quzenixd.store import daemon_incidents, endpoints, listings, receivers
 from quzenixd.store.database import Connection
 
 
@@ -29,11 +29,14 @@ class ChannelNames:
         if not gone:
             return
         new = {name: digest for name, digest in self._digests(channels).items() if name not in stored}
-        for former, name in receivers.renamed(gone, new):
+        renamed = dict(receivers.renamed(gone, new))
+        for former, name in renamed.items():
             stored[name] = stored.pop(former)
             self._remember(former, name)
             await _rename(tx, former, name, channels[name].recipients)
             await receivers.write(tx, key_id, stored)
+        if renamed:  # or another node would take these for removed channels, and send their alerts again
+            await listings.add_channels(tx, self._in_force.config.node, renamed.values())
 
     async def note(self, tx: Connection) -> None:
         """Follows the renames, and then notes whom each channel reaches now."""

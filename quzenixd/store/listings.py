@@ -1,7 +1,7 @@
 """What each node's config lists. A node that stops keeps its listing, so stopping it removes no job."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from quzenixd.store.database import Connection
@@ -58,6 +58,15 @@ async def rename(tx: Connection, moves: Mapping[str, str], node_with_the_change:
             if node == node_with_the_change:
                 names.difference_update(formers)
         await _write(tx, owner, listing)
+
+
+async def add_channels(tx: Connection, node: str, names: Collection[str]) -> None:
+    """They stay until that node's daemon writes its listing again."""
+    await tx.serialize(["listings"])
+    for owner, of_node, listing in await _read(tx):
+        if of_node == node and not listing.channels.issuperset(names):
+            listing.channels.update(names)
+            await _write(tx, owner, listing)
 
 
 async def _read(tx: Connection) -> list[tuple[str, str, Listing]]:

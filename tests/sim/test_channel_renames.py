@@ -199,6 +199,30 @@ def test_a_call_of_wrap_that_has_the_old_names_doubles_nothing(stage, with_a_dae
     assert [event for event in stage.run(60).mail.events() if event != "daemon"] == ["overdue", "recovered"]
 
 
+@pytest.mark.parametrize("nodes", ["ab", "ba"])
+def test_no_other_node_takes_the_old_names_of_a_call_of_wrap_for_removed_channels(stage, nodes):
+    """Whichever node looks first after the call's end. The pager's alerts wait, and the mailbox has had them."""
+    stage.shared, stage.pager.state = True, "down"
+    stage.behaviour = lambda *_: (300.2, 1)
+    daemons = {node: configure(stage, "", {}, node=node).start().run(0.3).process for node in nodes}
+    config = configure(stage, "", {"w": {"schedule": "@manual", "grace_seconds": 60}}, node="a").config
+
+    async def call_wrap():
+        call = Call(config.jobs["w"])
+        process = stage.new_process(config, Role(recovers=frozenset("w"), sends_backlog=True, on_commit=call.observe))
+        await process.engine.start()
+        await call.run(process.engine, readdress=False)
+        await process.engine.stop(0)
+        await stage.kill(process)
+
+    call = stage.loop.create_task(call_wrap())
+    stage.run(100)
+    for node, daemon in daemons.items():
+        daemon.engine.reconfigure(configure(stage, "-new", {}, node=node).config)
+    stage.wait(call)
+    assert [event for event in stage.run(60).mail.events() if event != "daemon"] == ["overdue", "failed"]
+
+
 def test_a_removed_job_tells_its_own_channel_under_the_new_name(stage):
     job = {"schedule": "@hourly", "notify": "mail"}
     configure(stage, "", {"gone": job}, defaults={"notify": "pager"}).start().run(10).stop().run(7200)
