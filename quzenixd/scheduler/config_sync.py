@@ -99,6 +99,6 @@ def _is_as_stored(job: Job, row: scans.StoredSchedule) -> bool:
         return False
     if row.digest != job.digest:
         return False
-    # A job's channels can change while its definition does not, and 2.0.0 stored none.
-    stored = (row.schedule, row.timezone, row.grace_seconds, row.notify)
-    return stored == (job.slots.text, job.timezone.key, job.grace_seconds, ",".join(job.notify))
+    # A job's channels and windows can change while its definition does not, and 2.0.0 stored none.
+    stored = (row.schedule, row.timezone, row.grace_seconds, row.notify, row.windows)
+    return stored == (job.slots.text, job.timezone.key, job.grace_seconds, ",".join(job.notify), job.stored_windows)

@@ -20,6 +20,7 @@ class StoredSchedule(NamedTuple):
     wake_at: float | None
     grace_seconds: float | None
     notify: str | None
+    windows: str | None
 
     @property
     def scheduled(self) -> bool:

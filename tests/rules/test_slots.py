@@ -120,6 +120,34 @@ def test_at_470_the_newest_slot_outside_the_window_catches_up(window, catch_up_s
     assert {(run.reason, run.state) for run in record.runs if run.reason} <= {(SHUT, "skipped"), (MISSED, "missed")}
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        pytest.param(None, (150, 350), [(100, 3, MISSED), (400, 1, "running")], id="a new window"),
+        pytest.param(None, (350, 450), [(100, 4, MISSED)], id="a new window over the newest slot"),
+        pytest.param((50, 250), (50, 450), [(100, 2, SHUT), (300, 2, MISSED)], id="a longer window"),
+        pytest.param((50, 450), (50, 999), [(100, 4, SHUT)], id="a longer window that covers no more of them"),
+        pytest.param((50, 450), (50, 350), [(100, 3, SHUT), (400, 1, "running")], id="a shorter window"),
+        pytest.param(None, (500, 999), [(100, 3, MISSED), (400, 1, "running")], id="a window that is still to come"),
+    ],
+)
+def test_a_window_excuses_only_the_slots_that_came_while_the_job_had_it(before, after, expected):
+    assert Record(window=before).reload(470, window=after).fates() == expected
+
+
+@pytest.mark.parametrize("change", [{"schedule": "@daily"}, {"enabled": False}])
+def test_nor_does_a_new_window_excuse_slots_when_it_comes_with_another_change(change):
+    record = Record()
+    record.job = job_with(window=(50, 500), **change)
+    record.on(470, Configured if record.job.enabled else Dropped)
+    assert record.fates() == [(100, 4, MISSED)]
+
+
+def test_a_window_that_an_earlier_release_did_not_store_still_excuses():
+    record = Record(window=(50, 500)).stored(notify=None, windows=None)
+    assert record.reload(470).fates() == [(100, 4, SHUT)]
+
+
 def test_a_window_over_several_days_is_one_record():
     record = Record(schedule="@hourly", window=(50, 3 * 86400 + 50)).tick(3 * 86400)
     assert record.fates() == [(3600, 72, SHUT)] and record.runs[0].last_slot == 3 * 86400

@@ -1,5 +1,9 @@
 """`in_window`, through the real engine."""
 
+from datetime import date, timedelta
+
+import pytest
+
 from tests.sim.stage import at
 
 WEEKEND = {"closed": {"days": "sat-sun"}}
@@ -42,3 +46,26 @@ def test_a_slot_that_was_moved_into_downtime_is_missed_although_the_window_has_g
     stage.start({"a": {"schedule": "0 6 1 * *"}}).run(60)
     assert list(map(tuple, stage.query("SELECT state, scheduled_at FROM runs"))) == [("missed", MONDAY)]
     assert stage.hook.alerts
+
+
+@pytest.mark.parametrize("in_window", ["skip", "before"])
+def test_a_window_that_is_edited_in_a_downtime_does_not_excuse_the_slot_of_that_downtime(stage, in_window):
+    jobs = {"a": FIRST_WORKING_DAY | {"in_window": in_window}}
+    stage.set_clock("2027-06-01T05:50:00")
+    stage.start(jobs, windows=WEEKEND).stop().set_clock("2027-06-01T06:30:00")
+    stage.start(jobs, windows={"closed": {"dates": "2027-06-01"}}).run(4000)
+    assert not stage.starts and "missed" in [state for state, _ in stage.record("a")]
+    assert [alert.event for alert in stage.hook.alerts] == ["overdue"]
+
+
+@pytest.mark.parametrize("days", [1, 300])
+def test_a_window_that_is_edited_before_the_slot_excuses_it(stage, days):
+    """A window of many dates is stored in short."""
+    dates = [str(date(2027, 6, 1) + timedelta(days=2 * each)) for each in range(days)]
+    jobs = {"a": FIRST_WORKING_DAY | {"in_window": "skip"}}
+    stage.set_clock("2027-06-01T05:50:00")
+    stage.start(jobs, windows=WEEKEND).reload(jobs, windows={"closed": {"dates": dates}}).run(1)
+    stage.stop().set_clock("2027-06-01T06:30:00")
+    stage.start().run(4000)
+    assert stage.record("a") == [("skipped", 1)] and not stage.hook.alerts
+    assert len(stage.query("SELECT windows FROM jobs")[0][0]) < 200

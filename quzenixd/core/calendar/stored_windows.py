@@ -5,10 +5,13 @@ from dataclasses import fields
 from datetime import date
 from functools import lru_cache
 from typing import Any
+from zlib import crc32
 from zoneinfo import ZoneInfo
 
 from quzenixd.core.calendar import regions
 from quzenixd.core.calendar.windows import Period, Windows
+
+_MOST_CHARACTERS = 2000  # in a job's row, which is written at each of its slots
 
 
 @lru_cache(maxsize=256)
@@ -20,6 +23,18 @@ def to_text(windows: Windows) -> str:
 
 def from_text(text: str) -> Windows:
     return Windows({"stored": [_read(period) for period in json.loads(text)]})
+
+
+@lru_cache(maxsize=256)
+def in_short(windows: Windows) -> str:
+    """Returns the text or, in place of a long one, a number that only tells whether it has changed."""
+    text = to_text(windows)
+    return text if len(text) <= _MOST_CHARACTERS else str(crc32(text.encode()))
+
+
+@lru_cache(maxsize=256)
+def from_short(text: str) -> Windows | None:
+    return None if text.isdigit() else from_text(text)
 
 
 def _written(period: Period) -> dict[str, Any]:

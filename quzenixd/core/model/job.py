@@ -216,6 +216,14 @@ class Job:
     keep_runs: int = key("positive", "Records to keep", 5000)
 
     @property
+    def stored_windows(self) -> str | None:
+        if self.windows is None:
+            return None
+        from quzenixd.core.calendar import stored_windows  # which few configs need
+
+        return stored_windows.in_short(self.windows)
+
+    @property
     def watched(self) -> bool:
         return isinstance(self.action, Watch)
 

@@ -37,7 +37,7 @@ class Series(Struct, frozen=True):
 class Debt(Struct, frozen=True):
     owed: SlotsOwed
     told: bool = False
-    moved_at: float = 0  # when an edit or a rerun made a past slot owed. The grace counts from then
+    moved_at: float = 0  # when an edit put its first slot into the past. The grace counts from then
 
 
 class Undone(Struct, frozen=True):
@@ -187,6 +187,7 @@ class JobState(JobSummary):
     notify: str | None = None  # its channels, with commas between them, for when no config has the job any more
     quiet_during: str | None = None  # its windows are kept in the same way
     skip_during: str | None = None
+    windows: str | None = None  # the times of `skip_during`, since a later edit must not excuse a past slot
     former_parent: str | None = None  # whose attempt may have outlasted the change
     age_from: float | None = None  # the last success, or when the job was enabled
     age_paused: float = 0  # the seconds since then in pauses, outside its windows

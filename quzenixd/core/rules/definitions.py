@@ -24,6 +24,7 @@ def sync(draft: Draft) -> None:
     if state.awaited is not None and not job.watched:
         watched.give_up(draft)
         ledger.nothing_is_due(draft)
+    slots.miss_in_new_windows(draft)
     schedule = (job.slots.text, job.timezone.key)
     if job.fault and not job.slots.text:  # it is out of reach, so the stored slots go on, and each fails aloud
         schedule = (state.schedule, state.timezone)
@@ -49,6 +50,7 @@ def sync(draft: Draft) -> None:
     state.notify = ",".join(job.notify)
     state.quiet_during = ",".join(job.quiet_during) or None
     state.skip_during = ",".join(job.skip_during) or None
+    state.windows = job.stored_windows
     for run in draft.live():
         now_runs_elsewhere = job.watched and run.state == "waiting"
         now_runs_here = not job.watched and run.behaviour.runs_elsewhere

@@ -9,7 +9,7 @@ from quzenixd.core.model.job import ON_TIME_SECONDS
 from quzenixd.core.model.reasons import DoneAhead, InWindow, NeedUnmet, NotNow, NotScheduled, Paused, Reason, Superseded
 from quzenixd.core.model.runs import Run
 from quzenixd.core.model.triggers import Trigger
-from quzenixd.core.rules import counting, deadlines, holds, ledger, locks, overlap
+from quzenixd.core.rules import counting, deadlines, holds, ledger, locks, overlap, window_edits
 from quzenixd.core.rules.draft import Draft
 
 Passed = Literal["skipped", "missed"]
@@ -92,6 +92,19 @@ def miss(draft: Draft, span: Span, reason: Reason | None = None) -> None:
 def miss_between(draft: Draft, first: float, last: float, reason: Reason | None = None) -> None:
     if first <= last and (span := draft.state.slots.between(first - INSTANT, last)):
         miss(draft, span, reason)
+
+
+def miss_in_new_windows(draft: Draft) -> None:
+    """Records the slots up to the last one that only a new window covers. That window keeps it from catching up."""
+    windows = draft.job.windows
+    if not (windows and draft.state.active and window_edits.has_new_windows(draft)):
+        return
+    settle_holds(draft)
+    span = draft.state.slots.between(draft.state.cursor, draft.now)
+    parts = islice(window_edits.split(draft, windows, span), _MOST_PARTS) if span else ()
+    ends = [part.last for part, window in parts if not window and windows.at(part.last)]
+    if ends and (lost := take(draft, ends[-1])):
+        miss(draft, lost)
 
 
 def miss_if_spoiled(draft: Draft, run: Run) -> None:
@@ -219,7 +232,7 @@ def _by_window(draft: Draft, span: Span) -> list[tuple[Span, str | None]]:
     windows, schedule = draft.job.windows, draft.state.slots
     if windows is None:
         return [(span, None)]
-    pieces = list(islice(windows.split(schedule, span), _MOST_PARTS))
+    pieces = list(islice(window_edits.split(draft, windows, span), _MOST_PARTS))
     if rest := schedule.between(pieces[-1][0].last, span.last):
         pieces.append((rest, None))
 
