@@ -118,5 +118,7 @@ def _plain_success(events: list[Event]) -> AttemptEnded | None:
     attempt, job = event.attempt, event.job
     if attempt.outcome != "success" or event.token.step or job.lock or job.min_duration_seconds:
         return None
+    if job.host is None and (job.after or job.needs):
+        return None  # a file that it has read may have been written again
     is_clean = attempt.cleanup.failure is None if attempt.cleanup else job.cleanup is None
     return event if is_clean else None

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from quzenixd.config.settings import Config
-from quzenixd.core.model.decision import Earlier, EarlierJob, JobSnapshot
-from quzenixd.core.model.events import Event, ParentEnded, RerunRequested, RetryRequested, StartByHand
+from quzenixd.core.model.decision import Earlier, EarlierJob, FileSource, JobSnapshot
+from quzenixd.core.model.events import AttemptEnded, Event, ParentEnded, RerunRequested, RetryRequested, StartByHand
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import NeedUnmet
 from quzenixd.core.policy import replaced_files
@@ -52,3 +52,12 @@ async def read_replaced(tx: Connection, job: Job, slots: Iterable[float]) -> dic
     if not replaced_files.named_files(job):
         return {}
     return replaced_files.by_slot(job, slots, await chains.writers(tx, job.name))
+
+
+async def file_sources(tx: Connection, config: Config, job: Job, events: Sequence[Event]) -> list[FileSource]:
+    """Reads them only when a command has succeeded."""
+    results = (event.attempt.outcome for event in events if isinstance(event, AttemptEnded))
+    if not (isinstance(job.action, Command) and "success" in results):
+        return []
+    sources = replaced_files.sources_of(job, config.jobs)
+    return [FileSource(each, await chains.writers(tx, each.name), steps_up) for each, steps_up in sources]

@@ -74,6 +74,8 @@ class SnapshotReader:
                 before = replace(before, needed=[needed[name] for name in job.needs])
             if job.after:
                 before = replace(before, earlier=await earlier_jobs.for_commit(tx, config, before, events))
+            if events and (job.after or job.needs):
+                before = replace(before, file_sources=await earlier_jobs.file_sources(tx, config, job, events))
             snapshots.append((before, [*events, tick]))
         return BatchSnapshot(config, unsynced, snapshots, queues)
 

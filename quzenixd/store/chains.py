@@ -8,7 +8,7 @@ from quzenixd.core.calendar.schedule import AFTER
 from quzenixd.core.model.decision import ChainProgress, NextRerun, Try, Writer
 from quzenixd.core.model.domain_events import FailedRerun
 from quzenixd.core.model.job_state import Series
-from quzenixd.core.model.reasons import Reason
+from quzenixd.core.model.reasons import NeedUnmet, Reason
 from quzenixd.core.model.runs import ParentResult, Run
 from quzenixd.core.policy.replaced_files import MOST_WRITERS
 from quzenixd.store import documents, history
@@ -117,6 +117,8 @@ async def progress(tx: Connection, root_run: str) -> ChainProgress:
         if run.state == "failed":
             last = (await history.attempts(tx, [run]))[run.seq][-1]
             return ChainProgress(root_run, bool(going_on), failed=FailedRerun(run.job, run.id, last))
+        if isinstance(run.reason, NeedUnmet):
+            return ChainProgress(root_run, bool(going_on), failed=FailedRerun(run.job, run.id, None, run.reason))
     states = {run.state for run in broken}
     return ChainProgress(root_run, bool(going_on), cancelled="cancelled" in states, skipped="skipped" in states)
 

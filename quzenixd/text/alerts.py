@@ -199,16 +199,22 @@ class _Writer:
 
     def rerun_failed(self, notification: RerunNotification) -> _Wording:
         series, failed, zone = notification.series, notification.failed, self.job.timezone
-        cause, slot = reasons.cause(quotes.without(failed.attempt.cause)), local(series.slot or 0, zone)
+        if attempt := failed.attempt:
+            verb, cause = "failed", reasons.cause(quotes.without(attempt.cause))
+            output = quotes.added_to(_output_end(attempt), attempt.cause)
+            next_command = output_words.command(failed.job, failed.run_id, options=self.sender.cli_options)
+        else:
+            assert failed.unmet
+            verb, cause, output = "did not run", reasons.reason(failed.unmet, zone), ""
+            next_command = command("why", failed.job, self.sender.cli_options)
         lines = [
             f"{series.by} asked to run {plural(series.total, 'slot')} of {self.job.name} again.",
-            f"At number {series.begun:,}, the slot of {slot}, {failed.job} failed: {cause}.",
+            f"At number {series.begun:,}, the slot of {local(series.slot or 0, zone)}, {failed.job} {verb}: {cause}.",
             f"The series has ended, with {plural(series.total - series.begun, 'slot')} not begun.",
             "",
-            f"Next: {output_words.command(failed.job, failed.run_id, options=self.sender.cli_options)}",
+            f"Next: {next_command}",
         ]
         title = f"a rerun of {self.job.name} failed on {self.sender.node}: {cause}"
-        output = quotes.added_to(_output_end(failed.attempt), failed.attempt.cause)
         return _Wording("rerun_failed", title, "\n".join(lines), cause, output)
 
     def _next(self) -> str:

@@ -165,6 +165,8 @@ def cause(cause: reasons.Cause) -> str:
             return _json_mismatch(cause)
         case reasons.BadFile():
             return _bad_file(cause)
+        case reasons.FileRewritten(job):
+            return f"{job} wrote its expect_file again meanwhile (avoid that with one lock, or ${{slot:…}} in the path)"
         case reasons.OutOfMemory(limit):
             return f"it used more than max_memory ({size(limit)})"
         case reasons.ConditionBroken(how):

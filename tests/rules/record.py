@@ -69,7 +69,7 @@ class Record:
         self.lock_queue, self.free_permits = LockQueue(), 10
         self.listed, self.unattended = True, False
         self.chain_progress = self.next_rerun = None
-        self.needed = ()
+        self.needed = self.file_sources = ()
         self.earlier = parent_tried("succeeded") if self.job.after else None
         self.process, self.downtime, self.stopping = process, None, False
         self.happened, self.effects, self.alerts = [], [], []
@@ -178,6 +178,7 @@ class Record:
             [run for run in self.runs if (run.key or run.request_key) and not run.open],
             self.earlier,
             self.needed,
+            self.file_sources,
         )
 
 

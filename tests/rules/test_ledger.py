@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from quzenixd.core.model import events, reasons
-from quzenixd.core.model.decision import Needed
 from quzenixd.core.model.domain_events import SlotsLost
-from quzenixd.core.model.job_state import Debt, JobState
+from quzenixd.core.model.job_state import Debt
 from quzenixd.core.model.runs import Downtime, Run
 from quzenixd.core.model.troubles import SlotsOwed
 from quzenixd.core.rules import ledger
@@ -163,17 +162,6 @@ def with_rerun(record, now, slot, **fields):
 def test_a_rerun_of_the_newest_owed_slot_pays_the_debt(slot, is_paid):
     record = with_rerun(back_at(2100, grace_seconds=9000), 2110, slot).finish(2120)
     assert (record.state.debt is None) == is_paid and not lost(record)
-
-
-@pytest.mark.parametrize(("slots", "owed"), [([100], 0), ([200], 1), ([200, 200], 1), ([200, 300], 2)])
-def test_a_rerun_that_a_need_skips_is_owed_once_unless_the_job_has_got_further(slots, owed):
-    record = back_at(500, needs=["dump"]).stored(done_slot=100)
-    record.given(needed=[[Needed(JobState("dump"), None)]])
-    for number, slot in enumerate(slots):
-        with_rerun(record, 510 + number, slot)
-    assert record.states() == ["skipped"] * len(slots)
-    assert (record.state.debt.owed.slots if record.state.debt else 0) == owed
-    assert record.follow_until(900).alerts == ([(810, "opened")] if owed else [])
 
 
 @pytest.mark.parametrize("trigger", ["rerun", "manual"])

@@ -54,6 +54,14 @@ class Writer(NamedTuple):
     ended_at: float | None
 
 
+class FileSource(NamedTuple):
+    """A file source is an earlier or needed job that names files."""
+
+    job: Job
+    writers: Sequence[Writer]  # newest first
+    steps_up: int  # 1 for the parent, and 0 for a job of `needs`
+
+
 class EarlierJob(Struct, frozen=True):
     name: str
     is_command: bool
@@ -91,6 +99,7 @@ class JobSnapshot(Struct, frozen=True):
     ended_runs: Sequence[Run] = ()  # those that have the `rid` of a ping, or the key of a start, in this commit
     earlier: Earlier | None = None  # if a start depends on it
     needed: Sequence[Sequence[Needed]] = ()  # each job of `needs`, then its parent, and so on
+    file_sources: Sequence[FileSource] = ()  # if an attempt ends in this commit
 
 
 class Process(Struct, frozen=True):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from quzenixd.core.calendar.schedule import Span
 from quzenixd.core.model.job_state import Incident, Pause, Series
-from quzenixd.core.model.reasons import Reason
+from quzenixd.core.model.reasons import NeedUnmet, Reason
 from quzenixd.core.model.runs import Attempt
 from quzenixd.core.model.totals import Totals
 from quzenixd.core.model.triggers import Trigger
@@ -147,7 +147,8 @@ class FailedRerun(Struct, frozen=True):
 
     job: str
     run_id: str
-    attempt: Attempt  # its last
+    attempt: Attempt | None  # its last
+    unmet: NeedUnmet | None = None  # why it had none
 
 
 class SeriesBegun(Struct, frozen=True):

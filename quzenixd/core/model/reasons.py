@@ -126,6 +126,12 @@ class BadFile(Coded, frozen=True):
     warning_code: int | None = None  # the command ended with this one of `warning_codes`
 
 
+class FileRewritten(Coded, frozen=True):
+    """An earlier or needed job began to write its `expect_file` again while the attempt ran."""
+
+    job: str
+
+
 class OutOfMemory(Coded, frozen=True):
     max_memory: int
 
@@ -168,6 +174,7 @@ Cause = (
     | NetworkError
     | JsonMismatch
     | BadFile
+    | FileRewritten
     | OutOfMemory
     | ConditionBroken
     | NodeGone

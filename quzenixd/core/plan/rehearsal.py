@@ -208,6 +208,8 @@ class Stage:
             before = replace(before, earlier=Earlier(slots, self.files.in_the_way_of(name, slots)))
         if job.needs:
             before = replace(before, needed=[self._chain(needed) for needed in job.needs if needed in self._parts])
+        if isinstance(event, AttemptEnded) and (sources := self.files.sources(job)):
+            before = replace(before, file_sources=sources)
         decision = decide(before, event, Moment(now, _PROCESS))
         self._states[name] = decision.state
         self._runs[name] = [run for run in decision.runs if run.open]

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from quzenixd.core.model.decision import Decision, EarlierJob, Writer
+from quzenixd.core.model.decision import Decision, EarlierJob, FileSource, Writer
 from quzenixd.core.model.domain_events import AttemptFinished
-from quzenixd.core.model.job import Job
+from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import NeedUnmet
 from quzenixd.core.policy import replaced_files
 
 
 class WrittenFiles:
     def __init__(self, jobs: Mapping[str, Job]) -> None:
-        self._jobs = jobs
         self._writers: dict[str, dict[str, Writer]] = defaultdict(dict)  # by job and run, oldest first
-        self._above = {name: self._writing_above(job) for name, job in jobs.items()}
+        self._sources = {name: list(replaced_files.sources_of(job, jobs)) for name, job in jobs.items()}
+        self._above = {name: [job for job, steps_up in found if steps_up] for name, found in self._sources.items()}
         self.readers: dict[str, list[str]] = defaultdict(list)  # by job, the later steps that use its files
         for name, above in self._above.items():
             for job in above:
@@ -48,10 +48,6 @@ class WrittenFiles:
         found = ((job.name, self.replaced(job, slots)) for job in self._above[name])
         return [EarlierJob(above, True, False, {}, replaced) for above, replaced in found if replaced]
 
-    def _writing_above(self, job: Job) -> list[Job]:
-        found = []
-        while job.after and job.after in self._jobs:
-            job = self._jobs[job.after]
-            if replaced_files.named_files(job):
-                found.append(job)
-        return found
+    def sources(self, job: Job) -> list[FileSource]:
+        found = self._sources[job.name] if isinstance(job.action, Command) else []
+        return [FileSource(each, [*reversed(self._writers[each.name].values())], steps_up) for each, steps_up in found]

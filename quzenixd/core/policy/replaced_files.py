@@ -4,15 +4,15 @@ The last attempt with the same path has left the file, which may be half of one,
 A path with a `*` means its newest match, which may be broken or outdated too. A good, newer match replaces nothing.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from math import inf
 
 from quzenixd.core import placeholders
-from quzenixd.core.model.decision import Writer
+from quzenixd.core.model.decision import FileSource, Writer
 from quzenixd.core.model.job import Command, ExpectedFile, Job
 from quzenixd.core.model.reasons import NeedUnmet, Standing
-from quzenixd.core.model.runs import Run
+from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.policy import params
 
 MOST_WRITERS = 50  # that are looked at
@@ -21,6 +21,32 @@ _WORK_DONE = ("success", "cleanup")
 
 def named_files(job: Job) -> Sequence[ExpectedFile]:
     return job.action.expect_file if isinstance(job.action, Command) else ()
+
+
+def sources_of(job: Job, jobs: Mapping[str, Job]) -> Iterator[tuple[Job, int]]:
+    """Yields the earlier and needed jobs that name files, each with its `steps_up`."""
+    yield from ((jobs[name], 0) for name in job.needs if name in jobs and named_files(jobs[name]))
+    steps_up = 0
+    while job.after and job.after in jobs:
+        job, steps_up = jobs[job.after], steps_up + 1
+        if named_files(job):
+            yield job, steps_up
+
+
+def was_rewritten(source: FileSource, reader: Run, attempt: Attempt) -> bool:
+    """Returns whether a file that the attempt began with was written again before its action had ended."""
+    began, ended = attempt.started_at, attempt.started_at + attempt.duration
+    writers = [each for each in source.writers if not (each.run.only_finishes and each.run.attempt == 1)]
+    meanwhile = [each.run for each in writers if _end(each) > began and _beginning(each.run) < ended]
+    before = [each.run for each in writers if _end(each) <= began and each.run.behaviour.starts_children]
+    if source.steps_up and reader.behaviour.starts_children:
+        values = next((run.params for run in before if run.scheduled_at == reader.scheduled_at), None)
+        read = _paths(source.job, reader.scheduled_at, values)
+    else:
+        newest = max(before, key=lambda run: run.scheduled_at, default=None)
+        read = _paths(source.job, newest.scheduled_at, newest.params) if newest else set()
+    written = {path for run in meanwhile for path in _paths(source.job, run.scheduled_at, run.params)}
+    return any("*" not in path for path in read & written)
 
 
 def by_slot(job: Job, slots: Iterable[float], writers: Sequence[Writer]) -> dict[float, NeedUnmet]:
@@ -63,6 +89,10 @@ def takes_the_place_of(job: Job, run: Run, slot: float) -> bool:
     if not run.behaviour.starts_children or run.scheduled_at == slot:
         return False
     return bool(_paths(job, slot, run.params) & _paths(job, run.scheduled_at, run.params))
+
+
+def _beginning(run: Run) -> float:
+    return min(run.budget_from or inf, run.started_at or inf)
 
 
 def _end(writer: Writer) -> float:

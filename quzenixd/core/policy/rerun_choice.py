@@ -49,7 +49,7 @@ def choose(
     latest: dict[float, Run] = {}
     for record in records:
         for slot in _covered(schedule, record, others):
-            if not (slot in latest and _leaves_slot_as_it_was(record)):
+            if not (slot in latest and _leaves_slot_as_it_was(record, latest[slot])):
                 latest[slot] = record
     choice = Choice([], Counter())
     for slot in slots:
@@ -67,8 +67,10 @@ def choose(
     return choice
 
 
-def _leaves_slot_as_it_was(record: Run) -> bool:
-    """A further try that never began does, say for a pause or a cancel, unless an earlier job's has gone wrong."""
+def _leaves_slot_as_it_was(record: Run, before: Run) -> bool:
+    """A further try that never began does, say for a pause or a cancel, unless an earlier job's result has changed."""
+    if isinstance(before.reason, reasons.HeldBack):
+        return False
     is_further_try = record.rerun or record.trigger == "retry"
     is_behind_a_failure = isinstance(record.reason, reasons.HeldBack) and record.reason.result != "skipped"
     return bool(is_further_try and not (record.attempt or record.live or is_behind_a_failure))

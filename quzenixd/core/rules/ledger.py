@@ -83,14 +83,12 @@ def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reaso
     if (record.behaviour.counts or record.attempt) and _is_of_newest_slot(draft, record, span.last):
         _note_undone(draft, record, span.last, reason)
     # A failure is told at its threshold, by the counter.
-    if record.state == "failed" or record.extra or standing(reason) != "owed":
-        return
-    if not (record.behaviour.counts or _is_rerun_left_undone(draft, record, reason)):
+    if record.state == "failed" or not record.behaviour.counts or record.extra or standing(reason) != "owed":
         return
     debt, owed = draft.state.debt, SlotsOwed(span.slots, span.first, span.last, reason)
     if debt and debt.told and not draft.state.incident:
         debt = None  # the message that has gone out does not cover these
-    moved_at = draft.now if record.rerun or isinstance(reason, reasons.MovedToThePast) else 0
+    moved_at = draft.now if isinstance(reason, reasons.MovedToThePast) else 0
     if debt:
         earlier, moved_at = debt.owed, debt.moved_at
         owed = SlotsOwed(
@@ -131,13 +129,6 @@ def _stands_for_slot(run: Run) -> bool:
 def _is_of_newest_slot(draft: Draft, run: Run, slot: float) -> bool:
     state = draft.state
     return _stands_for_slot(run) and slot >= max(state.done_slot or 0, state.undone.slot if state.undone else 0)
-
-
-def _is_rerun_left_undone(draft: Draft, record: Run, reason: reasons.Reason) -> bool:
-    """A series goes on past a step that an unmet need skips, so only a debt tells that the job is behind."""
-    state = draft.state
-    is_accounted_for = record.scheduled_at <= max(state.done_slot or 0, state.debt.owed.last if state.debt else 0)
-    return bool(record.rerun) and isinstance(reason, reasons.NeedUnmet) and not is_accounted_for
 
 
 def _note_undone(draft: Draft, record: Run, slot: float, reason: reasons.Reason) -> None:

@@ -22,6 +22,7 @@ def on_attempt_ended(draft: Draft, event: AttemptEnded) -> None:
     else:
         if run.step is None:
             runs.check_duration(event.job, attempt)
+            runs.check_sources(draft, run, attempt)
         runs.finish_attempt(draft, run, attempt)
 
 

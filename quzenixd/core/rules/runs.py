@@ -32,6 +32,14 @@ def check_duration(job: Job, attempt: Attempt) -> None:
         retry.note_unknown_fate(job, attempt)
 
 
+def check_sources(draft: Draft, run: Run, attempt: Attempt) -> None:
+    """The gate has seen the files whole, but nothing holds their jobs back while a command reads them."""
+    for source in draft.before.file_sources:
+        is_waived = run.forced == 1 or 0 < run.forced <= source.steps_up
+        if attempt.outcome == "success" and not is_waived and replaced_files.was_rewritten(source, run, attempt):
+            attempt.outcome, attempt.detail = "file", reasons.FileRewritten(source.job.name)
+
+
 def begin_attempt(draft: Draft, run: Run) -> None:
     run.state = "running"
     run.attempt += 1
