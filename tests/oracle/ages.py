@@ -22,7 +22,8 @@ def surely_too_old(job, jobs):
         due = _counted_time(job, jobs).after(since, limit) if limit else _surely_skipping(job, since)
         first_look = jobs.diary.any_up().after(due, 1)  # an alert after a success would not be true
         has_succeeded = any(each.known > since and each.last.ended <= first_look for each in successes)
-        if due < inf and not has_succeeded and job.enabled().covers(since, first_look):
+        is_paused = job.paused.touches(due, first_look)  # in a downtime, so the alert waits
+        if due < inf and not (has_succeeded or is_paused) and job.enabled().covers(since, first_look):
             yield since, due
 
 

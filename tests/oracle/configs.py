@@ -87,10 +87,17 @@ class Drawing:
         edits += [self._change_items] * 3 * (ITEM in name)
         return document, self.random.choice([*edits, self._add])(name)
 
-    def rename(self, old):
+    def renamed(self, document, old):
+        """Returns a copy in which the job has a new name, and `renamed_from`."""
+        document = deepcopy(document)
+        self._jobs, self._defaults = document["jobs"], document["defaults"]
+        self.rename(old, says_so=True)
+        return document
+
+    def rename(self, old, *, says_so=False):
         new, job = old.replace(_stem(old), f"job{self.serial()}"), self._jobs.pop(old)
         job.pop("renamed_from", None)
-        if "renamed_from" in keys_of(Job) and self.random.random() < 0.6:
+        if says_so or self.random.random() < 0.6:
             job["renamed_from"] = old
         self._jobs[new] = job
 

@@ -167,6 +167,7 @@ class Diary:
     nodes: tuple = ()  # none, if there is only `wrap`
     ahead: float = 0  # how wrong the machine's clock was at first
     corrected: float = -inf
+    news_seconds: float = 0  # how long a node may take to learn what another has done
     versions: list = field(default_factory=list)
     processes: list = field(default_factory=list)
     questions: list = field(default_factory=list)

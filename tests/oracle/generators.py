@@ -228,7 +228,11 @@ GENERATORS = {
     Channel: _CHANNEL,
     Escalation: {"after_seconds": one_of(200, 1000), "notify": Generator(1, _channels)},
     Param: {"default": one_of("due"), "choices": one_of(["due", "all"], ["due", "few"]), "pattern": harmless("[a-z]+")},
-    ExpectedFile: {"path": one_of("/dumps/*.sql"), "min_size": harmless(1), "max_shrink": one_of("10%", "80%")},
+    ExpectedFile: {
+        "path": one_of("/dumps/*.sql", "/dump.sql"),
+        "min_size": harmless(1),
+        "max_shrink": one_of("10%", "80%"),
+    },
     PeriodKeys: {
         "days": one_of("fri", "sat", ["fri", "sat"], "fri#5", "sat#1", ["thu", "sun"], chance=0.25),
         "dates": one_of("2027-12-31", "2028-01-01", "12-31", "01-01", "12-30", "01-02", chance=0.15),

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from random import Random
 
-from quzenixd.core.model.reasons import OutOfMemory
+from quzenixd.core.model.reasons import BadFile, OutOfMemory
 from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import BadConfig
 from tests.oracle import times
@@ -38,7 +38,7 @@ class History:
         self.drawing = Drawing(random, self.nodes, folder / "any")
         self.has_cron = not self.nodes or random.random() < 0.2
         self.broken, self.slow, self.down = set(), set(), set()
-        self.unready, self.odd = set(), set()  # their conditions say no; they warn, shrink or fail to clean up
+        self.unready, self.odd = set(), set()  # their conditions say no; they warn, spoil a file or fail to clean up
         self.calm = False
         self.calls = []
         world.behaviour, world.step_behaviour = self._behave, self._behave_in_step
@@ -78,8 +78,7 @@ class History:
             upsets += [self._operate_on_many, self._set_values]
         if len(self.nodes) == 1:
             upsets += [self._full_disk]
-        if len(self.nodes) < 2:
-            upsets += [self._jump]
+        upsets += [self._jump] if len(self.nodes) < 2 else [self._reuse_a_name]
         kinds = list(dict.fromkeys(upsets))
         left_out = self.random.sample(kinds[1:], self.random.randrange(4))
         return [each for each in upsets if each not in left_out]
@@ -114,6 +113,8 @@ class History:
         warns = "warning_codes" in job and is_odd and self.random.random() < 0.8
         if "expect_file" not in job:
             return WARNING_CODE * warns
+        if is_odd and self.random.random() < 0.25:
+            return Attempt("file", 0, detail=BadFile(FILE, "not_written"))
         size = self.random.randrange(950, 1000) * (1 if is_odd and self.random.random() < 0.7 else 10)
         return Attempt("success", WARNING_CODE * warns, warning=int(warns), files={FILE: size})
 
@@ -244,6 +245,23 @@ class History:
             if len(self.world.diary.versions) % 2:
                 self.world.rename_channels()
             self.world.deploy(document)
+
+    def _reuse_a_name(self):
+        """One node gets a rename, and then another job by the former name. The other node gets its config late."""
+        world, random = self.world, self.random
+        names = [name for name in world.document["jobs"] if name in world.jobs]
+        if not names:
+            return
+        old, node = random.choice(names), random.choice(self.nodes)
+        document = self.drawing.renamed(world.document, old)
+        with suppress(BadConfig):
+            world.deploy(document, [node])
+            self._wait(random.choice([0, 200]))
+            next(reversed(document["jobs"].values())).pop("renamed_from")
+            with suppress(BadConfig):
+                world.reuse_name(document, old, node)
+            self._wait(random.choice([600, 1900]))
+            world.deploy(document)
 
     # The machine.
 

@@ -7,7 +7,7 @@ import quzenixd.cli.wrapped_run  # noqa: F401 (it loads all the modules below)
 # By package or module, since a constant is also known wherever it is imported.
 _SECONDS = {
     ("quzenixd.scheduler", "ALONE_SECONDS"): 120,
-    ("quzenixd.scheduler", "IN_COMPANY_SECONDS"): 60,
+    ("quzenixd.scheduler", "IN_COMPANY_SECONDS"): 30,  # less than a waiting job's own timer, so that a wake-up shows
     ("quzenixd.scheduler", "GAP_SECONDS"): 300,
     ("quzenixd.scheduler", "STALLED_SECONDS"): 300,
     ("quzenixd.scheduler", "SWEEP_SECONDS"): 3600,

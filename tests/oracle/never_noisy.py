@@ -87,7 +87,7 @@ def _is_only_waiting(slot, jobs, recently, now):
 def _is_overdue(alert, job, jobs):
     now, grace = alert.raised + 2, min(job.values("grace_seconds", -inf, alert.raised + 1))
     recently = alert.raised - SLACK_SECONDS
-    if ages.may_be_too_old(job, jobs, now, recently) or _may_have_lost_a_rerun(job, jobs, now):
+    if ages.may_be_too_old(job, jobs, now, recently):
         return True
     for slot in job.slots:
         if slot.excuse_at(recently) in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
@@ -108,12 +108,6 @@ def _is_overdue(alert, job, jobs):
     # The slot of a `retry` that an unmet need skips is owed, and its grace may be over long since.
     waiting += [each for each in job.typed("retry", until=now) if not job.needs_surely_met.covers(each.at, now)]
     return any(not any(each.command is command and each.began < recently for each in job.tries) for command in waiting)
-
-
-def _may_have_lost_a_rerun(job, jobs, now):
-    """The slot of a rerun that an unmet need skips is owed."""
-    asked = [each.at for other in jobs.ever_above(job) for each in other.typed("rerun", until=now)]
-    return bool(asked) and not job.needs_surely_met.covers(min(asked), now)
 
 
 def _slept_through(this, diary):
@@ -152,7 +146,10 @@ def _is_wanted_again(alert, job, jobs):
 
 def _rerun_has_failed(alert, job, jobs):
     reruns = [each for other in jobs for each in other.tries if not (each.surely_counts or each.surely_succeeded)]
-    return bool(job.typed("rerun", until=alert.raised) and reruns)
+    asked = job.typed("rerun", until=alert.raised)
+    steps = [other for other in jobs if job in jobs.ever_above(other)]
+    lacks_a_need = asked and not all(each.needs_surely_met.covers(asked[-1].at, alert.raised) for each in steps)
+    return bool(asked and (reruns or lacks_a_need))
 
 
 _CAUSES = {
@@ -231,7 +228,7 @@ def _losses_are_told_once(job, jobs, diary):
     for messages in by_channel.values():
         for count, message in enumerate(sorted(messages.values(), key=lambda each: each.raised), 1):
             lost = [slot for slot in job.slots if slot.due <= message.raised and _may_be_lost(slot, message.raised)]
-            if len(lost) < count and not _may_have_lost_a_rerun(job, jobs, message.raised + 1):
+            if len(lost) < count:
                 yield "missed with no cause", f"{job} at {clock(message.raised)}"
 
 

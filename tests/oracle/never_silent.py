@@ -25,6 +25,7 @@ def check(jobs, diary):
                 yield kind + _circumstances(job, diary, since, due), f"{what}: nobody was told by {clock(by)}"
         yield from _needs_are_named(job, jobs)
         yield from _failed_reruns_are_told(job, jobs)
+        yield from _skipped_reruns_are_told(job, jobs)
         yield from _incidents_end(job, jobs)
         yield from _incidents_are_escalated(job, jobs)
         yield from _configs_leave_a_way(job, jobs)
@@ -157,15 +158,44 @@ def _failed_reruns_are_told(job, jobs):
     for each in job.tries:
         if each.kind != "rerun" or each.succeeded or each.may_be_retried(each.last) or each.last.outcome == "cancelled":
             continue
-        first = each
-        while not first.command:
-            first = first.parent
+        first = _first_of_chain(each)
         by = telling.deadline(first.job, jobs, each.known)
         since = first.command.at
         was_ended = first.job.typed("cancel", since, each.known) or not first.job.enabled().covers(since, each.known)
         is_told = telling.was_told(first.job, jobs.diary, since, by, ("rerun_failed",))
         if by < jobs.diary.ended and not was_ended and not is_told:
             yield "a failed rerun", f"{job} at {clock(each.last.began)}: nobody was told by {clock(by)}"
+
+
+def _skipped_reruns_are_told(job, jobs):
+    """A rerun hands its slot on. If an unmet need then skips the step, the series ends with a message."""
+    diary = jobs.diary
+    for parent in (each for other in jobs for each in other.tries if each.kind == "rerun" and each.surely_succeeded):
+        first, since, settings = _first_of_chain(parent), parent.known, job.at(parent.known)
+        if not (settings and settings["needs"] and jobs.parent(settings) is parent.job):
+            continue
+        due = (~needs.may_hold(job, jobs)).after(since) + settings["wait_seconds"] + 2 * ASKED_EVERY_SECONDS
+        by = telling.deadline(first.job, jobs, due)
+        if by >= diary.ended or job.needs_maybe_met.touches(since, due) or not _is_left_alone(job, first, jobs, due):
+            continue
+        if not telling.was_told(first.job, diary, first.command.at, by, ("rerun_failed",)):
+            what = f"{job} for {clock(parent.slot)}: nobody was told by {clock(by)}"
+            yield "a step of a rerun that an unmet need skipped", what
+
+
+def _first_of_chain(rerun):
+    while not rerun.command:
+        rerun = rerun.parent
+    return rerun
+
+
+def _is_left_alone(job, first, jobs, until):
+    """Nothing holds or excuses the step, and nobody has ended the series."""
+    since = first.command.at
+    is_free = (jobs.diary.all_up() & job.enabled() & first.job.enabled()) - job.paused - jobs.diary.behind
+    is_free -= slots.at_work(job) | slots.in_any_line(job) | jobs.in_windows(job, "skip_during")
+    was_cancelled = any(each.typed("cancel", since, until) for each in jobs)
+    return is_free.covers(since, until) and len(job.between(since, until)) == 1 and not was_cancelled
 
 
 def _openings(job):
@@ -198,6 +228,7 @@ def _well_again(job, jobs, since):
         if not (success.surely_counts and success.surely_succeeded and success.known >= since):
             continue
         start, end = success.known, success.known + flap + SLACK_SECONDS
+        end = max([end, *(until for since, until in jobs.diary.leaps if since <= end < until)])  # nobody looks sooner
         others = [each for each in job.tries if each is not success and each.over >= start and each.asked <= end]
         troubled = any(not each.surely_succeeded or each.over - each.asked > 200 for each in others)
         is_late = any(slot.due <= end and slots.in_line(slot).touches(start + 1, end) for slot in _unpunctual(job))

@@ -77,6 +77,8 @@ def _only_whole_files_are_accepted(job):
         writer, last = max(earlier, key=lambda each: each[1].ended)
         if last.outcome in ("exit_code", "timeout", "cancelled"):
             yield "the file of a broken attempt was accepted", f"{job} at {clock(step.began)}"
+        elif last.outcome == "file" and not last.size:
+            yield "a file that its attempt had not written was accepted", f"{job} at {clock(step.began)}"
         elif writer.chosen and not this.chosen and last.outcome in ("success", "file"):
             yield "the file of a run with other values was accepted", f"{job} at {clock(step.began)}"
 

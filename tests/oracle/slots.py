@@ -173,12 +173,13 @@ def _was_awaited(ping, jobs):
 
 
 def _window(slot, jobs, diary):
-    """Nobody knows when in a downtime the config was edited, so the windows of either side may cover its slots."""
-    back = diary.any_up().after(slot.due) if diary.nodes else slot.due
-    covered = [slot.due in _closed(slot.job.known_at(at), jobs) for at in (slot.due, back)]
+    """A window that came after the slot excuses nothing. No daemon knows when in a downtime the config was edited."""
+    up = diary.any_up() if diary.nodes else ~Spans()
+    left = max((min(until, slot.due) for since, until in up if since <= slot.due), default=slot.due)
+    covered = [slot.due in _closed(slot.job.known_at(at), jobs) for at in (left, slot.due, up.after(slot.due))]
     if all(covered):
         return "a window"
-    return "an edited window" if any(covered) else None
+    return "an edited window" if any(covered[:2]) else None
 
 
 def _is_held_back(slot, jobs):

@@ -5,6 +5,7 @@ from itertools import chain, repeat
 
 import pytest
 
+from quzenixd.core.model.reasons import BadFile
 from quzenixd.core.model.runs import Attempt
 from tests.oracle import idling, verdict
 from tests.oracle.diary import CLEANUP_FAILURE
@@ -50,6 +51,18 @@ def test_it_notices_a_scheduler_that_forgets_no_file(tmp_path, monkeypatch, scen
         scene(world)
         found = [each.kind for each in verdict.breaches(world.run(600).finish())]
     assert [kind in each for each in found] == ([] if is_guarded else [True])
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_it_notices_a_scheduler_that_accepts_the_file_of_the_day_before(tmp_path, monkeypatch, is_guarded):
+    idling.stretch(monkeypatch)
+    if not is_guarded:
+        monkeypatch.setattr("quzenixd.core.policy.retry.can_be_accepted", lambda cause: isinstance(cause, BadFile))
+    unwritten = Attempt("file", 0, detail=BadFile(FILE, "not_written"))
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        begin(world, {}, [WHOLE, unwritten]).type("retry", "dump", accept="true")
+        found = [each.kind for each in verdict.breaches(world.run(600).finish())]
+    assert ["had not written was accepted" in each for each in found] == ([] if is_guarded else [True])
 
 
 @pytest.mark.parametrize("is_guarded", [True, False])

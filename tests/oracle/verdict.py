@@ -14,10 +14,12 @@ from tests.oracle import (
     never_untrue,
     never_withheld,
     results,
+    rewrites,
     slots,
     tries,
     values,
     waits,
+    wakeups,
 )
 from tests.oracle.jobs import Jobs
 
@@ -25,6 +27,7 @@ _PROMISES = (
     ("never twice", never_twice),
     ("never twice", gate),
     ("never lost", never_lost),
+    ("never lost", wakeups),
     ("never silent", never_silent),
     ("never silent", never_withheld),
     ("never noisy", never_noisy),
@@ -47,7 +50,7 @@ class Breach(NamedTuple):
 
 def breaches(diary):
     jobs = Jobs(diary)
-    for module in (waits, tries, slots, needs):
+    for module in (rewrites, waits, tries, slots, needs):
         module.find(jobs, diary)
     found = [Breach(promise, *each) for promise, module in _PROMISES for each in module.check(jobs, diary)]
     return list(dict.fromkeys(found))

@@ -14,6 +14,7 @@ from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.errors import NotFound, Refused, Unavailable, Undelivered, UsageError
 from quzenixd.scheduler.environment import Role
+from quzenixd.scheduler.monitoring import duty
 from quzenixd.service.request import VerbRequest
 from quzenixd.service.verbs import Service
 from tests.oracle import aliases, steps, templates
@@ -63,6 +64,7 @@ class World(Stage):
         super().__init__(folder, seed)
         self.diary = Diary(BEGINNING, nodes=nodes, ahead=ahead, corrected=inf if ahead else -inf)
         self.offset, self.shared, self.longest_sleep = BEGINNING + ahead, len(nodes) > 1, 120
+        self.diary.news_seconds = duty.IN_COMPANY_SECONDS * self.shared
         self.daemons, self.document = {}, None
         self._suffix = ""  # of each channel's present name
         self._settings = [(0, BEGINNING, BEGINNING)]  # the loop's time, the diary's, and the clock's at loop time 0
@@ -122,14 +124,23 @@ class World(Stage):
         }
         return replace(config, channels=channels, peers={})  # a peer would be asked over a real network
 
-    def deploy(self, document):
-        """To every node, one after the other. Raises BadConfig."""
+    def deploy(self, document, nodes=None):
+        """To every node, one after the other. Only a rename may go to fewer. Raises BadConfig."""
         config = self.read(document)
         self.document, self.config = document, config
         self.diary.versions.append(Version(self.at, self.now, _text(document)))
-        for node, daemon in self.daemons.items():
-            daemon.engine.reconfigure(replace(config, node=node))
+        for node in nodes or list(self.daemons):
+            self.daemons[node].engine.reconfigure(replace(config, node=node))
             self.run(0.5)
+
+    def reuse_name(self, document, name, node):
+        """On that node, a watched job with a long grace gets the former name. It shows nothing, so the diary omits it."""
+        idle = {"ping_key": "w" * 24, "schedule": "@every 10m", "grace_seconds": 86400, "notify": []}
+        web = {"listen": "127.0.0.1:8000", "token": "t" * 24}
+        config = self.read(document | {"web": web, "jobs": document["jobs"] | {name: idle}})
+        self.note(f"{node} alone gets a new job by the name of {name}")
+        self.daemons[node].engine.reconfigure(replace(config, node=node))
+        self.run(0.5)
 
     def rename_channels(self):
         """It takes effect with the next config."""

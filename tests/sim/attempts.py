@@ -113,8 +113,11 @@ class FakeAttempt:
         return seconds, result
 
     def _measure(self):
+        """Finds what the slot has written, or else what an earlier one has left."""
         key = self._run.key or self._run.id
-        written = [seen.result.files for seen in self._stage.starts if seen.key == key and seen.result.files]
+        writers = [seen for seen in self._stage.starts if seen.result.files]
+        own = [seen for seen in writers if seen.key == key]
+        written = [seen.result.files for seen in own or writers if own or seen.job == self._job.name]
         if not written:
             return 0.1, Attempt("file", detail=BadFile(FILE, "missing"))
         return 0.1, Attempt("success", files=written[-1])
