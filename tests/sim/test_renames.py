@@ -381,3 +381,13 @@ def test_a_former_name_that_is_used_anew_keeps_its_meaning_on_a_node_with_the_ol
     assert "succeeded" not in [run["state"] for run in stage.runs("old")]
     fleet.change(by_reload, "b", both).run(60)
     assert stage.runs("new")[-1]["state"] == stage.runs("old")[-1]["state"] == "succeeded"
+
+
+def test_an_attempt_follows_its_job_although_its_node_learns_of_the_rename_and_the_reuse_at_once(stage):
+    on_b = MINUTELY | {"nodes": ["b"]}
+    stage.behaviour = lambda *_: (20, 0)
+    fleet = Fleet(stage, {"old": on_b})
+    stage.run(15)
+    fleet.change(by_reload, "a", {"new": on_b | {"renamed_from": "old"}})
+    fleet.change(by_reload, "a", {"new": on_b, "old": on_b | {"command": "other work"}}).run(90)
+    assert [run["state"] for run in stage.runs("new")] == ["succeeded"] * 2

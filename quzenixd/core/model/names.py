@@ -30,9 +30,9 @@ class Names:
         return (former, job) in self._pairs
 
     def since(self, number: int) -> dict[str, str]:
-        """Returns the present name for each that was given up after that rename."""
-        formers = (each.former for each in self.renames if each.number > number)
-        return {former: self.present[former] for former in formers if former in self.present}
+        """Returns the present name for each that was given up after that rename, even if another job has it by now."""
+        first = {each.former: each.job for each in reversed(self.renames) if each.number > number}
+        return {former: job for former, job in reversed(first.items()) if job not in ("", former)}
 
     def meant_at(self, number: int) -> dict[str, str]:
         """Returns `present` for a config that came into force at that rename.
