@@ -120,7 +120,8 @@ def _failures(job):
             continue
         in_a_row += 1
         if in_a_row >= max(job.values("notify_after_failures", each.began)) and each.began in job.enabled():
-            yield "a failure", f"{job} at {clock(each.last.began)}", each.last.ended, each.known, ("failed",)
+            events = ("failed",) if each.known in job.enabled() else ("failed", "missed")  # a removal lists the slot
+            yield "a failure", f"{job} at {clock(each.last.began)}", each.last.ended, each.known, events
 
 
 def _starts_nothing(command, job):

@@ -7,6 +7,7 @@ from tests.oracle.diary import clock
 from tests.oracle.spans import Spans
 
 _SLACK_SECONDS = 3
+_RECOVERY_SECONDS = 10  # after its database is back
 
 
 def check(jobs, diary):
@@ -16,7 +17,8 @@ def check(jobs, diary):
         is_free = (idle & job.needs_surely_met) - job.paused - jobs.in_windows(job, "skip_during")
         for met, _ in job.needs_surely_met:
             by = met + diary.news_seconds + _SLACK_SECONDS
-            if not is_free.covers(met + 1, by) or len(job.between(met - 1, by)) > 1:
+            is_steady = diary.all_up().covers(met - _RECOVERY_SECONDS, by) and is_free.covers(met + 1, by)
+            if not is_steady or len(job.between(met - 1, by)) > 1:
                 continue
             waiting = [slot for slot in job.slots if slots.in_line(slot).covers(met - 1, met)]
             if waiting and all(

@@ -114,3 +114,12 @@ def test_a_trial_of_a_step_needs_the_file_of_the_last_success(forced, is_held):
 def test_a_step_that_did_not_run_for_a_replaced_file_names_the_cure():
     words = reasons.reason(REPLACED, UTC)
     assert words.startswith("it depends on a, ") and "`quzenixd rerun a --at 1970-01-01T00:01:40+00:00`" in words
+
+
+@pytest.mark.parametrize(
+    ("ended_at", "state", "expected"), [(90, "failed", None), (120, "failed", REPLACED), (90, "running", AT_WORK)]
+)
+def test_a_rerun_that_gave_way_to_the_slot_may_have_written_after_it(ended_at, state, expected):
+    own = writer("schedule", "success", slot=100, ended_at=110)
+    rerun = writer("rerun", "exit_code", slot=50, state=state, ended_at=ended_at, rerun=1)
+    assert replaced_files.in_the_way(job_with(expect_file="/f"), 100, [own, rerun]) == expected

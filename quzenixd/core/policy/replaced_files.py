@@ -55,8 +55,7 @@ def by_slot(job: Job, slots: Iterable[float], writers: Sequence[Writer]) -> dict
 
 def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | None:
     """`writers` are the job's latest runs, newest first. The slot's own tries are judged elsewhere."""
-    if job.most_at_once > 1:  # otherwise the record's order holds, which no clock can upset
-        writers = sorted(writers, key=_end, reverse=True)
+    writers = sorted(writers, key=_end, reverse=True) if job.most_at_once > 1 else _with_late_reruns_first(writers)
     tries = [each for each in writers if each.run.behaviour.starts_children]
     own = next((each.run for each in tries if each.run.scheduled_at == slot), None)
     in_doubt = _paths(job, slot, own.params if own else None)
@@ -89,6 +88,17 @@ def takes_the_place_of(job: Job, run: Run, slot: float) -> bool:
     if not run.behaviour.starts_children or run.scheduled_at == slot:
         return False
     return bool(_paths(job, slot, run.params) & _paths(job, run.scheduled_at, run.params))
+
+
+def _with_late_reruns_first(writers: Sequence[Writer]) -> list[Writer]:
+    """The record's order holds, which no clock can upset, but a rerun that waits lets later runs pass."""
+    ordered: list[Writer] = []
+    for writer in writers:
+        at = len(ordered)
+        while writer.run.rerun and at and _end(ordered[at - 1]) < _end(writer):
+            at -= 1
+        ordered.insert(at, writer)
+    return ordered
 
 
 def _beginning(run: Run) -> float:
