@@ -166,14 +166,15 @@ class Site:
 
     def holders(self):
         """The pids of this site's holders."""
-        found = []
+        parents = {}
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 words = (process / "cmdline").read_bytes().split(b"\0")
                 is_holder = len(words) > 6 and b"quzenixd.holder" in words[4]
                 if is_holder and (process / "fd" / words[6].decode()).readlink() == self.state:
-                    found.append(int(process.name))
-        return found
+                    parents[int(process.name)] = int((process / "stat").read_text().rpartition(")")[2].split()[1])
+        # A command looks like its holder between the fork and the exec.
+        return [pid for pid, parent in parents.items() if parent not in parents]
 
     def kill_holders(self):
         """Returns how many there were."""
