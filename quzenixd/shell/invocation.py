@@ -107,13 +107,13 @@ def _bash_words(form: Form, bash: str) -> tuple[str, ...]:
 
 
 def _helpers(form: Form) -> str:
-    has_echo_of_dash = form.is_for_sh and _sh_is_dash()
+    has_echo_of_dash = form.is_for_sh and sh_is_dash()
     lines = [_helpers_file(), "_qz_echo_of_dash" * has_echo_of_dash, "set -e" * (form.kind == "script")]
     return "\n".join(lines)
 
 
 @cache
-def _sh_is_dash() -> bool:
+def sh_is_dash() -> bool:
     return Path(os.path.realpath(SH)).name == "dash"
 
 

@@ -83,19 +83,13 @@ def code_at_a_closed_pipe(command: ShellCommand, later: list[ShellCommand]) -> i
 
     It is 0 unless a later stage stops reading when it has had enough.
     """
-    return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if any(map(_stops_early, later)) else 0
+    stops_early = any(real_program(each) == "head" or (searches(each) and is_quiet(each)) for each in later)
+    return _CODE_AT_A_CLOSED_PIPE.get(real_program(command), 0) if stops_early else 0
 
 
 def codes_of_a_healthy_stage(command: ShellCommand, later: list[ShellCommand]) -> list[int]:
-    """Returns the codes besides 0 that an early stage is known to end with when all is well."""
-    codes = [1] if searches(command) else []
-    if any(map(_stops_early, later)):
-        codes.append(code_at_a_closed_pipe(command, later) or _SIGPIPE)
-    return codes
-
-
-def _stops_early(command: ShellCommand) -> bool:
-    return real_program(command) == "head" or (searches(command) and is_quiet(command))
+    """Returns the codes besides 0 that an early stage may end with when all is well."""
+    return [1] * searches(command) + [code_at_a_closed_pipe(command, later) or _SIGPIPE]
 
 
 def is_quiet(command: ShellCommand) -> bool:

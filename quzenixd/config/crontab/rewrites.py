@@ -33,7 +33,7 @@ _FOREGROUND = "the program now runs in the foreground, so that its result counts
 _AWAITED = "the job now waits for the programs that it starts with &, so that their results count. It has no time limit"
 _REDIRECTED = "dash took &> for &, and sent the program to the background. Here it redirects the output"
 _ESCAPES = "it leaves a program in the background, whose failure the job cannot see"
-_STAGES_COUNT = "its inner shell now has pipefail, so that a failed early stage counts"
+_STAGES_COUNT = "its inner shell now has pipefail (bash takes the place of sh), so that a failed early stage counts"
 _STAGES_ARE_HIDDEN = (
     "its pipeline runs in an inner shell, where a failed early stage counts as a success. "
     "Move it out of the quotes, or run it with `bash -o pipefail -c`"
@@ -68,6 +68,8 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     if counting != command and read_line(counting):
         result = rewrite(counting, shell_path, has_input=has_input)
         result.changes.insert(0, _STAGES_COUNT)
+        if any(map(inner_shells.may_fail_in_good_health, commands_in(body))):
+            result.doubt = result.doubt or _UNSURE
         return result
 
     line, change = _in_the_foreground(command, body)
@@ -211,7 +213,7 @@ class _Rewriter:
             text = self._with_bodies(command.start, command.end, command.bodies, after_work=after_work)
         elif _may_be_idle(pipeline):
             self._result.doubt = _UNSURE
-        if _runs_a_doubtful_script(command) or inner_shells.may_fail_in_good_health(command):
+        if _runs_a_doubtful_script(command):
             self._result.doubt = _UNSURE
         return self._line[pipeline.start : command.start] + text
 

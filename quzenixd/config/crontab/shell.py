@@ -9,6 +9,7 @@ _LONGEST_LINE = 4000
 _MOST_COMMANDS = 200
 
 Insertion = tuple[int, str]  # a place in a line, and the text for it
+Replacement = tuple[int, int, str]  # a start, an end, and the text for what lies between
 
 
 def read_line(line: str) -> Body | None:
