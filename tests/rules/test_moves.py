@@ -55,7 +55,8 @@ def test_such_a_slot_does_not_run_again_after_a_retry_if_the_edit_is_taken_back(
 
 def test_a_slot_that_goes_back_into_its_window_is_excused():
     record = edited(Record(**YEARLY), 5, "after")
-    assert edited(record, SLOT + 5, "skip").runs == []
+    assert edited(record, SLOT + 5, "skip").fates() == [(SLOT, 1, InWindow("shut"))]
+    assert record.state.debt is None
 
 
 def test_a_job_that_was_removed_owes_no_moved_slot():

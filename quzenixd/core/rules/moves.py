@@ -1,7 +1,7 @@
 """Keeps a slot from being lost, or from running twice, when a change of windows or zone moves it across now."""
 
 from quzenixd.core.calendar.schedule import DAY, INSTANT, MOVED, Schedule, Span
-from quzenixd.core.model.reasons import Cancelled, DoneAhead, MovedToThePast, Restored
+from quzenixd.core.model.reasons import Cancelled, DoneAhead, InWindow, MovedToThePast, Restored
 from quzenixd.core.model.runs import Run
 from quzenixd.core.rules import ledger, slots
 from quzenixd.core.rules.draft import Draft
@@ -24,7 +24,10 @@ def settle(draft: Draft, former: Schedule, former_cursor: float) -> None:
     ledger.note_coming_again(draft, {was for slot, was in crossed.to_the_future.items() if slot not in done})
     past, former_cursor = crossed.within_the_past, former_cursor if state.records else 0
     for slot in crossed.to_the_past if state.active else ():
-        if not (windows and windows.at(slot)):
+        if window := windows and windows.at(slot):
+            record = Span.of(_time_for_record(draft, slot, former_cursor))
+            slots.pass_over(draft, record, "skipped", InWindow(window)).open = 0
+        else:
             past[slot] = _time_for_record(draft, slot, former_cursor)
             slots.pass_over(draft, Span.of(past[slot]), "missed", MovedToThePast(slot)).open = 0
 
