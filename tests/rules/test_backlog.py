@@ -110,3 +110,9 @@ def test_a_pause_ends_the_catching_up():
 def test_a_reload_to_newest_ends_the_backlog():
     record = back_at(350).finish(351).reload(360, catch_up="newest")
     assert (record.slots()[1:], record.state.backlog_until) == ([(200, 1, "missed"), (300, 1, "running")], None)
+
+
+@pytest.mark.parametrize(("now", "states"), [(399, ["waiting"]), (400, ["skipped"])])
+def test_a_slots_wait_is_ended_by_a_new_slot_and_not_by_the_rest_of_the_backlog(now, states):
+    record = Record(catch_up="all", only_if="x", wait_seconds=900).tick(350).answer(351, 1).tick(now)
+    assert record.states() == states

@@ -34,6 +34,12 @@ def claim(draft: Draft) -> None:
         _run_if_chain_has_ended(draft, slot)
 
 
+def can_wait(draft: Draft) -> bool:
+    """Returns whether all due slots are in the backlog, so that a wait for a condition or a need costs none."""
+    until = draft.state.backlog_until
+    return draft.job.catch_up == "all" and until is not None and draft.state.slots.between(until, draft.now) is None
+
+
 def _spoiled_by_downtime(draft: Draft, backlog_until: float) -> bool:
     downtime = draft.moment.downtime
     if downtime is None or not backlog_until < downtime.until <= draft.now:

@@ -110,7 +110,7 @@ def _settle_slots(draft: Draft) -> float:
     if coming > draft.now and not (state.pauses or state.backlog_until):
         return coming
 
-    if draft.runs and coming <= draft.now and not state.pauses:
+    if draft.runs and coming <= draft.now and not (state.pauses or backlog.can_wait(draft)):
         conditions.make_way(draft, draft.now)
     if draft.job.catch_up == "all":
         backlog.claim(draft)
