@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from quzenixd.core.model.job import Command, Job
-from quzenixd.core.policy.replaced_files import named_files
+from quzenixd.core.policy.file_writers import named_files, sources_of
 
 _MOST_CIRCLES = 10  # each is a search through all the jobs
 _MOST_NAMED = 10
@@ -39,8 +39,8 @@ def files_out_of_reach(jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
     A chain can follow its parent's node, but needed jobs could each choose another.
     """
     for job in jobs.values():
-        needed = (jobs[name] for name in job.needs if name in jobs) if isinstance(job.action, Command) else ()
-        writers = [each for each in needed if named_files(each)]
+        sources = sources_of(job, jobs) if job.needs and isinstance(job.action, Command) else ()
+        writers = [each for each, steps_up in sources if not steps_up]
         if writers and (parent := jobs.get(job.after or "")) and named_files(parent):
             writers.append(parent)  # with nodes of its own, the command no longer follows its parent
         if other := next((each for each in writers if not (each.nodes and job.nodes)), None):

@@ -10,7 +10,7 @@ from quzenixd.core import placeholders
 from quzenixd.core.calendar.parsing import suggestion
 from quzenixd.core.model.job import Command, Job, Request
 from quzenixd.core.policy import params
-from quzenixd.core.policy.replaced_files import named_files
+from quzenixd.core.policy.file_writers import named_files
 
 # Not the shell's own forms for a variable named slot, such as ${slot:-$(date +%F)}.
 _IN_COMMAND = re.compile(r"\$\{(?:param:(\w+)\}|slot:(?![-=+?0-9])[^}]*%)")

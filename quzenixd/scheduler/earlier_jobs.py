@@ -7,7 +7,7 @@ from quzenixd.core.model.decision import Earlier, EarlierJob, FileSource, JobSna
 from quzenixd.core.model.events import AttemptEnded, Event, ParentEnded, RerunRequested, RetryRequested, StartByHand
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import NeedUnmet
-from quzenixd.core.policy import replaced_files
+from quzenixd.core.policy import file_writers, replaced_files
 from quzenixd.store import chains, history
 from quzenixd.store.database import Connection
 
@@ -17,6 +17,12 @@ async def for_commit(tx: Connection, config: Config, before: JobSnapshot, events
 
     Returns None if nothing can start in this commit, which then costs no query.
     """
+    slots = slots_that_may_start(before, events)
+    by_hand = any(isinstance(event, StartByHand) for event in events)
+    return await read(tx, config, before.job.name, slots, by_hand=by_hand) if slots or by_hand else None
+
+
+def slots_that_may_start(before: JobSnapshot, events: Sequence[Event]) -> set[float]:
     slots = {run.scheduled_at for run in before.runs if run.state == "waiting"}
     if before.next_rerun:
         slots.add(before.next_rerun.slot)
@@ -28,8 +34,7 @@ async def for_commit(tx: Connection, config: Config, before: JobSnapshot, events
     if any(isinstance(event, RetryRequested) for event in events):
         slots.update(run.scheduled_at for run in before.runs)  # one of them may fail in this very commit
         slots.add(before.state.failed_slot or 0)
-    by_hand = any(isinstance(event, StartByHand) for event in events)
-    return await read(tx, config, before.job.name, slots, by_hand=by_hand) if slots or by_hand else None
+    return slots
 
 
 async def read(tx: Connection, config: Config, job: str, slots: Iterable[float], *, by_hand: bool) -> Earlier:
@@ -49,7 +54,7 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
 
 async def read_replaced(tx: Connection, job: Job, slots: Iterable[float]) -> dict[float, NeedUnmet]:
     """Returns those of the slots whose files a later run has touched. A job that names no file costs no query."""
-    if not replaced_files.named_files(job):
+    if not file_writers.named_files(job):
         return {}
     return replaced_files.by_slot(job, slots, await chains.writers(tx, job.name))
 
@@ -59,5 +64,5 @@ async def file_sources(tx: Connection, config: Config, job: Job, events: Sequenc
     results = (event.attempt.outcome for event in events if isinstance(event, AttemptEnded))
     if not (isinstance(job.action, Command) and "success" in results):
         return []
-    sources = replaced_files.sources_of(job, config.jobs)
+    sources = file_writers.sources_of(job, config.jobs)
     return [FileSource(each, await chains.writers(tx, each.name), steps_up) for each, steps_up in sources]

@@ -1,31 +1,61 @@
 """Reads what the gate needs to know about `needs`, and wakes the jobs that wait for another."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from quzenixd.config.settings import Config
-from quzenixd.core.model.decision import Decision, Needed
+from quzenixd.core.model.decision import Decision, Needed, Writer
 from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import NeedUnmet
+from quzenixd.core.policy import dated_files
 from quzenixd.scheduler import earlier_jobs
 from quzenixd.scheduler.commit import JobChange
-from quzenixd.store import needs
+from quzenixd.store import chains, needs
 from quzenixd.store.database import Connection
 
 
 async def read(tx: Connection, config: Config, jobs: Sequence[Job]) -> dict[str, list[Needed]]:
     """Returns each job that one of these needs, with the jobs above it. Jobs without `needs` cost no query."""
-    chains = {name: [name, *config.above(name)] for job in jobs for name in job.needs}
-    found = await needs.read(tx, sorted({name for chain in chains.values() for name in chain})) if chains else {}
-    for name in chains.keys() & found.keys() & config.jobs.keys():
-        if (slot := found[name].state.done_slot) is not None:
+    wanted = {name: [name, *config.above(name)] for job in jobs for name in job.needs}
+    found = await needs.read(tx, sorted({name for chain in wanted.values() for name in chain})) if wanted else {}
+    return {name: await _with_replaced_files(tx, config, chain, found) for name, chain in wanted.items()}
+
+
+async def _with_replaced_files(
+    tx: Connection, config: Config, names: list[str], found: Mapping[str, Needed]
+) -> list[Needed]:
+    chain = [found.get(name) or Needed(JobState(name), None) for name in names]
+    slot = chain[0].state.done_slot
+    for index, name in enumerate(names):
+        if slot is not None and name in config.jobs:
             replaced = await earlier_jobs.read_replaced(tx, config.jobs[name], [slot])
-            found[name] = replace(found[name], replaced=replaced.get(slot))
-    return {name: [found.get(each) or Needed(JobState(each), None) for each in chain] for name, chain in chains.items()}
+            chain[index] = replace(chain[index], replaced=replaced.get(slot))
+    return chain
+
+
+async def for_older_slots(
+    tx: Connection, config: Config, chain: Sequence[Needed], slots: Collection[float]
+) -> Sequence[Needed]:
+    """Adds which of a dependent's slots lack their files, if the needed job has got further than they are."""
+    older = [slot for slot in slots if slot < (chain[0].state.done_slot or 0)]
+    found = []
+    for each in chain:
+        job = config.jobs.get(each.state.name)
+        if job and dated_files.has_a_file_for_each_slot(job):
+            last = {slot: await _last_writer(tx, job, slot) for slot in older}
+            found.append(replace(each, by_slot=dated_files.lacking(job, last, chain[-1].state.slots)))
+        else:
+            found.append(each)
+    return found
+
+
+async def _last_writer(tx: Connection, job: Job, slot: float) -> Writer | None:
+    lately = dated_files.last_writer(job, slot, await chains.writers(tx, job.name))
+    return lately or dated_files.last_writer(job, slot, await chains.writers(tx, job.name, up_to=slot))
 
 
 async def left_undone(tx: Connection, config: Config, name: str) -> list[str]:

@@ -71,7 +71,9 @@ class SnapshotReader:
             if events and (keys := _request_keys(events)):
                 before = replace(before, ended_runs=await history.runs_of_requests(tx, job.name, keys))
             if job.needs:
-                before = replace(before, needed=[needed[name] for name in job.needs])
+                slots = earlier_jobs.slots_that_may_start(before, events)
+                chains = [await needs.for_older_slots(tx, config, needed[name], slots) for name in job.needs]
+                before = replace(before, needed=chains)
             if job.after:
                 before = replace(before, earlier=await earlier_jobs.for_commit(tx, config, before, events))
             if events and (job.after or job.needs):

@@ -16,7 +16,7 @@ from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.plan import planning
 from quzenixd.core.plan.drill import Cast, DrillStage, cast_for, resumed
-from quzenixd.core.policy.replaced_files import named_files
+from quzenixd.core.policy.file_writers import named_files
 from quzenixd.errors import BadConfig, NotFound, reading_input
 from quzenixd.scheduler import renames
 from quzenixd.scheduler.drill_outbox import DrillOutbox

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import inf
 from operator import itemgetter
 
 from quzenixd.core.calendar.schedule import AFTER
@@ -10,7 +11,7 @@ from quzenixd.core.model.domain_events import FailedRerun
 from quzenixd.core.model.job_state import Series
 from quzenixd.core.model.reasons import NeedUnmet, Reason
 from quzenixd.core.model.runs import ParentResult, Run
-from quzenixd.core.policy.replaced_files import MOST_WRITERS
+from quzenixd.core.policy.file_writers import MOST_WRITERS
 from quzenixd.store import documents, history
 from quzenixd.store.database import Connection
 from quzenixd.store.tables import PARENT_RESULTS, RUNS
@@ -21,7 +22,8 @@ _LAST_ATTEMPT = (
 )
 _WRITERS = f"""
     SELECT {RUNS.columns}, (SELECT outcome {_LAST_ATTEMPT}), (SELECT attempts.finished_at {_LAST_ATTEMPT})
-    FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' ORDER BY seq DESC LIMIT {MOST_WRITERS}
+    FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' AND scheduled_at + 0 <= ?
+    ORDER BY seq DESC LIMIT {MOST_WRITERS}
 """
 
 
@@ -81,9 +83,9 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
     return tries
 
 
-async def writers(tx: Connection, job: str) -> list[Writer]:
-    """Returns the latest runs that have started the job's action, newest first."""
-    found = [Writer(RUNS.read(row[:-2]), *row[-2:]) for row in await tx.fetch(_WRITERS, job)]
+async def writers(tx: Connection, job: str, up_to: float = inf) -> list[Writer]:
+    """Returns the latest runs that have started the job's action, newest first, for the slots `up_to` that one."""
+    found = [Writer(RUNS.read(row[:-2]), *row[-2:]) for row in await tx.fetch(_WRITERS, job, up_to)]
     return [each for each in found if each.outcome or each.run.state == "running"]
 
 

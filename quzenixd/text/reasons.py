@@ -166,7 +166,7 @@ def cause(cause: reasons.Cause) -> str:
         case reasons.BadFile():
             return _bad_file(cause)
         case reasons.FileRewritten(job):
-            return f"{job} wrote its expect_file again meanwhile (avoid that with one lock, or ${{slot:…}} in the path)"
+            return f"{job} wrote its expect_file again meanwhile (one lock for both jobs avoids that)"
         case reasons.OutOfMemory(limit):
             return f"it used more than max_memory ({size(limit)})"
         case reasons.ConditionBroken(how):
@@ -236,7 +236,7 @@ def reason(reason: reasons.Reason, zone: tzinfo) -> str:
             said = f": {one_line(line, _SUBJECT_CHARACTERS)}" if line else ""
             return f"its condition said not now (only_if gave exit code {exit_code}{said})"
         case reasons.NeedUnmet(job, problem):
-            cure = f" ({_cure(reason, zone)})" if problem == "replaced" else ""
+            cure = f" ({_cure(reason, zone)})" if reason.slot is not None else ""
             return f"it depends on {job}, which {_NEEDED[problem]}{cure}"
         case reasons.ValuesRefused(name):
             return f"the job does not take that value of {name}"

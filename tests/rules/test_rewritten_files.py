@@ -39,6 +39,10 @@ def cause(later, path="/f", *, steps_up=1, forced=0, exit_code=0):
         pytest.param("/f", [writer(106, 110, trigger="manual")], False, id="before its start"),
         pytest.param("/f", [writer(120, 130, trigger="retry", step=Step("accept"))], False, id="only accepted"),
         pytest.param("/f-*", [writer(120, 130)], False, id="another match"),
+        pytest.param("/f-*", [writer(120, None)], False, id="another match that is still being written"),
+        pytest.param("/f-*", [writer(120, 130, trigger="manual")], True, id="a trial with a match"),
+        pytest.param("/f-*", [writer(120, 130, slot=100, trigger="rerun")], True, id="the same match"),
+        pytest.param("/f-*", [writer(120, 130)._replace(outcome="exit_code")], True, id="a broken match"),
         pytest.param(DATED, [writer(120, 130)], False, id="another path"),
         pytest.param(DATED, [writer(120, 130, slot=100, trigger="rerun")], True, id="the same slot again"),
         pytest.param(DATED, [writer(120, 130, 100, "rerun"), writer(106, 108, 50, "rerun")], True, id="not the last"),
@@ -48,9 +52,9 @@ def test_it_fails_if_that_file_was_written_meanwhile(path, later, is_rewritten, 
     assert cause(later, path, steps_up=steps_up) == (("file", FileRewritten("a")) if is_rewritten else None)
 
 
-@pytest.mark.parametrize(("steps_up", "is_rewritten"), [(1, True), (0, False)])
-def test_a_child_reads_the_file_of_its_slot_and_a_dependent_the_newest(steps_up, is_rewritten):
-    later = [writer(120, 130, 100, "rerun"), writer(106, 108, slot=106)]
+@pytest.mark.parametrize(("steps_up", "is_rewritten"), [(1, False), (0, True)])
+def test_a_dependent_may_read_the_newest_file_as_well_as_that_of_its_slot(steps_up, is_rewritten):
+    later = [writer(120, 130, 106, "rerun"), writer(106, 108, slot=106)]
     assert bool(cause(later, DATED, steps_up=steps_up)) == is_rewritten
 
 

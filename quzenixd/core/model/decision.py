@@ -55,11 +55,11 @@ class Writer(NamedTuple):
 
 
 class FileSource(NamedTuple):
-    """A file source is an earlier or needed job that names files."""
+    """A file source is a job that names files, which another follows or needs."""
 
     job: Job
     writers: Sequence[Writer]  # newest first
-    steps_up: int  # 1 for the parent, and 0 for a job of `needs`
+    steps_up: int  # 1 for the parent, and 0 for a job of `needs` or one above it
 
 
 class EarlierJob(Struct, frozen=True):
@@ -83,7 +83,9 @@ class Needed(Struct, frozen=True):
 
     state: JobState
     slot_at_work: float | None  # the newest that has a live run, or a parent's result on its way
-    replaced: NeedUnmet | None = None  # if a later run has touched the files of its last success
+    replaced: NeedUnmet | None = None  # if a later run has touched the files of the needed job's last success
+    # If it has a file for each slot: what is wrong with it, for the dependent's older slots that were looked up.
+    by_slot: Mapping[float, NeedUnmet | None] | None = None
 
 
 class JobSnapshot(Struct, frozen=True):

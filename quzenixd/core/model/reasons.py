@@ -215,7 +215,7 @@ class NeedUnmet(Coded, frozen=True):
     job: str
     problem: Literal["at_work", "no_slot", "failed", "cancelled", "skipped", "missed", "replaced"]
     standing: Standing = "owed"  # that of a slot which this costs
-    slot: float | None = None  # of that job, if its file was replaced
+    slot: float | None = None  # of that job, if the trouble is with its file for that slot
 
 
 class ValuesRefused(Coded, frozen=True):

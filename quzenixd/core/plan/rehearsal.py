@@ -207,7 +207,7 @@ class Stage:
             slots = frozenset(run.scheduled_at for run in before.runs)
             before = replace(before, earlier=Earlier(slots, self.files.in_the_way_of(name, slots)))
         if job.needs:
-            before = replace(before, needed=[self._chain(needed) for needed in job.needs if needed in self._parts])
+            before = replace(before, needed=[self._chain(each, before) for each in job.needs if each in self._parts])
         if isinstance(event, AttemptEnded) and (sources := self.files.sources(job)):
             before = replace(before, file_sources=sources)
         decision = decide(before, event, Moment(now, _PROCESS))
@@ -256,13 +256,18 @@ class Stage:
             outcome.slots.append(run.scheduled_at)
             outcome.longest_wait = max(outcome.longest_wait, now - self._queued_at.pop(run.id, now))
 
-    def _chain(self, name: str) -> list[Needed]:
-        state, job = self._states[name], self._parts[name].job
-        above = self._chain(job.after) if job.after else []
-        slots = [run.scheduled_at for run in self._runs[name] if run.live]
-        done = state.done_slot
-        replaced = None if done is None else self.files.replaced(job, [done]).get(done)
-        return [Needed(state, max([*slots, *self._on_their_way[name]], default=None), replaced), *above]
+    def _chain(self, needed: str, dependent: JobSnapshot) -> list[Needed]:
+        jobs = [self._parts[needed].job]
+        while jobs[-1].after:
+            jobs.append(self._parts[jobs[-1].after].job)
+        done, chain = self._states[needed].done_slot, []
+        older = [run.scheduled_at for run in dependent.runs if run.scheduled_at < (done or 0)]
+        for job in jobs:
+            slots = [*(run.scheduled_at for run in self._runs[job.name] if run.live), *self._on_their_way[job.name]]
+            replaced = None if done is None else self.files.replaced(job, [done]).get(done)
+            lacking = self.files.lacking(job, older, jobs[-1].slots)
+            chain.append(Needed(self._states[job.name], max(slots, default=None), replaced, lacking))
+        return chain
 
     def _queue(self, lock: str) -> LockQueue:
         tickets = [ticket for of_job in self._tickets[lock].values() for ticket in of_job]

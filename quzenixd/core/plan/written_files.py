@@ -3,28 +3,29 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from quzenixd.core.calendar.schedule import Schedule
 from quzenixd.core.model.decision import Decision, EarlierJob, FileSource, Writer
 from quzenixd.core.model.domain_events import AttemptFinished
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import NeedUnmet
-from quzenixd.core.policy import replaced_files
+from quzenixd.core.policy import dated_files, file_writers, replaced_files
 
 
 class WrittenFiles:
     def __init__(self, jobs: Mapping[str, Job]) -> None:
         self._writers: dict[str, dict[str, Writer]] = defaultdict(dict)  # by job and run, oldest first
-        self._sources = {name: list(replaced_files.sources_of(job, jobs)) for name, job in jobs.items()}
+        self._sources = {name: file_writers.sources_of(job, jobs) for name, job in jobs.items()}
         self._above = {name: [job for job, steps_up in found if steps_up] for name, found in self._sources.items()}
         self.readers: dict[str, list[str]] = defaultdict(list)  # by job, the later steps that use its files
-        for name, above in self._above.items():
-            for job in above:
+        for name, sources in self._sources.items():
+            for job, _ in sources:
                 self.readers[job.name].append(name)
 
     def take_up(self, name: str, recorded: Sequence[Writer]) -> None:
         self._writers[name] = {each.run.id: each for each in reversed(recorded)}
 
     def note(self, job: Job, decision: Decision) -> None:
-        if not replaced_files.named_files(job):
+        if not file_writers.named_files(job):
             return
         writers = self._writers[job.name]
         for run in decision.runs:
@@ -36,12 +37,19 @@ class WrittenFiles:
             if isinstance(event, AttemptFinished) and event.run_id in writers:
                 run = writers[event.run_id].run
                 writers[run.id] = Writer(run, event.attempt.outcome, event.attempt.finished_at)
-        while len(writers) > replaced_files.MOST_WRITERS:
+        while len(writers) > file_writers.MOST_WRITERS:
             del writers[next(iter(writers))]
 
     def replaced(self, job: Job, slots: Iterable[float]) -> dict[float, NeedUnmet]:
         writers = self._writers.get(job.name)
         return replaced_files.by_slot(job, slots, [*reversed(writers.values())]) if writers else {}
+
+    def lacking(self, job: Job, slots: Iterable[float], schedule: Schedule) -> dict[float, NeedUnmet | None] | None:
+        if not dated_files.has_a_file_for_each_slot(job):
+            return None
+        writers = [*reversed(self._writers[job.name].values())]
+        last = {slot: dated_files.last_writer(job, slot, writers) for slot in slots}
+        return dated_files.lacking(job, last, schedule)
 
     def in_the_way_of(self, name: str, slots: Iterable[float]) -> list[EarlierJob]:
         """Returns the jobs above this one whose files for some of the slots have been replaced."""

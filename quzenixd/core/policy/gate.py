@@ -43,6 +43,8 @@ def hold_on(
         return None  # it only finishes an attempt that has passed here
     if run.forced != 1 and (unmet := _unmet_need(run, job, earlier, needed, now)):
         return Hold(_next_look_at_needs(run, job, unmet, now), unmet)
+    if run.forced != 1 and (name := _not_looked_up(run.scheduled_at, needed)):
+        return Hold(now, NeedUnmet(name, "at_work"))  # the next snapshot will know
     if run.wait and run.wait.ask_at > now:
         return Hold(run.wait.ask_at, run.wait.reason)
     return None
@@ -112,13 +114,19 @@ def _unmet_need(
     """A step also needs the files of the jobs before it to be as their successes left them."""
     if needed and (unmet := needs.most_in_the_way(job, run.scheduled_at, needed, now)):
         return unmet
-    replaced = [chain[0].replaced for chain in needed]
+    replaced = [each.replaced or (each.by_slot or {}).get(run.scheduled_at) for chain in needed for each in chain]
     for each in _not_waived(run, earlier.jobs) if earlier else ():
         # A trial belongs to no slot, so it would use the files of the last success.
         slot = run.scheduled_at if run.behaviour.starts_children else each.done_slot
         if slot is not None:
             replaced.append(each.replaced.get(slot))
     return next(filter(None, replaced), None)
+
+
+def _not_looked_up(slot: float, needed: Sequence[Sequence[Needed]]) -> str | None:
+    """Returns a needed job whose file for this slot is unknown, as the slot was claimed only in this commit."""
+    further = (each for chain in needed if slot < (chain[0].state.done_slot or 0) for each in chain)
+    return next((each.state.name for each in further if each.by_slot is not None and slot not in each.by_slot), None)
 
 
 def _next_look_at_needs(run: Run, job: Job, unmet: NeedUnmet, now: float) -> float:

@@ -13,7 +13,7 @@ from quzenixd.core.model.job_state import Unfinished
 from quzenixd.core.model.reasons import Reason
 from quzenixd.core.model.runs import Attempt, Cleanup, Failure, Run
 from quzenixd.core.model.troubles import FailedAttempt
-from quzenixd.core.policy import params, replaced_files, retry, terminal
+from quzenixd.core.policy import params, replaced_files, retry, rewritten_files, terminal
 from quzenixd.core.rules import cleanups, counting, holds, incidents, ledger, locks
 from quzenixd.core.rules.draft import Draft
 
@@ -36,7 +36,7 @@ def check_sources(draft: Draft, run: Run, attempt: Attempt) -> None:
     """The gate has seen the files whole, but nothing holds their jobs back while a command reads them."""
     for source in draft.before.file_sources:
         is_waived = run.forced == 1 or 0 < run.forced <= source.steps_up
-        if attempt.outcome == "success" and not is_waived and replaced_files.was_rewritten(source, run, attempt):
+        if attempt.outcome == "success" and not is_waived and rewritten_files.was_rewritten(source, run, attempt):
             attempt.outcome, attempt.detail = "file", reasons.FileRewritten(source.job.name)
 
 
