@@ -20,6 +20,7 @@ WINDOWS = ("early", "late")
 WARNING_CODE = 3
 _ZONES = ("UTC", "Europe/Berlin", "Asia/Kolkata")
 _URL = "http://localhost/"
+_PATHS = ("/dumps/*.sql", "/dump.sql", "/dump-${slot:%F-%R}.sql")
 _TOKEN = "t" * 24
 
 
@@ -229,7 +230,7 @@ GENERATORS = {
     Escalation: {"after_seconds": one_of(200, 1000), "notify": Generator(1, _channels)},
     Param: {"default": one_of("due"), "choices": one_of(["due", "all"], ["due", "few"]), "pattern": harmless("[a-z]+")},
     ExpectedFile: {
-        "path": one_of("/dumps/*.sql", "/dump.sql"),
+        "path": one_of(*_PATHS),
         "min_size": harmless(1),
         "max_shrink": one_of("10%", "80%"),
     },

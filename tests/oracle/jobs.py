@@ -146,6 +146,15 @@ class Jobs:
         """No job needs itself by default."""
         return [self[name] for name in listed(settings["needs"]) if self[name] is not job]
 
+    def sources(self, job, instant):
+        """Returns the jobs whose files this one may read: those above it, those that it needs, and those above them."""
+        needed = self.needed(job, job.known_at(instant))
+        return [*self.above(job, instant), *needed, *(each for one in needed for each in self.above(one, instant))]
+
+    def ever_sources(self, job):
+        needed = [one for settings in job.between(-inf) for one in self.needed(job, settings)]
+        return [*self.ever_above(job)[1:], *(each for one in needed for each in self.ever_above(one))]
+
     def on_the_wall(self, names):
         """When the machine's clock shows a time inside one of these windows. No edit changes a window."""
         names, diary, document = tuple(listed(names)), self.diary, self.documents[0][1]

@@ -81,8 +81,17 @@ def _needed(job, jobs, since, until):
 
 
 def _files_in_doubt(job, jobs):
-    sources = [*jobs.ever_above(job)[1:], *_needed(job, jobs, -inf, inf)]
-    return reduce(or_, map(_file_in_doubt, sources), Spans())
+    sources = jobs.ever_sources(job)
+    return reduce(or_, (_file_in_doubt(each) | _old_files_in_doubt(each) for each in sources), Spans())
+
+
+def _old_files_in_doubt(job):
+    """With a file for each slot, from the first slot or attempt that has not left a whole one."""
+    if not any("${slot" in str(each) for each in job.values("expect_file", -inf)):
+        return Spans()
+    times = [slot.due for slot in job.slots if not any(each.surely_succeeded for each in slot.tries)]
+    times += [each.began for each in job.tries if not each.surely_succeeded or each.chosen]
+    return Spans([(min(times, default=inf), inf)])
 
 
 def _file_in_doubt(job):

@@ -4,6 +4,7 @@ from math import inf
 
 from tests.oracle import telling
 from tests.oracle.diary import ELSEWHERE, clock
+from tests.oracle.tries import same
 
 
 def check(jobs, diary):
@@ -90,9 +91,25 @@ def _only_whole_files_are_passed_on(job, jobs):
         if this.kind == "run" or this.chosen or this.last.began >= forced_at:
             continue
         for step in (each for each in this.processes if each.does == "work"):
-            for source in [*jobs.above(job, step.began), *jobs.needed(job, job.known_at(step.began))]:
+            for source in jobs.sources(job, step.began):
                 if _has_left_a_bad_file(source, step.began, this.slot) and len(job.between(this.slot, step.began)) == 1:
                     yield "a step ran on a file that a later attempt had replaced", f"{job} at {clock(step.began)}"
+                if _lacks_the_file_of(source, this.slot, step.began) and len(job.between(this.slot, step.began)) == 1:
+                    yield "a step ran without a needed file of its own slot", f"{job} at {clock(step.began)}"
+
+
+def _lacks_the_file_of(job, slot, instant):
+    """The job has a file for each slot and has gone past this one, in which its last attempt failed or never came."""
+    if not all("${slot" in str(each) for each in job.values("expect_file", -inf)) or len(job.definitions) > 1:
+        return False
+    had_the_slot = any(same(each.time, slot) and not each.parent for each in job.slots)
+    is_past = any(each.slot > slot + 1 and each.surely_counts and each.succeeded for each in _begun(job, instant))
+    own = [each for each in _begun(job, instant) if each.slot // 60 == slot // 60]
+    return had_the_slot and is_past and not any(each.did_its_work(one) for each in own[-1:] for one in each.processes)
+
+
+def _begun(job, instant):
+    return [each for each in job.tries if each.began < instant]
 
 
 def _has_left_a_bad_file(job, instant, slot):

@@ -14,8 +14,10 @@ def find(jobs, diary):
         job = jobs[reader.job]
         if reader.outcome != "success" or not any(job.values("command", reader.began - 1, reader.began)):
             continue
-        sources = [*jobs.ever_above(job)[1:], *(one for each in job.between(-inf) for one in jobs.needed(job, each))]
-        writers = [each for each in work if jobs[each.job] in sources and _has_one_file(jobs[each.job], any)]
+        sources = jobs.ever_sources(job)
+        writers = [
+            each for each in work if jobs[each.job] in sources and any(jobs[each.job].values("expect_file", -inf))
+        ]
         if any(_overlap(reader, each) > _DOUBT_SECONDS and _is_plain(reader, each, jobs) for each in writers):
             reader.outcome = "file"
         elif any(_overlap(reader, each) > -_DOUBT_SECONDS * (each.began > reader.began) for each in writers):
@@ -26,16 +28,16 @@ def _overlap(reader, writer):
     return min(reader.began + reader.seconds, writer.ended) - max(reader.began, writer.began)
 
 
-def _has_one_file(job, quantifier):
-    return quantifier(each and "*" not in str(each) for each in job.values("expect_file", -inf))
+def _has_one_file(job):
+    return all(each and not {"*", "$"} & set(str(each)) for each in job.values("expect_file", -inf))
 
 
 def _is_plain(reader, writer, jobs):
     """No edit, force or jump of the clock leaves open whether the one reads what the other writes."""
     job, source, diary = jobs[reader.job], jobs[writer.job], jobs.diary
     heard = diary.up[reader.node].after(reader.ended) + 1
-    is_source = source in (*jobs.above(job, reader.began), *jobs.needed(job, job.known_at(reader.began)))
+    is_source = source in jobs.sources(job, reader.began)
     is_edited = any(reader.began - 1 <= each.at <= heard for each in diary.versions)
     is_forced = any(each.forced and each.at <= reader.began for one in jobs.ever_above(job) for each in one.commands)
     has_jumped = diary.leaps.touches(-inf, heard) or diary.behind.touches(-inf, heard)
-    return is_source and _has_one_file(source, all) and not (is_edited or is_forced or has_jumped)
+    return is_source and _has_one_file(source) and not (is_edited or is_forced or has_jumped)

@@ -11,6 +11,7 @@ from tests.oracle.world import World
 from tests.sim.attempts import FILE
 
 SHARED = TOP | {"database": "postgresql://localhost/jobs"}
+WHOLE = Attempt("success", 0, files={FILE: 900})
 OFTEN = {"command": "work", "schedule": "@every 20m"}
 
 
@@ -60,14 +61,62 @@ def adding_a_window_in_a_downtime(world):
 
 
 def dumping_under_a_copy(world):
-    world.behaviour = lambda job, _: (100, 0) if job == "copy" else (5, Attempt("success", 0, files={FILE: 900}))
+    world.behaviour = lambda job, _: (100, 0) if job == "copy" else (5, WHOLE)
     dump, copy = OFTEN | {"expect_file": "/dump"}, {"command": "work", "after": "dump"}
     world.deploy(TOP | {"jobs": {"dump": dump, "copy": copy}})
     world.start_daemon("a")
     world.run(550).type("run", "dump")
 
 
+def _with_files(*results):
+    """Only `dump` writes files, with these results at first."""
+    results = iter(results)
+    return lambda job, _: (5, next(results, WHOLE) if job == "dump" else 0)
+
+
+def rerunning_without_an_old_file(world):
+    world.behaviour = _with_files(1)
+    dump = OFTEN | {"expect_file": "/dump-${slot:%R}"}
+    world.deploy(TOP | {"jobs": {"dump": dump, "copy": OFTEN | {"needs": "dump"}}})
+    world.start_daemon("a")
+    world.run(1900).type("rerun", "copy", at="2027-12-31T21:40:00+00:00")
+
+
+def spoiling_the_file_of_a_needed_jobs_parent(world):
+    world.behaviour = _with_files(WHOLE, 1)
+    jobs = {"dump": OFTEN | {"expect_file": "/dump"}, "check": {"command": "work", "after": "dump"}}
+    world.deploy(TOP | {"jobs": jobs | {"copy": OFTEN | {"schedule": "50 21 * * *", "needs": "check"}}})
+    world.start_daemon("a")
+    world.run(600).type("run", "dump")
+
+
+def catching_up_together(world):
+    world.behaviour, backlog = lambda *_: (5, 0), OFTEN | {"catch_up": "all", "catch_up_seconds": 7200}
+    world.deploy(TOP | {"jobs": {"dump": backlog, "copy": backlog | {"needs": "dump"}}})
+    world.start_daemon("a")
+    world.run(60).end_daemon("a", "is stopped")
+    world.run(3300).start_daemon("a")
+
+
 CASES = [
+    (
+        rerunning_without_an_old_file,
+        ("a",),
+        ("quzenixd.core.policy.dated_files.has_a_file_for_each_slot", lambda _: False),
+        "a step ran without a needed file of its own slot",
+    ),
+    (
+        spoiling_the_file_of_a_needed_jobs_parent,
+        ("a",),
+        ("quzenixd.core.policy.replaced_files.in_the_way", lambda *_: None),
+        "a step ran on a file that a later attempt had replaced",
+    ),
+    (
+        catching_up_together,
+        ("a",),
+        ("quzenixd.core.rules.backlog.can_wait", lambda _: False),
+        "a backlog lost a slot to a needed job's catching up",
+    ),
     (
         adding_a_window_in_a_downtime,
         ("a",),
@@ -77,7 +126,7 @@ CASES = [
     (
         dumping_under_a_copy,
         ("a",),
-        ("quzenixd.core.policy.replaced_files.was_rewritten", lambda *_: False),
+        ("quzenixd.core.policy.rewritten_files.was_rewritten", lambda *_: False),
         "a failure",
     ),
     (
