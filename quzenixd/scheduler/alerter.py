@@ -8,7 +8,7 @@ from quzenixd.alerts.routes import channel_of
 from quzenixd.config.settings import InForce
 from quzenixd.core.model.alerts import Alert, LostSlots
 from quzenixd.core.model.decision import Decision
-from quzenixd.core.model.domain_events import IncidentNotification, LastFailureNotification, Notification
+from quzenixd.core.model.domain_events import IncidentNotification, Notification
 from quzenixd.core.model.ids import as_uuid
 from quzenixd.core.model.job import Job
 from quzenixd.core.policy import routing
@@ -108,9 +108,9 @@ class Alerter:
             left_undone = await needs.left_undone(tx, config, job.name) if is_the_end else []
             alert = alerts.compose(each, job, decision, self.sender, now, config.behind(job.name), left_undone)
             earlier = [name for name in map(channel_of, told.get(alert.incident or "", ())) if name in config.channels]
-            if isinstance(each, LastFailureNotification):
+            if not isinstance(each, IncidentNotification):
                 alert.channels = channels_of(self._in_force, job, decision.state.notify)
-            elif isinstance(each, IncidentNotification) and each.kind in ("closed", "standing_by"):
+            elif each.kind in ("closed", "standing_by"):
                 alert.channels = tuple(dict.fromkeys(earlier))
             else:
                 also = earlier if alert.ends_incident else []

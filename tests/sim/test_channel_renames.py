@@ -228,3 +228,10 @@ def test_a_removed_job_tells_its_own_channel_under_the_new_name(stage):
     configure(stage, "", {"gone": job}, defaults={"notify": "pager"}).start().run(10).stop().run(7200)
     configure(stage, "-new", {}, defaults={"notify": "pager-new"}).start().run(60)
     assert (stage.mail.events(), stage.pager.events()) == (["missed"], [])
+
+
+def test_so_does_its_last_attempt_with_a_warning(stage):
+    stage.behaviour = lambda *_: (100, 3)
+    configure(stage, "", {"gone": {"schedule": "@hourly", "notify": "mail", "warning_codes": [3]}}).start().run(20)
+    by_reload(configure(stage, "-new", {}))
+    assert stage.run(200).mail.events() == ["warning"]

@@ -5,15 +5,13 @@ from functools import lru_cache
 
 from quzenixd.core.calendar.windows import Windows
 from quzenixd.core.model.alerts import Alert
-from quzenixd.core.model.domain_events import IncidentNotification, Notification
+from quzenixd.core.model.domain_events import IncidentNotification
 from quzenixd.core.model.job import Job
 
 LONGEST_HOLD_SECONDS = 7 * 86400
 
 
-def channels(job: Job, notification: Notification) -> tuple[str, ...]:
-    if not isinstance(notification, IncidentNotification):
-        return job.notify
+def channels(job: Job, notification: IncidentNotification) -> tuple[str, ...]:
     reached = job.escalate[: notification.incident.escalations]
     if notification.kind == "escalated":
         return _each_once(name for step in reached[notification.earlier_escalations :] for name in step.notify)
