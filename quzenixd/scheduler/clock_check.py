@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from quzenixd.core.model.events import ClockCorrected
+from quzenixd.core.model.job import WRONG_CLOCK_SECONDS
 from quzenixd.host.clock import Clock
 from quzenixd.scheduler.alerter import Alerter
 from quzenixd.scheduler.repairs import Repairs
@@ -12,7 +13,6 @@ from quzenixd.store import clock as stored_clock
 from quzenixd.store.database import Database
 from quzenixd.text import daemon_alerts
 
-WRONG_CLOCK_SECONDS = 3 * 3600
 ClockFinding = Literal["not asked", "right", "gone back"]
 
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from quzenixd.core.model.decision import Process
+from quzenixd.core.model.job import WRONG_CLOCK_SECONDS
 from quzenixd.core.model.runs import Downtime
 from quzenixd.host.clock import Clock
-from quzenixd.scheduler.clock_check import WRONG_CLOCK_SECONDS
 from quzenixd.scheduler.health import Health
 from quzenixd.store import clock as stored_clock
 from quzenixd.store import owners

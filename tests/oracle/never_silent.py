@@ -298,6 +298,9 @@ def _heartbeat_stops_without_channels(job, jobs):
     if any("notify" in listing.get(name, ()) for listing in listings for name in job.names):
         return  # `notify: []` says that the log is enough
     for _, what, _, known, _ in _failures(job):
+        successes = [each.known for each in job.tries if each.surely_counts and each.surely_succeeded]
+        if job.typed("ack", max((each for each in successes if each < known), default=-inf), known):
+            continue  # a person knows of the incident that this failure belongs to
         since = (~jobs.in_windows(job, "quiet_during")).after(known, _UNHEARD_SECONDS + SLACK_SECONDS)
         mended = [each.last.ended for each in job.tries if each.succeeded and each.known >= known]
         mended += [each.at for each in job.commands if each.at >= known]

@@ -7,6 +7,7 @@ from quzenixd.core.model import events, totals
 from quzenixd.core.model.domain_events import AttemptFinished
 from quzenixd.core.model.job_state import FOREVER, Pause
 from quzenixd.core.model.reasons import Interrupted, NoPing, NotScheduled, Restored
+from quzenixd.core.model.runs import ParentResult
 from tests.rules.record import NODE, WATCHED, Record
 
 # The clock was ten days ahead, and is set back when it shows WRONG + 50.
@@ -76,6 +77,18 @@ def test_lost_slots_do_not_lie_in_the_future():
 def test_slots_of_the_right_time_are_still_known(slot):
     state = corrected(Record().stored(done_slot=slot, failed_slot=slot, cursor=slot)).state
     assert (state.done_slot, state.failed_slot, state.cursor) == (slot, slot, slot)
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_run_that_outlasts_the_correction_leaves_no_slot_in_the_future(code):
+    record = corrected(ahead()).finish(NOW + 10, code)
+    assert (record.state.done_slot or record.state.failed_slot) == NOW + 10
+    assert record.tick(RIGHT + 100).finish(RIGHT + 110, 1).state.undone.slot == RIGHT + 100
+
+
+def test_nor_does_its_child_keep_a_cursor_there_for_a_schedule_of_its_own():
+    record = Record(after="parent").on(NOW, events.ParentEnded, ParentResult("a", "parent", 1, WRONG, WRONG), None)
+    assert record.state.cursor == NOW
 
 
 def test_a_restored_copy_starts_no_old_work():

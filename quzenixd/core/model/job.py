@@ -14,6 +14,7 @@ from quzenixd.core.variables import Assignment
 
 PING_KEYS = ("ping_url", "ping_start_url", "ping_fail_url")
 ON_TIME_SECONDS = 60  # a slot that is less late runs whatever `catch_up_seconds` says
+WRONG_CLOCK_SECONDS = 3 * 3600  # a clock that goes back by more than this was wrong
 SIDE_BY_SIDE = 10  # runs of one job under `overlap: allow`
 
 

@@ -16,7 +16,7 @@ def on_parent_ended(draft: Draft, event: ParentEnded) -> None:
         _follow_chosen_values(draft, result, result.chosen)
         return
     if state.slots.parent == result.parent:
-        state.cursor = max(state.cursor, result.last)
+        state.cursor = max(state.cursor, draft.by_this_clock(result.last))
     slots.settle_holds(draft)
     if result.slots == 1 and _waits_with(draft, result.first):
         return  # the gate decides about that run, by the newest try

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from quzenixd.core.model.decision import Decision, Effect, JobSnapshot, Moment, Stop
 from quzenixd.core.model.domain_events import DomainEvent
 from quzenixd.core.model.ids import as_uuid
+from quzenixd.core.model.job import WRONG_CLOCK_SECONDS
 from quzenixd.core.model.reasons import NeedUnmet, NotNow
 from quzenixd.core.model.runs import FencingToken, Run
 from quzenixd.core.model.triggers import Trigger
@@ -39,6 +40,10 @@ class Draft:
             if run.token == token:
                 return run
         return None
+
+    def by_this_clock(self, slot: float) -> float:
+        """A run can outlast the correction of a clock that was ahead. Its slot then counts as the present one."""
+        return self.now if slot > self.now + WRONG_CLOCK_SECONDS else slot
 
     def add_run(self, trigger: Trigger, scheduled_at: float) -> Run:
         """Adds a row, which also ends any series of skips, but for one that this slot may still join."""

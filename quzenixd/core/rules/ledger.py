@@ -55,7 +55,7 @@ def standing(reason: reasons.Reason) -> Standing:
 
 
 def note_success(draft: Draft, run: Run) -> None:
-    state, slot = draft.state, run.scheduled_at
+    state, slot = draft.state, draft.by_this_clock(run.scheduled_at)
     if run.behaviour.counts or _is_of_newest_slot(draft, run, slot):
         _reset_age(draft)
     if not _stands_for_slot(run):
@@ -77,6 +77,7 @@ def note_no_success(draft: Draft, record: Run, span: Span, reason: reasons.Reaso
     """Notes slots that have ended without success, whether or not they had a run."""
     if isinstance(reason, reasons.DoneAhead):
         return  # the slot stands as its run has left it
+    span = Span(span.slots, draft.by_this_clock(span.first), draft.by_this_clock(span.last))
     _note_for_retry(draft, record, span.last)
     if record.behaviour.counts and record.state == "skipped" and isinstance(reason, reasons.NotNow | reasons.NeedUnmet):
         _note_skip(draft, span.last, reason)
