@@ -24,10 +24,11 @@ _qz_leave() {
   return "$status"
 }
 
-# The rest of a list with && is left out.
+# The rest of a list with && is left out. A third argument is the status of the last stage alone.
 _qz_and() {
   local status=$?
   ((status == 0)) || _qz_log skipped "$1" "$status" "${2-}"
+  [[ ${3-} != 0 ]] || _qz_log cut "$1" "$status"
   return "$status"
 }
 

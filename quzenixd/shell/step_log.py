@@ -34,7 +34,20 @@ def failure(log: str, status: int, success_codes: Container[int]) -> StepFailure
 
     `success_codes` judge only an `exit`, the last stage of the last step, or a busy lock anywhere in that step.
     """
-    return _failed_step(log, status, success_codes) or _left_output(log)
+    return _failed_step(log, status, success_codes) or _left_output(log) or _stage_that_cut(log)
+
+
+def _stage_that_cut(log: str) -> StepFailure | None:
+    """Returns an early stage whose failure made a line leave out steps, after which the line went on."""
+    records = list(_records(log))
+    busy_codes = {record.code for record in records if record.kind == "busy"}
+    stage = None
+    for record in records:
+        if record.kind == "stage":
+            stage = record
+        elif record.kind == "cut" and stage and stage.code == record.code and record.code not in busy_codes:
+            return stage.failure
+    return None
 
 
 def _left_output(log: str) -> StepFailure | None:

@@ -146,7 +146,8 @@ class _ScriptWriter:
                 guards_are_ifs = guards_are_ifs and self._is_a_switch(pipeline)  # a test after work checks that work
             if "BASH_SOURCE" in self._text[pipeline.start : pipeline.end]:
                 guards_are_ifs = False  # where the script has no file, this would skip all of its work
-            links = self._links(pipeline, as_if=guards_are_ifs, is_alone=index > first or first == 0)
+            cuts = not (self._is_script or is_seen or context.is_nested) and len(pipeline.commands) > 1
+            links = self._links(pipeline, as_if=guards_are_ifs, is_alone=index > first or first == 0, cuts=cuts)
             operator = and_or.operators[index].start
             before = self._text[pipeline.end : operator]
             after = self.spliced(operator + 2, pipelines[index + 1].start, [])
@@ -160,8 +161,11 @@ class _ScriptWriter:
         edits = [_Edit(each.start, each.end, text) for each, text in zip(pipelines, texts[first:end], strict=True)]
         return self.spliced(pipelines[0].start, pipelines[-1].end, edits)
 
-    def _links(self, pipeline: Pipeline, *, as_if: bool, is_alone: bool) -> tuple[str, str, str]:
-        """Returns what stands before this pipeline, in place of the && after it, and at the end of its list."""
+    def _links(self, pipeline: Pipeline, *, as_if: bool, is_alone: bool, cuts: bool) -> tuple[str, str, str]:
+        """Returns what stands before this pipeline, in place of the && after it, and at the end of its list.
+
+        With `cuts`, the line fails if an early stage costs it steps that sh would have run.
+        """
         line = self._line(pipeline.start)
         if self._answers(pipeline):
             if as_if:
@@ -173,7 +177,7 @@ class _ScriptWriter:
             return "if ", "; then", f"; else {_quietly('_qz_check_stages ${PIPESTATUS[@]}')}; {answer_is_no}fi"
 
         self._note(pipeline.start, "and")
-        noting = f"_qz_and {line} {_name(pipeline.commands[-1])}"
+        noting = f"_qz_and {line} {_name(pipeline.commands[-1])}" + " ${PIPESTATUS[-1]}" * cuts
         # `case` runs no command, so the rest of the list still sees $_ and PIPESTATUS.
         middle, end = "; case $? in (0)", f";; (*) {_aside(noting)};; esac"
         if any(word.start < pipeline.start < word.end for word in self._survey.arithmetic):

@@ -26,6 +26,8 @@ SCRIPTS = [
     ("yes | head -1", 0),
     ("yes | sed 1q", 0),
     ("(exit 3) | head -1", 1),
+    ("(echo a; exit 3) | grep -q a", 1),
+    ("ls *.tmp | cat && exit 7 || exit 8", 7),
     ("if (echo a; exit 3) | grep -q a; then exit 7; fi", 7),
 ]
 
@@ -109,6 +111,9 @@ def test_another_users_pipeline_runs_in_bash(line, rewritten):
         "docker exec db sh -c 'pg_dump db | gzip > db.gz'",
         "sh query.sh -c 'a | b'",
         "su pg -s /usr/bin/fish -c 'a | b'",
+        r'sh -c "a | gzip >a-\$(date).gz"',
+        "sh -c 'a | b && work; true'",
+        "sh -c 'if a | b; then work; fi'",
         "su www -c 'a | b'",
         "su unknown -c 'a | b'",
         r'sh -c "grep \"a b\" log | c"',
@@ -143,3 +148,12 @@ def test_a_stage_that_may_fail_in_good_health_gets_a_note():
 def test_an_echo_whose_option_only_dash_would_read_so_is_left_alone(monkeypatch):
     monkeypatch.setattr("quzenixd.config.crontab.inner_shells.sh_is_dash", lambda: True)
     assert "inner shell" in rewrite("sh -c 'echo -n a | b'", "/bin/sh").doubt
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["if ls *.tmp | cat; then exit 7; fi", "ls *.tmp | cat && exit 7 || true", "ls *.tmp | cat || exit 0; exit 7"],
+)
+def test_a_stage_that_may_fail_in_good_health_does_not_turn_a_question(line, tmp_path):
+    command = rewrite(line, "/bin/sh").command
+    assert subprocess.run(["bash", "-o", "pipefail", "-c", command], cwd=tmp_path, check=False).returncode == 7

@@ -76,3 +76,7 @@ def test_a_busy_lock_before_the_last_step_is_a_warning_and_the_line_goes_on(endi
 
 def test_a_busy_lock_hides_no_later_failure(ending):
     assert ending("flock -n busy cat; false | cat") == "failure"
+
+
+def test_no_step_after_a_failed_stage_is_left_out_in_silence(ending, tmp_path):
+    assert (ending("false | cat && touch done; true") == "success") == (tmp_path / "done").exists()

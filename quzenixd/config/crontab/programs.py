@@ -24,9 +24,14 @@ def is_guard(pipeline: Pipeline) -> bool:
 
 
 def may_fail_in_good_health(pipeline: Pipeline) -> bool:
-    *stages, last = pipeline.commands
-    doubtful = [last, *(stage for stage in stages if not programs.searches(stage))]
-    return _asks(last) or any(real_program(command) in _FAIL_IN_GOOD_HEALTH for command in doubtful)
+    last = pipeline.commands[-1]
+    return _asks(last) or real_program(last) in _FAIL_IN_GOOD_HEALTH or bool(idle_stages(pipeline))
+
+
+def idle_stages(pipeline: Pipeline) -> list[ShellCommand]:
+    """Returns the early stages that may fail although all is well, apart from the searches, which the rules allow."""
+    stages = (stage for stage in pipeline.commands[:-1] if not programs.searches(stage))
+    return [stage for stage in stages if real_program(stage) in _FAIL_IN_GOOD_HEALTH]
 
 
 def gives_up_on_a_busy_lock(command: ShellCommand) -> bool:

@@ -10,7 +10,7 @@ from quzenixd.config.crontab import inner_shells, locks, programs
 from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
-from quzenixd.config.crontab.shell import inserted, read_line
+from quzenixd.config.crontab.shell import always_true, inserted, questions_in, read_line
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
@@ -34,6 +34,7 @@ _AWAITED = "the job now waits for the programs that it starts with &, so that th
 _REDIRECTED = "dash took &> for &, and sent the program to the background. Here it redirects the output"
 _ESCAPES = "it leaves a program in the background, whose failure the job cannot see"
 _STAGES_COUNT = "its inner shell now has pipefail (bash takes the place of sh), so that a failed early stage counts"
+_IDLE_STAGE = "an early stage that may fail when all is well does not decide what runs next"
 _STAGES_ARE_HIDDEN = (
     "its pipeline runs in an inner shell, where a failed early stage counts as a success. "
     "Move it out of the quotes, or run it with `bash -o pipefail -c`"
@@ -70,6 +71,11 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
         result.changes.insert(0, _STAGES_COUNT)
         if any(map(inner_shells.may_fail_in_good_health, commands_in(body))):
             result.doubt = result.doubt or _UNSURE
+        return result
+
+    if (asking := _with_questions_as_under_cron(command, body)) != command and read_line(asking):
+        result = rewrite(asking, shell_path, has_input=has_input)
+        result.changes.insert(0, _IDLE_STAGE)
         return result
 
     line, change = _in_the_foreground(command, body)
@@ -109,10 +115,21 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
 
 def as_script(line: str, shell_path: str) -> str:
     """Makes a script that goes on as the line did. Under cron, a question's last stage alone gave the answer."""
-    pipelines = (pipeline for and_or in chains_in(read_line(line) or []) for pipeline in and_or.pipelines)
-    stages = [stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]]
-    insertions = [each for stage in stages for each in ((stage.start, "{ "), (stage.end, " || true; }"))]
+    body = read_line(line) or []
+    pipelines = (pipeline for and_or in chains_in(body) for pipeline in and_or.pipelines)
+    stages = {stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]}
+    # Before a `;`, a failed stage would leave out the steps after && in silence.
+    dropped = (each for and_or in body[:-1] for each in and_or.pipelines[and_or.after_last_or : -1])
+    stages |= {stage for each in dropped for stage in each.commands[:-1] if not flock_parts(stage)}
+    insertions = [each for stage in stages for each in always_true(stage)]
     return f"#!{shell_path}\nset +e; {inserted(line, insertions)}\n"
+
+
+def _with_questions_as_under_cron(line: str, body: Body) -> str:
+    """The rules already let a last stage that only answers do so alone."""
+    questions = (each for each in questions_in(body) if not answers(each._replace(negated=False)))
+    stages = {stage for question in questions for stage in programs.idle_stages(question)}
+    return inserted(line, (each for stage in stages for each in always_true(stage)))
 
 
 def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:

@@ -1,9 +1,9 @@
 """The structure of a crontab's line, where the importer can be sure of what it does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from quzenixd.shell.parser import parse
-from quzenixd.shell.syntax import Body, Unreadable, commands_in
+from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Unreadable, chains_in, commands_in
 
 _LONGEST_LINE = 4000
 _MOST_COMMANDS = 200
@@ -28,3 +28,17 @@ def inserted(line: str, insertions: Iterable[Insertion]) -> str:
     for place, text in sorted(insertions, reverse=True):
         line = line[:place] + text + line[place:]
     return line
+
+
+def always_true(stage: ShellCommand) -> list[Insertion]:
+    return [(stage.start, "{ "), (stage.end, " || true; }")]
+
+
+def questions_in(body: Body) -> Iterator[Pipeline]:
+    """Yields the pipelines whose status only chooses what runs next."""
+    for and_or in chains_in(body):
+        for index, pipeline in enumerate(and_or.pipelines):
+            if index < and_or.after_last_or or pipeline.negated:
+                yield pipeline
+    conditions = (condition for command in commands_in(body) for condition in command.conditions)
+    yield from (pipeline for condition in conditions for and_or in condition for pipeline in and_or.pipelines)
