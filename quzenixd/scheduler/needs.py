@@ -37,19 +37,20 @@ async def _with_replaced_files(
     return chain
 
 
-async def for_older_slots(
-    tx: Connection, config: Config, chain: Sequence[Needed], slots: Collection[float]
-) -> Sequence[Needed]:
-    """Adds which of a dependent's slots lack their files, if the needed job has got further than they are."""
-    older = [slot for slot in slots if slot < (chain[0].state.done_slot or 0)]
+async def with_old_files(
+    tx: Connection, config: Config, dependent: Job, chain: Sequence[Needed], slots: Collection[float]
+) -> list[Needed]:
+    """Adds what the jobs that have a file for each slot have left for these slots of the dependent."""
     found = []
     for each in chain:
-        job = config.jobs.get(each.state.name)
-        if job and dated_files.has_a_file_for_each_slot(job):
-            last = {slot: await _last_writer(tx, job, slot) for slot in older}
-            found.append(replace(each, by_slot=dated_files.lacking(job, last, chain[-1].state.slots)))
-        else:
+        job, old_files = config.jobs.get(each.state.name), {}
+        if job is None or not dated_files.has_a_file_for_each_slot(job):
             found.append(each)
+            continue
+        for slot in slots:
+            times = dated_files.slots_behind(slot, config.head(dependent).slots, chain)
+            old_files[slot] = dated_files.judge(job, {time: await _last_writer(tx, job, time) for time in times})
+        found.append(replace(each, old_files=old_files))
     return found
 
 

@@ -72,7 +72,7 @@ class SnapshotReader:
                 before = replace(before, ended_runs=await history.runs_of_requests(tx, job.name, keys))
             if job.needs:
                 slots = earlier_jobs.slots_that_may_start(before, events)
-                chains = [await needs.for_older_slots(tx, config, needed[name], slots) for name in job.needs]
+                chains = [await needs.with_old_files(tx, config, job, needed[name], slots) for name in job.needs]
                 before = replace(before, needed=chains)
             if job.after:
                 before = replace(before, earlier=await earlier_jobs.for_commit(tx, config, before, events))

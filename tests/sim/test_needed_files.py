@@ -46,23 +46,36 @@ def test_a_broken_rerun_spoils_the_file_of_its_slot(stage):
     assert copies_after(stage, "rerun", "shop", at="12:00") == []
 
 
+@pytest.mark.parametrize("broken", [1, 2, 3])
 @pytest.mark.parametrize("after", [True, False], ids=["a step", "with a schedule"])
-def test_a_backlog_leaves_out_the_slot_whose_needed_file_is_broken(stage, after):
+def test_a_backlog_leaves_out_only_the_slot_whose_needed_file_is_broken(stage, after, broken):
     backlog = {"catch_up": "all", "catch_up_seconds": "1d"}
     jobs = {name: job | backlog if "schedule" in job else job for name, job in DATED.items()}
     jobs |= {} if after else {"copy": HOURLY | backlog | {"needs": "crm"}}
     failing(stage).start(jobs).run(60).stop().run(3 * 3600)
-    results = iter([1])
+    results = iter([WHOLE] * (broken - 1) + [1])
     stage.behaviour = lambda job, _: (1, next(results, WHOLE) if job == "crm" else 0)
     slots = [seen.slot for seen in stage.start().run(600).starts if seen.job == "prune"]
-    assert [(slot - slots[0]) / 3600 for slot in slots] == [0, 2, 3]
+    assert [(slot - slots[0]) / 3600 for slot in slots] == [hour for hour in range(4) if hour != broken]
 
 
-def test_a_needed_job_with_other_slots_is_judged_by_its_newest(stage):
-    jobs = DATED | {"crm": {"schedule": "* * * * *", "expect_file": "/crm-${slot:%T}"}}
-    jobs["shop"] = {"schedule": "@every 1h from 2027-01-01 00:00:30"}
-    failing(stage).start(jobs).run(300)
-    assert copies_after(stage, "rerun", "shop", at="12:00:30") == ["copy", "prune"]
+def with_other_slots(stage, minute, failures):
+    """The needed job has its slots at that minute of each hour, and `failures` says in which of them it fails."""
+    results = iter(1 if fails else WHOLE for fails in failures)
+    seconds = {"shop": 1200}
+    stage.behaviour = lambda job, _: (seconds.get(job, 1), next(results, WHOLE) if job == "crm" else 0)
+    return stage.start(DATED | {"crm": DATED["crm"] | {"schedule": f"{minute} * * * *"}})
+
+
+def test_an_old_slot_needs_the_file_that_came_before_it_under_another_name(stage):
+    with_other_slots(stage, 50, [True]).run(3 * 3600 + 1800)
+    assert copies_after(stage, "rerun", "copy", at="13:00") == []
+    assert copies_after(stage, "rerun", "copy", at="14:00") == ["copy", "prune"]
+
+
+def test_the_present_slot_goes_by_the_needed_jobs_newest_although_that_is_later(stage):
+    with_other_slots(stage, 10, [True, False, True]).run(3 * 3600 - 60)
+    assert [run["state"] for run in stage.runs("copy")] == ["skipped", "succeeded", "skipped"]
 
 
 @pytest.mark.parametrize("seconds", [-10, 10], ids=["before the copy", "during the copy"])

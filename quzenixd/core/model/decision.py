@@ -78,14 +78,25 @@ class Earlier(Struct, frozen=True):
     jobs: Sequence[EarlierJob]  # the parent first
 
 
+class OldFile(NamedTuple):
+    """This is what a needed job has left for a slot of its dependent, if that is an old one."""
+
+    unmet: NeedUnmet | None
+    is_same_slot: bool  # then the needed job's later slots do not matter
+
+
 class Needed(Struct, frozen=True):
     """This is what the record says of a needed job, or of one above it in its chain."""
 
     state: JobState
     slot_at_work: float | None  # the newest that has a live run, or a parent's result on its way
     replaced: NeedUnmet | None = None  # if a later run has touched the files of the needed job's last success
-    # If it has a file for each slot: what is wrong with it, for the dependent's older slots that were looked up.
-    by_slot: Mapping[float, NeedUnmet | None] | None = None
+    old_files: Mapping[float, OldFile] | None = None  # by the dependent's slot, if it has a file for each of its own
+
+    @property
+    def newest_slot(self) -> float:
+        state = self.state
+        return max(state.done_slot or 0, state.undone.slot if state.undone else 0, self.slot_at_work or 0)
 
 
 class JobSnapshot(Struct, frozen=True):

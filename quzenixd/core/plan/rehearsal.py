@@ -32,6 +32,7 @@ from quzenixd.core.model.job_state import JobState, Pause
 from quzenixd.core.model.reasons import TimedOut
 from quzenixd.core.model.runs import Attempt, Run
 from quzenixd.core.plan.written_files import WrittenFiles
+from quzenixd.core.policy import dated_files
 from quzenixd.core.policy.chains import results_for_children
 
 _PROCESS = Process("plan", "plan", "", "", daemon=True)
@@ -257,17 +258,22 @@ class Stage:
             outcome.longest_wait = max(outcome.longest_wait, now - self._queued_at.pop(run.id, now))
 
     def _chain(self, needed: str, dependent: JobSnapshot) -> list[Needed]:
-        jobs = [self._parts[needed].job]
-        while jobs[-1].after:
-            jobs.append(self._parts[jobs[-1].after].job)
-        done, chain = self._states[needed].done_slot, []
-        older = [run.scheduled_at for run in dependent.runs if run.scheduled_at < (done or 0)]
+        jobs, done, chain = self._upwards(needed), self._states[needed].done_slot, []
         for job in jobs:
             slots = [*(run.scheduled_at for run in self._runs[job.name] if run.live), *self._on_their_way[job.name]]
             replaced = None if done is None else self.files.replaced(job, [done]).get(done)
-            lacking = self.files.lacking(job, older, jobs[-1].slots)
-            chain.append(Needed(self._states[job.name], max(slots, default=None), replaced, lacking))
+            chain.append(Needed(self._states[job.name], max(slots, default=None), replaced))
+        for index, job in enumerate(jobs):
+            if dated_files.has_a_file_for_each_slot(job):
+                schedule = self._upwards(dependent.job.name)[-1].slots
+                times = (run.scheduled_at for run in dependent.runs)
+                behind = {slot: dated_files.slots_behind(slot, schedule, chain) for slot in times}
+                chain[index] = replace(chain[index], old_files=self.files.old_files(job, behind))
         return chain
+
+    def _upwards(self, name: str) -> list[Job]:
+        job = self._parts[name].job
+        return [job, *(self._upwards(job.after) if job.after in self._parts and job.after else ())]
 
     def _queue(self, lock: str) -> LockQueue:
         tickets = [ticket for of_job in self._tickets[lock].values() for ticket in of_job]

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from quzenixd.core.calendar.schedule import Schedule
-from quzenixd.core.model.decision import Decision, EarlierJob, FileSource, Writer
+from quzenixd.core.model.decision import Decision, EarlierJob, FileSource, OldFile, Writer
 from quzenixd.core.model.domain_events import AttemptFinished
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import NeedUnmet
@@ -44,12 +43,13 @@ class WrittenFiles:
         writers = self._writers.get(job.name)
         return replaced_files.by_slot(job, slots, [*reversed(writers.values())]) if writers else {}
 
-    def lacking(self, job: Job, slots: Iterable[float], schedule: Schedule) -> dict[float, NeedUnmet | None] | None:
-        if not dated_files.has_a_file_for_each_slot(job):
-            return None
+    def old_files(self, job: Job, behind: Mapping[float, Sequence[float]]) -> dict[float, OldFile]:
+        """Takes `slots_behind` for each slot of a dependent."""
         writers = [*reversed(self._writers[job.name].values())]
-        last = {slot: dated_files.last_writer(job, slot, writers) for slot in slots}
-        return dated_files.lacking(job, last, schedule)
+        return {
+            slot: dated_files.judge(job, {time: dated_files.last_writer(job, time, writers) for time in times})
+            for slot, times in behind.items()
+        }
 
     def in_the_way_of(self, name: str, slots: Iterable[float]) -> list[EarlierJob]:
         """Returns the jobs above this one whose files for some of the slots have been replaced."""

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from quzenixd.core import placeholders
 from quzenixd.core.calendar.schedule import DAY, Schedule
-from quzenixd.core.model.decision import Writer
+from quzenixd.core.model.decision import Needed, OldFile, Writer
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.reasons import NeedUnmet
 from quzenixd.core.policy import file_writers, params
@@ -26,16 +26,27 @@ def last_writer(job: Job, slot: float, writers: Sequence[Writer]) -> Writer | No
     return None
 
 
-def lacking(job: Job, last_writers: Mapping[float, Writer | None], schedule: Schedule) -> dict[float, NeedUnmet | None]:
-    """A needed job's newest success says nothing of the file that it has for an older slot."""
-    return {slot: _lack(job, slot, writer, schedule) for slot, writer in last_writers.items()}
+def slots_behind(slot: float, schedule: Schedule, chain: Sequence[Needed]) -> list[float]:
+    """Returns the times whose files a dependent's slot may read: the needed job's last slot by then, and itself.
+
+    There are none unless it is an old slot, which means that the needed job has reached the next one of `schedule`.
+    """
+    following = schedule.next_after(slot)
+    if following is None or following > chain[0].newest_slot:
+        return []
+    before = chain[-1].state.slots.between(slot - _LONGEST_GAP_SECONDS, slot)
+    return sorted({before.last if before else slot, slot})
 
 
-def _lack(job: Job, slot: float, writer: Writer | None, schedule: Schedule) -> NeedUnmet | None:
-    if writer is None:
-        own = schedule.between(slot - _LONGEST_GAP_SECONDS, slot)
-        was_due = own and _dated_paths(job, own.last) & _dated_paths(job, slot)
-        return NeedUnmet(job.name, "missed", slot=own.last) if own and was_due else None
+def judge(job: Job, last_writers: Mapping[float, Writer | None]) -> OldFile:
+    """Takes the last writer for each of `slots_behind`. Only the first of those must have one."""
+    problems = [_why_not_whole(job, slot, writer) for slot, writer in last_writers.items() if writer]
+    if last_writers and last_writers[own := min(last_writers)] is None:
+        problems.insert(0, NeedUnmet(job.name, "missed", slot=own))
+    return OldFile(next(filter(None, problems), None), is_same_slot=len(last_writers) == 1)
+
+
+def _why_not_whole(job: Job, slot: float, writer: Writer) -> NeedUnmet | None:
     if writer.run.live:
         return NeedUnmet(job.name, "at_work")
     if file_writers.has_done_the_work(writer, None):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
-from quzenixd.core.model.decision import Earlier, EarlierJob, Needed
+from quzenixd.core.model.decision import Earlier, EarlierJob, Needed, OldFile
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobSummary
 from quzenixd.core.model.reasons import EarlierStep, InWindow, NeedUnmet, NotNow, Paused, ValuesRefused
@@ -41,10 +41,10 @@ def hold_on(
             return hold
     if run.step and not run.is_asking:
         return None  # it only finishes an attempt that has passed here
-    if run.forced != 1 and (unmet := _unmet_need(run, job, earlier, needed, now)):
-        return Hold(_next_look_at_needs(run, job, unmet, now), unmet)
     if run.forced != 1 and (name := _not_looked_up(run.scheduled_at, needed)):
         return Hold(now, NeedUnmet(name, "at_work"))  # the next snapshot will know
+    if run.forced != 1 and (unmet := _unmet_need(run, job, earlier, needed, now)):
+        return Hold(_next_look_at_needs(run, job, unmet, now), unmet)
     if run.wait and run.wait.ask_at > now:
         return Hold(run.wait.ask_at, run.wait.reason)
     return None
@@ -112,21 +112,29 @@ def _unmet_need(
     run: Run, job: Job, earlier: Earlier | None, needed: Sequence[Sequence[Needed]], now: float
 ) -> NeedUnmet | None:
     """A step also needs the files of the jobs before it to be as their successes left them."""
-    if needed and (unmet := needs.most_in_the_way(job, run.scheduled_at, needed, now)):
+    slot = run.scheduled_at
+    by_newest = [chain for chain in needed if not _old_file(chain[0], slot).is_same_slot]
+    if by_newest and (unmet := needs.most_in_the_way(job, slot, by_newest, now)):
         return unmet
-    replaced = [each.replaced or (each.by_slot or {}).get(run.scheduled_at) for chain in needed for each in chain]
+    replaced = [each.replaced for chain in by_newest for each in chain]
+    replaced += [_old_file(each, slot).unmet for chain in needed for each in chain]
     for each in _not_waived(run, earlier.jobs) if earlier else ():
         # A trial belongs to no slot, so it would use the files of the last success.
-        slot = run.scheduled_at if run.behaviour.starts_children else each.done_slot
-        if slot is not None:
-            replaced.append(each.replaced.get(slot))
+        used = slot if run.behaviour.starts_children else each.done_slot
+        if used is not None:
+            replaced.append(each.replaced.get(used))
     return next(filter(None, replaced), None)
 
 
 def _not_looked_up(slot: float, needed: Sequence[Sequence[Needed]]) -> str | None:
     """Returns a needed job whose file for this slot is unknown, as the slot was claimed only in this commit."""
-    further = (each for chain in needed if slot < (chain[0].state.done_slot or 0) for each in chain)
-    return next((each.state.name for each in further if each.by_slot is not None and slot not in each.by_slot), None)
+    further = (each for chain in needed if slot < chain[0].newest_slot for each in chain)
+    unknown = (each.state.name for each in further if each.old_files is not None and slot not in each.old_files)
+    return next(unknown, None)
+
+
+def _old_file(needed: Needed, slot: float) -> OldFile:
+    return (needed.old_files or {}).get(slot) or OldFile(None, is_same_slot=False)
 
 
 def _next_look_at_needs(run: Run, job: Job, unmet: NeedUnmet, now: float) -> float:
