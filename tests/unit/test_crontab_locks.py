@@ -80,3 +80,12 @@ def test_a_busy_lock_hides_no_later_failure(ending):
 
 def test_no_step_after_a_failed_stage_is_left_out_in_silence(ending, tmp_path):
     assert (ending("false | cat && touch done; true") == "success") == (tmp_path / "done").exists()
+
+
+def test_a_line_that_waits_for_its_jobs_fails_with_one_of_them(ending):
+    assert [ending(f"{first} & true & wait") for first in ("false", "true")] == ["failure", "success"]
+
+
+def test_a_guard_that_sets_a_variable_stays_with_the_work_that_reads_it(ending, tmp_path):
+    assert ending('[ -n "${DAYS:=7}" ] && echo "$DAYS" >days') == "success"
+    assert (tmp_path / "days").read_text() == "7\n"

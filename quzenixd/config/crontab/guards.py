@@ -18,6 +18,7 @@ _ON_A_DISK = re.compile(
 )
 _LOOK_FOR_A_PROGRAM = ("command", "type", "which")
 _COMPARISONS = {"=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
+_ASSIGNS = re.compile(r"\$\{\w+:?=")
 _HIDES_ERRORS = re.compile(r"-[a-zA-Z]*s[a-zA-Z]*|--no-messages")
 # test and grep say no with 1, and give 2 for an error. To only_if, that would be a no as well.
 _AN_ERROR_BREAKS_IT = " || exit $(($? == 2 ? 126 : $?))"
@@ -50,6 +51,8 @@ def split_guard(line: str, body: Body) -> Guarded | None:
     split = _early_exit(line, first, others) if others else _whole_list(line, first)
     if split is None or not all(map(programs.is_guard, split.guards)):
         return None
+    if any(_ASSIGNS.search(line, guard.start, guard.end) for guard in split.guards):
+        return None  # the work may read that variable
     commands = list(commands_in([AndOrList(split.guards, [], None)]))
     holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
     needs_a_place = any(map(_asks_for_a_place, commands_in([AndOrList(holding, [], None)])))

@@ -15,6 +15,7 @@ from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
 from quzenixd.shell.substitutions import outputs_of
+from quzenixd.shell.survey import ScriptSurvey
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
 _WAITS_A_WHILE = re.compile(r"-[a-zA-Z]*w.*|--(wait|timeout)(=.*)?")
@@ -31,6 +32,7 @@ _LOCK_IS_ASKED = "only_if skips the slot while the lock is busy"
 _NO_MATCH = "it is no failure when grep finds nothing"
 _FOREGROUND = "the program now runs in the foreground, so that its result counts. It has no time limit"
 _AWAITED = "the job now waits for the programs that it starts with &, so that their results count. It has no time limit"
+_WAIT_SEES = "its wait now sees a program that has failed"
 _REDIRECTED = "dash took &> for &, and sent the program to the background. Here it redirects the output"
 _ESCAPES = "it leaves a program in the background, whose failure the job cannot see"
 _STAGES_COUNT = "its inner shell now has pipefail (bash takes the place of sh), so that a failed early stage counts"
@@ -101,7 +103,7 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     result.changes[:0] = [words for words, applies in moved if applies]
     if change:
         result.changes.insert(0, change)
-        result.was_in_background, result.is_script = True, change == _AWAITED
+        result.was_in_background, result.is_script = change != _WAIT_SEES, change != _FOREGROUND
     if program_name(shell_path) in ("sh", "dash") and is_misread_by_dash(body):
         result.changes.append(_REDIRECTED)
     if _leaves_a_program_behind(body):
@@ -135,7 +137,7 @@ def _with_questions_as_under_cron(line: str, body: Body) -> str:
 def _in_the_foreground(line: str, body: Body) -> tuple[str, str | None]:
     """Returns the new line, and what has changed."""
     if _waits(body):
-        return line, None
+        return line, _WAIT_SEES if ScriptSurvey(line, body).waits_for_work else None
     ampersands = [and_or.ampersand for and_or in chains_in(body) if and_or.ampersand is not None]
     if len(ampersands) == 1 and re.fullmatch(r"&[\s)]*(?:disown\s*)?(?:#.*)?", line[ampersands[0] :]):
         rest = line[ampersands[0] + 1 :].replace("disown", "", 1)
