@@ -227,6 +227,8 @@ def _silence(job: Job, head: Job, now: float) -> str | None:
     text = f"Up to {plural(untold, 'failed run')} in a row {'is' if untold == 1 else 'are'} told to nobody."
     if seconds := longest_span(head.slots, head.windows, untold, now):
         return f"{text} So the job can fail for {duration(seconds)} before the first alert."
+    if job.slots.one_offs:
+        return f"{text} The failure of its last slot is told at once."
     return f"{text} Its next run has no time, so that silence has no limit."
 
 

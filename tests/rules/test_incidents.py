@@ -88,3 +88,10 @@ def test_an_attempt_may_take_three_times_its_recent_longest():
 def test_an_incident_keeps_its_start_and_notes_when_its_cause_changes():
     incident = played("ff").follow_until(300).finish(301, 9).state.incident
     assert (incident.since, incident.cause_since) == (101, 301)
+
+
+@pytest.mark.parametrize(("later", "is_told"), [([], True), (["@at 1972-01-01 00:00"], False)])
+def test_the_failure_of_a_last_slot_does_not_wait_for_a_threshold(later, is_told):
+    slot = 365 * 86400
+    record = Record(schedule=["@at 1971-01-01 00:00", *later], notify_after_failures=3).tick(slot)
+    assert record.finish(slot + 10, 1).alerts == [(slot + 10, "opened")] * is_told

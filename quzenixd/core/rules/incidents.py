@@ -68,7 +68,8 @@ def run_failed(draft: Draft, run: Run) -> None:
     if job.ping_fail_url:
         draft.afterwards(Ping(job.ping_fail_url))
     was_open = state.incident is not None
-    if state.active and not was_open and state.failures < job.notify_after_failures:
+    is_last_slot = bool(state.slots.one_offs) and state.slots.next_after(state.cursor) is None
+    if state.active and not (was_open or is_last_slot) and state.failures < job.notify_after_failures:
         return
     if not state.active:  # no later run could reach its threshold
         tell_once(draft, run, "removed_job")
