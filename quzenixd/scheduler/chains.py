@@ -31,9 +31,24 @@ class Chains:
         for result in await chains.take(tx, list(cursors)) if cursors else ():
             key = None
             if result.reason is None and result.first <= cursors[result.job]:  # the slot may have been here before
-                key = chains.key_after(await chains.latest_try(tx, result.job, result.first))
+                latest = await chains.latest_try(tx, result.job, result.first)
+                if latest and not (result.rerun or result.chosen or latest.forced or latest.rerun):
+                    continue  # it has had this slot from its own schedule, or from its former parent
+                key = chains.key_after(latest)
             events[result.job].append(ParentEnded(self._draw_id(), result, key))
         return events
+
+    async def slots_left_behind(self, tx: Connection, job: Job, state: JobState) -> list[float]:
+        """Returns the slots that the job's former chain is at work on, and which will no longer reach it.
+
+        A parent that has been removed still hands its result on.
+        """
+        config, former = self._in_force.config, state.slots.parent
+        if not (state.active and former and former != job.after and former in config.jobs):
+            return []
+        left = {former, *config.above(former)} - {job.name, *config.above(job.name)}
+        runs = await chains.live_runs(tx, sorted(left)) if left else []
+        return sorted({run.scheduled_at for run in runs if run.behaviour.counts and not run.extra})
 
     async def progress(self, tx: Connection, state: JobState) -> tuple[ChainProgress | None, NextRerun | None]:
         progress = await chains.progress(tx, state.root_run) if state.root_run else None

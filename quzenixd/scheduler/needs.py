@@ -29,6 +29,7 @@ async def _with_replaced_files(
     tx: Connection, config: Config, names: list[str], found: Mapping[str, Needed]
 ) -> list[Needed]:
     chain = [found.get(name) or Needed(JobState(name), None) for name in names]
+    chain[0] = replace(chain[0], has_children=names[0] in config.children)
     slot = chain[0].state.done_slot
     for index, name in enumerate(names):
         if slot is not None and name in config.jobs:

@@ -142,6 +142,11 @@ async def next_rerun(tx: Connection, job: str, series: Series) -> NextRerun | No
     return NextRerun(series.id, slot, key_after(latest), latest.pinned_to, latest.state == "succeeded")
 
 
+async def live_runs(tx: Connection, jobs: list[str]) -> list[Run]:
+    sql = f"{RUNS.select} WHERE job IN (?*) AND open = 1 AND state IN ('waiting', 'running')"
+    return [RUNS.read(row) for row in await tx.fetch(sql, jobs)]
+
+
 async def latest_try(tx: Connection, job: str, slot: float) -> Run | None:
     condition = f"job = ? AND scheduled_at = ? AND attempt > 0 AND {history.STANDS_FOR_A_SLOT}"
     rows = await tx.fetch(f"{RUNS.select} WHERE {condition} ORDER BY seq DESC LIMIT 1", job, slot)

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from tests.oracle import telling
+from tests.oracle import needs, telling
 from tests.oracle.diary import ELSEWHERE, WRAPPED, clock
 from tests.oracle.spans import Spans
 from tests.oracle.waits import ASKED_EVERY_SECONDS
@@ -17,7 +17,7 @@ def check(jobs, diary):
             for process in each.processes:
                 if process.does == "work" and process.node != ELSEWHERE:
                     yield from _had_a_yes(process, job, diary)
-                    yield from _had_its_needs(process, each)
+                    yield from _had_its_needs(process, each, jobs)
         for wait in job.waits:
             yield from _ends_in_time(wait, diary)
 
@@ -36,7 +36,7 @@ def _had_a_yes(process, job, diary):
         yield "an attempt started on an old yes", what
 
 
-def _had_its_needs(process, this):
+def _had_its_needs(process, this, jobs):
     """A slot that is due with the needed job's must not get ahead of it."""
     job = this.job
     is_forced = any(each.forced and each.answer.get("run_id") == process.run for each in job.commands)
@@ -44,7 +44,7 @@ def _had_its_needs(process, this):
         return
     since = min(max(process.began - _COMMIT_SECONDS, this.slot), process.began)
     is_reloading = len(job.between(since - 1, process.began)) > 1
-    if not (job.needs_maybe_met.touches(since, process.began) or is_reloading):
+    if not (job.needs_maybe_met.touches(since, process.began) or is_reloading or needs.has_own_files(this, jobs)):
         yield "an attempt started before a job that it needs had succeeded", f"{job} at {clock(process.began)}"
 
 

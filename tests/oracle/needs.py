@@ -34,6 +34,17 @@ def may_hold(job, jobs):
     return (busy.lengthened(longest + ASKED_EVERY_SECONDS) - job.needs_surely_met).lengthened(ASKED_EVERY_SECONDS)
 
 
+def has_own_files(this, jobs):
+    """Each needed job has left a file for this very slot, which its later slots do not touch, or may be done."""
+    job, began = this.job, this.last.began
+    for needed in jobs.needed(job, job.known_at(began)):
+        is_dated = any("${slot" in str(each) for each in needed.values("expect_file", -inf))
+        has_the_file = is_dated and any(abs(each.slot - this.slot) < 1 for each in _successes(needed))
+        if not (has_the_file or _maybe_done(needed, jobs, job).touches(this.began - 1, began)):
+            return False
+    return True
+
+
 def may_be_accounted_for(slot, jobs, until):
     """A need was unmet because that job's slot was excused, or the slot's channels had heard of its incident."""
     job, since = slot.job, slot.since

@@ -95,6 +95,7 @@ def _is_overdue(alert, job, jobs):
         has_moved_on = any(
             slot.due < each.began < recently and each.slot > slot.time and not each.command for each in job.tries
         )
+        has_moved_on &= slot.time > jobs.diary.corrected  # or it goes by the time at which it ended
         since = slot.since if slot.started < inf else min(slot.since, slot.time)
         if since + grace <= now and not has_moved_on and not _is_only_waiting(slot, jobs, recently, now):
             return True

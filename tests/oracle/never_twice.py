@@ -38,6 +38,8 @@ def _has_a_cause(new, jobs):
 
     earlier = _earlier(new)
     anew = new.parent and not any(each.began > new.parent.last.ended for each in earlier)
+    if anew and new.parent.kind == "slot" and new.parent.surely_counts:  # then it is that slot's first success
+        anew = not any(each.kind == "slot" and each.surely_counts for each in earlier)
     if earlier and not (new.command or anew):
         yield "a slot ran twice", what
     even_if_done = new.kind == "rerun" and new.command and (new.command.forced or "at" in new.command.given)
@@ -70,8 +72,8 @@ def _is_a_slot(new, jobs):
 
 
 def _slots_of_a_clock_that_is_behind(job, diary):
-    """A new schedule counts from what the clock shows, so for a new job those times come for the first time."""
-    added, settings = job.definitions[0]
+    """A new schedule counts from what the clock shows, so for a job's first one those times come for the first time."""
+    added, settings = next((each for each in job.definitions if each[1] and each[1]["schedule"]), job.definitions[0])
     shown = next(diary.true_time(each.wall) for each in diary.versions if each.at == added)
     found = slots_of(settings, shown + diary.ahead, added + diary.ahead)
     return [time - diary.ahead for time in found]

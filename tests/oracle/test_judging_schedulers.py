@@ -98,7 +98,30 @@ def catching_up_together(world):
     world.run(3300).start_daemon("a")
 
 
+def _changing_parent(world, before, after):
+    """The edit comes while `dump` is at work on the slot of 21:40."""
+    world.behaviour, daily = lambda job, _: (100 if job == "dump" else 5, 0), {"schedule": "40 21 * * *"}
+    bills = [{"command": "work"} | ({"after": parent} if parent else daily) for parent in (before, after)]
+    world.deploy(TOP | {"jobs": {"dump": OFTEN | daily, "bill": bills[0]}})
+    world.start_daemon("a")
+    world.run(550).deploy(TOP | {"jobs": {"dump": OFTEN | daily, "bill": bills[1]}})
+
+
+def joining_a_parent(world):
+    _changing_parent(world, None, "dump")
+
+
+def leaving_a_parent(world):
+    _changing_parent(world, "dump", None)
+
+
+async def _nothing(*_):
+    return None
+
+
 CASES = [
+    (joining_a_parent, ("a",), ("quzenixd.store.chains.latest_try", _nothing), "a slot ran twice"),
+    (leaving_a_parent, ("a",), ("quzenixd.scheduler.chains.Chains.slots_left_behind", _nothing), "an owed step"),
     (
         rerunning_without_an_old_file,
         ("a",),

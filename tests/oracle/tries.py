@@ -150,9 +150,10 @@ def _allows_a_retry(settings, process, failures):
 
 
 def _slot(process, diary):
-    """A slot can go by another time: that of a ping which came late, or that at which a wrong clock was corrected."""
-    if abs(process.slot - diary.corrected) < 1:
-        return next(each.slot for each in diary.processes if each.key == process.key)
+    """A slot can go by another time: that of a ping which came late, or one from the correction of a wrong clock on."""
+    first = next(each for each in diary.processes if each.key == process.key)
+    if abs(process.slot - diary.corrected) < 1 or first.slot < diary.corrected <= process.slot:
+        return first.slot
     for ping in diary.processes:
         if ping.node == ELSEWHERE and abs(diary.true_time(ping.wall) - process.slot) < 1:
             return ping.slot

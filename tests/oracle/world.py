@@ -66,6 +66,7 @@ class World(Stage):
         self.offset, self.shared, self.longest_sleep = BEGINNING + ahead, len(nodes) > 1, 120
         self.diary.news_seconds = duty.IN_COMPANY_SECONDS * self.shared
         self.daemons, self.document = {}, None
+        self._reused = {}  # from such a name to the one that its job was given
         self._suffix = ""  # of each channel's present name
         self._settings = [(0, BEGINNING, BEGINNING)]  # the loop's time, the diary's, and the clock's at loop time 0
         self.cuts = []  # the loop's time, the process, and whether its holder went too
@@ -138,6 +139,7 @@ class World(Stage):
         idle = {"ping_key": "w" * 24, "schedule": "@every 10m", "grace_seconds": 86400, "notify": []}
         web = {"listen": "127.0.0.1:8000", "token": "t" * 24}
         config = self.read(document | {"web": web, "jobs": document["jobs"] | {name: idle}})
+        self._reused[name] = next(reversed(document["jobs"]))
         self.note(f"{node} alone gets a new job by the name of {name}")
         self.daemons[node].engine.reconfigure(replace(config, node=node))
         self.run(0.5)
@@ -227,7 +229,7 @@ class World(Stage):
 
     def type(self, verb, job=None, **given):
         """At a node whose daemon is running, if there is one."""
-        given = {name.rstrip("_"): text for name, text in given.items()}
+        given, job = {name.rstrip("_"): text for name, text in given.items()}, self._as_known(job)
         command = Command(self.at, self.now, verb, job, given, None, "")
         self.diary.commands.append(command)
         try:
@@ -243,11 +245,19 @@ class World(Stage):
     def type_for_many(self, verb, **given):
         """The diary gets a command for each job that the answer names."""
         at, wall, given = self.at, self.now, {name.rstrip("_"): text for name, text in given.items()}
+        if "jobs" in given:
+            given["jobs"] = " ".join(map(self._as_known, given["jobs"].split()))
         with suppress(Refused, NotFound, UsageError):
             answer = msgspec.to_builtins(self.wait(self._call(verb, VerbRequest(None, given, "ada"))))
             for each in answer["results"]:
                 self.diary.commands.append(Command(at, wall, verb, each["job"], given, each["answer"], each["message"]))
         self.run(0.5)
+
+    def _as_known(self, job):
+        """The operator no longer types a former name that another job has had since."""
+        while job in self._reused:
+            job = self._reused[job]
+        return job
 
     async def _call(self, verb, request):
         if self.daemons:

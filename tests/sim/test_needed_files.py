@@ -89,3 +89,10 @@ def test_the_file_of_a_needed_jobs_parent_is_guarded_too(stage, seconds):
         stage.run(10).ask(verb, job)
     assert "prune" not in [seen.job for seen in stage.run(4000).starts]
     assert stage.status("copy")["state"] != "ok" and stage.hook.alerts
+
+
+def test_a_step_of_a_backlog_waits_until_a_needed_job_with_one_file_has_caught_up(stage):
+    backlog = HOURLY | {"catch_up": "all", "catch_up_seconds": "1d"}
+    stage.behaviour = lambda job, _: (1, WHOLE if job == "crm" else 0)
+    stage.start(CHAIN | {"shop": backlog, "crm": backlog | {"expect_file": "/crm"}}).run(60).stop().run(3 * 3600)
+    assert stage.start().run(600).record("copy") == [("succeeded", 1)] * 4

@@ -92,6 +92,7 @@ class Needed(Struct, frozen=True):
     slot_at_work: float | None  # the newest that has a live run, or a parent's result on its way
     replaced: NeedUnmet | None = None  # if a later run has touched the files of the needed job's last success
     old_files: Mapping[float, OldFile] | None = None  # by the dependent's slot, if it has a file for each of its own
+    has_children: bool = True
 
     @property
     def newest_slot(self) -> float:
@@ -113,6 +114,7 @@ class JobSnapshot(Struct, frozen=True):
     earlier: Earlier | None = None  # if a start depends on it
     needed: Sequence[Sequence[Needed]] = ()  # each job of `needs`, then its parent, and so on
     file_sources: Sequence[FileSource] = ()  # if an attempt ends in this commit
+    slots_left_behind: Sequence[float] = ()  # that its former chain is at work on, if it has just left that
 
 
 class Process(Struct, frozen=True):

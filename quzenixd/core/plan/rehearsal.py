@@ -263,6 +263,7 @@ class Stage:
             slots = [*(run.scheduled_at for run in self._runs[job.name] if run.live), *self._on_their_way[job.name]]
             replaced = None if done is None else self.files.replaced(job, [done]).get(done)
             chain.append(Needed(self._states[job.name], max(slots, default=None), replaced))
+        chain[0] = replace(chain[0], has_children=bool(self._children.get(needed)))
         for index, job in enumerate(jobs):
             if dated_files.has_a_file_for_each_slot(job):
                 schedule = self._upwards(dependent.job.name)[-1].slots

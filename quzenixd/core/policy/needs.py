@@ -19,7 +19,7 @@ def most_in_the_way(job: Job, slot: float, chains: Iterable[Sequence[Needed]], n
 def _unmet(job: Job, slot: float, chain: Sequence[Needed], now: float) -> NeedUnmet | None:
     state = chain[0].state
     for other in chain:
-        if _has_newest_slot_at_work(other) or _has_slot_to_claim(job, slot, other.state, now):
+        if _has_newest_slot_at_work(other) or _has_slot_to_claim(job, slot, other, now):
             is_paused = other.state.paused(now) is not None
             return NeedUnmet(state.name, "at_work", "excused" if is_paused else _told_or_owed(job, other.state))
     if not state.active:
@@ -38,8 +38,10 @@ def _has_newest_slot_at_work(needed: Needed) -> bool:
     return needed.slot_at_work is not None and needed.slot_at_work >= (state.done_slot or 0)
 
 
-def _has_slot_to_claim(job: Job, slot: float, state: JobState, now: float) -> bool:
-    if job.after and state.backlog_until and state.root_run and (state.done_slot or 0) >= slot:
+def _has_slot_to_claim(job: Job, slot: float, needed: Needed, now: float) -> bool:
+    state = needed.state
+    awaits_its_chain = needed.has_children and state.backlog_until and state.root_run
+    if job.after and awaits_its_chain and (state.done_slot or 0) >= slot:
         return False  # it has caught up with this slot, and goes on only when its chain ends, which may be here
     coming = state.slots.next_after(state.cursor) if state.active else None
     return coming is not None and coming <= now

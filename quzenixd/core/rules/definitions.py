@@ -98,6 +98,8 @@ def _leave_parent(draft: Draft, parent: str) -> None:
     for run in draft.live():
         if run.trigger == "after" and not run.attempt:
             slots.give_up_waiting(draft, run, "skipped", ParentChanged())
+    for slot in draft.before.slots_left_behind:
+        slots.pass_over(draft, Span.of(slot), "skipped", ParentChanged(), "after").open = 0
 
 
 def _close_schedule(draft: Draft, *, run_if_on_time: bool) -> None:
