@@ -39,6 +39,13 @@ _qz_after_lock() {
   return "$status"
 }
 
+# A search that finds nothing succeeds. This is not called if one of its redirections fails.
+_qz_search() {
+  "$@" && return
+  local status=$?
+  ((status == 1)) || return "$status"
+}
+
 _qz_is_one_of() {
   local status=$?
   [[ ,$1, == *,$status,* ]] || return "$status"

@@ -11,6 +11,7 @@ WRAPPERS = {"nice", "ionice", "sudo", "env", "exec", "nohup", "timeout", "chroni
 _FIND_PROCESSES = {"pgrep", "pidof"}
 _ONLY_ANSWER = {"test", "[", "let", "cmp", "which", "type", "hash", "id", "getent", "tty", *_FIND_PROCESSES}
 _ANSWER_WITH = {"command": {"-v"}, "kill": {"-0"}, "diff": {"-q"}, "systemctl": {"is-active", "is-enabled"}}
+_OPEN_A_FILE = ("<", ">", ">>", ">|", "<>", "&>", "&>>")
 _SIGPIPE = 141
 # These do not die of SIGPIPE, and exit with a code of their own.
 _CODE_AT_A_CLOSED_PIPE = {"curl": 23, "wget": 3, "xargs": 125}
@@ -71,6 +72,12 @@ def only_prints(function: Body, functions: Container[str]) -> bool:
     steps = (each for each in commands_in(function) if each.program not in _HELP_TO_PRINT or writes_a_file(each))
     printing = [prints(each, functions) for each in steps]
     return bool(printing) and all(printing)
+
+
+def opens_a_file(command: ShellCommand) -> bool:
+    """Returns whether a program has a redirection that can fail. `time` and `exec` are the shell's own."""
+    files = (each.target.text for each in command.redirections if each.operator.lstrip("0123456789") in _OPEN_A_FILE)
+    return command.program not in ("time", "exec") and any(unquoted(file) != "/dev/null" for file in files)
 
 
 def writes_a_file(command: ShellCommand) -> bool:

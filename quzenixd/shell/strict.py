@@ -84,6 +84,7 @@ class _ScriptWriter:
         self._has_errtrace = bool(_ERRTRACE.search(text))
         self._in_background: set[ShellCommand] = set()  # a step before one would take its place in $!
         self._codes_for_no: dict[ShellCommand, set[int]] = {}  # of the steps in judged substitutions
+        self._excused_within: set[ShellCommand] = set()  # searches, since a failed redirection gives 1 as well
         self._in_documents: list[_Edit] = []  # they wait for the piece of text that holds their here-document
         self._line_ends = [found.end() for found in re.finditer("\n", text)]
 
@@ -223,17 +224,20 @@ class _ScriptWriter:
     def _stage(self, index: int, pipeline: Pipeline, context: _Context) -> str:
         command, later = pipeline.commands[index], pipeline.commands[index + 1 : index + _STAGES_LOOKED_AT]
         is_kept = context.output_is_kept or not all(programs.prints(each, self._survey.printing) for each in later)
+        # A script that looks at the status, or sets pipefail itself, wants to know that nothing was found.
+        wants_the_answer = context.is_asked or context.status_is_seen or self._survey.has_own_pipefail
+        may_find_nothing = programs.searches(command) and not (self._is_script and wants_the_answer)
+        if may_find_nothing and programs.opens_a_file(command):
+            self._excused_within.add(command)
         text = self._command(command, context._replace(in_last_stage=True, output_is_kept=is_kept))
         if context.is_asked and not self._is_script and programs.answers(pipeline._replace(negated=False)):
             # On one line the last stage alone gives the answer, as under sh.
             return f"{{ ( {text} ) || {self._noting(command) + ' || ' if self._is_question else ''}:; }}"
 
         excused = programs.code_at_a_closed_pipe(command, later)
-        # A script that looks at the status, or sets pipefail itself, wants to know that nothing was found.
-        wants_the_answer = context.is_asked or context.status_is_seen or self._survey.has_own_pipefail
-        if programs.searches(command) and not (self._is_script and wants_the_answer):
+        if may_find_nothing:
             self._note(command.start, "search")
-            excused = 1
+            excused = 0 if command in self._excused_within else 1
         judge = _aside(f"_qz_after_stage {self._line(command.start)} {_name(command)} {excused}")
         if excused or _SEES_THE_LAST_COMMAND.search(self._text, command.start, command.end):
             return f"{{ ( {text} ) || {judge}; }}"
@@ -260,6 +264,8 @@ class _ScriptWriter:
         name = command.words[0].text if command.words else ""
         if name == "exit":
             edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_exit"))
+        if command in self._excused_within:
+            edits.append(_Edit(command.words[0].start, command.words[0].start, "_qz_search "))
         if name == "wait" and self._is_script and self._survey.waits_for_work:
             self._note(command.start, "wait")
             edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_wait"))

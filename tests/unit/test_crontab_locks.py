@@ -89,3 +89,10 @@ def test_a_line_that_waits_for_its_jobs_fails_with_one_of_them(ending):
 def test_a_guard_that_sets_a_variable_stays_with_the_work_that_reads_it(ending, tmp_path):
     assert ending('[ -n "${DAYS:=7}" ] && echo "$DAYS" >days') == "success"
     assert (tmp_path / "days").read_text() == "7\n"
+
+
+@pytest.mark.parametrize(
+    "line", ["echo a | grep -v a >>{}/log", "sh -c 'echo a | grep -v a 2>{}/log | cat'", "grep a <{}/busy | cat"]
+)
+def test_a_grep_whose_redirection_fails_has_not_just_found_nothing(ending, line):
+    assert [ending(line.format(folder)) for folder in (".", "absent")] == ["success", "failure"]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from quzenixd.config.crontab import launchers, programs
-from quzenixd.config.crontab.shell import Insertion, Replacement, always_true, questions_in, read_line
+from quzenixd.config.crontab.shell import Insertion, Replacement, allowing, always_true, questions_in, read_line
 from quzenixd.shell.invocation import sh_is_dash
 from quzenixd.shell.programs import answers, codes_of_a_healthy_stage
 from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, chains_in, commands_in
@@ -121,8 +121,7 @@ def _allowances(script: _InnerScript) -> list[Insertion] | None:
         idle = programs.idle_stages(pipeline) if pipeline in questions else []
         for index, stage in enumerate(pipeline.commands[:-1]):
             codes = codes_of_a_healthy_stage(stage, pipeline.commands[index + 1 :])
-            allowed = [(stage.start, "{ "), (stage.end, f" || [ {' -o '.join(f'$? = {code}' for code in codes)} ]; }}")]
-            found += always_true(stage) if only_asks or stage in idle else allowed
+            found += always_true(stage) if only_asks or stage in idle else allowing(stage, codes)
     return found
 
 

@@ -10,7 +10,7 @@ from quzenixd.config.crontab import inner_shells, locks, programs
 from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
-from quzenixd.config.crontab.shell import always_true, inserted, questions_in, read_line
+from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
@@ -227,7 +227,7 @@ class _Rewriter:
             text = self._with_busy_code(command.start, flock, command.end)
         elif _is_filter(command) and not pipeline.negated and (earlier or not after_work):
             self._result.changes.append(_NO_MATCH)
-            text = f"{{ {text} || [ $? = 1 ]; }}"
+            text = inserted(text, ((at - command.start, each) for at, each in allowing(command, [1])))
         elif command.bodies and not pipeline.negated:
             text = self._with_bodies(command.start, command.end, command.bodies, after_work=after_work)
         elif _may_be_idle(pipeline):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from quzenixd.shell.parser import parse
+from quzenixd.shell.programs import opens_a_file
 from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Unreadable, chains_in, commands_in
 
 _LONGEST_LINE = 4000
@@ -28,6 +29,14 @@ def inserted(line: str, insertions: Iterable[Insertion]) -> str:
     for place, text in sorted(insertions, reverse=True):
         line = line[:place] + text + line[place:]
     return line
+
+
+def allowing(command: ShellCommand, codes: Iterable[int]) -> list[Insertion]:
+    """A redirection that can fail stays outside the braces, since bash gives 1 for that too."""
+    words = command.words
+    has_them_last = words and opens_a_file(command) and command.redirections[0].target.start > words[-1].end
+    test = " -o ".join(f"$? = {code}" for code in codes)
+    return [(command.start, "{ "), (words[-1].end if has_them_last else command.end, f" || [ {test} ]; }}")]
 
 
 def always_true(stage: ShellCommand) -> list[Insertion]:
