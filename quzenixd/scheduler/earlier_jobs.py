@@ -59,10 +59,9 @@ async def read_replaced(tx: Connection, job: Job, slots: Iterable[float]) -> dic
     return replaced_files.by_slot(job, slots, await chains.writers(tx, job.name))
 
 
-async def file_sources(tx: Connection, config: Config, job: Job, events: Sequence[Event]) -> list[FileSource]:
-    """Reads them only when a command has succeeded."""
-    results = (event.attempt.outcome for event in events if isinstance(event, AttemptEnded))
-    if not (isinstance(job.action, Command) and "success" in results):
-        return []
-    sources = file_writers.sources_of(job, config.jobs)
+async def file_sources(tx: Connection, config: Config, events: Sequence[Event]) -> list[FileSource]:
+    """Reads them only when a command has done its work, and by the definition that it began with."""
+    ended = (each for each in events if isinstance(each, AttemptEnded) and each.attempt.outcome in ("success", "file"))
+    job = next((each.job for each in ended if isinstance(each.job.action, Command)), None)
+    sources = file_writers.sources_of(job, config.jobs) if job else ()
     return [FileSource(each, await chains.writers(tx, each.name), steps_up) for each, steps_up in sources]

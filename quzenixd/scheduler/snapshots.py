@@ -78,8 +78,8 @@ class SnapshotReader:
                 before = replace(before, needed=chains)
             if job.after:
                 before = replace(before, earlier=await earlier_jobs.for_commit(tx, config, before, events))
-            if events and (job.after or job.needs):
-                before = replace(before, file_sources=await earlier_jobs.file_sources(tx, config, job, events))
+            if events and any(map(_may_have_read_files, events)):
+                before = replace(before, file_sources=await earlier_jobs.file_sources(tx, config, events))
             snapshots.append((before, [*events, tick]))
         return BatchSnapshot(config, unsynced, snapshots, queues)
 
@@ -104,6 +104,10 @@ class SnapshotReader:
                 queues[name] = replace(queues[name], taken=True)
             self._locks_agree_with = None if taken else config
         return queues
+
+
+def _may_have_read_files(event: Event) -> bool:
+    return isinstance(event, AttemptEnded) and bool(event.job.after or event.job.needs)
 
 
 def _rids(events: list[Event]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from quzenixd.core.model.reasons import BadFile
 from quzenixd.core.model.runs import Attempt
 from tests.sim.attempts import FILE
 
@@ -63,3 +64,17 @@ def test_a_dump_that_leaves_the_file_alone_meanwhile_does_not_fail_the_copy(stag
 def test_a_copy_that_ended_in_a_downtime_is_not_failed_by_the_dump_that_follows_it(stage):
     copying(stage, "parent", dump={"schedule": "10 12 * * *"}).stop(leaving=True).run(900)
     assert first_state(stage.start().run(400), "copy") == "succeeded"
+
+
+def test_nor_can_a_copy_that_has_shrunk_for_that_reason_be_accepted(stage):
+    copying(stage, "parent", copy={"expect_file": "/copy"})
+    stage.starts[-1].result = Attempt("file", 0, files={FILE: 5}, detail=BadFile(FILE, "shrunk", 5, 900))
+    stage.ask("run", "dump")
+    (alert,) = stage.run(200).hook.alerts
+    assert "dump wrote its expect_file again" in alert.text and "--accept" not in alert.text
+
+
+def test_an_attempt_keeps_the_needs_that_it_began_with(stage):
+    copying(stage, "needed").ask("run", "dump")
+    stage.run(10).reload({"dump": DUMP, "other": {"schedule": "@manual"}, "copy": {"after": "other"}})
+    assert first_state(stage.run(200), "copy") == "failed"

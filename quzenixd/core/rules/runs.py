@@ -36,7 +36,8 @@ def check_sources(draft: Draft, run: Run, attempt: Attempt) -> None:
     """The gate has seen the files whole, but nothing holds their jobs back while a command reads them."""
     for source in draft.before.file_sources:
         is_waived = run.forced == 1 or 0 < run.forced <= source.steps_up
-        if attempt.outcome == "success" and not is_waived and rewritten_files.was_rewritten(source, run, attempt):
+        may_pass = attempt.outcome == "success" or retry.can_be_accepted(attempt.detail)
+        if may_pass and not is_waived and rewritten_files.was_rewritten(source, run, attempt):
             attempt.outcome, attempt.detail = "file", reasons.FileRewritten(source.job.name)
 
 
