@@ -27,7 +27,7 @@ def may_hold(job, jobs):
     chains += [each for each in jobs.ever_above(job)[1:] if _file_in_doubt(each)]
     if not chains:
         return Spans()
-    busy = reduce(or_, map(_may_be_at_work, chains), slots.at_work(job) | job.paused | ~jobs.diary.any_up())
+    busy = reduce(or_, map(may_be_at_work, chains), slots.at_work(job) | job.paused | ~jobs.diary.any_up())
     busy |= jobs.in_windows(job, "skip_during") | Spans((slot.due, slot.due + 1) for slot in job.slots)
     busy |= Spans((end, end + 1) for _, end in job.needs_surely_met)
     longest = max(job.values("wait_seconds", -inf))
@@ -80,7 +80,7 @@ def is_surely_accounted_for(slot, jobs):
         accounted = _excused(needed)
         if _shares_channels(job, needed, since, until, all):
             accounted |= _surely_in_trouble(needed)
-        accounted &= needed.enabled() - _may_be_at_work(needed)
+        accounted &= needed.enabled() - may_be_at_work(needed)
         is_plain = jobs.ever_above(needed) == [needed] and not jobs.diary.ahead
         if not (is_plain and accounted.covers(since, until)):
             return False
@@ -175,7 +175,7 @@ def _surely_done(job, jobs):
     return Spans(found) & job.enabled() - busy - reduce(or_, (slots.in_any_line(one) for one in chain))
 
 
-def _may_be_at_work(job):
+def may_be_at_work(job):
     busy = Spans((each.asked, each.over + 1) for each in job.tries) | slots.in_any_line(job)
     busy |= Spans((wait.began, wait.ended + 1) for wait in job.waits)
     if "all" in job.values("catch_up", -inf) or job.typed("rerun"):

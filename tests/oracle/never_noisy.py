@@ -50,7 +50,10 @@ def _has_failed(alert, job, jobs):
     failures = [each for each in failures if each.began <= alert.raised + 1 and not _was_only_cancelled(each)]
     was_open = any(each.incident == alert.incident and each.raised < alert.raised for each in job.messages)
     was_open |= alert.id != alert.incident
-    return len(failures) >= (1 if was_open else min(job.values("notify_after_failures", -inf, alert.raised + 1)))
+    is_last = all(str(each).startswith("@at") for each in listed(job.known_at(alert.raised)["schedule"]) or [""])
+    return len(failures) >= (
+        1 if was_open or is_last else min(job.values("notify_after_failures", -inf, alert.raised + 1))
+    )
 
 
 def _was_only_cancelled(this):
@@ -87,7 +90,7 @@ def _is_only_waiting(slot, jobs, recently, now):
 def _is_overdue(alert, job, jobs):
     now, grace = alert.raised + 2, min(job.values("grace_seconds", -inf, alert.raised + 1))
     recently = alert.raised - SLACK_SECONDS
-    if ages.may_be_too_old(job, jobs, now, recently):
+    if ages.may_be_too_old(job, jobs, now, recently) or _has_only_lost_its_parents_slot(job, jobs, recently, now):
         return True
     for slot in job.slots:
         if slot.excuse_at(recently) in _OPERATORS_EXCUSES or slot.due in job.paused or slot.started < recently:
@@ -109,6 +112,12 @@ def _is_overdue(alert, job, jobs):
     # The slot of a `retry` that an unmet need skips is owed, and its grace may be over long since.
     waiting += [each for each in job.typed("retry", until=now) if not job.needs_surely_met.covers(each.at, now)]
     return any(not any(each.command is command and each.began < recently for each in job.tries) for command in waiting)
+
+
+def _has_only_lost_its_parents_slot(job, jobs, recently, now):
+    edited = max(at for at, _ in job.definitions if at <= now)
+    has_moved_on = any(edited < each.began < recently and each.surely_counts for each in job.tries)
+    return bool(_times_it_left_a_parent(job, jobs, now)) and not has_moved_on
 
 
 def _slept_through(this, diary):
@@ -229,8 +238,16 @@ def _losses_are_told_once(job, jobs, diary):
     for messages in by_channel.values():
         for count, message in enumerate(sorted(messages.values(), key=lambda each: each.raised), 1):
             lost = [slot for slot in job.slots if slot.due <= message.raised and _may_be_lost(slot, message.raised)]
-            if len(lost) < count:
+            if len(lost) + _times_it_left_a_parent(job, jobs, message.raised) < count:
                 yield "missed with no cause", f"{job} at {clock(message.raised)}"
+
+
+def _times_it_left_a_parent(job, jobs, until):
+    """That costs the slot which the chain is at work on, whatever then becomes of it there."""
+    edits = ((at, old, new) for (_, old), (at, new) in pairwise(job.definitions) if old and new and at <= until)
+    left = [(at, jobs.parent(old)) for at, old, new in edits if jobs.parent(old) not in (None, jobs.parent(new))]
+    chains = ((at, each) for at, parent in left for each in jobs.ever_above(parent))
+    return len({at for at, each in chains if needs.may_be_at_work(each).touches(at, jobs.diary.any_up().after(at))})
 
 
 def _lasting_losses_are_an_incident(job, diary):
