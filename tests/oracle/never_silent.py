@@ -162,9 +162,10 @@ def _failed_reruns_are_told(job, jobs):
         first = _first_of_chain(each)
         by = telling.deadline(first.job, jobs, each.known)
         since = first.command.at
-        was_ended = first.job.typed("cancel", since, each.known) or not first.job.enabled().covers(since, each.known)
+        was_replaced = len(first.job.typed("rerun", since, each.known)) > 1
+        was_removed = any(since <= at <= each.known and not settings for at, settings in first.job.definitions)
         is_told = telling.was_told(first.job, jobs.diary, since, by, ("rerun_failed",))
-        if by < jobs.diary.ended and not was_ended and not is_told:
+        if by < jobs.diary.ended and not (was_replaced or was_removed or is_told):
             yield "a failed rerun", f"{job} at {clock(each.last.began)}: nobody was told by {clock(by)}"
 
 

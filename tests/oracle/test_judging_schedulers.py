@@ -29,6 +29,17 @@ def rerunning_without_a_need(world):
     world.run(700).type("rerun", "dump", at="2027-12-31T21:40:00+00:00")
 
 
+def cancelling_a_rerun_under_its_step(world):
+    """The copy fails in the rerun alone, after the cancel."""
+    copies = iter([0, 1])
+    world.behaviour = lambda name, _: (50, next(copies, 0) if name == "copy" else 0)
+    jobs = {"dump": {"command": "work", "schedule": "40 21 * * *"}, "copy": {"command": "work", "after": "dump"}}
+    world.deploy(TOP | {"jobs": jobs})
+    world.start_daemon("a")
+    world.run(700).type("rerun", "dump", at="2027-12-31T21:40:00+00:00")
+    world.run(70).type("cancel", "dump")
+
+
 def needing_a_job_elsewhere(world):
     world.behaviour = lambda job, _: (10 if job == "crm" else 1, 0)
     jobs = {
@@ -157,6 +168,12 @@ CASES = [
         ("a",),
         ("quzenixd.store.chains.NeedUnmet", bytes),
         "a step of a rerun that an unmet need skipped",
+    ),
+    (
+        cancelling_a_rerun_under_its_step,
+        ("a",),
+        ("quzenixd.core.rules.reruns._tell_failure", lambda *_: None),
+        "a failed rerun",
     ),
     (
         needing_a_job_elsewhere,

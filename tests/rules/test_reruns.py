@@ -72,6 +72,25 @@ def test_a_cancel_in_the_chain_ends_the_series_without_a_message():
     assert endings(record) == ["cancelled"] and not record.said(RerunNotification)
 
 
+@pytest.mark.parametrize(
+    "stop",
+    [
+        pytest.param(lambda record: record.on(511, events.CancelRequested, "bob"), id="cancelled"),
+        pytest.param(lambda record: record.reload(511, enabled=False).on(511, events.Dropped), id="disabled"),
+    ],
+)
+def test_a_step_that_outlives_its_series_is_told_of_once_if_it_fails(stop):
+    record = stop(offer(asked(), 500, 100).finish(510))
+    progress = ChainProgress(record.runs[0].id, going_on=True, failed=FAILED)
+    record.given(chain_progress=progress, next_rerun=None).tick(520).tick(521)
+    assert [told.failed for told in record.said(RerunNotification)] == [FAILED]
+    assert endings(record) == ["cancelled"]
+
+
+def test_a_removed_job_follows_no_chain():
+    assert offer(asked(), 500, 100).finish(510).remove(511).state.root_run is None
+
+
 def test_a_failure_in_the_chain_of_a_catch_up_is_no_failed_rerun():
     record = end_chain(Record(catch_up="all").tick(170).finish(171), 171, failed=FAILED)
     assert record.state.root_run is None and not record.said(RerunNotification)

@@ -64,6 +64,20 @@ def test_a_failure_anywhere_in_the_chain_ends_the_series_with_one_message(failed
     assert [stage.status(name)["consecutive_failures"] for name in CHAIN] == [3, 0]
 
 
+@pytest.mark.parametrize("stop", ["cancel", "disable"])
+def test_a_step_that_goes_on_after_its_series_was_stopped_does_not_fail_in_silence(failed_thrice, stop):
+    stage = behave(failed_thrice, "send")
+    stage.ask("rerun", "export", from_="12:00")
+    stage.run(15)
+    if stop == "cancel":
+        stage.ask("cancel", "export")
+    else:
+        stage.reload(CHAIN | {"export": CHAIN["export"] | {"enabled": False}})
+    assert stage.run(200).order(NOON) == [("export", 0), ("send", 0)]
+    (told,) = [alert for alert in stage.hook.alerts if alert.event == "rerun_failed"]
+    assert "send failed: exit code 1" in told.text
+
+
 def test_a_series_survives_a_crash_waits_through_a_pause_and_ends_on_cancel(failed_thrice):
     stage = failed_thrice
     stage.ask("rerun", "export", from_="12:00")

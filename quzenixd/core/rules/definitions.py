@@ -72,7 +72,9 @@ def on_dropped(draft: Draft, _: Dropped) -> None:
     _drop_digests_of_earlier_release(draft)
     if state.active:
         _close_schedule(draft, run_if_on_time=False)
-    state.boots = state.root_run = None
+    state.boots = None
+    if not (state.series and draft.before.listed):  # a disabled job still hears how its rerun's steps end
+        state.root_run = None
     reruns.end_series(draft, "cancelled")
     for run in draft.live():
         run.warned = 0  # the incident closes here, so if the job comes back it is judged anew

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from quzenixd.core.model.domain_events import RerunNotification, SeriesEnded
+from quzenixd.core.model.domain_events import FailedRerun, RerunNotification, SeriesEnded
 from quzenixd.core.model.job_state import Series
 from quzenixd.core.rules import counting, holds
 from quzenixd.core.rules.draft import Draft
@@ -20,13 +20,21 @@ def follow_chain(draft: Draft) -> None:
         return
     if not progress.going_on:
         state.root_run = None
-    if state.rerunning and progress.failed:
-        draft.report(RerunNotification(draft.new_id(), state.rerunning, progress.failed))
-        end_series(draft, "failed")
+    if progress.failed:
+        _tell_failure(draft, progress.failed)
     elif progress.cancelled:
         end_series(draft, "cancelled")
     elif state.rerunning and progress.skipped and not progress.going_on:
         state.series = replace(state.rerunning, incomplete=state.rerunning.incomplete + 1)
+
+
+def _tell_failure(draft: Draft, failed: FailedRerun) -> None:
+    """A step that has its run goes on after a cancel, which does not excuse its failure."""
+    series = draft.state.series
+    if series and series.ending in (None, "cancelled"):
+        draft.report(RerunNotification(draft.new_id(), series, failed))
+        end_series(draft, "failed")
+        draft.state.series = replace(series, ending="failed")
 
 
 def advance(draft: Draft) -> float | None:

@@ -72,6 +72,8 @@ def _advance(draft: Draft, responsible: bool) -> tuple[float, bool]:
         reruns.follow_chain(draft)
         next_wakeup = min(next_wakeup, _settle_slots(draft))
         next_wakeup = min(next_wakeup, reruns.advance(draft) or inf)
+    elif not draft.state.active:
+        reruns.follow_chain(draft)
 
     ready = False
     permits = draft.before.free_permits
