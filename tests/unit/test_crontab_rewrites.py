@@ -113,6 +113,23 @@ def test_other_lines_stay_as_they_are_with_a_note_if_in_doubt(line, shell, doubt
     assert (rewritten.command, rewritten.changes, bool(rewritten.doubt)) == (line, [], doubtful)
 
 
+@pytest.mark.parametrize(
+    ("line", "succeeds"),
+    [
+        ("(mountpoint -q absent && good) >>log 2>&1", False),
+        ("sleep 0 && mountpoint -q absent && good", False),
+        ("umask 077; [ -d absent ] && good", False),
+        ("umask 077; [ -x good ] && [ -d absent ] && good", False),
+        ("umask 077; [ -x absent ] && [ -d absent ] && good", True),
+        ("umask 077; [ -d . ] && [ -x absent ] && good", True),
+        ("umask 077; ! [ -d . ] && good", True),
+    ],
+)
+def test_a_missing_place_is_no_success_where_its_guard_cannot_become_a_condition(run, line, succeeds):
+    code, did = as_the_job(run, rewrite(line, "/bin/sh"))
+    assert did == run(line)[1] and (code == 0) == succeeds
+
+
 @pytest.mark.parametrize(("lock", "answer"), [("busy", 1), ("free", 0)])
 def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
     assert run(rewrite(f"flock -n {lock} good", "/bin/sh").guard.condition)[0] == answer
@@ -127,6 +144,15 @@ def test_a_busy_lock_is_a_skip_and_no_success(run, lock, answer):
         ("grep -q primary absent && flock -n free good", 126),
         ('[ "$(cat absent)" -gt 5 ] && good', 126),
         ("[ $UNSET = primary ] && good", 126),
+        ('[ "$(cat absent)" = primary ] && good', 126),
+        ('[ -n "$(sed 1q absent)" ] && good', 126),
+        ('[ "$(cat absent)" != primary ] || good', 126),
+        ("cat absent | grep -q primary && good", 126),
+        ("cat good | grep -q primary && good", 1),
+        ('[ "$(cat absent 2>/dev/null)" = primary ] && good', 1),
+        ('[ "$(other)" = primary ] && good', 1),
+        ('[ "$(other)" = fine ] && good', 0),
+        ('[ -n "$(ls absent*)" ] && good', 1),
         ("grep -q primary good && good", 1),
         ("grep -q fine good && good", 0),
         ('[ "$(echo 3)" -gt 5 ] && good', 1),

@@ -1,6 +1,7 @@
 """Takes the guard off the front of a line, so that it can become `only_if`."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from quzenixd.config.crontab import programs
@@ -20,8 +21,10 @@ _LOOK_FOR_A_PROGRAM = ("command", "type", "which")
 _COMPARISONS = {"=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 _ASSIGNS = re.compile(r"\$\{\w+:?=")
 _HIDES_ERRORS = re.compile(r"-[a-zA-Z]*s[a-zA-Z]*|--no-messages")
-# test and grep say no with 1, and give 2 for an error. To only_if, that would be a no as well.
-_AN_ERROR_BREAKS_IT = " || exit $(($? == 2 ? 126 : $?))"
+# To only_if, an error would be a plain no. Exit codes cannot tell the two apart, since test hides that of a $(…).
+_AN_ERROR_BREAKS_IT = (
+    'error=$({{ {}; }} 2>&1 >/dev/null) || {{ code=$?; [ "$error" ] && code=126; echo "$error"; exit $code; }}'
+)
 
 
 class Guarded(NamedTuple):
@@ -55,10 +58,10 @@ def split_guard(line: str, body: Body) -> Guarded | None:
         return None  # the work may read that variable
     commands = list(commands_in([AndOrList(split.guards, [], None)]))
     holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
-    needs_a_place = any(map(_asks_for_a_place, commands_in([AndOrList(holding, [], None)])))
+    needs_a_place = any(map(asks_for_a_place, holding))
     condition, command = _condition(line, split, commands), split.rest
-    if not needs_a_place and any(map(_may_print_an_error, holding)):  # the lack of a place is told if it lasts
-        condition += _AN_ERROR_BREAKS_IT
+    if not needs_a_place and any(map(_may_print_an_error, split.guards)):  # the lack of a place is told if it lasts
+        condition = _AN_ERROR_BREAKS_IT.format(condition)
     if change_of_folder:
         condition = _in_folder(change_of_folder, condition)
         command = (
@@ -149,8 +152,10 @@ def _condition(line: str, split: _Split, commands: list[ShellCommand]) -> str:
 
 
 def _may_print_an_error(guard: Pipeline) -> bool:
-    """Returns whether the guard searches a file or compares a value that may be missing. Cron mailed that error."""
+    """Returns whether the guard reads a file or a value that may be missing. Cron mailed that error."""
     command = guard.commands[-1]
+    if any(programs.may_break(each) for each in _commands_of(guard) if each is not command):
+        return True
     if any(each.operator.startswith(("2>", "&>")) for each in command.redirections):
         return False
     words = [word.text for word in command.words]
@@ -162,7 +167,15 @@ def _may_print_an_error(guard: Pipeline) -> bool:
     return asked != {"date"}
 
 
-def _asks_for_a_place(command: ShellCommand) -> bool:
+def asks_for_a_place(guard: Pipeline) -> bool:
+    return any(map(_looks_at_a_place, _commands_of(guard)))
+
+
+def _commands_of(guard: Pipeline) -> Iterator[ShellCommand]:
+    return commands_in([AndOrList([guard], [], None)])
+
+
+def _looks_at_a_place(command: ShellCommand) -> bool:
     words = [unquoted(word.text).lstrip("\\") for word in (*command.words, *command.operands)]
     if _name(command) not in _TESTS:
         return command.program in _ASK_FOR_A_PLACE or not _NAME_A_PLACE.isdisjoint(words)

@@ -23,6 +23,11 @@ def is_guard(pipeline: Pipeline) -> bool:
     return _asks(pipeline.commands[-1]) and all(each.program in _ONLY_LOOK or _asks(each) for each in pipeline.commands)
 
 
+def may_break(command: ShellCommand) -> bool:
+    """Returns whether a program that supplies a guard with its facts can lack them. An error from ls is an answer."""
+    return command.program in ("cat", *GREPS) or not (command.program in _ONLY_LOOK or _asks(command))
+
+
 def may_fail_in_good_health(pipeline: Pipeline) -> bool:
     last = pipeline.commands[-1]
     return _asks(last) or real_program(last) in _FAIL_IN_GOOD_HEALTH or bool(idle_stages(pipeline))

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from quzenixd.config.crontab import inner_shells, locks, programs
-from quzenixd.config.crontab.guards import Guarded, split_guard, with_free_lock
+from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line
@@ -23,7 +23,8 @@ _LOOKS_DOUBTFUL = re.compile(
     r"(?:^|[\s;({/'\"])(?:(?:test|\[\[?|which|pgrep|pidof|mountpoint|command -v)\s[^;&]{0,500}&&|flock\s+-|[ef]?grep\s)"
 )
 
-_GUARD = "a false guard (test … &&) is no failure, so it now stands in an if"
+_GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. To skip the slot, move it to only_if"
+_NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
@@ -206,9 +207,9 @@ class _Rewriter:
         first, *rest = pipelines
         if not rest:
             return self._last(first, after_work=after_work)
-        if programs.is_guard(first) and not after_work:
+        if _may_stay_false(first) and not after_work:
             last_guard = first
-            while len(rest) > 1 and programs.is_guard(rest[0]):
+            while len(rest) > 1 and _may_stay_false(rest[0]):
                 last_guard = rest.pop(0)
             self._result.changes.append(_GUARD)
             return f"if {self._line[first.start : last_guard.end]}; then {self._all_of(rest, after_work=False)}; fi"
@@ -216,6 +217,8 @@ class _Rewriter:
         text = self._line[first.start : rest[0].start]
         if (flock := self._flock(first)) is not None:
             text = self._with_busy_code(first.start, flock, rest[0].start)
+        elif programs.is_guard(first) and not after_work:
+            self._result.doubt = _NEEDS_A_PLACE
         elif _may_be_idle(first):
             self._result.doubt = _UNSURE
         return text + self._all_of(rest, after_work=after_work or _works(first))
@@ -248,6 +251,11 @@ class _Rewriter:
         if parts is None or pipeline.negated:
             return None
         return parts[0].end if programs.gives_up_on_a_busy_lock(pipeline.commands[-1]) else None
+
+
+def _may_stay_false(pipeline: Pipeline) -> bool:
+    """Returns whether this is a guard whose no is good health. In an `if`, a missing disk would be a success."""
+    return programs.is_guard(pipeline) and (pipeline.negated or not asks_for_a_place(pipeline))
 
 
 def _is_filter(command: ShellCommand) -> bool:
