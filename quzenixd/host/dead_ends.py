@@ -10,10 +10,14 @@ from yarl import URL
 
 DeadEndKind = Literal["sign_in", "maintenance", "error_page", "parking"]
 
-_SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize")
+_SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize|unauthori[sz]ed")
+# The usual ways into a sign-in, from the root of a site or anywhere in its path.
+_SIGN_IN_PATH = re.compile(
+    r"^(?:[a-z]{2}/)?(?:auth|authenticate|sso/\w+)$|\bsessions?/new$|\bprotocol/openid-connect/auth$"
+)
 # These also name other things, so they count only beside a parameter that says where to return to.
-_SIGN_IN_HINT = re.compile(rf"{_SIGN_IN_WORD.pattern}|auth|oauth2?|saml2?|sessions?|authenticate")
-_WAY_BACK = re.compile(r"next|rd|continue|client_id|samlrequest|(?:redirect|return|callback)[-_]?(?:to|ur[il])?")
+_SIGN_IN_HINT = re.compile(rf"{_SIGN_IN_WORD.pattern}|auth|oauth2?|saml2?|sessions?|.*authenticat(?:e|ion).*")
+_WAY_BACK = re.compile(r"next|rd|continue|client_id|(?:redirect|return|callback)[-_]?(?:to|ur[il])?")
 
 # A page's name is matched without its ending, and without dashes and underscores.
 _ENDING = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cgi)$")
@@ -50,24 +54,33 @@ _HOSTS: dict[DeadEndKind, re.Pattern[str]] = {
 
 def kind_of(first: URL, last: URL) -> DeadEndKind | None:
     """Classifies the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
-    if _is_sign_in(_segments(first), last):
+    if _is_sign_in(first, last):
         return "sign_in"
     own_words = {_name(word) for word in re.split(r"[/?&=.]", f"{first.host}{first.raw_path_qs}".lower())}
     own_words.update(re.findall(r"[a-z0-9]+", first.raw_path_qs.lower()))
     return _by_path(_segments(last), own_words) or _by_host(first, last, own_words)
 
 
-def _is_sign_in(known: list[str], last: URL) -> bool:
-    segments = _segments(last)
-    if segments and segments[-1] not in known and _SIGN_IN_WORD.fullmatch(segments[-1]):
+def _is_sign_in(first: URL, last: URL) -> bool:
+    known, segments = _segments(first), _without_front_page(_segments(last))
+    is_new_page = bool(segments) and segments[-1] not in known
+    if is_new_page and (_SIGN_IN_WORD.fullmatch(segments[-1]) or _SIGN_IN_PATH.search("/".join(segments))):
         return True
+    if "SAMLRequest" in last.query:
+        return True
+    ways_back = [value for name, value in last.query.items() if _WAY_BACK.fullmatch(name.lower())]
     hinted = any(_SIGN_IN_HINT.fullmatch(segment) for segment in segments if segment not in known)
-    return hinted and any(_WAY_BACK.fullmatch(name.lower()) for name in last.query)
+    # A page that is to send the caller on to the job's own address has not done the work.
+    leads_back = is_new_page and not {first.path, first.path_qs, str(first)}.isdisjoint(ways_back)
+    return bool(ways_back) and (hinted or leads_back)
+
+
+def _without_front_page(segments: list[str]) -> list[str]:
+    return segments[:-1] if segments and _name(segments[-1]) in _FRONT_PAGES else segments
 
 
 def _by_path(segments: list[str], own_words: set[str]) -> DeadEndKind | None:
-    if segments and _name(segments[-1]) in _FRONT_PAGES:
-        segments = segments[:-1]
+    segments = _without_front_page(segments)
     if not segments or (name := _name(segments[-1])) in own_words:
         return None
 

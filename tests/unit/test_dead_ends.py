@@ -11,7 +11,10 @@ ENDS = {
         /maintenance.html /maintenance /Maintenance/ /maintenance/index.html /system/maintenance.html /de/maintenance
         /shop/maintenance.html /app_offline.htm /under-maintenance /cron/maintenance_mode /maintenance.php?from=/cron
         //maintenance.example.org/ /app/maintenance /index.php?page=maintenance /?view=offline /index.php/maintenance""",
-    "sign_in": "/login /index.php?page=login",
+    "sign_in": """
+        /login /index.php?page=login /session/new /sessions/new /auth /auth/ /unauthorized /de/authenticate
+        /auth/realms/acme/protocol/openid-connect/auth /adfs/ls/?SAMLRequest=x /idp/profile/Redirect?SAMLRequest=x
+        /if/flow/default-authentication-flow/?next=/ /gate?next=/cron/export /login/ /login/index.php /sso/start""",
     "error_page": """
         /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
         /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
@@ -20,6 +23,7 @@ ENDS = {
         / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
         /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download
         /index.php?page=404 /index.php?page=done /search?page=maintenance /?q=maintenance
+        /sessions /orders/new /sessions/17 /reports/auth /logins /reports/login/export /done?next=/cron/prune
         /users/suspended /sync/offline /up //maintenance.example.org/cron/export //www.example.org/ //sedo.example.org/""",
 }
 
