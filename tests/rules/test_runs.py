@@ -362,6 +362,12 @@ def test_what_becomes_of_a_run_whose_process_is_gone(make, state, reason):
     assert (run.state, run.reason, run.owner) == (state, reason, None)
 
 
+@pytest.mark.parametrize(("keys", "state"), [({"method": "PUT"}, "failed"), ({"idempotent": True}, "waiting")])
+def test_another_method_does_not_allow_a_post_of_unknown_fate_to_be_repeated(keys, state):
+    record = started(**POST).reload(3605, **keys).finish(3610, Attempt("timeout", detail=MAYBE_DONE))
+    assert record.states() == [state]
+
+
 def test_a_wrapped_command_keeps_its_run_between_attempts():
     (run,) = wrapped().finish(3610, 1).runs
     assert (run.state, run.owner) == ("waiting", "command")

@@ -66,7 +66,9 @@ def _is_known_undone(cause: Cause) -> bool:
 
 
 def why_not_sent_again(job: Job, cause: Cause) -> Reason | None:
-    return NotSentAgain() if isinstance(cause, MaybeDone) and job.idempotent is None else None
+    """A reload to another method implies `idempotent`, which says nothing of the request that went out."""
+    is_allowed = job.idempotent is not None and could_harm_twice(job)
+    return NotSentAgain() if isinstance(cause, MaybeDone) and not is_allowed else None
 
 
 def wait_after(job: Job, number: int, luck: float = 0.5) -> float:
