@@ -164,20 +164,28 @@ def _with_expected_files(launch: Launch, command: Command, order: Order, masker:
     slot = datetime.fromtimestamp(order.run.scheduled_at, order.job.timezone)
     values = params.with_defaults(order.job.params, order.run.params)
     is_accepted = order.kind == "accept"
+    keys = [masker.text(_PLACEHOLDER.sub(r"${\1}", file.path)) for file in command.expect_file]
+    last_sizes = {} if is_accepted else _by_present_path(order.file_sizes or {}, keys)
     expected, wanted = [], []
-    for file in command.expect_file:
+    for file, key in zip(command.expect_file, keys, strict=True):
         pattern, path = placeholders.file_pattern(file.path, slot, values), placeholders.filled(file.path, slot, values)
         expected.append((_as_bytes(pattern), _as_bytes(path)))
-        key = masker.text(_PLACEHOLDER.sub(r"${\1}", file.path))
         wanted.append(
             {
                 "key": key,
                 "min_size": min(file.min_size, 1) if is_accepted else file.min_size,
                 "max_shrink": file.max_shrink,
-                "last_size": None if is_accepted else (order.file_sizes or {}).get(key),
+                "last_size": last_sizes.get(key),
             }
         )
     return launch._replace(expected=tuple(expected), note=launch.note | {"files": wanted})
+
+
+def _by_present_path(sizes: Mapping[str, int], paths: Sequence[str]) -> dict[str, int]:
+    """A new path takes the size of one that has gone, in their order. An edit is when a dump most often breaks."""
+    new_paths = [path for path in paths if path not in sizes]
+    left_over = [size for path, size in sizes.items() if path not in paths]
+    return dict(sizes) | dict(zip(new_paths, left_over, strict=False))
 
 
 def _words(command: Command, *, is_question: bool) -> tuple[Sequence[str], Mapping[str, str], bool]:

@@ -48,6 +48,16 @@ def test_the_file_must_be_new_and_large_enough(holder):
         assert attempt.files == (None if size is None else {key: size}), command
 
 
+@pytest.mark.parametrize(
+    ("sizes", "problem"),
+    [({"a": 2, "old": 100}, "shrunk"), ({"old": 2, "older": 100}, "shrunk"), ({"a": 100}, "shrunk"), ({"a": 2}, None)],
+)
+def test_a_file_with_a_new_path_is_compared_with_the_one_that_it_replaces(holder, sizes, problem):
+    job = {"command": "echo 1 >a; echo 1 >b", "expect_file": ["a", "b"]}
+    attempt = holder.run(job, file_sizes={f"{holder.folder}/{name}": size for name, size in sizes.items()})
+    assert (attempt.detail and attempt.detail.problem) == problem
+
+
 def test_a_shrunk_file_hides_nothing_from_the_one_who_would_accept_it(holder):
     (holder.folder / "stale").write_text("1")
     job = {"command": "sleep 0.011; echo 1 >a; echo 1 >b; exit 24", "warning_codes": 24}
