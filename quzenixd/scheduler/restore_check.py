@@ -100,6 +100,7 @@ class RestoreCheck:
             tx, lambda job: DatabaseRestored(self._draw_id(), tuple(held.get(job, ()))), self._clock.now()
         )
         affected += await self._record_attempts_here(tx)
+        await lineage.note_restore(tx)
         at_work = [job for job, attempts in held.items() if not all(each.ended for each in attempts)]
         running = sorted(self._repairs.as_configured(at_work))
         running += [f"the run {each.run_id}" for each in nameless if not each.ended]

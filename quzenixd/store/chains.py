@@ -21,7 +21,8 @@ _LAST_ATTEMPT = (
     "FROM attempts WHERE run = runs.seq AND outcome NOT IN ('spawn', 'condition') ORDER BY number DESC LIMIT 1"
 )
 _WRITERS = f"""
-    SELECT {RUNS.columns}, (SELECT outcome {_LAST_ATTEMPT}), (SELECT attempts.finished_at {_LAST_ATTEMPT})
+    SELECT {RUNS.columns}, (SELECT outcome {_LAST_ATTEMPT}), (SELECT attempts.finished_at {_LAST_ATTEMPT}),
+    seq <= (SELECT last_restored_run FROM lineage)
     FROM runs WHERE job = ? AND attempt > 0 AND "trigger" <> 'cleanup' AND scheduled_at + 0 <= ?
     ORDER BY seq DESC LIMIT {MOST_WRITERS}
 """
@@ -85,7 +86,7 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
 
 async def writers(tx: Connection, job: str, up_to: float = inf) -> list[Writer]:
     """Returns the latest runs that have started the job's action, newest first, for the slots `up_to` that one."""
-    found = [Writer(RUNS.read(row[:-2]), *row[-2:]) for row in await tx.fetch(_WRITERS, job, up_to)]
+    found = [Writer(RUNS.read(row[:-3]), *row[-3:]) for row in await tx.fetch(_WRITERS, job, up_to)]
     return [each for each in found if each.outcome or each.run.state == "running"]
 
 

@@ -58,6 +58,8 @@ async def copy_state(
                     raise Refused(f"{copied:,} of the {totals[table]:,} rows of {table} arrived, so none is kept")
             for table, last in await old.fetch("SELECT name, last FROM sequences"):
                 await new.fetch(f"SELECT setval('{table}_seq', greatest(max(seq), ?::bigint, 1)) FROM {table}", last)
+            (restored,) = await old.fetch("SELECT last_restored_run FROM lineage")
+            await new.fetch("UPDATE lineage SET last_restored_run = ?", *restored)
             seen_at, _ = await clock.uptime(old)
             await clock.note_seen(new, seen_at)
             # No process of the old state is alive, and the one machine that it knew now has a name.

@@ -35,6 +35,11 @@ async def join(tx: Connection, witness: Witness, new_line: str) -> LineageResult
     return "restored" if restored else "whole"
 
 
+async def note_restore(tx: Connection) -> None:
+    """Marks the runs so far, since attempts that the copy never saw may have followed them."""
+    await tx.fetch("UPDATE lineage SET last_restored_run = (SELECT coalesce(max(seq), 0) FROM runs)")
+
+
 class NodeLine:
     """A node's line in a shared database. A process that has joined none only notes its commits.
 

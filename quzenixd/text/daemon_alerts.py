@@ -185,7 +185,7 @@ def database_restored(jobs: Sequence[str], running: Sequence[str]) -> Notice:
     if jobs:
         text += "\n  ".join(["These jobs had slots that are now missed, or runs that are now cancelled:", *jobs])
     elif not running:
-        text += "No job had a slot or a run in that time."
+        text += "No job had a slot in that time. Runs that were started by hand are forgotten."
     if running:
         text += "\n  ".join(["\nThese still had a command running, which is ended after its grace:", *running])
     return Notice("the database was restored", text)

@@ -31,6 +31,7 @@ _NEEDED = {
     "skipped": "was skipped",
     "missed": "missed its slot",
     "replaced": "has since had an attempt that may have replaced its expect_file",
+    "restored": "wrote its expect_file before the database was restored, and may have replaced it since",
 }
 _INTERRUPTIONS = {
     "stop": "interrupted: quzenixd was stopped",

@@ -1,5 +1,6 @@
 """The oracle objects to a scheduler that lacks a guard for reruns, needs, names, windows or files, and not to one that has it."""
 
+import asyncio
 from contextlib import closing
 
 import pytest
@@ -101,6 +102,18 @@ def spoiling_the_file_of_a_needed_jobs_parent(world):
     world.run(600).type("run", "dump")
 
 
+def restoring_over_a_broken_trial(world):
+    world.behaviour = _with_files(WHOLE, 1)
+    copy = OFTEN | {"schedule": "50 21 * * *", "needs": "dump"}
+    world.deploy(TOP | {"jobs": {"dump": OFTEN | {"expect_file": "/dump"}, "copy": copy}})
+    world.start_daemon("a")
+    restore = world.run(600).back_up()
+    world.type("run", "dump")
+    world.run(60).end_daemon("a", "is stopped")
+    restore()
+    world.start_daemon("a")
+
+
 def catching_up_together(world):
     world.behaviour, backlog = lambda *_: (5, 0), OFTEN | {"catch_up": "all", "catch_up_seconds": 7200}
     world.deploy(TOP | {"jobs": {"dump": backlog, "copy": backlog | {"needs": "dump"}}})
@@ -168,6 +181,12 @@ CASES = [
         ("a",),
         ("quzenixd.store.chains.NeedUnmet", bytes),
         "a step of a rerun that an unmet need skipped",
+    ),
+    (
+        restoring_over_a_broken_trial,
+        ("a",),
+        ("quzenixd.store.lineage.note_restore", lambda _: asyncio.sleep(0)),
+        "a step ran on a file that a later attempt had replaced",
     ),
     (
         cancelling_a_rerun_under_its_step,

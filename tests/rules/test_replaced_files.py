@@ -61,6 +61,22 @@ def test_only_the_last_attempt_for_a_path_counts(path, later, expected):
     assert replaced_files.in_the_way(job, 100, writers[::-1]) == expected
 
 
+@pytest.mark.parametrize(
+    ("path", "before", "after", "expected"),
+    [
+        ("/f", [], [], NeedUnmet("a", "restored", slot=100)),
+        ("/f", [writer("manual", "success")], [], NeedUnmet("a", "restored", slot=100)),
+        ("/f", [], [writer("manual", "success")], None),
+        ("/f", [], [writer("rerun", "success", slot=100)], None),
+        ("/f-${slot:%F}", [], [], NeedUnmet("a", "restored", slot=100)),
+        ("/f-${slot:%F}", [writer("schedule", "success", slot=NEXT_DAY)], [], None),
+    ],
+)
+def test_an_attempt_that_a_restore_has_forgotten_may_have_replaced_the_newest_file(path, before, after, expected):
+    old = [each._replace(is_restored=True) for each in (writer("schedule", "success", slot=100), *before)]
+    assert replaced_files.in_the_way(job_with(expect_file=path), 100, [*old, *after][::-1]) == expected
+
+
 @pytest.mark.parametrize(("ended_at", "expected"), [(120, None), (140, REPLACED)])
 @pytest.mark.parametrize("step", [1, -1])
 def test_side_by_side_the_attempt_that_ended_last_has_left_the_file(ended_at, expected, step):

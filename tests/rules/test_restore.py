@@ -2,8 +2,10 @@
 
 import pytest
 
-from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt
+from quzenixd.core.model.events import AttemptsCutOff, DatabaseRestored, HeldAttempt, RetryRequested
 from quzenixd.core.model.job_state import LeftCleanup
+from quzenixd.core.model.reasons import ExitCode
+from quzenixd.core.model.runs import Attempt, Cleanup
 from tests.rules.record import Record
 
 
@@ -33,3 +35,10 @@ def test_the_clean_up_of_an_attempt_that_was_cut_off_gets_a_run_on_its_node():
     (made_up,) = [each for each in record.tick(150).runs if each.trigger == "cleanup"]
     assert (made_up.state, made_up.pinned_to) == ("running", run.node)
     assert (made_up.step.outcome, made_up.step.left_by) == ("interrupted", (run.id, 1))
+
+
+@pytest.mark.parametrize(("keys", "step"), [({"expect_file": "/dump"}, 1), ({}, "cleanup")])
+def test_after_a_restore_a_clean_up_alone_does_not_vouch_for_a_file(keys, step):
+    left_unclean = Attempt("success", cleanup=Cleanup(failure=ExitCode(1)))
+    record = Record(**{"finally": "tidy"} | keys).tick(100).finish(110, left_unclean)
+    assert record.on(120, DatabaseRestored).on(130, RetryRequested, "ada").started() == [1, step]

@@ -3,6 +3,7 @@
 import pytest
 
 from quzenixd.core.model.runs import Attempt
+from quzenixd.errors import Refused
 from tests.sim.attempts import FILE
 
 WHOLE = Attempt("success", 0, files={FILE: 900})
@@ -38,6 +39,21 @@ def test_so_it_does_after_a_downtime_in_which_that_file_was_never_written(stage)
     failing(stage).start(DATED).run(60).stop().run(3900).start().run(3600)
     assert copies_after(stage, "rerun", "shop", at="13:00") == []
     assert copies_after(stage, "rerun", "shop", at="12:00") == ["copy", "prune"]
+
+
+@pytest.mark.parametrize("link", [{"after": "dump"}, {"schedule": "@manual", "needs": "dump"}], ids=["after", "needs"])
+def test_a_restored_copy_vouches_for_no_file(stage, link):
+    failing(stage, "copy").start({"dump": HOURLY | {"expect_file": "/dump"}, "copy": link}).run(60)
+    if "needs" in link:
+        copies_after(stage, "start", "copy")
+    restore = stage.back_up()
+    copies_after(failing(stage, "dump"), "run", "dump")
+    stage.stop()
+    restore()
+    with pytest.raises(Refused, match=r"was restored, .*rerun dump --at"):
+        failing(stage).start().ask("retry", "copy")
+    copies_after(stage, "run", "dump")
+    assert copies_after(stage, "retry", "copy") == ["copy"]
 
 
 def test_a_broken_rerun_spoils_the_file_of_its_slot(stage):

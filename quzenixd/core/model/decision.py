@@ -52,6 +52,7 @@ class Writer(NamedTuple):
     run: Run
     outcome: Outcome | None  # of the last such attempt that has ended
     ended_at: float | None
+    is_restored: bool = False  # from a copy, so attempts that are not on record may have followed it
 
 
 class FileSource(NamedTuple):

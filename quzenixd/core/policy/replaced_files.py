@@ -27,6 +27,8 @@ def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | 
     is_newest = not any(each.run.scheduled_at > slot and file_writers.has_done_the_work(each, chosen) for each in tries)
     for writer in writers:
         run = writer.run
+        if writer.is_restored and is_newest and in_doubt:
+            return NeedUnmet(job.name, "restored", slot=slot)
         if run is own:
             break
         if run.only_finishes and run.attempt == 1:

@@ -8,6 +8,7 @@ from quzenixd.core.model.events import AttemptsCutOff, ClockCorrected, DatabaseR
 from quzenixd.core.model.job_state import FOREVER
 from quzenixd.core.model.reasons import Interrupted, Restored
 from quzenixd.core.model.runs import Attempt, Run
+from quzenixd.core.policy import file_writers
 from quzenixd.core.rules import cleanups, ledger, reruns, runs, slots, watched
 from quzenixd.core.rules.draft import Draft
 
@@ -78,6 +79,8 @@ def on_database_restored(draft: Draft, event: DatabaseRestored) -> None:
         slots.pass_over(draft, Span.of(slots.take_now(draft)), "missed", Restored())
     reruns.end_series(draft, "cancelled")
     ledger.forget(draft)
+    if file_writers.named_files(draft.job):
+        state.unfinished = None  # the file may have changed, so `retry` has to write it again
     state.backlog_until = state.root_run = None
     state.wake_at = 0
 

@@ -172,3 +172,5 @@ CREATE INDEX last_commits_of_line ON last_commits (line);
 
 -- Up to where a restore is repaired.
 ALTER TABLE lineage ADD COLUMN repaired_to INTEGER NOT NULL DEFAULT 0;
+-- The `seq` of the last run that the latest restored copy had.
+ALTER TABLE lineage ADD COLUMN last_restored_run INTEGER NOT NULL DEFAULT 0;
