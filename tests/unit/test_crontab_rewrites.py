@@ -99,6 +99,7 @@ def test_a_healthy_line_is_quiet_and_a_failure_still_fails(run, line, succeeds):
         ("( flock -n 9 || exit 1; a ) 9>lock", "/bin/sh", True),
         ("diff a b | mail ops", "/bin/sh", True),
         ("(a &); b", "/bin/sh", True),
+        ("sh -c 'a &'", "/bin/sh", True),
         ("test -x a && a 'open", "/bin/sh", True),
         ("test -x a && a", "/bin/tcsh", True),
         ("a || test -x b && b", "/bin/sh", True),

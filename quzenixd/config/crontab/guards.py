@@ -171,6 +171,14 @@ def asks_for_a_place(guard: Pipeline) -> bool:
     return any(map(_looks_at_a_place, _commands_of(guard)))
 
 
+def asks_for_a_disk(guard: Pipeline) -> bool:
+    """Like `asks_for_a_place`, but without a test of a folder that the line itself may make or remove."""
+    for command in filter(_looks_at_a_place, _commands_of(guard)):
+        if _name(command) not in _TESTS or any(_ON_A_DISK.search(unquoted(word.text)) for word in command.all_words):
+            return True
+    return False
+
+
 def _commands_of(guard: Pipeline) -> Iterator[ShellCommand]:
     return commands_in([AndOrList([guard], [], None)])
 

@@ -5,18 +5,19 @@ These changes make a healthy line succeed. The same programs run, and one that f
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from quzenixd.config.crontab import inner_shells, locks, programs
+from quzenixd.config.crontab import early_failures, inner_shells, locks, programs
 from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line
-from quzenixd.shell.names import program_name
+from quzenixd.shell.names import program_name, unquoted
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
 from quzenixd.shell.substitutions import outputs_of
 from quzenixd.shell.survey import ScriptSurvey
-from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Word, chains_in, commands_in
 
 _WAITS_A_WHILE = re.compile(r"-[a-zA-Z]*w.*|--(wait|timeout)(=.*)?")
 _LOOKS_DOUBTFUL = re.compile(
@@ -25,6 +26,8 @@ _LOOKS_DOUBTFUL = re.compile(
 
 _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. To skip the slot, move it to only_if"
 _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
+_DISK_COUNTS = "a missing disk or host fails the job, although a later step follows"
+_PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
@@ -100,6 +103,7 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     stages_are_hidden = locks.before_a_pipe(body) and program_name(shell_path) not in ("sh", "bash")
     if (stages_are_hidden and result.guard is guard) or locks.is_dropped_by_a_later_step(line, body):
         result.doubt = _LOCK_IS_HIDDEN
+    _keep_missing_disks(result)
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
     if change:
@@ -116,15 +120,22 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     return result
 
 
+def _keep_missing_disks(result: Rewritten) -> None:
+    body = read_line(result.command) or []
+    if early_failures.hides_a_missing_place(body):
+        result.doubt = _PLACE_IS_HIDDEN
+    if insertions := early_failures.missing_disks(body):
+        result.command = inserted(result.command, insertions)
+        result.changes.append(_DISK_COUNTS)
+
+
 def as_script(line: str, shell_path: str) -> str:
     """Makes a script that goes on as the line did. Under cron, a question's last stage alone gave the answer."""
     body = read_line(line) or []
     pipelines = (pipeline for and_or in chains_in(body) for pipeline in and_or.pipelines)
     stages = {stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]}
-    # Before a `;`, a failed stage would leave out the steps after && in silence.
-    dropped = (each for and_or in body[:-1] for each in and_or.pipelines[and_or.after_last_or : -1])
-    stages |= {stage for each in dropped for stage in each.commands[:-1] if not flock_parts(stage)}
     insertions = [each for stage in stages for each in always_true(stage)]
+    insertions += early_failures.failed_stages(body)
     return f"#!{shell_path}\nset +e; {inserted(line, insertions)}\n"
 
 
@@ -157,7 +168,14 @@ def _waits(body: Body) -> bool:
 
 
 def _leaves_a_program_behind(body: Body) -> bool:
+    scripts = (word for command in commands_in(body) for option, word in pairwise(command.words) if _is_dash_c(option))
+    if any(_ENDS_IN_AMPERSAND.search(unquoted(script.text)[-100:]) for script in scripts):
+        return True
     return any(and_or.ampersand is not None for and_or in chains_in(body)) and not _waits(body)
+
+
+def _is_dash_c(word: Word) -> bool:
+    return bool(programs.SCRIPT_OPTION.fullmatch(word.text))
 
 
 def _has_stages(body: Body) -> bool:

@@ -1,0 +1,54 @@
+"""A `;` does not hide a failure that has left out the steps after &&."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from quzenixd.config.crontab.importer import import_crontab
+from tests.support.holder import RealHolder
+
+
+def imported(line, shell):
+    result = import_crontab(f"SHELL={shell}\n@daily {line}", system=False, owner="ada", root=Path("/no/such"))
+    (keys,) = yaml.safe_load(result.yaml)["jobs"].values()
+    return {name: keys[name] for name in keys.keys() & {"command", "shell"}}, result.notes
+
+
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+@pytest.mark.parametrize(
+    ("line", "outcome", "does_the_work"),
+    [
+        ("false | cat >new && touch done; touch last", "exit_code", False),
+        ("true | cat >new && touch done; touch last # a remark", "success", True),
+        ("true | cat >new && touch done; touch last; false", "exit_code", True),
+        ("grep never /dev/null | cat >new && touch done; touch last", "success", True),
+        ("false | grep -q yes && touch done; touch last", "success", False),
+        ("mountpoint -q absent && touch done; touch last", "exit_code", False),
+        ("cd .; [ -d /mnt/absent ] && touch done; touch last", "exit_code", False),
+        ("mountpoint -q absent && touch done; false | cat && true; touch last", "exit_code", False),
+        ("mountpoint -q / && touch done; touch last", "success", True),
+        ("mountpoint -q / && touch done; touch last; false | cat", "exit_code", True),
+        ("! mountpoint -q / && touch done; touch last", "success", False),
+        ("mountpoint -q absent && touch done || true; touch last", "success", False),
+    ],
+)
+def test_the_later_step_runs_and_the_job_fails(tmp_path, keep, line, shell, outcome, does_the_work):
+    holder = keep(RealHolder(tmp_path))
+    attempt = holder.run(imported(line, shell)[0])
+    assert (attempt.outcome, (holder.folder / "done").exists()) == (outcome, does_the_work)
+    assert (holder.folder / "last").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "has_a_note"),
+    [
+        ("[ -d tmp ] && rm -r tmp; work", True),
+        ("(mountpoint -q /b && work) >>log; tidy", True),
+        ("{ mountpoint -q /b && work; tidy; } >>log", True),
+        ("mountpoint -q /b && work; tidy", False),
+        ("[ -x work ] && work; tidy", False),
+    ],
+)
+def test_a_guard_that_still_hides_a_missing_place_gets_a_note(line, has_a_note):
+    assert any("succeeds without the work" in note for note in imported(line, "/bin/sh")[1]) == has_a_note
