@@ -132,7 +132,17 @@ def _has_recovered(alert, job, jobs):
         since = -inf  # its opening went to a channel that never took it
     mended = job.typed("retry", since, alert.raised + 1)
     successes = [each for each in job.tries if each.succeeded and (each.counts or mended)]
+    successes = [each for each in successes if not _has_lost_a_later_slot(job, each, alert)]
     return any(each.last.ended <= alert.raised + 1 and (mended or each.known >= since - 1) for each in successes)
+
+
+def _has_lost_a_later_slot(job, success, alert):
+    """The incident is about such a slot, and nothing has been tried since, so this success does not mend it."""
+    told = [each for each in job.messages if each.incident == alert.incident and each.event in ("overdue", "failed")]
+    is_about_a_slot = told and all("was not done" in each.title or "were not done" in each.title for each in told)
+    if not is_about_a_slot or len(job.definitions) > 1 or any(each.slot > success.slot for each in job.tries):
+        return False
+    return any(success.slot + 1 < slot.time < told[0].raised and not slot.excuse for slot in job.slots)
 
 
 def _is_dropped_or_stands_by(alert, job, jobs):

@@ -114,6 +114,17 @@ def restoring_over_a_broken_trial(world):
     world.start_daemon("a")
 
 
+def retrying_an_old_slot_after_a_downtime(world):
+    """The slot of 21:40 fails, and that of 21:50 is lost. The next is a day away."""
+    results = iter([1])
+    world.behaviour = lambda *_: (5, next(results, 0))
+    patient = {"retry_on": "any", "retry_delay_seconds": 700, "catch_up_seconds": 0, "grace_seconds": 420}
+    world.deploy(TOP | {"jobs": {"dump": OFTEN | patient | {"schedule": "40,50 21 * * *"}}})
+    world.start_daemon("a")
+    world.run(600).end_daemon("a", "is stopped")
+    world.run(1500).start_daemon("a")
+
+
 def catching_up_together(world):
     world.behaviour, backlog = lambda *_: (5, 0), OFTEN | {"catch_up": "all", "catch_up_seconds": 7200}
     world.deploy(TOP | {"jobs": {"dump": backlog, "copy": backlog | {"needs": "dump"}}})
@@ -187,6 +198,12 @@ CASES = [
         ("a",),
         ("quzenixd.store.lineage.note_restore", lambda _: asyncio.sleep(0)),
         "a step ran on a file that a later attempt had replaced",
+    ),
+    (
+        retrying_an_old_slot_after_a_downtime,
+        ("a",),
+        ("quzenixd.core.rules.ledger.has_told_of_a_later_slot", lambda *_: False),
+        "recovered with no cause",
     ),
     (
         cancelling_a_rerun_under_its_step,

@@ -269,6 +269,14 @@ def test_the_start_of_an_older_slot_pays_for_no_later_one():
     assert record.tick(1110).state.debt.owed == SlotsOwed(1, 1000, 1000, MISSED)
 
 
+@pytest.mark.parametrize("is_told_first", [True, False])
+def test_the_success_of_an_older_slot_ends_no_incident_about_a_later_one(is_told_first):
+    record = back_at(1000, retry_on="any", retry_delay_seconds=1).finish(1001, 1)
+    record.tick(2400 if is_told_first else 2100).finish(2401 if is_told_first else 2101).tick(2402)
+    assert [kind for _, kind in record.alerts] == ["opened"] and record.state.incident.trouble.last == 2000
+    assert [kind for _, kind in record.tick(3000).finish(3001).alerts] == ["opened", "recovered"]
+
+
 def test_a_watched_jobs_lost_slots_wait_for_the_grace_of_the_ping_that_is_awaited():
     assert back_at(3100, **WATCHED).follow_until(3999).alerts == [(3400, "opened")]
 

@@ -32,7 +32,7 @@ def run_succeeded(draft: Draft, run: Run, attempt: Attempt) -> None:
     state.durations = " ".join([*earlier, str(round(attempt.duration))])
     if job.ping_url:
         draft.afterwards(Ping(job.ping_url))
-    if state.incident:
+    if state.incident and not (state.incident.only_overdue and ledger.has_told_of_a_later_slot(draft, run)):
         state.incident = replace(state.incident, healed=True)
         _recover_if_settled(draft, state.incident, run.id)
 

@@ -176,6 +176,11 @@ def deadline(draft: Draft) -> float:
     return max(debt.owed.first, debt.moved_at) + draft.job.grace_seconds if debt and not debt.told else inf
 
 
+def has_told_of_a_later_slot(draft: Draft, run: Run) -> bool:
+    debt = draft.state.debt
+    return debt is not None and debt.told and debt.owed.last > run.scheduled_at
+
+
 def mark_told(draft: Draft) -> None:
     if debt := draft.state.debt:
         draft.state.debt = replace(debt, told=True)
