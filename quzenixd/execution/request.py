@@ -89,7 +89,12 @@ class RequestAttempt:
         """Does nothing, since nothing else has the result."""
 
     def _masked_body(self, *, final: bool) -> bytes:
-        return self._masker.split(bytes(self._body[:_MASKED_BYTES]), final=final)[0]
+        masked = self._masker.split(bytes(self._body[:_MASKED_BYTES]), final=final)[0]
+        query = self._request.url.partition("#")[0].partition("?")[2]
+        if not query or b"?" not in masked:
+            return masked
+        # Many an error page quotes the address, and a secret there may have any name.
+        return Masker([self._masker.text(f"?{query}")]).split(masked, final=final)[0]
 
     def _prepare(self, trust: ssl.SSLContext | None, identity: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run

@@ -39,7 +39,7 @@ _SITE_PAGE_NAMES: dict[DeadEndKind, re.Pattern[str]] = {
 }
 _SITE_FOLDER = re.compile(
     r"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|[a-z]{2}(?:[-_][a-z]{2})?"
-    r"|app|site|web|www|portal|shop|store|blog|cms|index\.php"
+    r"|account|app|site|web|www|portal|shop|store|blog|cms|index\.php"
 )
 _PAGE_PARAMETERS = ("page", "p", "view", "route", "r")  # by which a site with one script names its pages
 _FRONT_PAGES = ("index", "default")

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import html
 import ssl
 import subprocess
 import time
@@ -354,3 +355,11 @@ def test_a_copied_length_does_not_cut_the_body(once, target):
     attempts = once(**{name: post | {"headers": headers} for name, headers in copied.items()})
     assert {each["outcome"] for each in attempts.values()} == {"success"}
     assert [each.body for each in target.requests] == [b"abcdef"] * 3
+
+
+def test_a_query_that_the_server_echoes_is_masked_whatever_its_names(once, target):
+    query = "task=export&t=canary"
+    target.answers["/echo"] = lambda _: web.Response(
+        status=404, text=f"/echo?{query} /echo?{html.escape(query)} export"
+    )
+    assert once(a={"url": f"{target.url}/echo?{query}"})["a"]["output"] == "/echo*** /echo*** export"

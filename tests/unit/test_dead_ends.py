@@ -18,7 +18,7 @@ ENDS = {
     "error_page": """
         /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
         /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
-    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /parked //www.hugedomains.com/a.cfm",
+    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /account/suspended /parked //www.hugedomains.com/a.cfm",
     None: """
         / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
         /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download
