@@ -1,5 +1,6 @@
 """What a command job does in another way than it did in 2.0.0."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 
 from quzenixd.core.model.job import Command
@@ -22,6 +23,11 @@ _IN_A_SCRIPT = {
     "search": "a grep that finds nothing no longer fails its pipeline ({}). If it should, add `set -o pipefail`",
     "wait": "`wait` now fails if a background job has failed ({}). To allow that, write `wait || true`",
 }
+# What the importer of 2.0.0 wrote still runs, but hides work that was not done.
+_AS_IMPORTED = {
+    r"\bflock -E 0 ": "with -E 0, a busy lock is a success. Import the line again, or replace flock with `lock`",
+    r"^(?!.*; else )(?=.*\bif ).*; fi$": "here a false guard is a success. Import the line again, or use `only_if`",
+}
 _CODES = "success_codes now judges only an `exit` and the last step. To allow N earlier, write `{ … || [ $? = N ]; }`"
 _INTERPRETER = "the first line now chooses the interpreter. For bash as before, remove it"
 _AS_SH = "quotes and backslashes now mean what they do to sh. 'Single quotes' keep a text as it is"
@@ -30,6 +36,8 @@ _REPLACED = "$NAME is now replaced where NAME is set. For the plain text, write 
 
 
 def since_2_0_0(command: Command) -> Iterator[str]:
+    if isinstance(command.command, str) and "\n" not in command.command:
+        yield from (message for pattern, message in _AS_IMPORTED.items() if re.search(pattern, command.command))
     if command.own_shell or not isinstance(command.command, str) or is_plain_line(command.command):
         return
     from quzenixd.shell.reading import read
