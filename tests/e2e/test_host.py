@@ -87,6 +87,7 @@ def test_a_state_folder_that_changes_owner_under_a_running_daemon(as_root, site,
         site.wait("alert_sent")
         runs = len(site.events("run_finished"))
     site.wait("run_finished", runs + 2)
+    site.wait("alert_sent", 2)
     site.stop()
     assert hook.events() == ["daemon", "recovered"]
 

@@ -251,6 +251,8 @@ def test_a_retry_that_is_due_and_cannot_start_is_overdue(stage):
 def test_a_run_that_ends_after_a_long_suspend_is_one_incident(stage):
     stage.behaviour = lambda *_: (60, 0)
     stage.start({"a": {"schedule": "0 12 * * *"}}).run(10).suspend(26 * 3600)
+    assert stage.run(100).hook.events("a") == ["overdue"] and "a slot was not done" in stage.hook.alerts[0].title
+    stage.ask("retry", "a")
     assert stage.run(100).hook.events("a") == ["overdue", "recovered"]
 
 
