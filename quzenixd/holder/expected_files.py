@@ -6,7 +6,7 @@ import os
 import signal
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -33,7 +33,8 @@ class FileState(NamedTuple):
     modified: float = 0
     changed: float = 0
     is_unreadable: bool = False
-    is_other_kind: bool = False  # such as a folder
+    is_other_kind: bool = False  # such as a device
+    is_folder: bool = False  # which has the sum of its files' sizes, and their latest change
 
 
 def file_clock() -> float:
@@ -50,6 +51,8 @@ def is_written(before: FileState, after: FileState, started_at: float) -> bool:
         return after.changed + slack >= started_at
     if before.size is None:
         return True
+    if after.is_folder:
+        return after.changed > before.changed
     if before.path == after.path and (before.size, before.modified) != (after.size, after.modified):
         return True
     return before.inode != after.inode and after.changed > before.changed
@@ -112,15 +115,35 @@ def _look(launch: Launch, pipe: int, seconds: int) -> None:
 
 
 def _newest(pattern: bytes, path: bytes) -> FileState:
-    files = []
-    for match in glob.iglob(pattern):
+    """A folder counts only if no file matches."""
+    matches = glob.glob(pattern)
+    files = list(_of_kind(stat.S_ISREG, matches))
+    if not files and (folders := list(_of_kind(stat.S_ISDIR, matches))):
+        return _with_contents(max(folders, key=_times))
+    return max(files, key=_times) if files else _no_match(path)
+
+
+def _times(file: FileState) -> tuple[float, float]:
+    return file.modified, file.changed
+
+
+def _of_kind(is_wanted: Callable[[int], bool], paths: Iterable[bytes]) -> Iterator[FileState]:
+    for path in paths:
         with suppress(OSError):
-            found = os.stat(match)
-            if stat.S_ISREG(found.st_mode):
-                files.append(
-                    FileState(match, found.st_dev, found.st_size, found.st_ino, found.st_mtime, found.st_ctime)
-                )
-    return max(files, key=lambda file: (file.modified, file.changed)) if files else _no_match(path)
+            found = os.stat(path)
+            if is_wanted(found.st_mode):
+                yield FileState(path, found.st_dev, found.st_size, found.st_ino, found.st_mtime, found.st_ctime)
+
+
+def _with_contents(folder: FileState) -> FileState:
+    errors: list[OSError] = []
+    paths = (os.path.join(at, name) for at, _, names in os.walk(folder.path, onerror=errors.append) for name in names)
+    size, changed = 0, 0.0
+    for file in _of_kind(stat.S_ISREG, paths):
+        size, changed = size + (file.size or 0), max(changed, file.changed)
+    if errors:
+        return FileState(folder.path, is_unreadable=True)
+    return FileState(folder.path, folder.device, size, changed=changed, is_folder=True)
 
 
 def _no_match(path: bytes) -> FileState:

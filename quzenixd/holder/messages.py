@@ -56,7 +56,7 @@ class FoundFile(NamedTuple):
     size: int | None  # None if it was not found
     is_written: bool
     is_unreadable: bool
-    is_other_kind: bool = False  # such as a folder
+    is_other_kind: bool = False  # such as a device
 
 
 class AttemptReport(NamedTuple):

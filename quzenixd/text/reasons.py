@@ -16,7 +16,7 @@ _SUBJECT_CHARACTERS = 150
 _VALUE_CHARACTERS = 60
 _FILE_PROBLEMS = {
     "missing": "does not exist",
-    "not_a_file": "is not a file: for a folder, name the files in it with *",
+    "not_a_file": "is neither a file nor a folder",
     "unreadable": "cannot be looked at",
     "not_written": "was not written by this attempt",
     "empty": "is empty",

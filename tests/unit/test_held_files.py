@@ -13,7 +13,13 @@ from tests.support.holder import RealHolder
 # One after the other, in one folder: a command, what it must write, the last size, and the problem and size found.
 STEPS = [
     ("true", "dump", None, "missing", None),
-    ("mkdir folder", "folder", None, "not_a_file", None),
+    ("mkfifo pipe", "pipe", None, "not_a_file", None),
+    ("mkdir -p folder/in", "folder", None, "empty", 0),
+    ("head -c 100 /dev/zero >folder/in/a; sleep 0.011; echo 1 >folder/b", "folder", None, None, 102),
+    ("true", "folder", 102, "not_written", 102),
+    ("rm folder/b", "folder", 102, "not_written", 100),
+    ("echo 1 >folder/in/a; echo 1 >folder/b", "folder", 102, "shrunk", 4),
+    ("mkdir fold-2; echo 123456 >fold-2/a", "fold*", None, None, 7),
     (": >dump", "dump", None, "empty", 0),
     ("head -c 100 /dev/zero >dump", "dump", None, None, 100),
     ("true", "dump", 100, "not_written", 100),
