@@ -29,6 +29,10 @@ def imported(line, shell):
         ("mountpoint -q absent && touch done; false | cat && true; touch last", "exit_code", False),
         ("mountpoint -q / && touch done; touch last", "success", True),
         ("mountpoint -q / && touch done; touch last; false | cat", "exit_code", True),
+        ("cd absent && touch done; touch last", "exit_code", False),
+        ("true && false && touch done; touch last", "exit_code", False),
+        ("cd . && touch done; touch last", "success", True),
+        ("cmp -s /dev/null /etc/passwd && touch done; touch last", "success", False),
         ("! mountpoint -q / && touch done; touch last", "success", False),
         ("mountpoint -q absent && touch done || true; touch last", "success", False),
     ],
@@ -52,3 +56,16 @@ def test_the_later_step_runs_and_the_job_fails(tmp_path, keep, line, shell, outc
 )
 def test_a_guard_that_still_hides_a_missing_place_gets_a_note(line, has_a_note):
     assert any("succeeds without the work" in note for note in imported(line, "/bin/sh")[1]) == has_a_note
+
+
+@pytest.mark.parametrize(
+    ("line", "has_a_note"),
+    [
+        ("dump | gzip >f; tidy", True),
+        ("cd /b && dump; tidy", True),
+        ("cd /b; sleep 9; dump", False),
+        ("a || b; c", False),
+    ],
+)
+def test_work_whose_failure_a_later_step_drops_gets_a_note(line, has_a_note):
+    assert any("only the last step" in note for note in imported(line, "/bin/sh")[1]) == has_a_note

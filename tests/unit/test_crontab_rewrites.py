@@ -124,9 +124,14 @@ def test_other_lines_stay_as_they_are_with_a_note_if_in_doubt(line, shell, doubt
         ("umask 077; [ -x absent ] && [ -d absent ] && good", True),
         ("umask 077; [ -d . ] && [ -x absent ] && good", True),
         ("umask 077; ! [ -d . ] && good", True),
+        ('sleep 0 && [ "$(absent)" = primary ] && good', False),
+        ("sleep 0 && [ -x good ] && grep -q primary absent && good", False),
+        ("sleep 0 && grep -q primary good && good", True),
+        ("sleep 0 && grep -q fine good && good", True),
+        ("sleep 0 && grep -q fine bad && bad", False),
     ],
 )
-def test_a_missing_place_is_no_success_where_its_guard_cannot_become_a_condition(run, line, succeeds):
+def test_a_missing_place_or_an_error_is_no_success_where_its_guard_cannot_become_a_condition(run, line, succeeds):
     code, did = as_the_job(run, rewrite(line, "/bin/sh"))
     assert did == run(line)[1] and (code == 0) == succeeds
 
@@ -214,8 +219,9 @@ def nested(parts):
 
 @settings(max_examples=250)
 @given(line=st.recursive(SIMPLE, lambda parts: joined(parts) | joined(parts) | nested(parts), max_leaves=6))
-def test_any_line_runs_the_same_programs_and_no_success_becomes_a_failure(run, line):
+def test_any_line_runs_the_same_programs_and_only_a_failed_one_makes_a_new_failure(run, line):
     rewritten = rewrite(line, "/bin/sh")
     if rewritten.command != line:
         (old_code, before), (code, after) = run(line), as_the_job(run, rewritten)
-        assert after == before and code in (old_code, 0, *rewritten.warning_codes)
+        kept_failure = 1 if "bad" in after[1] and "bad >>log&&" in line.replace(" &&", "&&") else 0
+        assert after == before and code in (old_code, 0, kept_failure, *rewritten.warning_codes)

@@ -1,4 +1,4 @@
-"""Brings a missing disk or a failed stage to the end of its line, past a `;` that would drop it with the work."""
+"""Brings a failure that leaves out the steps after && to the end of its line, past a `;` that would drop it."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,15 +6,27 @@ from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
 from quzenixd.config.crontab.shell import Insertion, always_true
 from quzenixd.shell.programs import answers, flock_parts, searches
-from quzenixd.shell.syntax import Body, Pipeline, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, commands_in
 
 # The same steps run as before, and a failure of the last one still counts.
 _NOTE_IT = " || { failed=$?; false; }; }"
 _EXIT = "; exit ${failed:-$?}"
 
 
-def missing_disks(body: Body) -> list[Insertion]:
-    return _kept_for_the_end(body, lambda each: _is_a_guard_that_holds(each) and asks_for_a_disk(each))
+def before_work(body: Body) -> list[Insertion]:
+    """Covers a missing disk and a failed program. The rules for one line already see to a failed stage."""
+
+    def counts(pipeline: Pipeline) -> bool:
+        if programs.is_guard(pipeline):
+            return not pipeline.negated and asks_for_a_disk(pipeline)
+        return len(pipeline.commands) == 1 and _only_fails_in_trouble(pipeline)
+
+    return _kept_for_the_end(body, counts)
+
+
+def drops_a_result(body: Body) -> bool:
+    ends = (and_or.pipelines[-1] for and_or in body[:-1] if not and_or.after_last_or and and_or.ampersand is None)
+    return any(_only_fails_in_trouble(each) and not programs.prepares(each) for each in ends)
 
 
 def failed_stages(body: Body) -> list[Insertion]:
@@ -56,3 +68,9 @@ def _is_a_guard_that_holds(pipeline: Pipeline) -> bool:
 
 def _has_stages_that_work(pipeline: Pipeline) -> bool:
     return len(pipeline.commands) > 1 and not (pipeline.negated or answers(pipeline) or programs.is_guard(pipeline))
+
+
+def _only_fails_in_trouble(pipeline: Pipeline) -> bool:
+    commands = list(commands_in([AndOrList([pipeline], [], None)]))
+    asks = pipeline.negated or answers(pipeline) or programs.may_fail_in_good_health(pipeline)
+    return not (asks or any(each.bodies or flock_parts(each) for each in commands))

@@ -60,7 +60,7 @@ def split_guard(line: str, body: Body) -> Guarded | None:
     holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
     needs_a_place = any(map(asks_for_a_place, holding))
     condition, command = _condition(line, split, commands), split.rest
-    if not needs_a_place and any(map(_may_print_an_error, split.guards)):  # the lack of a place is told if it lasts
+    if not needs_a_place and any(map(may_print_an_error, split.guards)):  # the lack of a place is told if it lasts
         condition = _AN_ERROR_BREAKS_IT.format(condition)
     if change_of_folder:
         condition = _in_folder(change_of_folder, condition)
@@ -151,7 +151,7 @@ def _condition(line: str, split: _Split, commands: list[ShellCommand]) -> str:
     return f"{text} || exit 1" if any(each.program in ("command", "type") for each in commands) else text
 
 
-def _may_print_an_error(guard: Pipeline) -> bool:
+def may_print_an_error(guard: Pipeline) -> bool:
     """Returns whether the guard reads a file or a value that may be missing. Cron mailed that error."""
     command = guard.commands[-1]
     if any(programs.may_break(each) for each in _commands_of(guard) if each is not command):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from quzenixd.config.crontab import early_failures, inner_shells, locks, programs
-from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, split_guard, with_free_lock
+from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, may_print_an_error, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line
@@ -24,9 +24,15 @@ _LOOKS_DOUBTFUL = re.compile(
     r"(?:^|[\s;({/'\"])(?:(?:test|\[\[?|which|pgrep|pidof|mountpoint|command -v)\s[^;&]{0,500}&&|flock\s+-|[ef]?grep\s)"
 )
 
+_IF = "if {}; then {}; fi"
+_IF_UNLESS_BROKEN = (
+    'if error=$({{ {}; }} 2>&1 >/dev/null); then {}; elif [ "$error" ]; then echo "$error" >&2; false; fi'
+)
+
 _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. To skip the slot, move it to only_if"
 _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
-_DISK_COUNTS = "a missing disk or host fails the job, although a later step follows"
+_EARLY_FAILURE_COUNTS = "a failure that leaves out the steps after && fails the job, although a later step follows"
+_LAST_STEP_COUNTS = "of the steps between `;`, only the last step counts. For each to count, give it a line of its own"
 _PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
@@ -103,7 +109,7 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     stages_are_hidden = locks.before_a_pipe(body) and program_name(shell_path) not in ("sh", "bash")
     if (stages_are_hidden and result.guard is guard) or locks.is_dropped_by_a_later_step(line, body):
         result.doubt = _LOCK_IS_HIDDEN
-    _keep_missing_disks(result)
+    _keep_early_failures(result)
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
     if change:
@@ -120,13 +126,15 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     return result
 
 
-def _keep_missing_disks(result: Rewritten) -> None:
+def _keep_early_failures(result: Rewritten) -> None:
     body = read_line(result.command) or []
     if early_failures.hides_a_missing_place(body):
         result.doubt = _PLACE_IS_HIDDEN
-    if insertions := early_failures.missing_disks(body):
+    elif early_failures.drops_a_result(body):
+        result.doubt = result.doubt or _LAST_STEP_COUNTS
+    if insertions := early_failures.before_work(body):
         result.command = inserted(result.command, insertions)
-        result.changes.append(_DISK_COUNTS)
+        result.changes.append(_EARLY_FAILURE_COUNTS)
 
 
 def as_script(line: str, shell_path: str) -> str:
@@ -226,11 +234,12 @@ class _Rewriter:
         if not rest:
             return self._last(first, after_work=after_work)
         if _may_stay_false(first) and not after_work:
-            last_guard = first
+            guards = [first]
             while len(rest) > 1 and _may_stay_false(rest[0]):
-                last_guard = rest.pop(0)
+                guards.append(rest.pop(0))
             self._result.changes.append(_GUARD)
-            return f"if {self._line[first.start : last_guard.end]}; then {self._all_of(rest, after_work=False)}; fi"
+            form = _IF_UNLESS_BROKEN if any(map(may_print_an_error, guards)) else _IF
+            return form.format(self._line[first.start : guards[-1].end], self._all_of(rest, after_work=False))
 
         text = self._line[first.start : rest[0].start]
         if (flock := self._flock(first)) is not None:
