@@ -42,6 +42,7 @@ _USER_AND_PASSWORD = re.compile(
 _GO_DSN = re.compile(r"(?<![\w.-])[\w.-]++:(?!//)(\S{1,500})@(?:tcp|unix)\(")
 # Each with a sign without which it is not worth a search.
 _LABELS = (("=", _ASSIGNMENT), ("=", _SIGNATURE), ('"', _JSON_FIELD), (":", _HEADER), ("-", _OPTION), ("(", _GO_DSN))
+_COOKIE_VALUE = re.compile(r'(?:^|;)[^=;]++="?([^\s";]++)')
 _FORM_FIELD = re.compile(r"(?:^|&)([\w.%-]++)=([^&]*+)")
 # Its issuer has given each of these a start by which it can be known.
 _MARKED_TOKEN = re.compile(r"(gh[opsu]_|github_pat_|glpat-|xox[abp]-|[rs]k_live_|eyJ[\w-]++\.eyJ)[\w.-]{16,}")
@@ -64,6 +65,8 @@ def in_value(name: str, value: str) -> set[str]:
         found |= forms(value, even_if_short=meaning == "password" or not (plain.isalpha() or plain.isdigit()))
         if credential := _SCHEME.fullmatch(value):
             found.add(credential[1])
+        if "cookie" in name.lower():  # a server may quote one without its name
+            found |= _long(set(_COOKIE_VALUE.findall(value)))
     elif _PRIVATE_KEY in value or _MARKED_TOKEN.fullmatch(plain):
         found |= forms(value)
     if meaning != "plain" and (url := _URL.fullmatch(plain)):

@@ -1,7 +1,10 @@
 """Reads a response of any length as text, and looks for texts in it, piece by piece."""
 
 import codecs
+import json
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from quzenixd.holder.search import Search
 
@@ -31,8 +34,9 @@ class BodyDecoder:
 
 class BodySearch:
     def __init__(self, texts: Sequence[str], charset: str | None) -> None:
-        self._texts, self._decoder = texts, BodyDecoder(charset)
-        self._search = Search([_encoded(text) for text in texts])
+        by_spelling = {spelling: text for text in texts for spelling in _spellings(text)}
+        self._texts, self._decoder = list(by_spelling.values()), BodyDecoder(charset)
+        self._search = Search([_encoded(spelling) for spelling in by_spelling])
 
     @property
     def found(self) -> str | None:
@@ -41,6 +45,14 @@ class BodySearch:
     def feed(self, chunk: bytes) -> None:
         if not self._search.found:
             self._search.feed(_encoded(self._decoder.decode(chunk)))
+
+
+@lru_cache(maxsize=256)
+def _spellings(text: str) -> list[str]:
+    """JSON's encoders may escape a slash, and whatever is not ASCII. A quote in the text may be one of JSON's own."""
+    escaped = "".join(each if each.isascii() else json.dumps(each).strip('"') for each in text)
+    in_capitals = re.sub(r"(?<=\\u)[0-9a-f]{4}", lambda digits: digits[0].upper(), escaped)
+    return [each.replace("/", slash) for each in (text, escaped, in_capitals) for slash in ("/", "\\/")]
 
 
 def _encoded(text: str) -> bytes:

@@ -13,7 +13,7 @@ DeadEndKind = Literal["sign_in", "maintenance", "error_page", "parking"]
 _SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize|unauthori[sz]ed")
 # The usual ways into a sign-in, from the root of a site or anywhere in its path.
 _SIGN_IN_PATH = re.compile(
-    r"^(?:[a-z]{2}/)?(?:auth|authenticate|sso/\w+)$|\bsessions?/new$|\bprotocol/openid-connect/auth$"
+    r"^(?:[a-z]{2}/)?(?:auth|authenticate|sso/\w+|oauth2?/(?:start|authorization/\w+))$|\bsessions?/new$|\bprotocol/openid-connect/auth$"
 )
 # These also name other things, so they count only beside a parameter that says where to return to.
 _SIGN_IN_HINT = re.compile(rf"{_SIGN_IN_WORD.pattern}|auth|oauth2?|saml2?|sessions?|.*authenticat(?:e|ion).*")
@@ -110,7 +110,9 @@ def _segments(url: URL) -> list[str]:
 
     Those of /index.php?page=offline are those of /offline. A number there only counts pages.
     """
-    segments = [segment.partition(";")[0] for segment in url.raw_path.lower().split("/") if segment]
+    route = url.fragment.removeprefix("!")  # of an application that is one page
+    path = url.raw_path + route if route.startswith("/") else url.raw_path
+    segments = [segment.partition(";")[0] for segment in path.lower().split("/") if segment]
     page = next((url.query[name] for name in _PAGE_PARAMETERS if name in url.query), "")
     if page and not page.isdigit() and (not segments or _name(segments[-1]) in _FRONT_PAGES):
         return [*segments[:-1], *filter(None, page.lower().split("/"))]

@@ -24,3 +24,12 @@ def test_a_text_is_found_in_any_charset_also_where_a_read_cuts_it(named, real):
     for start in range(0, len(body), 23):
         search.feed(body[start : start + 23])
     assert (search.found, BodyDecoder(named).decode(body)) == ("Zoë has", TEXT)
+
+
+@pytest.mark.parametrize(
+    "body", [rb'"\u00c9chec a/b"', rb'"\u00C9chec a/b"', rb'"\u00c9chec a\/b"', '"Échec a\\/b"'.encode()]
+)
+def test_a_text_is_found_as_json_writes_it(body):
+    search = BodySearch(["absent", "Échec a/b"], None)
+    search.feed(body)
+    assert search.found == "Échec a/b"

@@ -14,7 +14,8 @@ ENDS = {
     "sign_in": """
         /login /index.php?page=login /session/new /sessions/new /auth /auth/ /unauthorized /de/authenticate
         /auth/realms/acme/protocol/openid-connect/auth /adfs/ls/?SAMLRequest=x /idp/profile/Redirect?SAMLRequest=x
-        /if/flow/default-authentication-flow/?next=/ /gate?next=/cron/export /login/ /login/index.php /sso/start""",
+        /if/flow/default-authentication-flow/?next=/ /gate?next=/cron/export /login/ /login/index.php /sso/start
+        /oauth2/start /oauth2/authorization/acme /#/login /app/#!/signin""",
     "error_page": """
         /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
         /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
@@ -23,7 +24,7 @@ ENDS = {
         / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
         /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download
         /index.php?page=404 /index.php?page=done /search?page=maintenance /?q=maintenance
-        /sessions /orders/new /sessions/17 /reports/auth /logins /reports/login/export /done?next=/cron/prune
+        /#/done /done#login /oauth2/start/report /sessions /orders/new /sessions/17 /reports/auth /logins /reports/login/export /done?next=/cron/prune
         /users/suspended /sync/offline /up //maintenance.example.org/cron/export //www.example.org/ //sedo.example.org/""",
 }
 

@@ -45,6 +45,8 @@ def masked(name, value, text):
         ("passWordAdmin", "abc12", "abc12"),
         ("SIM_PIN", "4711", "4711"),
         ("apiKey", "canary", "canary"),
+        ("Cookie", "sid=canary7", "canary7"),
+        ("Cookie", 'lang=en; session="can/ary=="; a=1', "can/ary=="),
         ("X-Api-Key", "canary", "canary"),
         ("KEYCLOAK_CLIENT_SECRET", "canary", "canary"),
         ("SECRET_KEY_BASE", "canary", "canary"),
