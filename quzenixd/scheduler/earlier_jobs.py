@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from quzenixd.config.renames import under_new_names
 from quzenixd.config.settings import Config
 from quzenixd.core.model.decision import Earlier, EarlierJob, FileSource, JobSnapshot
 from quzenixd.core.model.events import AttemptEnded, Event, ParentEnded, RerunRequested, RetryRequested, StartByHand
@@ -63,5 +64,5 @@ async def file_sources(tx: Connection, config: Config, events: Sequence[Event]) 
     """Reads them only when a command has done its work, and by the definition that it began with."""
     ended = (each for each in events if isinstance(each, AttemptEnded) and each.attempt.outcome in ("success", "file"))
     job = next((each.job for each in ended if isinstance(each.job.action, Command)), None)
-    sources = file_writers.sources_of(job, config.jobs) if job else ()
+    sources = file_writers.sources_of(under_new_names(job, config.former_names), config.jobs) if job else ()
     return [FileSource(each, await chains.writers(tx, each.name), steps_up) for each, steps_up in sources]

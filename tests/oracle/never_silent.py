@@ -234,10 +234,18 @@ def _well_again(job, jobs, since):
         others = [each for each in job.tries if each is not success and each.over >= start and each.asked <= end]
         troubled = any(not each.surely_succeeded or each.over - each.asked > 200 for each in others)
         is_late = any(slot.due <= end and slots.in_line(slot).touches(start + 1, end) for slot in _unpunctual(job))
-        is_lost = any(start - _HOUR <= slot.due <= end for slot in _unpunctual(job) if slot.started == inf)
+        lost = [slot for slot in _unpunctual(job) if slot.started == inf and slot.due <= end]
+        is_lost = any(slot.due >= start - _HOUR for slot in lost) or _was_overtaken_by_a_loss(job, success, jobs.diary)
         if not (troubled or is_late or is_lost or ages.may_be_too_old(job, jobs, end, start + 1)):
             return start + flap
     return inf
+
+
+def _was_overtaken_by_a_loss(job, success, diary):
+    """A later slot was told as lost while this older one was at work, so its success ends nothing."""
+    told = (each for each in diary.messages if each.event == "missed" and telling.names(each, job))
+    has_later_slots = any(success.slot < slot.time <= success.known and slot.started == inf for slot in job.slots)
+    return has_later_slots and any(success.asked <= each.raised <= success.known for each in told)
 
 
 def _unpunctual(job):

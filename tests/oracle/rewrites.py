@@ -3,6 +3,7 @@
 from math import inf
 
 from tests.oracle.diary import ELSEWHERE
+from tests.oracle.times import listed
 
 _DOUBT_SECONDS = 0.05
 
@@ -37,7 +38,18 @@ def _is_plain(reader, writer, jobs):
     job, source, diary = jobs[reader.job], jobs[writer.job], jobs.diary
     heard = diary.up[reader.node].after(reader.ended) + 1
     is_source = source in jobs.sources(job, reader.began)
-    is_edited = any(reader.began - 1 <= each.at <= heard for each in diary.versions)
+    is_edited = any(_is_edited(each, reader.began - 1, heard) for each in (job, source, *jobs.ever_sources(job)))
     is_forced = any(each.forced and each.at <= reader.began for one in jobs.ever_above(job) for each in one.commands)
     has_jumped = diary.leaps.touches(-inf, heard) or diary.behind.touches(-inf, heard)
     return is_source and _has_one_file(source) and not (is_edited or is_forced or has_jumped)
+
+
+def _is_edited(job, since, until):
+    """A rename changes none of what counts here."""
+    if any(since <= at <= until and not settings for at, settings in job.definitions):
+        return True
+    seen = {
+        (str(each["expect_file"]), bool(each["after"]), len(listed(each["needs"])))
+        for each in job.between(since, until)
+    }
+    return len(seen) > 1

@@ -80,6 +80,12 @@ def dumping_under_a_copy(world):
     world.run(550).type("run", "dump")
 
 
+def renaming_a_dump_under_a_copy(world):
+    dumping_under_a_copy(world)
+    export = OFTEN | {"expect_file": "/dump", "renamed_from": "dump"}
+    world.run(20).deploy(TOP | {"jobs": {"export": export, "copy": {"command": "work", "after": "export"}}})
+
+
 def _with_files(*results):
     """Only `dump` writes files, with these results at first."""
     results = iter(results)
@@ -204,6 +210,12 @@ CASES = [
         ("a",),
         ("quzenixd.core.rules.ledger.has_told_of_a_later_slot", lambda *_: False),
         "recovered with no cause",
+    ),
+    (
+        renaming_a_dump_under_a_copy,
+        ("a",),
+        ("quzenixd.scheduler.earlier_jobs.under_new_names", lambda job, _: job),
+        "a failure",
     ),
     (
         cancelling_a_rerun_under_its_step,

@@ -1,5 +1,7 @@
 """A command does not succeed on a file that was written again while it ran."""
 
+import json
+
 import pytest
 
 from quzenixd.core.model.reasons import BadFile
@@ -78,3 +80,19 @@ def test_an_attempt_keeps_the_needs_that_it_began_with(stage):
     copying(stage, "needed").ask("run", "dump")
     stage.run(10).reload({"dump": DUMP, "other": {"schedule": "@manual"}, "copy": {"after": "other"}})
     assert first_state(stage.run(200), "copy") == "failed"
+
+
+@pytest.mark.parametrize("tie", TIES)
+@pytest.mark.parametrize("is_renamed_first", [True, False])
+def test_a_rename_of_the_dump_does_not_hide_it(stage, tie, is_renamed_first):
+    def rename():
+        jobs = json.loads(json.dumps({"prune": {"after": "copy"}} | TIES[tie]).replace('"dump"', '"export"'))
+        stage.reload(jobs | {"export": DUMP | {"renamed_from": "dump"}}).run(1)
+
+    copying(stage, tie).behaviour = lambda *_: (5, 1)
+    if is_renamed_first:
+        rename()
+    stage.ask("run", "export" if is_renamed_first else "dump")
+    if not is_renamed_first:
+        rename()
+    assert (first_state(stage.run(200), "copy"), first_state(stage, "prune")) == ("failed", "skipped")
