@@ -223,5 +223,6 @@ def test_any_line_runs_the_same_programs_and_only_a_failed_one_makes_a_new_failu
     rewritten = rewrite(line, "/bin/sh")
     if rewritten.command != line:
         (old_code, before), (code, after) = run(line), as_the_job(run, rewritten)
-        kept_failure = 1 if "bad" in after[1] and "bad >>log&&" in line.replace(" &&", "&&") else 0
+        is_dropped = "bad >>log&&" in line.replace(" &&", "&&") or "bad >>log; done" in line
+        kept_failure = 1 if is_dropped and "bad" in after[1] else 0
         assert after == before and code in (old_code, 0, kept_failure, *rewritten.warning_codes)

@@ -1,6 +1,6 @@
-"""Brings a failure that leaves out the steps after && to the end of its line, past a `;` that would drop it."""
+"""Brings a failure that has left out some of the work to the end of its line, past a `;` or a loop that drops it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
@@ -11,6 +11,7 @@ from quzenixd.shell.syntax import AndOrList, Body, Pipeline, commands_in
 # The same steps run as before, and a failure of the last one still counts.
 _NOTE_IT = " || { failed=$?; false; }; }"
 _EXIT = "; exit ${failed:-$?}"
+_LOOPS = ("for", "while", "until")
 
 
 def before_work(body: Body) -> list[Insertion]:
@@ -21,18 +22,22 @@ def before_work(body: Body) -> list[Insertion]:
             return not pipeline.negated and asks_for_a_disk(pipeline)
         return len(pipeline.commands) == 1 and _only_fails_in_trouble(pipeline)
 
-    return _kept_for_the_end(body, counts)
+    return _kept_for_the_end(body, [*filter(counts, _before_dropped_work(body)), *_work_of_each_pass(body)])
 
 
 def drops_a_result(body: Body) -> bool:
-    ends = (and_or.pipelines[-1] for and_or in body[:-1] if not and_or.after_last_or and and_or.ampersand is None)
-    return any(_only_fails_in_trouble(each) and not programs.prepares(each) for each in ends)
+    early = [*body[:-1], *(and_or for loop in commands_in(body) if loop.keyword in _LOOPS for and_or in loop.bodies[0])]
+    ends = {and_or.pipelines[-1].start: and_or.pipelines[-1] for and_or in early if _is_a_plain_list(and_or)}
+    for kept in _work_of_each_pass(body):
+        ends.pop(kept.start, None)
+    return any(_only_fails_in_trouble(each) and not programs.prepares(each) for each in ends.values())
 
 
 def failed_stages(body: Body) -> list[Insertion]:
     """Under cron the steps after && went on. So they still do if a stage has only found nothing."""
-    insertions = _kept_for_the_end(body, _has_stages_that_work)
-    for pipeline in filter(_has_stages_that_work, _before_dropped_work(body)):
+    pipelines = list(filter(_has_stages_that_work, _before_dropped_work(body)))
+    insertions = _kept_for_the_end(body, pipelines)
+    for pipeline in pipelines:
         idle = {*programs.idle_stages(pipeline), *filter(searches, pipeline.commands[:-1])}
         insertions += [each for stage in idle if not flock_parts(stage) for each in always_true(stage)]
     return insertions
@@ -48,8 +53,8 @@ def hides_a_missing_place(body: Body) -> bool:
     return any(_is_a_guard_that_holds(each) and asks_for_a_place(each) for each in left)
 
 
-def _kept_for_the_end(body: Body, counts: Callable[[Pipeline], bool]) -> list[Insertion]:
-    marks = [((each.start, "{ "), (each.end, _NOTE_IT)) for each in _before_dropped_work(body) if counts(each)]
+def _kept_for_the_end(body: Body, pipelines: list[Pipeline]) -> list[Insertion]:
+    marks = [((each.start, "{ "), (each.end, _NOTE_IT)) for each in pipelines]
     if not marks or body[-1].ampersand is not None:
         return []
     return [*(insertion for pair in marks for insertion in pair), (body[-1].end, _EXIT)]
@@ -60,6 +65,19 @@ def _before_dropped_work(body: Body) -> Iterator[Pipeline]:
     for and_or in body[:-1]:
         if and_or.ampersand is None:
             yield from and_or.pipelines[and_or.after_last_or : -1]
+
+
+def _work_of_each_pass(body: Body) -> Iterator[Pipeline]:
+    """Yields the last step of each `for` that runs in the line's own shell. Only its last pass gave the status."""
+    pipelines = (pipeline for and_or in body if _is_a_plain_list(and_or) for pipeline in and_or.pipelines)
+    for loop, *later_stages in (pipeline.commands for pipeline in pipelines if not pipeline.negated):
+        if loop.keyword == "for" and not later_stages and _is_a_plain_list(last := loop.bodies[0][-1]):
+            work = filter(_only_fails_in_trouble, last.pipelines)
+            yield from (each for each in work if not any(map(searches, each.commands)))
+
+
+def _is_a_plain_list(and_or: AndOrList) -> bool:
+    return not and_or.after_last_or and and_or.ampersand is None
 
 
 def _is_a_guard_that_holds(pipeline: Pipeline) -> bool:

@@ -31,8 +31,8 @@ _IF_UNLESS_BROKEN = (
 
 _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. To skip the slot, move it to only_if"
 _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
-_EARLY_FAILURE_COUNTS = "a failure that leaves out the steps after && fails the job, although a later step follows"
-_LAST_STEP_COUNTS = "of the steps between `;`, only the last step counts. For each to count, give it a line of its own"
+_EARLY_FAILURE_COUNTS = "a failure before && or in a loop fails the job, although a later step follows"
+_LAST_STEP_COUNTS = "on one line, only the last step counts. For each step or pass to count, write several lines"
 _PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
