@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus, unquote_to_bytes, urlsplit
 
@@ -27,7 +27,7 @@ _HEADER = re.compile(
     r"""(?:authorization: *+(?:bearer|basic|token) ++|\w-(?:api-?key|token|secret): *+)([^\s'"\\]++)""", re.IGNORECASE
 )
 _OPTION = re.compile(
-    r"(?<!\S)(?:--(?!no-|ask-|skip-|with)(?:\w++-){0,3}(?:password|passwd|passphrase|pass|token)"
+    r"(?<![^\s/])(?:--(?!no-|ask-|skip-|with)(?:\w++-){0,3}(?:password|passwd|passphrase|pass|token)"
     rf"|--api-?key|--client-secret|sshpass +-p) ++(?![-|<>#\\]){_VALUE}"
 )
 # Short options mean a password only to some programs, so these go by the rest of their command.
@@ -43,6 +43,7 @@ _GO_DSN = re.compile(r"(?<![\w.-])[\w.-]++:(?!//)(\S{1,500})@(?:tcp|unix)\(")
 # Each with a sign without which it is not worth a search.
 _LABELS = (("=", _ASSIGNMENT), ("=", _SIGNATURE), ('"', _JSON_FIELD), (":", _HEADER), ("-", _OPTION), ("(", _GO_DSN))
 _COOKIE_VALUE = re.compile(r'(?:^|;)[^=;]++="?([^\s";]++)')
+_LETTERS_AND_DIGITS = re.compile(r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])\S{8,}")
 _FORM_FIELD = re.compile(r"(?:^|&)([\w.%-]++)=([^&]*+)")
 # Its issuer has given each of these a start by which it can be known.
 _MARKED_TOKEN = re.compile(r"(gh[opsu]_|github_pat_|glpat-|xox[abp]-|[rs]k_live_|eyJ[\w-]++\.eyJ)[\w.-]{16,}")
@@ -109,6 +110,14 @@ def in_form(text: str) -> set[str]:
         for form in (value, on_the_wire(value), unquote_plus(value)):
             found |= in_value(name, form)
     return found
+
+
+def in_request(url: str, header_values: Iterable[str]) -> set[str]:
+    """Returns what to mask in this request's own answer: its query, and each value that is no plain word or number."""
+    query = url.partition("#")[0].partition("?")[2]
+    fields = [form for _, value in _FORM_FIELD.findall(query) for form in (value, unquote_plus(value))]
+    found = set(filter(_LETTERS_AND_DIGITS.fullmatch, [*fields, *header_values]))
+    return found | {f"?{query}"} if query else found
 
 
 def basic_login(url: str) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
-from quzenixd.core import placeholders
+from quzenixd.core import credentials, placeholders
 from quzenixd.core.model.job import Job, Request
 from quzenixd.core.model.reasons import BodyMissing, JsonMismatch, NetworkError, OutputRejected
 from quzenixd.core.model.runs import Attempt, Run
@@ -90,11 +90,9 @@ class RequestAttempt:
 
     def _masked_body(self, *, final: bool) -> bytes:
         masked = self._masker.split(bytes(self._body[:_MASKED_BYTES]), final=final)[0]
-        query = self._request.url.partition("#")[0].partition("?")[2]
-        if not query or b"?" not in masked:
-            return masked
-        # Many an error page quotes the address, and a secret there may have any name.
-        return Masker([self._masker.text(f"?{query}")]).split(masked, final=final)[0]
+        # Many an error page quotes the request, and a secret there may have any name.
+        sent = credentials.in_request(self._request.url, self._request.headers.values()) if masked else ()
+        return Masker(map(self._masker.text, sent)).split(masked, final=final)[0] if sent else masked
 
     def _prepare(self, trust: ssl.SSLContext | None, identity: ssl.SSLContext | None) -> Exchange:
         request, run = self._request, self._run

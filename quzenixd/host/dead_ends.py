@@ -42,6 +42,7 @@ _SITE_FOLDER = re.compile(
     r"|account|app|site|web|www|portal|shop|store|blog|cms|index\.php"
 )
 _PAGE_PARAMETERS = ("page", "p", "view", "route", "r")  # by which a site with one script names its pages
+_STATIC = (".html", ".htm")
 _FRONT_PAGES = ("index", "default")
 _HOSTS: dict[DeadEndKind, re.Pattern[str]] = {
     "maintenance": re.compile(r"(?:maintenance|offline|sorry)\..+"),
@@ -58,7 +59,8 @@ def kind_of(first: URL, last: URL) -> DeadEndKind | None:
         return "sign_in"
     own_words = {_name(word) for word in re.split(r"[/?&=.]", f"{first.host}{first.raw_path_qs}".lower())}
     own_words.update(re.findall(r"[a-z0-9]+", first.raw_path_qs.lower()))
-    return _by_path(_segments(last), own_words) or _by_host(first, last, own_words)
+    is_another_static_page = last.name.endswith(_STATIC) and last.name != first.name  # which can do no work
+    return _by_path(_segments(last), set() if is_another_static_page else own_words) or _by_host(first, last, own_words)
 
 
 def _is_sign_in(first: URL, last: URL) -> bool:
@@ -84,7 +86,7 @@ def _by_path(segments: list[str], own_words: set[str]) -> DeadEndKind | None:
     if not segments or (name := _name(segments[-1])) in own_words:
         return None
 
-    is_static = segments[-1].endswith((".html", ".htm")) and not name.isdigit()
+    is_static = segments[-1].endswith(_STATIC) and not name.isdigit()
     is_site_page = is_static or all(map(_SITE_FOLDER.fullmatch, segments[:-1]))
     return _matching(_PLAIN_NAMES, name) or (_matching(_SITE_PAGE_NAMES, name) if is_site_page else None)
 

@@ -363,3 +363,9 @@ def test_a_query_that_the_server_echoes_is_masked_whatever_its_names(once, targe
         status=404, text=f"/echo?{query} /echo?{html.escape(query)} export"
     )
     assert once(a={"url": f"{target.url}/echo?{query}"})["a"]["output"] == "/echo*** /echo*** export"
+
+
+def test_so_is_a_single_value_of_the_query_or_a_header_unless_it_is_a_plain_word_or_number(once, target):
+    target.answers["/echo"] = lambda _: web.Response(status=403, text="can/ary123 canary456 invoices 20270104")
+    job = {"url": f"{target.url}/echo?code=can%2Fary123&task=invoices&day=20270104", "headers": {"X-T": "canary456"}}
+    assert once(a=job)["a"]["output"] == "*** *** invoices 20270104"

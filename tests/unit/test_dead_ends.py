@@ -47,3 +47,11 @@ def test_where_a_redirect_of_an_export_ends(end, kind):
 )
 def test_a_word_of_the_jobs_own_address_is_no_sign(start, end):
     assert kind_of(SITE.join(URL(start)), SITE.join(URL(end))) is None
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [("/cron/maintenance", "maintenance"), ("/cron?task=maintenance", "maintenance"), ("/old/maintenance.html", None)],
+)
+def test_a_static_page_does_no_work_whatever_the_job_is_called(start, kind):
+    assert kind_of(SITE.join(URL(start)), SITE / "maintenance.html") == kind

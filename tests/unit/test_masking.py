@@ -60,6 +60,7 @@ def masked(name, value, text):
         ("MYSQL_OPTS", "-pcanary", "canary"),
         ("OPTS", "-uroot -pcanary", "canary"),
         ("OPTS", "--password canary", "canary"),
+        ("RSH", "/usr/bin/sshpass -p canary ssh", "canary"),
         ("OPTS", "-u admin:canary", "canary"),
         ("DSN", "user:can@ary@tcp(h:3306)/db", "can@ary"),
         ("ADMIN_PASSWORD", "can'ary", r"can'\''ary"),
