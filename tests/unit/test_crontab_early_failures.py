@@ -71,7 +71,7 @@ def test_a_guard_that_still_hides_a_missing_place_gets_a_note(line, has_a_note):
         ("ls | while read x; do dump $x; done", True),
         ("for x in a b; do dump $x; tidy; done", True),
         ("for x in a b; do dump $x; done", False),
-        ("cd /b; sleep 9; dump", False),
+        ("umask 077; sleep 9; dump", False),
         ("a || b; c", False),
     ],
 )

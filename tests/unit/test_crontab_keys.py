@@ -25,7 +25,8 @@ def keys_of(line, above=""):
     [
         ("test -x /a && /a >log 2>&1", "test -x /a", "/a >log 2>&1", 0),
         ("[ -x /a ] && ! pgrep a && /a && b &", "[ -x /a ] && ! pgrep a", "/a && b", 0),
-        ("test -x /a && flock -n lock /a", f"{{ test -x /a; }} && {{ {IS_FREE}; }}", "flock -E 199 -n lock /a", 0),
+        ("test -x /a && flock -n lock /a", "test -x /a", "flock -E 199 -n lock /a", 0),
+        ("[ -d /b ] && flock -n lock /a", f"{{ [ -d /b ]; }} && {{ {IS_FREE}; }}", "flock -E 199 -n lock /a", None),
         ("flock -n lock a", IS_FREE, "flock -E 199 -n lock a", None),
         ("flock -n lock a && b", IS_FREE, "flock -E 199 -n lock a && b", None),
         ("flock -n lock a 2>&1 | logger", IS_FREE, "flock -E 199 -n lock a 2>&1 | logger", None),

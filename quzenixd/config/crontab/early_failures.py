@@ -6,7 +6,7 @@ from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
 from quzenixd.config.crontab.shell import Insertion, always_true
 from quzenixd.shell.programs import answers, flock_parts, searches
-from quzenixd.shell.syntax import AndOrList, Body, Pipeline, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
 
 # The same steps run as before, and a failure of the last one still counts.
 _NOTE_IT = " || { failed=$?; false; }; }"
@@ -30,7 +30,16 @@ def drops_a_result(body: Body) -> bool:
     ends = {and_or.pipelines[-1].start: and_or.pipelines[-1] for and_or in early if _is_a_plain_list(and_or)}
     for kept in _work_of_each_pass(body):
         ends.pop(kept.start, None)
-    return any(_only_fails_in_trouble(each) and not programs.prepares(each) for each in ends.values())
+    steps = (each for each in ends.values() if each.commands[0].program == "cd" or not programs.prepares(each))
+    return any(map(_only_fails_in_trouble, steps)) or any(map(programs.may_break, _substituted(body)))
+
+
+def _substituted(body: Body) -> Iterator[ShellCommand]:
+    """Yields the commands whose output the work takes for an argument or for its input."""
+    pipelines = (pipeline for and_or in body for pipeline in and_or.pipelines if not programs.is_guard(pipeline))
+    words = (word for pipeline in pipelines for command in pipeline.commands for word in command.all_words)
+    bodies = (each.body for word in words for each in word.substitutions if each.opener != ">(")
+    return (and_or.pipelines[0].commands[0] for inner in bodies for and_or in inner)
 
 
 def failed_stages(body: Body) -> list[Insertion]:

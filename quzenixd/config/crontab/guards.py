@@ -81,6 +81,8 @@ def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | No
     command = pipeline.commands[0]
     if others or first.after_last_or or pipeline.negated:
         return guard
+    if guard and not guard.needs_a_place:
+        return guard  # its skips are never told, so a busy lock has to be a warning
     parts = flock_parts(command)
     if not (parts and parts[2] and programs.gives_up_on_a_busy_lock(command)):
         return guard

@@ -8,7 +8,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from quzenixd.config.crontab import launchers, programs
-from quzenixd.config.crontab.shell import Insertion, Replacement, allowing, always_true, questions_in, read_line
+from quzenixd.config.crontab.shell import (
+    Insertion,
+    Replacement,
+    allowing,
+    always_true,
+    questions_in,
+    read_line,
+    replaced,
+)
 from quzenixd.shell.invocation import sh_is_dash
 from quzenixd.shell.programs import answers, codes_of_a_healthy_stage
 from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, chains_in, commands_in
@@ -25,10 +33,7 @@ class _InnerScript(NamedTuple):
 
 
 def with_stages_that_count(line: str, body: Body) -> str:
-    replacements = [each for command in commands_in(body) for each in _replacements(command)]
-    for start, end, text in sorted(replacements, reverse=True):
-        line = line[:start] + text + line[end:]
-    return line
+    return replaced(line, (each for command in commands_in(body) for each in _replacements(command)))
 
 
 def hides_a_stage(command: ShellCommand) -> bool:

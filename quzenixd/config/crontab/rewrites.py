@@ -7,11 +7,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from quzenixd.config.crontab import early_failures, inner_shells, locks, programs
+from quzenixd.config.crontab import early_failures, false_successes, inner_shells, locks, programs
 from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, may_print_an_error, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
-from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line
+from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line, replaced
 from quzenixd.shell.names import program_name, unquoted
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
 from quzenixd.shell.reading import is_misread_by_dash
@@ -34,6 +34,8 @@ _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip 
 _EARLY_FAILURE_COUNTS = "a failure before && or in a loop fails the job, although a later step follows"
 _LAST_STEP_COUNTS = "on one line, only the last step counts. For each step or pass to count, write several lines"
 _PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
+_PLACE_COUNTS = "a missing disk, folder or host fails the job"
+_STATUS_COUNTS = "curl has --fail, so that an HTTP error fails the job"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
@@ -109,6 +111,7 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     stages_are_hidden = locks.before_a_pipe(body) and program_name(shell_path) not in ("sh", "bash")
     if (stages_are_hidden and result.guard is guard) or locks.is_dropped_by_a_later_step(line, body):
         result.doubt = _LOCK_IS_HIDDEN
+    _fail_without_the_work(result)
     _keep_early_failures(result)
     moved = ((_CONDITION, guard), (_LOCK_IS_ASKED, result.guard is not guard), (_PRIORITY, priority))
     result.changes[:0] = [words for words, applies in moved if applies]
@@ -124,6 +127,14 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     has_outputs = any(map(outputs_of, commands_in(body)))
     result.needs_the_rules = _has_stages(body) or has_outputs or result.is_script
     return result
+
+
+def _fail_without_the_work(result: Rewritten) -> None:
+    rules = {_PLACE_COUNTS: false_successes.for_a_missing_place, _STATUS_COUNTS: false_successes.for_an_http_error}
+    for change, find in rules.items():
+        if (body := read_line(result.command)) and (replacements := list(find(body))):
+            result.command = replaced(result.command, replacements)
+            result.changes.append(change)
 
 
 def _keep_early_failures(result: Rewritten) -> None:

@@ -31,6 +31,12 @@ def inserted(line: str, insertions: Iterable[Insertion]) -> str:
     return line
 
 
+def replaced(line: str, replacements: Iterable[Replacement]) -> str:
+    for start, end, text in sorted(replacements, reverse=True):
+        line = line[:start] + text + line[end:]
+    return line
+
+
 def allowing(command: ShellCommand, codes: Iterable[int]) -> list[Insertion]:
     """A redirection that can fail stays outside the braces, since bash gives 1 for that too."""
     words = command.words

@@ -1,0 +1,43 @@
+"""Gives a failing exit code to the lines that cron let end with 0 although their work was not done."""
+
+import re
+from collections.abc import Iterator
+
+from quzenixd.config.crontab import programs
+from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
+from quzenixd.config.crontab.shell import Replacement
+from quzenixd.shell.syntax import Body, Pipeline
+
+_CURL_JUDGES = re.compile(r"-[a-zA-Z]*[fw].*|--(no-)?fail.*|--write-out.*")
+
+
+def for_a_missing_place(body: Body) -> Iterator[Replacement]:
+    """Covers `guard || exit 0; work`, and a last `if guard; then work; fi`."""
+    for and_or in body[:-1]:
+        first, *others = and_or.pipelines
+        if len(others) == 1 and and_or.after_last_or and _needs_a_place(first):
+            words = others[0].commands[0].words
+            if [word.text for word in words] == ["exit", "0"]:
+                yield words[1].start, words[1].end, "1"
+    last = body[-1].pipelines[-1].commands[-1]
+    if last.keyword == "if" and len(last.bodies) == 1:
+        guard, *more = (pipeline for and_or in last.conditions[0] for pipeline in and_or.pipelines)
+        if not more and _needs_a_place(guard) and asks_for_a_disk(guard):
+            end = last.bodies[0][-1]
+            yield from [] if end.ampersand else [(end.end, end.end, "; else false")]
+
+
+def for_an_http_error(body: Body) -> Iterator[Replacement]:
+    """Only in the line's last step, where curl's exit code changes nothing that runs."""
+    last = body[-1].pipelines[-1]
+    command, *later_stages = last.commands
+    if command.program != "curl" or later_stages or last.negated:
+        return
+    name, *arguments = command.words
+    if not any(_CURL_JUDGES.fullmatch(word.text) for word in arguments):
+        yield name.end, name.end, " --fail"
+
+
+def _needs_a_place(pipeline: Pipeline) -> bool:
+    is_such_a_guard = programs.is_guard(pipeline) and asks_for_a_place(pipeline)
+    return not pipeline.negated and (is_such_a_guard or pipeline.commands[0].program == "cd")

@@ -1,0 +1,42 @@
+"""An imported line that would exit 0 without its work gets another exit code, or a note."""
+
+import pytest
+
+from quzenixd.config.crontab.rewrites import rewrite
+from tests.support.holder import RealHolder
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("cd .; test -d absent || exit 0; true", "exit_code"),
+        ("test -x /bin/sh || exit 0; test -d absent || exit 0; true", "exit_code"),
+        ("cd absent || exit 0; true", "exit_code"),
+        ("cd .; test -d . || exit 0; true", "success"),
+        ("cd .; test -f absent || exit 0; true", "success"),
+        ("cd .; ! test -d . || exit 0; true", "success"),
+        ("cd .; if mountpoint -q absent; then true; fi", "exit_code"),
+        ("cd .; if mountpoint -q /; then true; fi", "success"),
+        ("cd .; if mountpoint -q absent; then false; else true; fi", "success"),
+        ("curl -s URL/status/503 >/dev/null 2>&1", "exit_code"),
+        ("sleep 0; curl -s URL/status/404", "exit_code"),
+        ("curl -s URL/status/200", "success"),
+        ("curl -s -w '%{http_code}' URL/status/503", "success"),
+    ],
+)
+def test_the_exit_code_says_whether_the_work_was_done(tmp_path, keep, target, line, outcome):
+    command = rewrite(line.replace("URL", target.url), "/bin/sh").command
+    assert keep(RealHolder(tmp_path)).run({"command": command}).outcome == outcome
+
+
+@pytest.mark.parametrize("line", ["curl -fsS u", "curl --fail-with-body u", "curl -s u || other", "curl -s u | other"])
+def test_curl_is_left_alone_if_it_fails_already_or_decides_what_runs(line):
+    assert rewrite(line, "/bin/sh").command == line
+
+
+@pytest.mark.parametrize(
+    ("line", "has_a_note"),
+    [("gzip < <(dump) >f", True), ('echo "$(dump)" >f', True), ("cd /b; dump", True), ("dump >$(date +%F)", False)],
+)
+def test_a_failure_that_the_line_hides_gets_a_note(line, has_a_note):
+    assert ("only the last step" in (rewrite(line, "/bin/bash").doubt or "")) == has_a_note
