@@ -144,6 +144,7 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
             if is_literal(match, 2):
                 user, password = match.groups()
                 found |= {password, unquote(password)} if len(password) >= SHORTEST_MASKED else {f"{user}:{password}"}
+                found |= _long({re.split("[/?#]", password)[0]})  # a parser stops there, and quotes it as a bad port
         found.update(filter(_RANDOM.fullmatch, _KEY_AS_USER.findall(text)))
     if "://" in text:
         for url in _URL.finditer(text):

@@ -23,6 +23,8 @@ def masked(name, value, text):
     [
         ("DATABASE_URL", "postgresql://u:$ecret1@db/shop", "$ecret1"),
         ("DATABASE_URL", "postgresql://u:/9jx/yz@db/shop", "/9jx/yz"),
+        ("REPOSITORY", "rest:http://u:canary7#x@host/r", "canary7"),
+        ("REPOSITORY", "rest:http://u:canary7/x@host/r", "canary7"),
         ("DATABASE_URL", "postgresql://u:abc12@db/shop", "abc12"),
         ("CONNECTION", f"host=db password=/{RANDOM}", f"/{RANDOM}"),
         ("CONNECTION", "host=db password=$ecret1", "$ecret1"),
