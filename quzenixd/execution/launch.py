@@ -165,7 +165,7 @@ def _with_expected_files(launch: Launch, command: Command, order: Order, masker:
     values = params.with_defaults(order.job.params, order.run.params)
     is_accepted = order.kind == "accept"
     keys = [masker.text(_PLACEHOLDER.sub(r"${\1}", file.path)) for file in command.expect_file]
-    last_sizes = {} if is_accepted else _by_present_path(order.file_sizes or {}, keys)
+    last_sizes = _by_present_path(order.file_sizes or {}, keys)
     expected, wanted = [], []
     for file, key in zip(command.expect_file, keys, strict=True):
         pattern, path = placeholders.file_pattern(file.path, slot, values), placeholders.filled(file.path, slot, values)

@@ -254,6 +254,12 @@ def test_accept_only_measures_and_makes_that_size_the_new_normal():
     assert (record.state.file_sizes, record.runs[1].pinned_to) == ({"/dump": 9}, "here")
 
 
+@pytest.mark.parametrize("keys", [{}, {"retry_on": "any"}], ids=["failed", "waiting"])
+def test_accept_compares_the_file_with_the_size_that_the_person_was_told(keys):
+    record = Record(**keys).stored(file_sizes={"/dump": 100}).tick(100).finish(110, SHRUNK)
+    assert record.on(120, RetryRequested, "ada", accept=True).said(Start)[-1].file_sizes == {"/dump": 9}
+
+
 def test_without_accept_a_wrong_file_is_made_again_on_any_node():
     record = ended(SHRUNK).on(120, RetryRequested, "ada")
     assert (record.started(), record.runs[1].pinned_to) == ([1, 1], None)

@@ -86,7 +86,8 @@ def test_accepting_only_measures(holder):
     job = {"command": "touch ran", "finally": "touch ran", "expect_file": "a", "expect_output": "x", "success_codes": 3}
     assert holder.run(job, step=Step("accept")).detail.problem == "missing"
     (holder.folder / "a").write_text("1")
-    attempt = holder.run(job, step=Step("accept"), file_sizes={f"{holder.folder}/a": 100})
+    assert holder.run(job, step=Step("accept"), file_sizes={f"{holder.folder}/a": 100}).detail.problem == "shrunk"
+    attempt = holder.run(job, step=Step("accept"), file_sizes={f"{holder.folder}/a": 2})
     assert (attempt.outcome, attempt.file_bytes) == ("success", 1) and not (holder.folder / "ran").exists()
 
 

@@ -62,6 +62,7 @@ class Unfinished(Struct, frozen=True):
     node: str | None
     file: bool
     cleanup: bool
+    file_sizes: dict[str, int] | None = None
 
 
 class LeftCleanup(Struct, frozen=True):

@@ -108,6 +108,7 @@ class Failure(Struct, frozen=True):
     output_bytes: int = 0  # of all of it
     knows_fate: bool = False  # its cause is MaybeDone where that applies. Releases up to 2.0.0 did not note it
     is_file_spoilt: bool = False  # another run may have replaced the file that its cause is about
+    file_sizes: dict[str, int] | None = None  # as its last attempt left them
 
 
 class Step(Struct, frozen=True):
@@ -121,6 +122,7 @@ class Step(Struct, frozen=True):
     attempt: Attempt | None = None  # that has ended, and goes on record together with its clean-up
     cut_off: int = 0  # how often a crash has ended the clean-up
     left_by: tuple[str, int] | None = None  # the run's id and the attempt's number, if that run has ended
+    file_sizes: dict[str, int] | None = None  # that are being accepted. A file that has shrunk again is not
 
     @property
     def name(self) -> str:

@@ -94,7 +94,7 @@ def _end_wait(draft: Draft, run: Run, event: events.RetryRequested) -> Refusal |
     if event.accept:
         if not (run.failure and retry.can_be_accepted(run.failure.cause)) or run.failure.is_file_spoilt:
             return Inapplicable("nothing_to_accept")
-        run.step, run.pinned_to = Step("accept"), run.node
+        run.step, run.pinned_to = Step("accept", file_sizes=run.failure.file_sizes), run.node
     run.due_at = draft.now if run.attempt else None
     run.wait = run.wait and replace(run.wait, ask_at=0)
     return _start_by_hand(draft, run, event)
@@ -107,7 +107,8 @@ def _mend(draft: Draft, run: Run, event: events.RetryRequested) -> Refusal | Non
     if state.undone and state.undone.slot == run.scheduled_at:
         counting.make_up(draft, state.undone.result, state.undone.reason, draft.now)
     if unfinished and (event.accept or not unfinished.file):
-        run.step, run.pinned_to = Step("accept" if unfinished.file else "cleanup"), unfinished.node
+        run.step = Step("accept", file_sizes=unfinished.file_sizes) if unfinished.file else Step("cleanup")
+        run.pinned_to = unfinished.node
         run.owes_cleanup = int(unfinished.file and unfinished.cleanup and draft.job.cleanup is not None)
     return _start_by_hand(draft, run, event)
 

@@ -117,7 +117,7 @@ def judge_attempt(draft: Draft, run: Run, attempt: Attempt) -> None:
     cleanup_failure = attempt.cleanup.failure if attempt.cleanup else None
     unfinished = None
     if retry.can_be_accepted(attempt.detail) or (cleanup_failure and attempt.outcome == "success"):
-        unfinished = Unfinished(run.node, file=attempt.outcome == "file", cleanup=bool(cleanup_failure))
+        unfinished = Unfinished(run.node, attempt.outcome == "file", bool(cleanup_failure), attempt.files)
     if attempt.outcome == "success":  # the work is done, whatever its clean-up did
         _note_work_done(draft, run, attempt)
     if run.step is None and attempt.outcome not in _NEVER_STARTED:
@@ -250,7 +250,9 @@ def _failure(earlier: Failure | None, attempt: Attempt) -> Failure:
     output = shown.rstrip().encode()[-_OUTPUT_BYTES_KEPT:].decode(errors="replace")
     told = attempts[-_ATTEMPTS_TOLD:]
     output_bytes = 0 if attempt.outcome == "cleanup" else attempt.output_bytes or 0
-    return Failure(attempt.finished_at, attempt.cause, told, output, output_bytes, knows_fate=True)
+    return Failure(
+        attempt.finished_at, attempt.cause, told, output, output_bytes, knows_fate=True, file_sizes=attempt.files
+    )
 
 
 def _why_not_again(draft: Draft, run: Run, attempt: Attempt, due_at: float) -> tuple[Result, Reason] | None:

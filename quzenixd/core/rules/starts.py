@@ -98,7 +98,8 @@ def _start(draft: Draft, run: Run) -> None:
         run.owes_cleanup = int(draft.job.cleanup is not None)
         run.could_harm_twice = int(retry.could_harm_twice(draft.job))
         ledger.note_unfinished(draft, run, None)  # the action may now spoil what it had done
-    draft.afterwards(Start(run, None if run.chosen else draft.state.file_sizes))
+    normal_sizes = None if run.chosen else draft.state.file_sizes
+    draft.afterwards(Start(run, run.step.file_sizes if run.step else normal_sizes))
 
 
 def _hold_back(draft: Draft, run: Run, why: reasons.EarlierStep | reasons.ValuesRefused) -> None:
