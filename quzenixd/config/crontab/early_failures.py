@@ -9,8 +9,9 @@ from quzenixd.shell.programs import answers, flock_parts, searches
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
 
 # The same steps run as before, and a failure of the last one still counts.
-_NOTE_IT = " || { failed=$?; false; }; }"
+_NOTE_IT = " || { failed=$?; (exit $failed); }; }"
 _EXIT = "; exit ${failed:-$?}"
+_AFTER_A_TRY = ("break", "continue", "exit", "umount", "fusermount")
 _LOOPS = ("for", "while", "until")
 
 
@@ -72,7 +73,7 @@ def _kept_for_the_end(body: Body, pipelines: list[Pipeline]) -> list[Insertion]:
 def _before_dropped_work(body: Body) -> Iterator[Pipeline]:
     """Yields the pipelines whose failure leaves out the steps after &&, and is then dropped by a `;`."""
     for and_or in body[:-1]:
-        if and_or.ampersand is None:
+        if and_or.ampersand is None and not _is_a_try(and_or):
             yield from and_or.pipelines[and_or.after_last_or : -1]
 
 
@@ -80,9 +81,17 @@ def _work_of_each_pass(body: Body) -> Iterator[Pipeline]:
     """Yields the last step of each `for` that runs in the line's own shell. Only its last pass gave the status."""
     pipelines = (pipeline for and_or in body if _is_a_plain_list(and_or) for pipeline in and_or.pipelines)
     for loop, *later_stages in (pipeline.commands for pipeline in pipelines if not pipeline.negated):
-        if loop.keyword == "for" and not later_stages and _is_a_plain_list(last := loop.bodies[0][-1]):
+        if loop.keyword != "for" or later_stages:
+            continue
+        last = loop.bodies[0][-1]
+        if _is_a_plain_list(last) and not _is_a_try(last):
             work = filter(_only_fails_in_trouble, last.pipelines)
             yield from (each for each in work if not any(map(searches, each.commands)))
+
+
+def _is_a_try(and_or: AndOrList) -> bool:
+    """Returns whether the line expects a failure here, as in `fetch && break` or `mountpoint … && umount …`."""
+    return any(each.commands[0].program in _AFTER_A_TRY for each in and_or.pipelines[1:])
 
 
 def _is_a_plain_list(and_or: AndOrList) -> bool:
