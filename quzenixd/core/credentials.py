@@ -151,8 +151,11 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
             if _KEY_IN_PATH.search(url[0]):
                 found |= _keys_in(url["path"])
             for field, value in _FORM_FIELD.findall(url["query"]):
-                if secret_names.meaning(field) == "secret" and _RANDOM.fullmatch(value):
-                    found |= {value, unquote(value)}
+                meaning = secret_names.meaning(field)
+                looks_like_one = _RANDOM.fullmatch(value) or _LETTERS_AND_DIGITS.fullmatch(value)
+                is_secret = meaning == "password" or (meaning == "secret" and looks_like_one)
+                if is_secret and not (for_shell and _SHELL_EXPANSION.search(value)):
+                    found |= _long({value, unquote(value)})
     for match in _labelled(text, name):
         group = match.lastindex or 0
         if is_literal(match, group) and not _PATH.fullmatch(match[group]):

@@ -39,6 +39,8 @@ def masked(name, value, text):
         ("HEALTHCHECK_URL", f"https://ping.example.org/{RANDOM}", RANDOM),
         ("SENTRY_DSN", f"https://{RANDOM}@errors.example.org/42", RANDOM),
         ("BLOB", f"https://store.example.org/c?sv=2024&sig={RANDOM}", RANDOM),
+        ("CALL", "wget 'https://shop.example.org/cron?key=canary77'", "canary77"),
+        ("CALL", "wget 'https://shop.example.org/cron?a=1&pass=canary'", "canary"),
         ("GH", f"ghp_{RANDOM}", f"ghp_{RANDOM}"),
         ("DEPLOY_KEY", KEY, KEY_LINES[1]),
         ("IDENTITY", KEY, KEY_LINES[0]),
