@@ -20,6 +20,9 @@ from tests.support.holder import RealHolder
         ("cd .; if mountpoint -q absent; then false; else true; fi", "success"),
         ("curl -s URL/status/503 >/dev/null 2>&1", "exit_code"),
         ("sleep 0; curl -s URL/status/404", "exit_code"),
+        ("timeout 5 curl -s URL/status/503", "exit_code"),
+        ("flock -n lock curl -s URL/status/503", "exit_code"),
+        ("env X=1 /usr/bin/curl -s URL/status/503", "exit_code"),
         ("curl -s URL/status/200", "success"),
         ("curl -s -w '%{http_code}' URL/status/503", "success"),
     ],
@@ -40,3 +43,18 @@ def test_curl_is_left_alone_if_it_fails_already_or_decides_what_runs(line):
 )
 def test_a_failure_that_the_line_hides_gets_a_note(line, has_a_note):
     assert ("only the last step" in (rewrite(line, "/bin/bash").doubt or "")) == has_a_note
+
+
+@pytest.mark.parametrize(
+    "line", ["curl -s u && work", "curl -s u | tee f", "sh -c 'curl -s u'", "for x in a; do curl $x; done"]
+)
+def test_any_other_curl_that_takes_an_http_error_for_a_success_gets_a_note(line):
+    assert "--fail" in rewrite(line, "/bin/sh").doubt
+    assert "--fail" not in (rewrite(line.replace("curl ", "curl -f "), "/bin/sh").doubt or "")
+
+
+@pytest.mark.parametrize(
+    "line", ["(dump; tidy) >log", "{ dump; tidy; } >>log", "dump || echo failed >>log", "dump || logger x"]
+)
+def test_so_does_a_failure_that_a_group_drops_or_that_only_a_log_hears_of(line):
+    assert "only the last step" in rewrite(line, "/bin/sh").doubt

@@ -41,6 +41,8 @@ def keys_of(line, above=""):
         ("cd /srv && test -f todo && a", "cd /srv || exit 126; test -f todo", "cd /srv && a", 0),
         ("test -x a -a \\! -d /b && a", "test -x a -a \\! -d /b", "a", 0),
         ("[ -d /run/systemd/system ] && a", "[ -d /run/systemd/system ]", "a", 0),
+        ("[ ! -d /b ] || a", "! [ ! -d /b ]", "a", None),
+        ("[ ! -d /b ] && exit; a", "! [ ! -d /b ]", "a", None),
         ("[ -d /b ] || a", "! [ -d /b ]", "a", 0),
         ("! mountpoint -q /b && a", "! mountpoint -q /b", "a", 0),
         ("mountpoint -q /b && a", "mountpoint -q /b", "a", None),

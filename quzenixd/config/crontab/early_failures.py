@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
 from quzenixd.config.crontab.shell import Insertion, always_true
-from quzenixd.shell.programs import answers, flock_parts, searches
+from quzenixd.shell.programs import answers, flock_parts, opens_a_file, searches
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
 
 # The same steps run as before, and a failure of the last one still counts.
-_NOTE_IT = " || { failed=$?; (exit $failed); }; }"
-_EXIT = "; exit ${failed:-$?}"
+_NOTE_IT = " || { _failed=$?; (exit $_failed); }; }"
+_EXIT = "; exit ${_failed:-$?}"
 _AFTER_A_TRY = ("break", "continue", "exit", "umount", "fusermount")
 _LOOPS = ("for", "while", "until")
 
@@ -28,11 +28,23 @@ def before_work(body: Body) -> list[Insertion]:
 
 def drops_a_result(body: Body) -> bool:
     early = [*body[:-1], *(and_or for loop in commands_in(body) if loop.keyword in _LOOPS for and_or in loop.bodies[0])]
+    early += [and_or for command in commands_in(body) for inner in command.bodies for and_or in inner[:-1]]
     ends = {and_or.pipelines[-1].start: and_or.pipelines[-1] for and_or in early if _is_a_plain_list(and_or)}
     for kept in _work_of_each_pass(body):
         ends.pop(kept.start, None)
     steps = (each for each in ends.values() if each.commands[0].program == "cd" or not programs.prepares(each))
-    return any(map(_only_fails_in_trouble, steps)) or any(map(programs.may_break, _substituted(body)))
+    if any(map(_only_fails_in_trouble, steps)) or any(map(programs.may_break, _substituted(body))):
+        return True
+    return any(map(_only_logs_a_failure, body))
+
+
+def _only_logs_a_failure(and_or: AndOrList) -> bool:
+    """What is printed is mailed, so this is about `|| logger …` and `|| echo … >>log`."""
+    if and_or.after_last_or != len(and_or.pipelines) - 1 or not and_or.after_last_or:
+        return False
+    work, (handler, *_) = and_or.pipelines[-2], and_or.pipelines[-1].commands
+    logs = handler.program == "logger" or (handler.program == "echo" and opens_a_file(handler))
+    return logs and _only_fails_in_trouble(work)
 
 
 def _substituted(body: Body) -> Iterator[ShellCommand]:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
-from quzenixd.config.crontab.shell import Replacement
-from quzenixd.shell.syntax import Body, Pipeline
+from quzenixd.config.crontab.shell import Replacement, read_line
+from quzenixd.shell.names import program_name
+from quzenixd.shell.programs import flock_parts, unwrapped
+from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, commands_in
 
 _CURL_JUDGES = re.compile(r"-[a-zA-Z]*[fw].*|--(no-)?fail.*|--write-out.*")
 
@@ -31,11 +33,24 @@ def for_an_http_error(body: Body) -> Iterator[Replacement]:
     """Only in the line's last step, where curl's exit code changes nothing that runs."""
     last = body[-1].pipelines[-1]
     command, *later_stages = last.commands
-    if command.program != "curl" or later_stages or last.negated:
-        return
-    name, *arguments = command.words
-    if not any(_CURL_JUDGES.fullmatch(word.text) for word in arguments):
+    if not (later_stages or last.negated) and (name := _lenient_curl(command)):
         yield name.end, name.end, " --fail"
+
+
+def hides_an_http_error(body: Body) -> bool:
+    commands = list(commands_in(body))
+    scripts = [script for command in commands for script in programs.scripts_of(command)]
+    commands += [each for script in scripts for each in commands_in(read_line(script) or [])]
+    return any(map(_lenient_curl, commands))
+
+
+def _lenient_curl(command: ShellCommand) -> Word | None:
+    """Returns the word `curl`, if nothing in its arguments looks at the response's status."""
+    parts = flock_parts(command)
+    words = unwrapped(parts[2] if parts else command.words)
+    if not words or program_name(words[0].text) != "curl":
+        return None
+    return None if any(_CURL_JUDGES.fullmatch(word.text) for word in words[1:]) else words[0]
 
 
 def _needs_a_place(pipeline: Pipeline) -> bool:

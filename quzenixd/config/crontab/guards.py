@@ -58,7 +58,8 @@ def split_guard(line: str, body: Body) -> Guarded | None:
         return None  # the work may read that variable
     commands = list(commands_in([AndOrList(split.guards, [], None)]))
     holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
-    needs_a_place = any(map(asks_for_a_place, holding))
+    failing = [guard for guard in split.guards if guard.negated != split.is_inverted]
+    needs_a_place = any(map(asks_for_a_place, holding)) or any(map(_asks_whether_a_place_is_away, failing))
     condition, command = _condition(line, split, commands), split.rest
     if not needs_a_place and any(map(may_print_an_error, split.guards)):  # the lack of a place is told if it lasts
         condition = _AN_ERROR_BREAKS_IT.format(condition)
@@ -179,6 +180,12 @@ def asks_for_a_disk(guard: Pipeline) -> bool:
         if _name(command) not in _TESTS or any(_ON_A_DISK.search(unquoted(word.text)) for word in command.all_words):
             return True
     return False
+
+
+def _asks_whether_a_place_is_away(guard: Pipeline) -> bool:
+    words = [unquoted(word.text).lstrip("\\") for word in (*guard.commands[-1].words, *guard.commands[-1].operands)]
+    tests = zip(words, words[1:], words[2:], strict=False)
+    return any(before == "!" and _is_a_test_of_a_place(test, path) for before, test, path in tests)
 
 
 def _commands_of(guard: Pipeline) -> Iterator[ShellCommand]:

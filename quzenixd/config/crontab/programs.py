@@ -1,8 +1,10 @@
 """What the programs in a crontab's lines are usually there for."""
 
 import re
+from itertools import pairwise
 
 from quzenixd.shell import programs
+from quzenixd.shell.names import unquoted
 from quzenixd.shell.programs import GREPS, WRAPPERS, flock_parts, has_a_code_for_a_busy_lock, real_program
 from quzenixd.shell.syntax import Pipeline, ShellCommand
 
@@ -36,7 +38,7 @@ def may_fail_in_good_health(pipeline: Pipeline) -> bool:
 def idle_stages(pipeline: Pipeline) -> list[ShellCommand]:
     """Returns the early stages that may fail although all is well, apart from the searches, which the rules allow."""
     stages = (stage for stage in pipeline.commands[:-1] if not programs.searches(stage))
-    return [stage for stage in stages if real_program(stage) in _FAIL_IN_GOOD_HEALTH]
+    return [stage for stage in stages if real_program(stage) in _FAIL_IN_GOOD_HEALTH or programs.codes_for_no(stage)]
 
 
 def gives_up_on_a_busy_lock(command: ShellCommand) -> bool:
@@ -64,6 +66,11 @@ def prepares(pipeline: Pipeline) -> bool:
     first, *others = pipeline.commands
     waits = is_interpreter(first.program) and any(_SLEEPS.search(word.text) for word in first.words)
     return (waits and not others) or programs.prepares(pipeline)
+
+
+def scripts_of(command: ShellCommand) -> list[str]:
+    """Returns the texts after `-c`, which may be for a shell."""
+    return [unquoted(word.text) for option, word in pairwise(command.words) if SCRIPT_OPTION.fullmatch(option.text)]
 
 
 def is_interpreter(program: str) -> bool:

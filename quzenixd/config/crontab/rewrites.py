@@ -5,19 +5,18 @@ These changes make a healthy line succeed. The same programs run, and one that f
 
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from quzenixd.config.crontab import early_failures, false_successes, inner_shells, locks, programs
 from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, may_print_an_error, split_guard, with_free_lock
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line, replaced
-from quzenixd.shell.names import program_name, unquoted
-from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet
+from quzenixd.shell.names import program_name
+from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet, searches
 from quzenixd.shell.reading import is_misread_by_dash
 from quzenixd.shell.substitutions import outputs_of
 from quzenixd.shell.survey import ScriptSurvey
-from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Word, chains_in, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
 _WAITS_A_WHILE = re.compile(r"-[a-zA-Z]*w.*|--(wait|timeout)(=.*)?")
 _LOOKS_DOUBTFUL = re.compile(
@@ -36,6 +35,7 @@ _LAST_STEP_COUNTS = "on one line, only the last step counts. For each step or pa
 _PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
 _PLACE_COUNTS = "a missing disk, folder or host fails the job"
 _STATUS_COUNTS = "curl has --fail, so that an HTTP error fails the job"
+_STATUS_IS_HIDDEN = "without --fail, curl takes an HTTP error for a success. Add it, or use a job with `url`"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
@@ -135,6 +135,8 @@ def _fail_without_the_work(result: Rewritten) -> None:
         if (body := read_line(result.command)) and (replacements := list(find(body))):
             result.command = replaced(result.command, replacements)
             result.changes.append(change)
+    if false_successes.hides_an_http_error(read_line(result.command) or []):
+        result.doubt = result.doubt or _STATUS_IS_HIDDEN
 
 
 def _keep_early_failures(result: Rewritten) -> None:
@@ -154,6 +156,9 @@ def as_script(line: str, shell_path: str) -> str:
     pipelines = (pipeline for and_or in chains_in(body) for pipeline in and_or.pipelines)
     stages = {stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]}
     insertions = [each for stage in stages for each in always_true(stage)]
+    # In a script's question, the rules take an empty search for a no.
+    searching = {stage for each in questions_in(body) for stage in each.commands[:-1] if searches(stage)}
+    insertions += [each for stage in searching - stages for each in allowing(stage, [1])]
     insertions += early_failures.failed_stages(body)
     return f"#!{shell_path}\nset +e; {inserted(line, insertions)}\n"
 
@@ -187,14 +192,10 @@ def _waits(body: Body) -> bool:
 
 
 def _leaves_a_program_behind(body: Body) -> bool:
-    scripts = (word for command in commands_in(body) for option, word in pairwise(command.words) if _is_dash_c(option))
-    if any(_ENDS_IN_AMPERSAND.search(unquoted(script.text)[-100:]) for script in scripts):
+    scripts = (script for command in commands_in(body) for script in programs.scripts_of(command))
+    if any(_ENDS_IN_AMPERSAND.search(script[-100:]) for script in scripts):
         return True
     return any(and_or.ampersand is not None for and_or in chains_in(body)) and not _waits(body)
-
-
-def _is_dash_c(word: Word) -> bool:
-    return bool(programs.SCRIPT_OPTION.fullmatch(word.text))
 
 
 def _has_stages(body: Body) -> bool:
