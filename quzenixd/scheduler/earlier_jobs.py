@@ -40,8 +40,9 @@ def slots_that_may_start(before: JobSnapshot, events: Sequence[Event]) -> set[fl
 
 async def read(tx: Connection, config: Config, job: str, slots: Iterable[float], *, by_hand: bool) -> Earlier:
     above, wanted = config.above(job), frozenset(slots)
-    tries = await chains.newest_tries(tx, job, above, sorted(wanted))
     states = await history.jobs(tx, above) if by_hand else {}
+    done = {state.done_slot for state in states.values() if state.done_slot is not None}
+    tries = await chains.newest_tries(tx, job, above, sorted(wanted | done))
     failing = {name for name, state in states.items() if state.is_failing}
     jobs = []
     for name in above:

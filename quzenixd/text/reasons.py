@@ -174,6 +174,8 @@ def cause(cause: reasons.Cause) -> str:
             return _of_part("its condition is broken", how)
         case reasons.NodeGone(node):
             return f"the node {node} is gone"
+        case reasons.CleanupFailed(reasons.NodeGone(node)):
+            return f"the node {node} is gone, so the work may not be done, and nothing was cleaned up"
         case reasons.CleanupFailed(how):
             return _of_part("the clean-up failed", how)
         case reasons.MaybeDone(how):

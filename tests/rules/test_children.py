@@ -3,6 +3,7 @@
 import pytest
 
 from quzenixd.core.model import events, reasons
+from quzenixd.core.model.decision import Earlier, EarlierJob, Try
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import HeldBack
 from quzenixd.core.model.runs import ParentResult, Run
@@ -141,6 +142,20 @@ def test_a_rerun_of_a_slot_that_the_parent_never_tried_is_held_back_as_missed():
 def test_a_command_runs_where_its_parents_newest_try_ran_unless_it_names_nodes(keys, ran_on, state):
     record = Record(NODE, after="parent", **keys).given(earlier=parent_tried("succeeded", node=ran_on))
     assert ended(record, 100, node="a third").states() == [state]
+
+
+@pytest.mark.parametrize(
+    ("event", "done_slot", "state"),
+    [
+        (events.StartRequested, 100, "waiting"),
+        (events.StartRequested, None, "running"),
+        (events.RunRequested, 100, "running"),
+    ],
+)
+def test_a_start_with_no_slot_of_the_parents_goes_where_that_last_succeeded(event, done_slot, state):
+    parent = EarlierJob("parent", True, False, {100: Try("succeeded", "there")}, done_slot=done_slot)
+    record = Record(NODE, after="parent").given(earlier=Earlier(frozenset(), [parent]))
+    assert record.on(200, event, "ada", force=True).states() == [state]
 
 
 def test_a_child_with_another_parent_loses_the_slots_that_wait():

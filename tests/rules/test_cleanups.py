@@ -35,6 +35,7 @@ from quzenixd.core.model.reasons import (
 )
 from quzenixd.core.model.runs import Attempt, Cleanup
 from quzenixd.text import reasons
+from quzenixd.text.reasons import cause
 from tests.rules.record import COMMAND, NODE, Record
 
 TIDY = {"finally": "tidy"}
@@ -212,6 +213,7 @@ def gone(**keys):
 def test_if_its_node_is_gone_the_run_fails_and_the_node_makes_up_for_it_when_it_is_back():
     record = gone(params={"MODE": {"default": "all"}})
     assert (attempts(record)[0].outcome, attempts(record)[0].detail) == ("cleanup", CleanupFailed(NodeGone("here")))
+    assert "the work may not be done" in cause(attempts(record)[0].detail)
     assert (record.alerts, record.state.unfinished, record.next_wakeup) == ([(110, "opened")], None, 170)
     step = record.given(process=NODE).tick(150).said(Start)[-1].run
     assert (step.trigger, step.scheduled_at, step.key) == ("cleanup", 100, record.runs[0].id)

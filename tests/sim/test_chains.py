@@ -133,6 +133,13 @@ def test_a_command_follows_its_parent_to_its_node_unless_it_names_others(stage):
     assert {(seen.job[:4], seen.process.node) for seen in stage.starts} == {("dump", "a"), ("copy", "a"), ("own", "b")}
 
 
+def test_a_child_that_is_started_by_force_runs_where_its_parent_last_succeeded(stage):
+    jobs = {"dump": {"schedule": "@hourly", "nodes": "a"}, "copy": {"after": "dump"}}
+    stage.shared = True
+    stage.start(jobs, node="a").start(jobs, node="b").run(60).ask("start", "copy", force="true")
+    assert [(seen.job, seen.process.node) for seen in stage.run(60).starts] == [("dump", "a"), *[("copy", "a")] * 2]
+
+
 def test_a_child_that_only_another_node_knows_is_started_too(stage):
     dump = {"dump": {"schedule": "* * * * *", "nodes": "a"}}
     stage.shared = True

@@ -81,7 +81,11 @@ def in_window(job: Job, now: float) -> Hold | None:
 def node_of_parent(run: Run, earlier: Earlier | None) -> str | None:
     """Returns where the parent's command ran for this slot, and may have left its files."""
     parent = earlier.jobs[0] if earlier and earlier.jobs else None
-    newest = parent.tries.get(run.scheduled_at) if parent and parent.is_command else None
+    if parent is None or not parent.is_command:
+        return None
+    # A start by force has a slot of its own, and so works on what the parent last did.
+    slot = parent.done_slot if run.trigger == "start" else run.scheduled_at
+    newest = None if slot is None else parent.tries.get(slot)
     return newest.node if newest else None
 
 
