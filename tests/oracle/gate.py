@@ -12,6 +12,7 @@ def check(jobs, diary):
                 yield from _follows_successes(each, jobs)
             if len(diary.nodes) > 1:
                 yield from _runs_where_its_parent_did(each, jobs)
+                yield from _is_forced_where_its_parent_ran(each, jobs)
         for command in job.commands:
             if command.starts and not command.forced:
                 yield from _should_be_refused(command, job, jobs)
@@ -61,6 +62,19 @@ def _runs_where_its_parent_did(step, jobs):
         places = [each.last.node for each in step.parent.job.tries if same(each.slot, step.slot)]
         if process.node not in places:
             yield f"{step.kind} ran a step away from its parent's node", f"{job} at {clock(process.began)}"
+
+
+def _is_forced_where_its_parent_ran(step, jobs):
+    job, settings = step.job, step.job.known_at(step.began)
+    if step.kind != "start" or step.parent or len(job.definitions) > 1:
+        return
+    parent = jobs.parent(settings) if settings["after"] and settings["command"] and not settings["nodes"] else None
+    if parent is None or len(parent.definitions) > 1 or not parent.known_at(step.began)["command"]:
+        return
+    earlier = [each for each in parent.tries if each.began < step.began]
+    has_succeeded = any(each.surely_counts and each.surely_succeeded and each.known < step.asked for each in earlier)
+    if has_succeeded and step.last.node not in [process.node for each in earlier for process in each.processes]:
+        yield "a forced step ran away from its parent's node", f"{job} at {clock(step.began)}"
 
 
 def _should_be_refused(command, job, jobs):

@@ -131,6 +131,16 @@ def retrying_an_old_slot_after_a_downtime(world):
     world.run(1500).start_daemon("a")
 
 
+def forcing_a_step_on_any_node(world):
+    world.behaviour = lambda *_: (5, 0)
+    world.deploy(SHARED | {"jobs": {"dump": OFTEN | {"nodes": ["a"]}, "copy": {"command": "work", "after": "dump"}}})
+    world.start_daemon("a")
+    world.start_daemon("b")
+    world.run(600)
+    for _ in range(6):
+        world.run(100).type("start", "copy", force="true")
+
+
 def catching_up_together(world):
     world.behaviour, backlog = lambda *_: (5, 0), OFTEN | {"catch_up": "all", "catch_up_seconds": 7200}
     world.deploy(TOP | {"jobs": {"dump": backlog, "copy": backlog | {"needs": "dump"}}})
@@ -216,6 +226,12 @@ CASES = [
         ("a",),
         ("quzenixd.scheduler.earlier_jobs.under_new_names", lambda job, _: job),
         "a failure",
+    ),
+    (
+        forcing_a_step_on_any_node,
+        ("a", "b"),
+        ("quzenixd.core.policy.gate.node_of_parent", lambda *_: None),
+        "a forced step ran away from its parent's node",
     ),
     (
         cancelling_a_rerun_under_its_step,
