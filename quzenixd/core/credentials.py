@@ -144,6 +144,7 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
             if is_literal(match, 2):
                 user, password = match.groups()
                 found |= {password, unquote(password)} if len(password) >= SHORTEST_MASKED else {f"{user}:{password}"}
+                found.add(_as_basic(unquote(user), unquote(password)))
                 found |= _long({re.split("[/?#]", password)[0]})  # a parser stops there, and quotes it as a bad port
         found.update(filter(_RANDOM.fullmatch, _KEY_AS_USER.findall(text)))
     if "://" in text:
@@ -160,6 +161,8 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
         group = match.lastindex or 0
         if is_literal(match, group) and not _PATH.fullmatch(match[group]):
             found |= forms(match[group], even_if_short=True)
+            if match.re is _USER_AND_PASSWORD:
+                found.add(_as_basic(*match.groups()))
             if match.re is _SIGNATURE:
                 found.add(unquote(match[group]))
     return found | set(map(_as_traced, found))
@@ -180,6 +183,11 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
             yield from _USER_AND_PASSWORD.finditer(text, start + curl, end)
         elif not _OTHER_USER_OPTION.search(f"{name} {command[0]}"):
             yield from _USER_AND_PASSWORD.finditer(text, start, end)
+
+
+def _as_basic(user: str, password: str) -> str:
+    """Returns the login as `curl -v` prints its header."""
+    return b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
 
 
 def _as_traced(secret: str) -> str:

@@ -44,4 +44,6 @@ class WrappedInput:
         if self._start is None:
             self._start = state
         elif state != self._start or (unread and not is_closed):  # a writer fills up what was read
-            raise CannotStart("its input is a pipe, which cannot be read again", "wrap the whole pipeline in sh -c")
+            raise CannotStart(
+                "its input is a pipe, which cannot be read again", "wrap the whole pipeline in bash -o pipefail -c"
+            )

@@ -1,6 +1,7 @@
 """What is a secret, and that masking hides it and nothing else."""
 
 import re
+from base64 import b64encode
 
 import pytest
 from hypothesis import given, settings
@@ -66,6 +67,8 @@ def masked(name, value, text):
         ("OPTS", "--password canary", "canary"),
         ("RSH", "/usr/bin/sshpass -p canary ssh", "canary"),
         ("OPTS", "-u admin:canary", "canary"),
+        ("OPTS", "-u admin:canary", "YWRtaW46Y2FuYXJ5"),
+        ("ADDRESS", "https://admin:canary@shop.example.org/", "YWRtaW46Y2FuYXJ5"),
         ("DSN", "user:can@ary@tcp(h:3306)/db", "can@ary"),
         ("ADMIN_PASSWORD", "can'ary", r"can'\''ary"),
         ("DATABASE_URL", "postgresql://u:can'ary@db/shop", r"can'\''ary"),
@@ -109,7 +112,7 @@ def test_what_only_leads_to_a_secret_is_left_in_an_error(name, value):
 
 def test_a_command_has_a_variable_where_a_value_has_a_password():
     command = "psql postgresql://u:$PASSWORD@a; psql 'postgresql://u:$ecret1@b'; x --token=\"${TOKEN}\" --secret=`y`"
-    assert credentials.in_command(command) == {"$ecret1"}
+    assert credentials.in_command(command) == {"$ecret1", b64encode(b"u:$ecret1").decode()}
 
 
 def test_each_line_of_a_reference_is_masked(read, tmp_path):
@@ -159,7 +162,8 @@ def test_whole_words_are_the_same_wherever_the_reads_fall(pieces, step, others):
     ],
 )
 def test_a_secret_in_a_commands_arguments(command):
-    assert credentials.in_command(command) == {"canary"}
+    as_a_header = {b64encode(b"admin:canary").decode()} if "admin:" in command else set()
+    assert credentials.in_command(command) == {"canary"} | as_a_header
 
 
 @pytest.mark.parametrize(
