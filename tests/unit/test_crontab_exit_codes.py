@@ -58,3 +58,18 @@ def test_any_other_curl_that_takes_an_http_error_for_a_success_gets_a_note(line)
 )
 def test_so_does_a_failure_that_a_group_drops_or_that_only_a_log_hears_of(line):
     assert "only the last step" in rewrite(line, "/bin/sh").doubt
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("$CURL -s u", "--fail"),
+        ("xargs -I{} curl -s u/{} <tenants", "--fail"),
+        ("dump && curl -f u || curl -f u/fail", "only the last step"),
+        ("dump || true", "only the last step"),
+        ("bash -c 'cd /b; dump; date'", "only the last step"),
+        ("find /b -exec cp {} /c \\;", "only the last step"),
+    ],
+)
+def test_so_does_a_failure_behind_another_program(line, words):
+    assert words in rewrite(line, "/bin/sh").doubt

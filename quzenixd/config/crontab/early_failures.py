@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
-from quzenixd.config.crontab.shell import Insertion, always_true
+from quzenixd.config.crontab.shell import Insertion, always_true, read_line
+from quzenixd.shell.names import program_name, unquoted
 from quzenixd.shell.programs import answers, flock_parts, opens_a_file, searches
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
 
@@ -35,15 +36,25 @@ def drops_a_result(body: Body) -> bool:
     steps = (each for each in ends.values() if each.commands[0].program == "cd" or not programs.prepares(each))
     if any(map(_only_fails_in_trouble, steps)) or any(map(programs.may_break, _substituted(body))):
         return True
-    return any(map(_only_logs_a_failure, body))
+    return any(map(_only_logs_a_failure, body)) or any(map(_drops_the_result_of_another, commands_in(body)))
+
+
+def _drops_the_result_of_another(command: ShellCommand) -> bool:
+    texts = [unquoted(word.text).lstrip("\\") for word in command.words]
+    if command.program == "find":
+        return "-exec" in texts and ";" in texts
+    is_for_a_shell = not {*programs.SHELLS, "su", "flock"}.isdisjoint(map(program_name, texts))
+    return is_for_a_shell and any(drops_a_result(read_line(each) or []) for each in programs.scripts_of(command))
 
 
 def _only_logs_a_failure(and_or: AndOrList) -> bool:
-    """What is printed is mailed, so this is about `|| logger …` and `|| echo … >>log`."""
+    """What is printed is mailed, so this is about `|| true`, `|| logger …` and `|| echo … >>log`."""
     if and_or.after_last_or != len(and_or.pipelines) - 1 or not and_or.after_last_or:
         return False
     work, (handler, *_) = and_or.pipelines[-2], and_or.pipelines[-1].commands
-    logs = handler.program == "logger" or (handler.program == "echo" and opens_a_file(handler))
+    logs = handler.program in ("true", ":", "logger", "curl", "wget") or (
+        handler.program == "echo" and opens_a_file(handler)
+    )
     return logs and _only_fails_in_trouble(work)
 
 

@@ -10,6 +10,7 @@ from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import flock_parts, unwrapped
 from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, commands_in
 
+_NAMES_CURL = re.compile(r'(\S*/)?curl|"?\$\{?\w*CURL\w*\}?"?')
 _CURL_JUDGES = re.compile(r"-[a-zA-Z]*[fw].*|--(no-)?fail.*|--write-out.*")
 
 
@@ -41,7 +42,14 @@ def hides_an_http_error(body: Body) -> bool:
     commands = list(commands_in(body))
     scripts = [script for command in commands for script in programs.scripts_of(command)]
     commands += [each for script in scripts for each in commands_in(read_line(script) or [])]
-    return any(map(_lenient_curl, commands))
+    return any(map(_lenient_curl, commands)) or any(map(_may_start_a_lenient_curl, commands))
+
+
+def _may_start_a_lenient_curl(command: ShellCommand) -> bool:
+    texts = [word.text for word in command.words]
+    starts_others = command.program in ("xargs", "find", "parallel")
+    is_named = any(map(_NAMES_CURL.fullmatch, texts if starts_others else texts[:1]))
+    return is_named and not any(map(_CURL_JUDGES.fullmatch, texts))
 
 
 def _lenient_curl(command: ShellCommand) -> Word | None:
