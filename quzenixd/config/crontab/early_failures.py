@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
-from quzenixd.config.crontab.shell import Insertion, always_true, read_line
+from quzenixd.config.crontab.shell import Insertion, always_true, commands_of, read_line
 from quzenixd.shell.names import program_name, unquoted
 from quzenixd.shell.programs import answers, flock_parts, opens_a_file, searches
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
@@ -130,6 +130,5 @@ def _has_stages_that_work(pipeline: Pipeline) -> bool:
 
 
 def _only_fails_in_trouble(pipeline: Pipeline) -> bool:
-    commands = list(commands_in([AndOrList([pipeline], [], None)]))
     asks = pipeline.negated or answers(pipeline) or programs.may_fail_in_good_health(pipeline)
-    return not (asks or any(each.bodies or flock_parts(each) for each in commands))
+    return not (asks or any(each.bodies or flock_parts(each) for each in commands_of(pipeline)))

@@ -1,10 +1,10 @@
 """Takes the guard off the front of a line, so that it can become `only_if`."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from quzenixd.config.crontab import programs
+from quzenixd.config.crontab.shell import commands_of
 from quzenixd.shell.names import unquoted
 from quzenixd.shell.programs import GREPS, flock_parts
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
@@ -56,7 +56,7 @@ def split_guard(line: str, body: Body) -> Guarded | None:
         return None
     if any(_ASSIGNS.search(line, guard.start, guard.end) for guard in split.guards):
         return None  # the work may read that variable
-    commands = list(commands_in([AndOrList(split.guards, [], None)]))
+    commands = list(commands_of(*split.guards))
     holding = [guard for guard in split.guards if guard.negated == split.is_inverted]
     failing = [guard for guard in split.guards if guard.negated != split.is_inverted]
     needs_a_place = any(map(asks_for_a_place, holding)) or any(map(_asks_whether_a_place_is_away, failing))
@@ -157,7 +157,7 @@ def _condition(line: str, split: _Split, commands: list[ShellCommand]) -> str:
 def may_print_an_error(guard: Pipeline) -> bool:
     """Returns whether the guard reads a file or a value that may be missing. Cron mailed that error."""
     command = guard.commands[-1]
-    if any(programs.may_break(each) for each in _commands_of(guard) if each is not command):
+    if any(programs.may_break(each) for each in commands_of(guard) if each is not command):
         return True
     if any(each.operator.startswith(("2>", "&>")) for each in command.redirections):
         return False
@@ -171,33 +171,35 @@ def may_print_an_error(guard: Pipeline) -> bool:
 
 
 def asks_for_a_place(guard: Pipeline) -> bool:
-    return any(map(_looks_at_a_place, _commands_of(guard)))
+    return any(map(_looks_at_a_place, commands_of(guard)))
 
 
 def asks_for_a_disk(guard: Pipeline) -> bool:
     """Like `asks_for_a_place`, but without a test of a folder that the line itself may make or remove."""
-    for command in filter(_looks_at_a_place, _commands_of(guard)):
+    for command in filter(_looks_at_a_place, commands_of(guard)):
         if _name(command) not in _TESTS or any(_ON_A_DISK.search(unquoted(word.text)) for word in command.all_words):
             return True
     return False
 
 
 def _asks_whether_a_place_is_away(guard: Pipeline) -> bool:
-    words = [unquoted(word.text).lstrip("\\") for word in (*guard.commands[-1].words, *guard.commands[-1].operands)]
-    tests = zip(words, words[1:], words[2:], strict=False)
-    return any(before == "!" and _is_a_test_of_a_place(test, path) for before, test, path in tests)
-
-
-def _commands_of(guard: Pipeline) -> Iterator[ShellCommand]:
-    return commands_in([AndOrList([guard], [], None)])
+    return "!" in _words_before_tests_of_places(guard.commands[-1])
 
 
 def _looks_at_a_place(command: ShellCommand) -> bool:
-    words = [unquoted(word.text).lstrip("\\") for word in (*command.words, *command.operands)]
     if _name(command) not in _TESTS:
-        return command.program in _ASK_FOR_A_PLACE or not _NAME_A_PLACE.isdisjoint(words)
+        return command.program in _ASK_FOR_A_PLACE or not _NAME_A_PLACE.isdisjoint(_plain_words(command))
+    return any(before != "!" for before in _words_before_tests_of_places(command))
+
+
+def _words_before_tests_of_places(command: ShellCommand) -> list[str]:
+    words = _plain_words(command)
     tests = zip(["", *words], words, words[1:], strict=False)
-    return any(before != "!" and _is_a_test_of_a_place(test, path) for before, test, path in tests)
+    return [before for before, test, path in tests if _is_a_test_of_a_place(test, path)]
+
+
+def _plain_words(command: ShellCommand) -> list[str]:
+    return [unquoted(word.text).lstrip("\\") for word in (*command.words, *command.operands)]
 
 
 def _is_a_test_of_a_place(test: str, path: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from quzenixd.shell.parser import parse
 from quzenixd.shell.programs import opens_a_file
-from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Unreadable, chains_in, commands_in
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Unreadable, chains_in, commands_in
 
 _LONGEST_LINE = 4000
 _MOST_COMMANDS = 200
@@ -25,10 +25,13 @@ def read_line(line: str) -> Body | None:
     return None if is_unusual or not body else body
 
 
+def commands_of(*pipelines: Pipeline) -> Iterator[ShellCommand]:
+    """Yields their commands at any depth."""
+    return commands_in([AndOrList(list(pipelines), [], None)])
+
+
 def inserted(line: str, insertions: Iterable[Insertion]) -> str:
-    for place, text in sorted(insertions, reverse=True):
-        line = line[:place] + text + line[place:]
-    return line
+    return replaced(line, ((place, place, text) for place, text in insertions))
 
 
 def replaced(line: str, replacements: Iterable[Replacement]) -> str:
