@@ -17,7 +17,7 @@ _SIGN_IN_PATH = re.compile(
 )
 # These also name other things, so they count only beside a parameter that says where to return to.
 _SIGN_IN_HINT = re.compile(rf"{_SIGN_IN_WORD.pattern}|auth|oauth2?|saml2?|sessions?|.*authenticat(?:e|ion).*")
-_WAY_BACK = re.compile(r"next|rd|continue|client_id|(?:redirect|return|callback)[-_]?(?:to|ur[il])?")
+_WAY_BACK = re.compile(r"next|rd|continue|client_id|samlrequest|(?:redirect|return|callback)[-_]?(?:to|ur[il])?")
 
 # A page's name is matched without its ending, and without dashes and underscores.
 _ENDING = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cgi)$")

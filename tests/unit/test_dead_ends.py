@@ -15,7 +15,7 @@ ENDS = {
         /login /index.php?page=login /session/new /sessions/new /auth /auth/ /unauthorized /de/authenticate
         /auth/realms/acme/protocol/openid-connect/auth /adfs/ls/?SAMLRequest=x /idp/profile/Redirect?SAMLRequest=x
         /if/flow/default-authentication-flow/?next=/ /gate?next=/cron/export /login/ /login/index.php /sso/start
-        /oauth2/start /oauth2/authorization/acme /#/login /app/#!/signin""",
+        /saml/in?samlrequest=x /oauth2/start /oauth2/authorization/acme /#/login /app/#!/signin""",
     "error_page": """
         /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
         /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
