@@ -1,6 +1,6 @@
 """Makes the action for an attempt, and finds the attempts that other processes have left on this machine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -48,18 +48,17 @@ class Actions:
         """Loads what a request needs, or the first one would be late by that."""
         _request_attempt()
 
-    def prepare(
-        self, job: Job, run: Run, masker: Masker, listener: Listener, file_sizes: Mapping[str, int] | None = None
-    ) -> Action:
+    def prepare(self, order: Order, masker: Masker, listener: Listener) -> Action:
+        job, run = order.job, order.run
         if run.timezone:
             job = replace(job, timezone=ZoneInfo(run.timezone))
+            order = order._replace(job=job)
         if isinstance(job.action, Request) and run.step is None:
             listener.on_start(job, run, None)
             return _request_attempt()(job.action, job, run, self._network, self._clock, masker)
-        order = Order(job, run, file_sizes)
         action = CommandAttempt(order, masker, self._holder, self._outputs, listener, self._clock)
         if run.step and run.step.kind == "cleanup" and (run.step.attempt or run.step.left_by):
-            return OwedCleanup(run.step.left_by or (run.id, run.attempt), action, self._holder, self._holders)
+            return OwedCleanup(run, action, self._holder, self._holders, self._clock)
         return action
 
     def extend_lease(self, until: float, grace: float) -> None:

@@ -14,6 +14,7 @@ from quzenixd.core import credentials, placeholders
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import params
+from quzenixd.core.policy.inputs import WantedFile
 from quzenixd.core.secrets import Masker, shown
 from quzenixd.execution import environment
 from quzenixd.execution.environment import CannotStart, User
@@ -38,6 +39,7 @@ class Order(NamedTuple):
     job: Job
     run: Run
     file_sizes: Mapping[str, int] | None = None  # at the last success
+    inputs: Sequence[WantedFile] = ()
 
     @property
     def kind(self) -> CommandRole | Literal["accept"]:
@@ -82,6 +84,9 @@ async def prepare(order: Order, masker: Masker, now: float) -> Launch:
         launch = _with_expected_files(launch, command, order, masker)
     if order.kind == "accept":
         return launch._replace(arguments=[], sought=[], note=launch.note | _ONLY_FILES_ARE_JUDGED)
+    if order.inputs:
+        inputs = tuple((_as_bytes(pattern), _as_bytes(path), *rest) for pattern, path, *rest in order.inputs)
+        launch = launch._replace(inputs=inputs)
     if job.min_duration_seconds:
         launch.note["min_duration_seconds"] = job.min_duration_seconds
     if job.cleanup:

@@ -1,6 +1,7 @@
 """The step that makes up for a clean-up.
 
 After a forced cancel or a takeover the record owes one, although a holder may be running it, or may have run it.
+If the command had ended by itself, the step returns the whole attempt, so that finished work does not count as cut off.
 """
 
 import asyncio
@@ -8,12 +9,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from quzenixd.core.model.reasons import Interrupted
-from quzenixd.core.model.runs import Attempt, Cleanup
+from quzenixd.core.model.runs import Attempt, Run
+from quzenixd.execution import reports
 from quzenixd.execution.action import Action
-from quzenixd.execution.finished_cleanups import AttemptId, attempt_id
+from quzenixd.execution.finished_cleanups import attempt_id
 from quzenixd.execution.own_holder import OwnHolder
 from quzenixd.holder import handover
-from quzenixd.holder.messages import EndedBy
+from quzenixd.holder.messages import AttemptReport, EndedBy
+from quzenixd.host.clock import Clock
 from quzenixd.host.holders import Holders
 from quzenixd.host.kept_output import Piece
 
@@ -22,10 +25,12 @@ _SECONDS_TO_BEGIN = 120  # the holder's clean-up begins only once the command is
 
 
 class OwedCleanup:
-    def __init__(self, attempt: AttemptId, afresh: Action, own_holder: OwnHolder, holders: Holders) -> None:
+    def __init__(self, run: Run, afresh: Action, own_holder: OwnHolder, holders: Holders, clock: Clock) -> None:
         """`afresh` runs the clean-up, if no holder has."""
-        self._attempt, self._afresh, self._own_holder, self._holders = attempt, afresh, own_holder, holders
-        self._found: Cleanup | None = None
+        assert run.step
+        self._attempt, self._is_own = run.step.left_by or (run.id, run.attempt), run.step.left_by is None
+        self._afresh, self._own_holder, self._holders, self._clock = afresh, own_holder, holders, clock
+        self._found: AttemptReport | None = None
         self.timeout = afresh.timeout + _SECONDS_TO_BEGIN
 
     @property
@@ -35,10 +40,13 @@ class OwedCleanup:
     async def run(self) -> Attempt:
         while self._still_held():
             await asyncio.sleep(_POLL_SECONDS)
-        found = self._own_holder.finished_cleanups.of(self._attempt)
-        if found is None or isinstance(found.failure, Interrupted):
+        report = self._own_holder.finished_cleanups.of(self._attempt)
+        found = report and reports.result_of_cleanup(report.cleanup)
+        if not (report and found) or isinstance(found.failure, Interrupted):
             return await self._afresh.run()
-        self._found = found
+        self._found = report
+        if self._is_own and not report.ended_by:
+            return reports.result(report)
         return Attempt("cleanup" if found.failure else "success", output=found.output.encode(), detail=found.failure)
 
     async def end(self, by: EndedBy, grace: Callable[[], float]) -> Attempt | None:
@@ -52,8 +60,10 @@ class OwedCleanup:
         return await self._afresh.end(by, grace)
 
     def complete(self, attempt: Attempt) -> None:
-        if self._found:
-            attempt.duration = self._found.duration
+        if self._found and attempt.cleanup:
+            reports.add_facts(attempt, self._found, self._clock.now())
+        elif self._found:
+            attempt.duration = self._found.cleanup.duration or 0
         else:
             self._afresh.complete(attempt)
 

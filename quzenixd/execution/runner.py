@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from quzenixd.core.model import reasons
-from quzenixd.core.model.decision import Start
 from quzenixd.core.model.events import AttemptEnded
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.runs import Attempt, Run, Work
@@ -67,10 +66,10 @@ class Runner:
         """Returns the attempts whose results are still wanted."""
         return [running for running in self.attempts.values() if not running.given_up]
 
-    def launch(self, job: Job, start: Start, masker: Masker) -> None:
+    def launch(self, order: Order, masker: Masker) -> None:
         """Starts an attempt or a step that has already taken a permit."""
-        run = start.run
-        action = self._actions.prepare(job, run, masker, self._reporter.listener, start.file_sizes)
+        job, run = order.job, order.run
+        action = self._actions.prepare(order, masker, self._reporter.listener)
         self._attend_to(Running(job, run, action, followed=run.behaviour.has_audience and run.step is None))
 
     def resume(self, job: Job, run: Run, action: Action) -> None:

@@ -8,7 +8,7 @@ from quzenixd.holder import expected_files, verdict
 from quzenixd.holder.command import HeldCommand, boot_time
 from quzenixd.holder.expected_files import FileLook, FileState
 from quzenixd.holder.folder import Folder
-from quzenixd.holder.messages import OUTCOME_VARIABLE, AttemptReport, EndedBy, FoundFile, Launch
+from quzenixd.holder.messages import OUTCOME_VARIABLE, AttemptReport, EndedBy, FoundFile, InputFile, Launch
 
 
 class AttemptSteps:
@@ -59,6 +59,18 @@ class AttemptSteps:
 
     def note_files_before(self, sightings: list[FileState]) -> None:
         self._files_before, self._file_time = sightings, expected_files.file_clock()
+
+    def refuse_lost_input(self) -> bool:
+        """Returns whether an earlier job's file has been lost, which is then the command's result."""
+        sightings = self._files_before[len(self.launch.expected) :]
+        for fields, found in zip(self.launch.inputs, sightings, strict=False):  # a look that gave up has none
+            file = InputFile(*fields)
+            if problem := expected_files.lost_input(file, found, self.launch.note["started_at"]):
+                path = self._masker.text(found.path.decode(errors="replace"))
+                error = f"the file of {file.job} is {problem} (--force does without it): {path}"
+                self.command.report = self.command.report._replace(error=error)
+                return True
+        return False
 
     def note_end(self) -> None:
         """Takes the result of the command that was running."""

@@ -6,6 +6,7 @@ import os
 import signal
 import stat
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,7 +14,7 @@ from math import inf
 from typing import NamedTuple
 
 from quzenixd.holder.forking import become, in_a_child
-from quzenixd.holder.messages import Launch
+from quzenixd.holder.messages import InputFile, Launch
 from quzenixd.holder.poller import Poller
 
 SECONDS_BEFORE = 5  # the look before the command is only an aid, so the command does not wait long for it
@@ -35,6 +36,7 @@ class FileState(NamedTuple):
     is_unreadable: bool = False
     is_other_kind: bool = False  # such as a device
     is_folder: bool = False  # which has the sum of its files' sizes, and their latest change
+    contents: bytes = b""  # of a folder: for each file, a hash of what a write would change
 
 
 def file_clock() -> float:
@@ -52,20 +54,33 @@ def is_written(before: FileState, after: FileState, started_at: float) -> bool:
     if before.size is None:
         return True
     if after.is_folder:
-        return after.changed > before.changed
+        return after.changed > before.changed and not _hashes(after) <= _hashes(before)
     if before.path == after.path and (before.size, before.modified) != (after.size, after.modified):
         return True
     return before.inode != after.inode and after.changed > before.changed
 
 
+def _hashes(folder: FileState) -> set[int]:
+    return set(array("q", folder.contents))
+
+
+def lost_input(file: InputFile, found: FileState, started_at: float) -> str | None:
+    """Returns what has become of an earlier job's file. One that is being written again is judged by the record."""
+    if found.is_unreadable or found.is_other_kind:
+        return None
+    if found.size is None:
+        return "gone" if file.must_exist else None
+    return "empty" if found.size == 0 and not file.may_be_empty and found.changed < started_at else None
+
+
 class FileLook:
-    """One look at all of a launch's files. It ends with a call of `then`, unless it is cancelled."""
+    """One look at a launch's expected files, and then at its inputs. Unless it is cancelled, it calls `then`."""
 
     def __init__(self, launch: Launch, poller: Poller, then: Callable[[list[FileState]], None]) -> None:
         self.gives_up_at = inf
         self._launch, self._poller, self._then = launch, poller, then
         self._pipe: int | None = None
-        self._received = b""
+        self._received = bytearray()
 
     def begin(self, seconds: int) -> None:
         self.gives_up_at = time.monotonic() + seconds
@@ -110,16 +125,18 @@ class FileLook:
 def _look(launch: Launch, pipe: int, seconds: int) -> None:
     signal.alarm(seconds)
     become(launch.user)
+    found = [_newest(pattern, path, _with_contents) for pattern, path in launch.expected]
+    found += [_newest(pattern, path, _with_any_content) for pattern, path, *_ in launch.inputs]
     with open(pipe, "wb") as answer:
-        answer.write(marshal.dumps([tuple(_newest(pattern, path)) for pattern, path in launch.expected]))
+        answer.write(marshal.dumps([tuple(each) for each in found]))
 
 
-def _newest(pattern: bytes, path: bytes) -> FileState:
+def _newest(pattern: bytes, path: bytes, measure_folder: Callable[[FileState], FileState]) -> FileState:
     """A folder counts only if no file matches."""
     matches = glob.glob(pattern)
     files = list(_of_kind(stat.S_ISREG, matches))
     if not files and (folders := list(_of_kind(stat.S_ISDIR, matches))):
-        return _with_contents(max(folders, key=_times))
+        return measure_folder(max(folders, key=_times))
     return max(files, key=_times) if files else _no_match(path)
 
 
@@ -137,13 +154,25 @@ def _of_kind(is_wanted: Callable[[int], bool], paths: Iterable[bytes]) -> Iterat
 
 def _with_contents(folder: FileState) -> FileState:
     errors: list[OSError] = []
-    paths = (os.path.join(at, name) for at, _, names in os.walk(folder.path, onerror=errors.append) for name in names)
-    size, changed = 0, 0.0
-    for file in _of_kind(stat.S_ISREG, paths):
+    size, changed, contents = 0, 0.0, array("q")
+    for file in _files_in(folder, errors):
         size, changed = size + (file.size or 0), max(changed, file.changed)
+        contents.append(hash((folder.path, file.inode, file.size, file.modified)))
     if errors:
         return FileState(folder.path, is_unreadable=True)
-    return FileState(folder.path, folder.device, size, changed=changed, is_folder=True)
+    return FileState(folder.path, folder.device, size, changed=changed, is_folder=True, contents=contents.tobytes())
+
+
+def _with_any_content(folder: FileState) -> FileState:
+    """Stops at the first byte, so that a large folder does not delay the command."""
+    errors: list[OSError] = []
+    size = next((file.size for file in _files_in(folder, errors) if file.size), 0)
+    return folder._replace(size=size, is_unreadable=bool(errors))
+
+
+def _files_in(folder: FileState, errors: list[OSError]) -> Iterator[FileState]:
+    paths = (os.path.join(at, name) for at, _, names in os.walk(folder.path, onerror=errors.append) for name in names)
+    return _of_kind(stat.S_ISREG, paths)
 
 
 def _no_match(path: bytes) -> FileState:

@@ -137,7 +137,7 @@ class Holder:
         elif not launch.arguments:
             attempt.command.report = attempt.command.report._replace(status=0)
             self._finish_command(attempt)
-        elif launch.expected:
+        elif launch.expected or launch.inputs:
             self._look(attempt, expected_files.SECONDS_BEFORE, self._after_first_look)
         else:
             self._spawn(attempt)
@@ -179,7 +179,11 @@ class Holder:
     def _after_first_look(self, attempt: AttemptSteps, sightings: list[FileState]) -> None:
         attempt.look = None
         attempt.note_files_before(sightings)
-        if attempt.command.ending is None:
+        if attempt.command.ending:
+            return
+        if attempt.refuse_lost_input():
+            self._finish_command(attempt)
+        else:
             self._spawn(attempt)
 
     def _spawn(self, attempt: AttemptSteps) -> None:

@@ -47,6 +47,17 @@ class Launch(NamedTuple):
     max_memory: int | None = None
     expected: tuple[tuple[bytes, bytes], ...] = ()  # for each file a glob pattern, and the path as it reads
     cleanup: tuple[Any, ...] | None = None  # the fields of another launch
+    inputs: tuple[tuple[Any, ...], ...] = ()  # the fields of each InputFile
+
+
+class InputFile(NamedTuple):
+    """An input is an earlier job's expected file. The command does not start if that has been lost."""
+
+    pattern: bytes
+    path: bytes
+    job: str
+    must_exist: bool
+    may_be_empty: bool
 
 
 class FoundFile(NamedTuple):

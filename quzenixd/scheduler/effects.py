@@ -7,6 +7,8 @@ from quzenixd.core.model.decision import Decision, Ping, Stop
 from quzenixd.core.model.domain_events import LateResult
 from quzenixd.core.model.events import AttemptEnded
 from quzenixd.core.model.job import Job
+from quzenixd.core.policy import inputs
+from quzenixd.execution.launch import Order
 from quzenixd.execution.runner import Runner
 from quzenixd.host.logs import Log
 from quzenixd.scheduler.commit import Commit
@@ -66,13 +68,14 @@ class Effects:
         self._housekeeping, self._journal = housekeeping, journal
 
     def carry_out(self, commit: Commit) -> None:
-        masker = self._in_force.config.masker
+        config = self._in_force.config
         for change in commit.changes:  # first, since a condition may be asked again under the same name
             for event in change.events:
                 if isinstance(event, AttemptEnded):
                     self._runner.forget(event)
         for job, start in commit.starts:
-            self._runner.launch(job, start, masker)
+            files = tuple(inputs.files(job, start, config.jobs)) if start.inputs else ()
+            self._runner.launch(Order(job, start.run, start.file_sizes, files), config.masker)
         for change in commit.changes:
             for event, decision in zip(change.events, change.decisions, strict=True):
                 if isinstance(event, AttemptEnded) and event.token.state == "running":

@@ -73,14 +73,16 @@ async def newest_tries(tx: Connection, child: str, jobs: list[str], slots: list[
         return tries
     # A range, since a list would reach SQLite as JSON, which may round a time. Each half has an index of its own.
     condition, times = ("= ?", slots) if len(slots) == 1 else ("BETWEEN ? AND ?", [min(slots), max(slots)])
-    select = f"SELECT seq, job, scheduled_at, state, node FROM runs WHERE job IN (?*) AND scheduled_at {condition}"
+    columns = "seq, job, scheduled_at, state, node, step IS NOT NULL"
+    select = f"SELECT {columns} FROM runs WHERE job IN (?*) AND scheduled_at {condition}"
     sql = (
         f"""{select} AND attempt > 0 AND "trigger" = 'schedule' UNION ALL """
         f"""{select} AND attempt > 0 AND "trigger" <> 'schedule' AND {history.STANDS_FOR_A_SLOT} UNION ALL """
-        f"SELECT {_LATEST}, parent, first, 'running', NULL FROM parent_news WHERE job = ? AND reason IS NULL"
+        f"SELECT {_LATEST}, parent, first, 'running', NULL, FALSE FROM parent_news WHERE job = ? AND reason IS NULL"
     )
-    for _, job, slot, state, node in sorted(await tx.fetch(sql, jobs, *times, jobs, *times, child), key=itemgetter(0)):
-        tries.setdefault(job, {})[slot] = Try(state, node)
+    rows = await tx.fetch(sql, jobs, *times, jobs, *times, child)
+    for _, job, slot, state, node, has_step in sorted(rows, key=itemgetter(0)):
+        tries.setdefault(job, {})[slot] = Try(state, node, bool(has_step))
     return tries
 
 

@@ -195,6 +195,13 @@ def test_a_forced_cancel_owes_it_and_a_second_one_gives_it_up():
     assert (record.fates(), record.alerts) == ([(100, 1, Cancelled("ada"))], [])
 
 
+def test_a_forced_cancel_of_the_clean_up_leaves_the_work_done():
+    record = Record(**TIDY).tick(100).on(101, CancelRequested, "ada", force=True)
+    record.finish(102, Attempt("success", 0, cleanup=Cleanup(Cancelled())))
+    assert (record.fates(), record.alerts) == ([(100, 1, Cancelled("ada"))], [])
+    assert record.on(103, RetryRequested, "ada").started() == [1, "cleanup", "cleanup"]
+
+
 def test_one_that_the_config_no_longer_has_is_told():
     record = lose_owner(Record(**TIDY).tick(100).reload(101, **{"finally": None}), 110)
     assert isinstance(record.state.incident.trouble.attempts[0].cleanup, CouldNotStart)

@@ -158,8 +158,8 @@ class FakeActions:
     def hand_over_as(self, owner):
         self.hands_over = True
 
-    def prepare(self, job, run, masker, listener, file_sizes=None):
-        return FakeAttempt(self, job, run, file_sizes=file_sizes)
+    def prepare(self, order, masker, listener):
+        return FakeAttempt(self, order.job, order.run, file_sizes=order.file_sizes)
 
     def note(self, seen):
         if seen.start_cleanup or seen.cleanup:

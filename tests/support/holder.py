@@ -12,6 +12,7 @@ from quzenixd.core.model.runs import Run
 from quzenixd.core.secrets import Masker
 from quzenixd.execution.action import Listener
 from quzenixd.execution.actions import Actions
+from quzenixd.execution.launch import Order
 from quzenixd.host.clock import Clock
 from quzenixd.host.state_folder import StateFolder
 from tests.support.site import NEVER_SOON, Site
@@ -39,9 +40,8 @@ class RealHolder(Site):
         run = run or Run(f"{id(self)}-{seq}", "a", "start", 0, 0, 0, "running", attempt=1, seq=seq)
         run.step = step
         listener = Listener(_ignore, _ignore, lambda _: _ignore)
-        action = self.actions.prepare(
-            load(Sources(self.config)).config.jobs["a"], run, Masker([SECRET]), listener, file_sizes
-        )
+        order = Order(load(Sources(self.config)).config.jobs["a"], run, file_sizes)
+        action = self.actions.prepare(order, Masker([SECRET]), listener)
         action.task, action.of_run = self.loop.create_task(action.run()), run
         return action
 

@@ -44,6 +44,7 @@ class Try(Struct, frozen=True):
 
     state: RunState
     node: str | None
+    only_finished: bool = False  # it repeated a clean-up or accepted a file, so the work itself is older
 
 
 class Writer(NamedTuple):
@@ -135,11 +136,20 @@ class Moment(Struct, frozen=True):
     downtime: Downtime | None = None  # the latest
 
 
+class Input(NamedTuple):
+    """An input is what a parent or a needed job has written for a slot."""
+
+    job: str
+    slot: float
+    must_exist: bool
+
+
 class Start(Struct, frozen=True):
     """This effect starts the run's step if it has one, and otherwise its attempt."""
 
     run: Run
     file_sizes: Mapping[str, int] | None = None  # at the last success
+    inputs: Sequence[Input] = ()
 
 
 class Stop(Struct, frozen=True):

@@ -20,6 +20,8 @@ def on_attempt_ended(draft: Draft, event: AttemptEnded) -> None:
     elif run.is_asking:
         conditions.on_answer(draft, run, attempt)
     else:
+        if run.is_cleaning_up and attempt.cleanup:  # the holder had the whole attempt, which the record took as cut off
+            run.step = run.due_at = None
         if run.step is None:
             runs.check_duration(event.job, attempt)
             runs.check_sources(draft, run, attempt)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from quzenixd.core.model import reasons
 from quzenixd.core.model.decision import Start, WaitForPermit
 from quzenixd.core.model.runs import Attempt, Run
-from quzenixd.core.policy import gate, retry
+from quzenixd.core.policy import gate, inputs, retry
 from quzenixd.core.rules import cleanups, conditions, holds, ledger, locks, moves, runs, slots
 from quzenixd.core.rules.draft import Draft
 
@@ -89,6 +89,7 @@ def _passes_gate(draft: Draft, run: Run) -> bool:
 
 
 def _start(draft: Draft, run: Run) -> None:
+    wanted = tuple(inputs.of_run(run, draft.before))
     runs.begin_attempt(draft, run)
     if run.is_cleaning_up and draft.job.cleanup is None:  # the operator has taken it out, so nothing is left to do
         runs.judge_attempt(draft, run, runs.ended_now(draft, run, Attempt("success")))
@@ -99,7 +100,7 @@ def _start(draft: Draft, run: Run) -> None:
         run.could_harm_twice = int(retry.could_harm_twice(draft.job))
         ledger.note_unfinished(draft, run, None)  # the action may now spoil what it had done
     normal_sizes = None if run.chosen else draft.state.file_sizes
-    draft.afterwards(Start(run, run.step.file_sizes if run.step else normal_sizes))
+    draft.afterwards(Start(run, run.step.file_sizes if run.step else normal_sizes, wanted))
 
 
 def _hold_back(draft: Draft, run: Run, why: reasons.EarlierStep | reasons.ValuesRefused) -> None:

@@ -1,0 +1,49 @@
+"""A step does not start on a file that has gone since the job before it wrote it."""
+
+import pytest
+
+from tests.support.site import NEVER_SOON
+
+
+def chain(site, link="after", **dump):
+    here = {"cwd": str(site.folder), "max_retries": 0}
+    copy = here | {"command": "echo copy >>ran; test -e mended", link: "dump"}
+    jobs = {
+        "dump": here | {"schedule": NEVER_SOON, "command": "echo 1 >dump.sql", "expect_file": "dump.sql"} | dump,
+        "copy": copy if link == "after" else copy | {"schedule": NEVER_SOON},
+    }
+    return site.serve(jobs=jobs)
+
+
+@pytest.mark.parametrize("link", ["after", "needs"])
+@pytest.mark.parametrize("problem", ["gone", "empty"])
+def test_a_retry_fails_until_it_is_forced(site, link, problem):
+    chain(site, link).cli("start", "dump")
+    site.wait("run_finished", job="dump")
+    if link == "needs":
+        site.cli("start", "copy")
+    site.wait("run_finished", job="copy")
+    (site.folder / "mended").touch()
+    (site.folder / "dump.sql").unlink()
+    if problem == "empty":
+        (site.folder / "dump.sql").touch()
+    site.cli("retry", "copy", "-f", code=1)
+    assert f"the file of dump is {problem}" in site.cli("why", "copy", code=None).stdout
+    assert site.lines("ran") == ["copy"]
+    site.cli("retry", "copy", "--force", "-f")
+    assert site.lines("ran") == ["copy", "copy"]
+
+
+@pytest.mark.parametrize(("cleanup", "ran"), [("rm dump.sql", ["copy"]), (": >dump.sql", [])])
+def test_a_clean_up_may_take_the_file_away_but_not_leave_it_empty(site, cleanup, ran):
+    chain(site, **{"finally": cleanup}).cli("start", "dump")
+    site.wait("run_finished", job="copy")
+    assert site.lines("ran") == ran
+
+
+def test_a_clean_up_that_is_mended_later_passes_on_no_file_that_has_gone(site):
+    chain(site, **{"finally": "test -e mended"}).cli("start", "dump", "-f", code=1)
+    (site.folder / "mended").touch()
+    (site.folder / "dump.sql").unlink()
+    site.cli("retry", "dump", "-f", code=1)
+    assert site.lines("ran") == [] and site.history("copy")[0]["state"] == "failed"
