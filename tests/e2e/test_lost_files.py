@@ -46,4 +46,4 @@ def test_a_clean_up_that_is_mended_later_passes_on_no_file_that_has_gone(site):
     (site.folder / "mended").touch()
     (site.folder / "dump.sql").unlink()
     site.cli("retry", "dump", "-f", code=1)
-    assert site.lines("ran") == [] and site.history("copy")[0]["state"] == "failed"
+    assert site.lines("ran") == [] and site.history("copy")[-1]["state"] == "failed"

@@ -177,6 +177,7 @@ class Diary:
     pings: list = field(default_factory=list)  # (at, URL, whether it was answered)
     refusals: list = field(default_factory=list)  # (at, channel) for each message that a channel did not take
     cuts: list = field(default_factory=list)  # when a process was stopped or killed, or lost its database
+    emptied: list = field(default_factory=list)  # (at, job) for each file that something else emptied
     leaps: Spans = field(default_factory=Spans)  # the time that the machine slept through, or its clock jumped over
     behind: Spans = field(default_factory=Spans)  # while a clock that was set back shows times again
     set_back: list = field(default_factory=list)  # (at, seconds) for each time that it was

@@ -94,8 +94,15 @@ def _only_whole_files_are_passed_on(job, jobs):
             for source in jobs.sources(job, step.began):
                 if _has_left_a_bad_file(source, step.began, this.slot) and len(job.between(this.slot, step.began)) == 1:
                     yield "a step ran on a file that a later attempt had replaced", f"{job} at {clock(step.began)}"
+                if step.outcome != "spawn" and _has_lost_its_file(source, step.began, jobs):
+                    yield "a step ran on a file that had been emptied", f"{job} at {clock(step.began)}"
                 if _lacks_the_file_of(source, this.slot, step.began) and len(job.between(this.slot, step.began)) == 1:
                     yield "a step ran without a needed file of its own slot", f"{job} at {clock(step.began)}"
+
+
+def _has_lost_its_file(job, instant, jobs):
+    written = max((each.last.began for each in _begun(job, instant)), default=inf)
+    return any(written < at < instant and jobs[name] is job for at, name in jobs.diary.emptied)
 
 
 def _lacks_the_file_of(job, slot, instant):

@@ -101,3 +101,38 @@ def test_it_notices_a_step_that_runs_on_the_file_of_an_older_slot(tmp_path, monk
         world.run(60).type("retry", "copy")
         found = [each.kind for each in verdict.breaches(world.run(60).finish())]
     assert ["a step ran on a file" in each for each in found] == ([] if is_guarded else [True])
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_it_notices_a_step_that_runs_on_a_file_that_was_emptied(tmp_path, monkeypatch, is_guarded):
+    idling.stretch(monkeypatch)
+    if not is_guarded:
+        monkeypatch.setattr("quzenixd.core.policy.inputs.of_run", lambda *_: ())
+    results = iter([WHOLE, 1, 0])
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        world.behaviour = lambda *_: (5, next(results))
+        jobs = {"dump": DUMP | {"schedule": "@manual"}, "copy": {"command": "work", "after": "dump", "max_retries": 0}}
+        world.deploy(TOP | {"jobs": jobs})
+        world.start_daemon("a")
+        world.run(10).type("start", "dump")
+        world.run(60).empty_file("dump")
+        world.run(60).type("retry", "copy")
+        found = [each.kind for each in verdict.breaches(world.run(600).finish())]
+    assert found == ([] if is_guarded else ["a step ran on a file that had been emptied"])
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_it_notices_work_that_is_repeated_for_a_cancelled_clean_up(tmp_path, monkeypatch, is_guarded):
+    idling.stretch(monkeypatch)
+    if not is_guarded:
+        monkeypatch.setattr("quzenixd.core.rules.ledger.note_unfinished", lambda *_: None)
+    cleanups = iter([100, 5])
+    with closing(World(tmp_path, 0, ("a",))) as world:
+        world.behaviour, world.step_behaviour = lambda *_: (5, WHOLE), lambda *_: (next(cleanups), 0)
+        world.deploy(TOP | {"jobs": {"dump": DUMP | {"schedule": "@manual", "finally": "tidy"}}})
+        world.start_daemon("a")
+        world.run(10).type("start", "dump")
+        world.run(30).type("cancel", "dump", force="true")
+        world.run(60).type("retry", "dump")
+        found = [each.kind for each in verdict.breaches(world.run(600).finish())]
+    assert found == ([] if is_guarded else ["retry repeated the work for a failed clean-up"])

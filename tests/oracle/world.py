@@ -176,6 +176,11 @@ class World(Stage):
         self.run(seconds)
         self.disk_full = False
 
+    def empty_file(self, job):
+        self.note(f"the file of {job} is emptied")
+        self.emptied.add(job)
+        self.diary.emptied.append((self.at, job))
+
     # The clock.
 
     def move_clock(self, seconds, *, asleep=False):

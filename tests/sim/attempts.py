@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 from math import inf
 
-from quzenixd.core.model.reasons import BadFile
+from quzenixd.core.model.reasons import BadFile, CouldNotStart
 from quzenixd.core.model.runs import Attempt
 from quzenixd.core.policy.retry import note_unknown_fate
 from quzenixd.execution.action import ended_early
@@ -20,10 +20,10 @@ _LOOK_SECONDS = 2
 class FakeAttempt:
     """It plays what the run has started: the job's action, or a step in its place."""
 
-    def __init__(self, actions, job, run, seen=None, file_sizes=None):
+    def __init__(self, actions, job, run, seen=None, file_sizes=None, inputs=()):
         self._actions, self._stage, self._job, self._run, self.seen = actions, actions.stage, job, run, seen
         self._adopted, self._normal_size = seen is not None, (file_sizes or {}).get(FILE)
-        self._kind = run.step.kind if run.step else "attempt"
+        self._kind, self._inputs = run.step.kind if run.step else "attempt", inputs
         holder_keeps_time = seen or job.cleanup or run.step
         self.timeout = inf if holder_keeps_time else job.timeout_seconds
 
@@ -73,7 +73,10 @@ class FakeAttempt:
         return self.seen.seconds_left(self._stage.loop.time())
 
     async def _cleanup_by_a_holder(self):
-        """Returns the clean-up that this step is to make up for, if a holder has run it after all."""
+        """Returns the clean-up that this step is to make up for, if a holder has run it after all.
+
+        A command that had ended by itself comes with it.
+        """
         run, loop = self._run, self._stage.loop
         if self._kind != "cleanup" or not (run.step.attempt or run.trigger == "cleanup"):
             return None
@@ -81,7 +84,10 @@ class FakeAttempt:
         while seen and seen.seconds_left(loop.time()) > 0 and seen.held:
             await asyncio.sleep(_LOOK_SECONDS)
         has_ended = seen and seen.cleanup and seen.cleanup.over_at <= loop.time()
-        return seen.cleanup if has_ended and seen.cleanup.outcome().outcome != "interrupted" else None
+        if not has_ended or seen.cleanup.outcome().outcome == "interrupted":
+            return None
+        was_cut_off = seen.outcome().outcome in ("cancelled", "interrupted", "timeout", "memory")
+        return seen.cleanup if was_cut_off or not run.step.attempt else seen
 
     def _start(self):
         stage, job, run, began = self._stage, self._job, self._run, self._stage.loop.time()
@@ -103,6 +109,9 @@ class FakeAttempt:
 
     def _work(self):
         job = self._job
+        if any(file.job in self._stage.emptied for file in self._inputs):
+            return 0.1, Attempt("spawn", detail=CouldNotStart("a file is empty"))
+        self._stage.emptied.discard(job.name)
         seconds, result = self._stage.behaviour(job.name, self._run.attempt)
         if result in getattr(job.action, "warning_codes", ()):
             result = Attempt("success", result, warning=1)
@@ -159,7 +168,7 @@ class FakeActions:
         self.hands_over = True
 
     def prepare(self, order, masker, listener):
-        return FakeAttempt(self, order.job, order.run, file_sizes=order.file_sizes)
+        return FakeAttempt(self, order.job, order.run, file_sizes=order.file_sizes, inputs=order.inputs)
 
     def note(self, seen):
         if seen.start_cleanup or seen.cleanup:

@@ -53,6 +53,7 @@ class Stage:
         self.mail, self.hook, self.pager = Receiver(self), Receiver(self), Receiver(self)
         self.starts, self.active, self.pings, self.owners = [], [], [], {}
         self.ping_log = []  # (loop time, URL, error)
+        self.emptied = set()  # the jobs whose files something else has emptied
         self.reports = {}  # name → the attempt, for as long as a holder has it
         self.log, self.violations = deque(maxlen=20_000), []
         self.ping_error = self.process = self.config = None

@@ -32,6 +32,7 @@ def jobs_in(folder):
 @pytest.fixture(params=["sqlite", "postgres"])
 def released(request, site, hook):
     top = {"jobs": jobs_in(site.folder), "channels": {"ops": hook.channel}, "node": "server"}
+    (site.folder / "dump.sql").write_text("héllo\n")  # as the recorded attempt left it
     return site.write(**top, **put_state_in_place(request, site, "3.0.0", version=3))
 
 
