@@ -34,6 +34,14 @@ _OPTION = re.compile(
 _COMMAND = re.compile(r"""(?:[^|;&\n'"\\]|\\.|'[^'\n]*+'|"[^"\n]*+"|['"])++""", re.DOTALL)
 _MYSQL = re.compile(r"(?<![a-z])(?:mysql|mariadb)|(?<!\S)-u(?:root|admin)\b", re.IGNORECASE)
 _MYSQL_PASSWORD = re.compile(rf"(?<!\S)-p(?!(?:rint[0f]?|rune|erm|ath)\b|[0-9.]++:[0-9]){_VALUE}")
+_PASSWORD_OPTIONS = {
+    re.compile(r"\b(?:redis|valkey)-cli\b"): re.compile(rf"(?<!\S)-a ++{_VALUE}"),
+    re.compile(r"\bmongo(?:sh|dump|restore|export|import)?\s"): re.compile(rf"(?<!\S)-p *+(?!-){_VALUE}"),
+    re.compile(r"\bldap[a-z]++\s"): re.compile(rf"(?<!\S)-w *+{_VALUE}"),
+    re.compile(r"\blftp\s"): re.compile(r"""(?<!\S)-u *+['"]?[^\s,]++,([^\s'"]++)"""),
+    re.compile(r"\bsmbclient\s"): re.compile(r"""(?<!\S)-U *+['"]?[^\s%]++%([^\s'"]++)"""),
+}
+_SHORT_OPTION = re.compile(r"-[puawU]")
 _OTHER_USER_OPTION = re.compile(r"(?<![a-z])(?:docker|podman|rsync|rclone)", re.IGNORECASE)
 # Not a URL, a host with its port, or a user with its own group.
 _USER_AND_PASSWORD = re.compile(
@@ -152,9 +160,7 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
             if _KEY_IN_PATH.search(url[0]):
                 found |= _keys_in(url["path"])
             for field, value in _FORM_FIELD.findall(url["query"]):
-                meaning = secret_names.meaning(field)
-                looks_like_one = _RANDOM.fullmatch(value) or _LETTERS_AND_DIGITS.fullmatch(value)
-                is_secret = meaning == "password" or (meaning == "secret" and looks_like_one)
+                is_secret = secret_names.meaning(field) in ("password", "secret")
                 if is_secret and not (for_shell and _SHELL_EXPANSION.search(value)):
                     found |= _long({value, unquote(value)})
     for match in _labelled(text, name):
@@ -173,12 +179,15 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
     for sign, pattern in _LABELS:
         if sign in text:
             yield from pattern.finditer(text)
-    if "-p" not in text and "-u" not in text:
+    if not _SHORT_OPTION.search(text):
         return
     for command in _COMMAND.finditer(text):
         start, end = command.span()
         if _MYSQL.search(name) or _MYSQL.search(command[0]):
             yield from _MYSQL_PASSWORD.finditer(text, start, end)
+        for program, option in _PASSWORD_OPTIONS.items():
+            if found := program.search(text, start, end):
+                yield from option.finditer(text, found.end(), end)
         if (curl := command[0].rfind("curl ")) >= 0:
             yield from _USER_AND_PASSWORD.finditer(text, start + curl, end)
         elif not _OTHER_USER_OPTION.search(f"{name} {command[0]}"):

@@ -4,13 +4,16 @@ Only a plain case counts, since a false alarm teaches people to ignore a true on
 """
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 from yarl import URL
 
 DeadEndKind = Literal["sign_in", "maintenance", "error_page", "parking"]
 
-_SIGN_IN_WORD = re.compile(r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sso|authorize|unauthori[sz]ed")
+_SIGN_IN_WORD = re.compile(
+    r"(?:wp-|service)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|wp-signup\.php|sso|authorize|unauthori[sz]ed"
+)
 # The usual ways into a sign-in, from the root of a site or anywhere in its path.
 _SIGN_IN_PATH = re.compile(
     r"^(?:[a-z]{2}/)?(?:auth|authenticate|sso/\w+|oauth2?/(?:start|authorization/\w+))$|\bsessions?/new$|\bprotocol/openid-connect/auth$"
@@ -27,7 +30,7 @@ _PLAIN_NAMES: dict[DeadEndKind, re.Pattern[str]] = {
         r"|(?:service|temporarily)unavailable|underconstruction|comingsoon"
     ),
     "error_page": re.compile(
-        r"(?:server|internal|internalserver)?error(?:page|[45]\d\d)?|(?:page)?notfound|forbidden|accessdenied|50x"
+        r"(?:server|internal|internalserver)?error(?:page|[45]\d\d)?|[a-z]*notfound|forbidden|accessdenied|50x"
     ),
     "parking": re.compile(r"suspendedpage|defaultwebpage|(?:account|site|domain)(?:suspended|expired|parked|forsale)"),
 }
@@ -37,10 +40,16 @@ _SITE_PAGE_NAMES: dict[DeadEndKind, re.Pattern[str]] = {
     "error_page": re.compile(r"40[0-4]|410|429|50[0-4]|oops"),
     "parking": re.compile(r"parked|parking|parkingpage|suspended|lander"),
 }
+_LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][a-z]{2})?")
 _SITE_FOLDER = re.compile(
-    r"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|[a-z]{2}(?:[-_][a-z]{2})?"
+    rf"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|{_LANGUAGE.pattern}"
     r"|account|app|site|web|www|portal|shop|store|blog|cms|index\.php"
 )
+_PATHS: dict[DeadEndKind, re.Pattern[str]] = {
+    "error_page": re.compile(r"(?:.+/)?wp-admin/(?:install|setup-config)\.php"),  # it has lost its database
+    "parking": re.compile(r"(?:.+/)?(?:account|billing|subscription|trial)/expired"),
+}
+_TASKS = ("run", "execute", "task", "tasks", "job", "jobs")  # as in /maintenance/run
 _PAGE_PARAMETERS = ("page", "p", "view", "route", "r")  # by which a site with one script names its pages
 _STATIC = (".html", ".htm")
 _FRONT_PAGES = ("index", "default")
@@ -55,6 +64,19 @@ _HOSTS: dict[DeadEndKind, re.Pattern[str]] = {
 
 def kind_of(first: URL, last: URL) -> DeadEndKind | None:
     """Classifies the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
+    pages = [last, *_first_level(first, last)]
+    return next(filter(None, (_of_page(first, page) for page in pages)), None)
+
+
+def _first_level(first: URL, last: URL) -> Iterator[URL]:
+    """Yields /login for /login/acme, since such a page may have a tenant or the way back after its name."""
+    segments = _segments(last)
+    level = 1 if segments and _LANGUAGE.fullmatch(segments[0]) else 0
+    if len(segments) > level + 1 and (segments[level + 1] not in _TASKS or segments[level + 1] in _segments(first)):
+        yield first.with_path(f"/{segments[level]}", encoded=True)
+
+
+def _of_page(first: URL, last: URL) -> DeadEndKind | None:
     if _is_sign_in(first, last):
         return "sign_in"
     own_words = {_name(word) for word in re.split(r"[/?&=.]", f"{first.host}{first.raw_path_qs}".lower())}
@@ -86,6 +108,8 @@ def _by_path(segments: list[str], own_words: set[str]) -> DeadEndKind | None:
     if not segments or (name := _name(segments[-1])) in own_words:
         return None
 
+    if kind := _matching(_PATHS, "/".join(segments)):
+        return kind
     is_static = segments[-1].endswith(_STATIC) and not name.isdigit()
     is_site_page = is_static or all(map(_SITE_FOLDER.fullmatch, segments[:-1]))
     return _matching(_PLAIN_NAMES, name) or (_matching(_SITE_PAGE_NAMES, name) if is_site_page else None)

@@ -73,3 +73,30 @@ def test_so_does_a_failure_that_a_group_drops_or_that_only_a_log_hears_of(line):
 )
 def test_so_does_a_failure_behind_another_program(line, words):
     assert words in rewrite(line, "/bin/sh").doubt
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("curl -s http://h/a http://h/b", "any URL but the last"),
+        ('curl -fs "http://h/{a,b}/cron"', "any URL but the last"),
+        ("curl -sL http://h/a >/dev/null", "redirect"),
+        ("cd /tmp && wget -q http://h/a", "redirect"),
+        ('eval "dump | gzip >f"', "inner shell"),
+        ("setsid -f dump", "background"),
+        ("screen -dmS x dump", "background"),
+        ("tmux new-session -d dump", "background"),
+        ("sudo docker run -d x", "background"),
+        ("systemd-run dump", "background"),
+        ("echo dump | at now", "background"),
+    ],
+)
+def test_so_does_a_program_whose_exit_code_is_not_that_of_the_work(line, words):
+    assert words in rewrite(line, "/bin/sh").doubt
+
+
+@pytest.mark.parametrize(
+    "line", ["dump && curl -fsS http://h/ping", "setsid dump", "systemd-run --wait dump", "docker run x dump -d y"]
+)
+def test_a_ping_after_the_work_and_a_launcher_that_waits_get_none(line):
+    assert rewrite(line, "/bin/sh").doubt is None

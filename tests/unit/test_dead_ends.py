@@ -10,16 +10,19 @@ ENDS = {
     "maintenance": """
         /maintenance.html /maintenance /Maintenance/ /maintenance/index.html /system/maintenance.html /de/maintenance
         /shop/maintenance.html /app_offline.htm /under-maintenance /cron/maintenance_mode /maintenance.php?from=/cron
-        //maintenance.example.org/ /app/maintenance /index.php?page=maintenance /?view=offline /index.php/maintenance""",
+        //maintenance.example.org/ /app/maintenance /index.php?page=maintenance /?view=offline /index.php/maintenance
+        /maintenance/acme /maintenance/cron/export /de/maintenance/acme""",
     "sign_in": """
         /login /index.php?page=login /session/new /sessions/new /auth /auth/ /unauthorized /de/authenticate
         /auth/realms/acme/protocol/openid-connect/auth /adfs/ls/?SAMLRequest=x /idp/profile/Redirect?SAMLRequest=x
         /if/flow/default-authentication-flow/?next=/ /gate?next=/cron/export /login/ /login/index.php /sso/start
-        /saml/in?samlrequest=x /oauth2/start /oauth2/authorization/acme /#/login /app/#!/signin""",
+        /saml/in?samlrequest=x /oauth2/start /oauth2/authorization/acme /#/login /app/#!/signin
+        /login/acme /signin/acme /login.php/x /auth/realms/x /login/cron/export /en/login/acme /wp-signup.php""",
     "error_page": """
         /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
-        /not-found /error_pages/500 /error404.php /cron/error /AccessDenied""",
-    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /account/suspended /parked //www.hugedomains.com/a.cfm",
+        /not-found /error_pages/500 /error404.php /cron/error /AccessDenied
+        /error/tenant_unknown /tenant-not-found /wp-admin/install.php""",
+    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /account/suspended /suspended/acme /billing/expired /parked //www.hugedomains.com/a.cfm",
     None: """
         / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
         /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download

@@ -13,6 +13,12 @@ from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, commands_i
 _NAMES_CURL = re.compile(r'(\S*/)?curl|"?\$\{?\w*CURL\w*\}?"?')
 _CURL_JUDGES = re.compile(r"-[a-zA-Z]*[fw].*|--(no-)?fail.*|--write-out.*")
 
+_DETACHES = re.compile(
+    r"(?:^|[\s/])(?:(?:setsid|ssh) (?:-\S+ )*(?:-[a-z]*f[a-z]*|--fork)|screen (?:-\S+ )*-[a-zA-Z]*d\w*"
+    r"|tmux (?:new|send)\S*|(?:docker|podman)(?:[ -]compose)? (?:run|exec) (?:-\S+ )*(?:-[a-z]*d[a-z]*|--detach)"
+    r"|systemd-run(?!.* (?:--wait|--pipe|--scope|-P))|systemctl .*--no-block)(?:\s|$)|^(?:\S*/)?(?:at|batch)(?:\s|$)"
+)
+
 
 def for_a_missing_place(body: Body) -> Iterator[Replacement]:
     """Covers `guard || exit 0; work`, and a last `if guard; then work; fi`."""
@@ -45,6 +51,31 @@ def hides_an_http_error(body: Body) -> bool:
     return any(map(_lenient_curl, commands)) or any(map(_may_start_a_lenient_curl, commands))
 
 
+def is_a_request(body: Body) -> bool:
+    """Returns whether the line's first work is a request. A later one is mostly a ping."""
+    pipelines = (pipeline for and_or in body for pipeline in and_or.pipelines)
+    work = next((each for each in pipelines if not (programs.is_guard(each) or programs.prepares(each))), None)
+    commands = (
+        [work.commands[0], *(each for inner in work.commands[0].bodies for each in commands_in(inner))] if work else []
+    )
+    return any(_program_behind_a_lock(each) in ("curl", "wget") for each in commands)
+
+
+def detaches(command: ShellCommand) -> bool:
+    """Returns whether the command only hands its work to something else, and ends."""
+    return bool(_DETACHES.search(" ".join(word.text for word in command.words)[:500]))
+
+
+def _program_behind_a_lock(command: ShellCommand) -> str:
+    words = _behind_a_lock(command)
+    return program_name(words[0].text) if words else ""
+
+
+def _behind_a_lock(command: ShellCommand) -> list[Word]:
+    parts = flock_parts(command)
+    return unwrapped(parts[2] if parts else command.words)
+
+
 def _may_start_a_lenient_curl(command: ShellCommand) -> bool:
     texts = [word.text for word in command.words]
     starts_others = command.program in ("xargs", "find", "parallel")
@@ -54,10 +85,9 @@ def _may_start_a_lenient_curl(command: ShellCommand) -> bool:
 
 def _lenient_curl(command: ShellCommand) -> Word | None:
     """Returns the word `curl`, if nothing in its arguments looks at the response's status."""
-    parts = flock_parts(command)
-    words = unwrapped(parts[2] if parts else command.words)
-    if not words or program_name(words[0].text) != "curl":
+    if _program_behind_a_lock(command) != "curl":
         return None
+    words = _behind_a_lock(command)
     return None if any(_CURL_JUDGES.fullmatch(word.text) for word in words[1:]) else words[0]
 
 

@@ -38,6 +38,8 @@ def with_stages_that_count(line: str, body: Body) -> str:
 
 def hides_a_stage(command: ShellCommand) -> bool:
     """Returns whether the command gives a pipeline to a shell that reports only the last stage."""
+    if command.program == "eval":
+        return any(_PIPE.search(word.text) for word in command.words)
     script = _inner_script(command)
     if script is None:
         return any(map(_may_hide_a_pipeline, launchers.find(command))) and not _sets_pipefail(command)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -18,6 +19,7 @@ _LONGEST = 40
 _MOST_NESTED_SCRIPTS = 3
 _SCRIPT_ENDING = re.compile(r"\.(sh|bash|py|php|phar|pl|rb|js|jar)$")
 _TASK = re.compile(r"[a-z][a-z:_-]{0,39}")  # with no digit or capital, which a password would have
+_PLAIN_WORD = re.compile(r"[a-z]{1,12}(?:[-_][a-z]{1,12})?[-_]?[0-9]{0,4}")
 _RUNNERS = (*programs.RUNNERS, "exec", "run", "compose", "runner", "artisan", "manage", "console")
 _OPTIONS_WITH_A_VALUE = re.compile(r"-[a-z]*o|-[euwd]|--(user|environment|workdir)")
 _SAYS_LITTLE = ("cron", "index", "main", "run", "start", "job", "script", "update", "daily", "gc")
@@ -39,9 +41,11 @@ def names_for(lines: Sequence[Line]) -> list[str]:
     names = [_name(each) for each in words]
     details: list[Callable[[int], str]] = [
         lambda index: _nth(words[index], 2),
+        lambda index: _folder_in_url(lines[index].command),
         lambda index: _folder(lines[index].command),
         lambda index: lines[index].user,
         lambda index: _when(lines[index].schedule),
+        lambda index: _checksum(lines[index]),
     ]
     for detail in details:
         for group in _sharing(names):
@@ -154,6 +158,18 @@ def _folder(command: str) -> str:
     path = re.search(r"\bcd\s+['\"]?([\w./~-]+)|(?:^|\s)(/[\w./-]+)/", command[:500])
     parts = (path[1] or path[2]).split("/") if path else []
     return next((part for part in reversed(parts) if part not in (*_PLAIN_FOLDERS, "")), "")
+
+
+def _folder_in_url(command: str) -> str:
+    """Returns a plain word before the path's last, which is often a tenant. The last one may be a key."""
+    url = re.search(r"https?://[^\s/]*+/([^\s?#'\"]*+)", command[:500])
+    folders = url[1].rstrip("/").split("/")[:-1] if url else []
+    return next((each for each in reversed(folders) if _PLAIN_WORD.fullmatch(each) and each not in _SAYS_LITTLE), "")
+
+
+def _checksum(line: Line) -> str:
+    """A number by position would pass to another line once one is removed, and a pause with it."""
+    return f"{zlib.crc32(' '.join(line).encode(errors='replace')):08x}"[:5]
 
 
 def _when(schedule: str) -> str:

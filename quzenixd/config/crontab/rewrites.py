@@ -30,12 +30,16 @@ _IF_UNLESS_BROKEN = (
 
 _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. To skip the slot, move it to only_if"
 _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
-_EARLY_FAILURE_COUNTS = "a failure before && or in a loop fails the job, although a later step follows"
+_EARLY_FAILURE_COUNTS = "a failure before && or of a loop's last step fails the job, although a later step follows"
 _LAST_STEP_COUNTS = "on one line, only the last step counts. For each step or pass to count, write several lines"
 _PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
 _PLACE_COUNTS = "a missing disk, folder or host fails the job"
 _STATUS_COUNTS = "curl has --fail, so that an HTTP error fails the job"
 _STATUS_IS_HIDDEN = "without --fail, curl takes an HTTP error for a success. Add it, or use a job with `url`"
+_ANSWER_IS_HIDDEN = (
+    "a redirect, as to https or a sign-in, can pass for a success, and so can an error at any URL but the last. "
+    "A job with `url` judges each response"
+)
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
 _LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
@@ -124,6 +128,8 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
         result.doubt = _ESCAPES
     if any(map(inner_shells.hides_a_stage, commands_in(body))):
         result.doubt = ". Also, ".join(filter(None, (result.doubt, _STAGES_ARE_HIDDEN)))
+    if false_successes.is_a_request(body):
+        result.doubt = ". Also, ".join(filter(None, (result.doubt, _ANSWER_IS_HIDDEN)))
     has_outputs = any(map(outputs_of, commands_in(body)))
     result.needs_the_rules = _has_stages(body) or has_outputs or result.is_script
     return result
@@ -194,6 +200,8 @@ def _waits(body: Body) -> bool:
 def _leaves_a_program_behind(body: Body) -> bool:
     scripts = (script for command in commands_in(body) for script in programs.scripts_of(command))
     if any(_ENDS_IN_AMPERSAND.search(script[-100:]) for script in scripts):
+        return True
+    if any(map(false_successes.detaches, commands_in(body))):
         return True
     return any(and_or.ampersand is not None for and_or in chains_in(body)) and not _waits(body)
 
