@@ -38,7 +38,7 @@ _KINDS: tuple[tuple[bytes, _Undo], ...] = (
     (rb"\+", lambda _: b" "),
     (rb"&#?\w{1,8};", _without_entity),
     (
-        rb"\\(?:u[Dd][89ABab][0-9A-Fa-f]{2}\\u[0-9A-Fa-f]{4}|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[bfnrt\W])",
+        rb"\\(?:u[Dd][89ABab][0-9A-Fa-f]{2}\\u[0-9A-Fa-f]{4}|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[0-3][0-7]{2}|[bfnrt\W])",
         _without_backslash,
     ),
     # These are Latin-1, and a header in UTF-8 that the server has taken for Latin-1.

@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from quzenixd.core import credentials, placeholders
-from quzenixd.core.model.job import Command, Job
+from quzenixd.core.model.job import Command, ExpectedFile, Job
 from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import params
 from quzenixd.core.policy.inputs import WantedFile
@@ -20,7 +20,7 @@ from quzenixd.execution import environment
 from quzenixd.execution.environment import CannotStart, User
 from quzenixd.execution.wrapped_input import WrappedInput
 from quzenixd.holder import handover
-from quzenixd.holder.messages import OUTCOME_VARIABLE, CommandRole, Launch
+from quzenixd.holder.messages import OUTCOME_VARIABLE, CommandRole, InputFile, Launch
 from quzenixd.host import accounts
 from quzenixd.host.holders import mark_of, name_of
 from quzenixd.shell.forms import SH, form_of, is_plain_line
@@ -85,8 +85,7 @@ async def prepare(order: Order, masker: Masker, now: float) -> Launch:
     if order.kind == "accept":
         return launch._replace(arguments=[], sought=[], note=launch.note | _ONLY_FILES_ARE_JUDGED)
     if order.inputs:
-        inputs = tuple((_as_bytes(pattern), _as_bytes(path), *rest) for pattern, path, *rest in order.inputs)
-        launch = launch._replace(inputs=inputs)
+        launch = launch._replace(inputs=tuple(tuple(_input(file, masker)) for file in order.inputs))
     if job.min_duration_seconds:
         launch.note["min_duration_seconds"] = job.min_duration_seconds
     if job.cleanup:
@@ -169,7 +168,7 @@ def _with_expected_files(launch: Launch, command: Command, order: Order, masker:
     slot = datetime.fromtimestamp(order.run.scheduled_at, order.job.timezone)
     values = params.with_defaults(order.job.params, order.run.params)
     is_accepted = order.kind == "accept"
-    keys = [masker.text(_PLACEHOLDER.sub(r"${\1}", file.path)) for file in command.expect_file]
+    keys = [_key_of(file, masker) for file in command.expect_file]
     last_sizes = _by_present_path(order.file_sizes or {}, keys)
     expected, wanted = [], []
     for file, key in zip(command.expect_file, keys, strict=True):
@@ -184,6 +183,17 @@ def _with_expected_files(launch: Launch, command: Command, order: Order, masker:
             }
         )
     return launch._replace(expected=tuple(expected), note=launch.note | {"files": wanted})
+
+
+def _key_of(file: ExpectedFile, masker: Masker) -> str:
+    """Returns the path as the config has it, under which the record keeps the file's size."""
+    return masker.text(_PLACEHOLDER.sub(r"${\1}", file.path))
+
+
+def _input(file: WantedFile, masker: Masker) -> InputFile:
+    left_size = file.sizes.get(_key_of(file.expected, masker), 0)
+    least_size = max(int(left_size * (1 - file.expected.max_shrink)), 1)
+    return InputFile(_as_bytes(file.pattern), _as_bytes(file.path), file.job, file.must_exist, least_size)
 
 
 def _by_present_path(sizes: Mapping[str, int], paths: Sequence[str]) -> dict[str, int]:

@@ -67,7 +67,7 @@ class AttemptSteps:
             file = InputFile(*fields)
             if problem := expected_files.lost_input(file, found, self.launch.note["started_at"]):
                 path = self._masker.text(found.path.decode(errors="replace"))
-                error = f"the file of {file.job} is {problem} (start {file.job} again, or add --force): {path}"
+                error = f"the file of {file.job} {problem} (start {file.job} again, or add --force): {path}"
                 self.command.report = self.command.report._replace(error=error)
                 return True
         return False

@@ -68,9 +68,11 @@ def lost_input(file: InputFile, found: FileState, started_at: float) -> str | No
     """Returns what has become of an earlier job's file. One that is being written again is judged by the record."""
     if found.is_unreadable or found.is_other_kind:
         return None
-    if found.size is None:
-        return "gone" if file.must_exist else None
-    return "empty" if found.size == 0 and not file.may_be_empty and found.changed < started_at else None
+    if found.size is None or (found.is_folder and not found.size):
+        return "is gone" if file.must_exist else None
+    if found.size >= file.least_size or found.changed >= started_at:
+        return None
+    return "has shrunk" if found.size else "is empty"
 
 
 class FileLook:
@@ -126,7 +128,8 @@ def _look(launch: Launch, pipe: int, seconds: int) -> None:
     signal.alarm(seconds)
     become(launch.user)
     found = [_newest(pattern, path, _with_contents) for pattern, path in launch.expected]
-    found += [_newest(pattern, path, _with_any_content) for pattern, path, *_ in launch.inputs]
+    for file in (InputFile(*fields) for fields in launch.inputs):
+        found.append(_newest(file.pattern, file.path, partial(_measured_up_to, file.least_size)))
     with open(pipe, "wb") as answer:
         answer.write(marshal.dumps([tuple(each) for each in found]))
 
@@ -163,11 +166,15 @@ def _with_contents(folder: FileState) -> FileState:
     return FileState(folder.path, folder.device, size, changed=changed, is_folder=True, contents=contents.tobytes())
 
 
-def _with_any_content(folder: FileState) -> FileState:
-    """Stops at the first byte, so that a large folder does not delay the command."""
+def _measured_up_to(enough: int, folder: FileState) -> FileState:
+    """Stops early, since the command waits for this."""
     errors: list[OSError] = []
-    size = next((file.size for file in _files_in(folder, errors) if file.size), 0)
-    return folder._replace(size=size, is_unreadable=bool(errors))
+    size = 0
+    for file in _files_in(folder, errors):
+        size += file.size or 0
+        if size >= enough:
+            break
+    return folder._replace(size=size, is_unreadable=bool(errors), is_folder=True)
 
 
 def _files_in(folder: FileState, errors: list[OSError]) -> Iterator[FileState]:

@@ -57,7 +57,7 @@ class InputFile(NamedTuple):
     path: bytes
     job: str
     must_exist: bool
-    may_be_empty: bool
+    least_size: int
 
 
 class FoundFile(NamedTuple):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from quzenixd.config.renames import under_new_names
 from quzenixd.config.settings import Config
 from quzenixd.core.model.decision import Earlier, EarlierJob, FileSource, JobSnapshot
@@ -51,6 +53,10 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
         replaced = await read_replaced(tx, earlier, wanted | {done_slot} if done_slot else wanted)
         is_command = isinstance(earlier.action, Command)
         jobs.append(EarlierJob(name, is_command, name in failing, tries[name], replaced, done_slot))
+    if above and file_writers.named_files(config.jobs[above[0]]):
+        parent = (states or await history.jobs(tx, above[:1])).get(above[0])
+        if parent and parent.done_slot is not None and parent.file_sizes:
+            jobs[0] = replace(jobs[0], file_sizes={parent.done_slot: parent.file_sizes})
     return Earlier(wanted, jobs)
 
 

@@ -74,7 +74,7 @@ class Effects:
                 if isinstance(event, AttemptEnded):
                     self._runner.forget(event)
         for job, start in commit.starts:
-            files = tuple(inputs.files(job, start, config.jobs)) if start.inputs else ()
+            files = tuple(inputs.files(job, start, config.jobs, config.children)) if start.inputs else ()
             self._runner.launch(Order(job, start.run, start.file_sizes, files), config.masker)
         for change in commit.changes:
             for event, decision in zip(change.events, change.decisions, strict=True):

@@ -5,11 +5,11 @@ import pytest
 from tests.support.site import NEVER_SOON
 
 
-def chain(site, link="after", **dump):
+def chain(site, link="after", copy_keys=None, **dump):
     here = {"cwd": str(site.folder), "max_retries": 0}
-    copy = here | {"command": "echo copy >>ran; test -e mended", link: "dump"}
+    copy = here | {"command": "echo copy >>ran; test -e mended", link: "dump"} | (copy_keys or {})
     jobs = {
-        "dump": here | {"schedule": NEVER_SOON, "command": "echo 1 >dump.sql", "expect_file": "dump.sql"} | dump,
+        "dump": here | {"schedule": NEVER_SOON, "command": "seq 100 >dump.sql", "expect_file": "dump.sql"} | dump,
         "copy": copy if link == "after" else copy | {"schedule": NEVER_SOON},
     }
     return site.serve(jobs=jobs)
@@ -47,3 +47,24 @@ def test_a_clean_up_that_is_mended_later_passes_on_no_file_that_has_gone(site):
     (site.folder / "dump.sql").unlink()
     site.cli("retry", "dump", "-f", code=1)
     assert site.lines("ran") == [] and site.history("copy")[-1]["state"] == "failed"
+
+
+@pytest.mark.parametrize("link", ["after", "needs"])
+@pytest.mark.parametrize(
+    ("meanwhile", "dump", "ran"),
+    [
+        ("rm dump.sql", {}, []),
+        ("echo 1 >dump.sql", {}, []),
+        ("seq 90 >dump.sql", {}, ["copy"]),
+        ("rm dump.sql", {"expect_file": {"path": "dump.sql", "min_size": 0}}, ["copy"]),
+        ("rm out/a", {"command": "mkdir out; seq 100 >out/a; seq 9 >out/b", "expect_file": "out"}, []),
+        ("rm out/b", {"command": "mkdir out; seq 100 >out/a; seq 9 >out/b", "expect_file": "out"}, ["copy"]),
+    ],
+)
+def test_a_step_that_has_waited_finds_the_file_as_it_was_left(site, link, meanwhile, dump, ran):
+    chain(site, link, {"only_if": meanwhile}, **dump).cli("start", "dump")
+    site.wait("run_finished", job="dump")
+    if link == "needs":
+        site.cli("start", "copy")
+    site.wait("run_finished", job="copy")
+    assert site.lines("ran") == ran

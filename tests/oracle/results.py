@@ -132,8 +132,9 @@ def _has_left_a_bad_file(job, instant, slot):
 
 
 def _files_are_compared(job, done):
-    """A rerun may have set the size too. An accepted file is the new normal."""
+    """A rerun may have set the size too, and a trial the first one. An accepted file is the new normal."""
     sized = [(each, process) for each, process in done if process.size and each.stands_for_slot]
+    trials = [(each, one) for each, one in done if one.size and each.kind == "run" and not each.chosen]
     for this in job.tries:
         for process in this.processes:
             if not process.size or process.does != "work" or this.chosen:
@@ -141,5 +142,12 @@ def _files_are_compared(job, done):
             sure = [one.ended for each, one in sized if _is_sure(each, one) and each.known < process.began - 1]
             since = max(sure, default=-inf)
             sizes = [one.size for each, one in sized if each.known >= since and one.ended <= process.began]
-            if process.normal_size not in sizes + [None] * (not sure):
+            tried = [(each, one) for each, one in trials if one.ended <= process.began and not sure]
+            has_none = not sure and not any(_has_set_a_size(each, one, process.began) for each, one in tried)
+            if process.normal_size not in sizes + [one.size for _, one in tried] + [None] * has_none:
                 yield "a file was not compared with that of the last success", f"{job} at {clock(process.began)}"
+
+
+def _has_set_a_size(trial, process, by):
+    is_undisturbed = not process.unwatched and not trial.job.typed("cancel", process.began, trial.known)
+    return is_undisturbed and trial.known < by - 1

@@ -256,6 +256,11 @@ def test_the_sizes_of_the_last_success_go_with_the_next_start():
     assert [each.file_sizes for each in record.said(Start)] == [None] + [{"/dump": 100}] * 3
 
 
+def test_a_trial_sets_the_size_if_there_is_none():
+    record = Record().on(10, RunRequested, "ada").finish(11, Attempt("success", files={"/dump": 70})).tick(100)
+    assert [each.file_sizes for each in record.said(Start)] == [None, {"/dump": 70}]
+
+
 def test_accept_only_measures_and_makes_that_size_the_new_normal():
     record = Record(min_duration_seconds=5, **TIDY).tick(100).finish(110, replace(SHRUNK, cleanup=CLEAN))
     record.on(120, RetryRequested, "ada", accept=True).finish(120, Attempt("success", files={"/dump": 9}))

@@ -20,7 +20,7 @@ def child(*, only_finished=False, **keys):
 
 
 @pytest.mark.parametrize("only_finished", [False, True])
-def test_a_file_may_have_been_moved_unless_its_job_was_finished_by_hand(only_finished):
+def test_a_step_behind_a_job_that_was_finished_by_hand_is_one_by_hand(only_finished):
     assert child(only_finished=only_finished).said(Start)[0].inputs == (Input("parent", 100, only_finished),)
 
 
@@ -36,4 +36,20 @@ def test_it_is_the_slots_file_and_is_not_sought_on_another_node(nodes, paths):
     parent = dataclasses.replace(job_with(expect_file="/f-${slot:%T}"), nodes=("x",))
     job = dataclasses.replace(job_with(after="parent"), nodes=nodes)
     start = Start(Run("id", "a", "after", 100, 100, 0), inputs=[Input("parent", 100, True)])
-    assert [file.path for file in inputs.files(job, start, {"parent": parent})] == paths
+    assert [file.path for file in inputs.files(job, start, {"parent": parent}, {})] == paths
+
+
+@pytest.mark.parametrize(
+    ("keys", "children", "is_by_hand", "must_exist"),
+    [
+        ({}, ["a"], False, True),
+        ({}, ["a", "upload"], False, False),
+        ({"finally": "tidy"}, ["a"], False, False),
+        ({"finally": "tidy"}, ["a", "upload"], True, True),
+    ],
+)
+def test_a_clean_up_or_another_step_may_have_moved_it(keys, children, is_by_hand, must_exist):
+    start = Start(Run("id", "a", "after", 100, 100, 0), inputs=[Input("parent", 100, is_by_hand, {"/f": 9})])
+    jobs = {"parent": job_with(expect_file="/f", **keys)}
+    (file,) = inputs.files(job_with(after="parent"), start, jobs, {"parent": children})
+    assert (file.must_exist, bool(file.sizes)) == (must_exist, must_exist)

@@ -187,3 +187,7 @@ def test_a_secret_in_a_commands_arguments(command):
 )
 def test_arguments_that_only_look_like_a_secret(command):
     assert credentials.in_command(command) == set()
+
+
+def test_a_password_is_masked_as_bash_traces_it_without_a_locale():
+    assert Masker(["Grüße-Numbat2"]).text(r"+ test -n $'Gr\303\274\303\237e-Numbat2'") == "+ test -n $'***'"

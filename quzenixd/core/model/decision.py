@@ -71,6 +71,7 @@ class EarlierJob(Struct, frozen=True):
     tries: Mapping[float, Try]  # by slot
     replaced: Mapping[float, NeedUnmet] = {}  # by slot, if a later run has touched its files
     done_slot: float | None = None  # of its last success. This too is read only for a start by hand
+    file_sizes: Mapping[float, Mapping[str, int]] = {}  # by slot, for the parent's last success
 
 
 class Earlier(Struct, frozen=True):
@@ -141,7 +142,8 @@ class Input(NamedTuple):
 
     job: str
     slot: float
-    must_exist: bool
+    is_by_hand: bool
+    sizes: Mapping[str, int] | None = None  # as that job left its files, if the record still has them
 
 
 class Start(Struct, frozen=True):

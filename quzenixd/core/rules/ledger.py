@@ -118,8 +118,9 @@ def note_unfinished(draft: Draft, run: Run, unfinished: Unfinished | None) -> No
 
 
 def note_file_sizes(draft: Draft, run: Run, sizes: dict[str, int]) -> None:
-    """The rerun of an old slot says nothing of what is normal now."""
-    if run.behaviour.counts or _is_of_newest_slot(draft, run, run.scheduled_at):
+    """A trial or the rerun of an old slot says little of what is normal now, but more than nothing."""
+    is_first = not (draft.state.file_sizes or run.chosen)
+    if is_first or run.behaviour.counts or _is_of_newest_slot(draft, run, run.scheduled_at):
         draft.state.file_sizes = sizes
 
 
