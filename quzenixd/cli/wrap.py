@@ -64,7 +64,7 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
     Example:
       quzenixd wrap backup --max-retries 2 --retry-on any -- /opt/backup.sh
     """
-    from quzenixd.cli.wrapped_run import run_wrapped
+    from quzenixd.cli.wrapped_run import run_wrapped, tell_of_refusal
     from quzenixd.config import last_good
 
     with reading_input():
@@ -76,15 +76,20 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
     location = location.or_personal(create=True)
     before_upgrade = None if location.folder.daemon_running() else last_good.of_earlier_release(location.folder)
     config = _config(location)
-    if name in config.jobs:
-        raise click.UsageError(f"{name} is a job in the config: give the wrapped command another name")
-    if renamed := next((job.name for job in config.jobs.values() if job.renamed_from == name), None):
-        raise click.UsageError(
-            f"{name} is now the job {renamed} in the config: remove this call, or give it another name"
-        )
+    if conflict := _conflict(name, config):
+        tell_of_refusal(location, config, name, conflict)
+        raise click.UsageError(conflict)
     given = {key: value for key, value in options.items() if value is not None}
     # All is closed and flushed by then, and taking the modules apart would only add to each call.
     os._exit(run_wrapped(location, config, name, command, given, before_upgrade))
+
+
+def _conflict(name: str, config: "Config") -> str | None:
+    if name in config.jobs:
+        return f"{name} is a job in the config: give the wrapped command another name"
+    if renamed := next((job.name for job in config.jobs.values() if job.renamed_from == name), None):
+        return f"{name} is now the job {renamed} in the config: remove this call, or give it another name"
+    return None
 
 
 def _config(location: Location) -> "Config":

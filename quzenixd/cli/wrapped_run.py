@@ -20,7 +20,7 @@ from quzenixd.core.model.events import OwnerGone, Tick, WrapCalled
 from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import InWindow, Paused, Reason
 from quzenixd.core.model.runs import Attempt
-from quzenixd.errors import StateLost, Unavailable
+from quzenixd.errors import Refused, StateLost, Unavailable
 from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker
 from quzenixd.host.tasks import Wakeup
@@ -86,11 +86,34 @@ def run_wrapped(
         if marker.claimed and not session.engine.sending.sent_any:
             marker.clear()  # so the next call tries to tell
         raise
+    except Refused as refusal:  # another node has a job of this name
+        tell_of_refusal(location, config, name, str(refusal))
+        raise
     if not call.is_off_the_record:
         marker.clear()
     for channel, error in session.engine.sending.failures.items():
         call.complain(f"an alert could not be delivered to {channel}, and waits for the next call: {error}")
     return code
+
+
+def tell_of_refusal(location: Location, config: Config, name: str, reason: str) -> None:
+    """A crontab's line often throws its errors away, and the name's history now belongs to another job."""
+    marker = OutageMarker(location.folder, f"refused-{name}")
+    if not (config.channels and marker.claim()):
+        return
+    session = LocalEngine(location.folder, config, Role(cli_options=location.cli_options, sends_backlog=True))
+
+    async def tell(engine: Engine) -> None:
+        alert = engine.alerter.alert(daemon_alerts.wrap_refused(name, reason))
+        async with engine.database.transaction() as tx:
+            await engine.alerter.store(alert, tx)
+        engine.alerter.announce(alert)
+
+    try:
+        with session:
+            session.supervise(tell(session.engine))
+    except Unavailable:
+        marker.clear()  # so the next call tries to tell
 
 
 def _job(config: Config, name: str, command: tuple[str, ...], given: dict[str, Any]) -> Job:

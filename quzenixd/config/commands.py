@@ -19,7 +19,7 @@ from quzenixd.core import variables
 from quzenixd.core.model.job import SETTING_KEYS, Command, ExpectedFile, Job
 from quzenixd.core.secrets import MASK, Secret, shown
 from quzenixd.core.variables import Assignment, Template
-from quzenixd.shell.forms import form_of
+from quzenixd.shell.forms import SH, form_of
 from quzenixd.text import command_changes
 
 SIDE_COMMANDS = {"only_if": "condition", "finally": "cleanup"}  # each key, and the job's field for its Command
@@ -91,6 +91,8 @@ class Commands:
             reader, line, where = origin(layers, "command")
             for message in command_changes.since_2_0_0(command):
                 reader.changed(line, where, message)
+            if _is_an_outdated_import(job, command):
+                reader.changed(line, where, command_changes.OUTDATED_IMPORT)
             if job.name and _newly_gets_tz(command):
                 reader.changed(line, where, command_changes.GETS_TZ)
 
@@ -136,3 +138,12 @@ def _in_order(layers: Sequence[Layer]) -> tuple[Assignment, ...]:
         assignments = [plain.get(each.name, each) for each in assignments]
         assignments += own.values()
     return tuple(assignments)
+
+
+def _is_an_outdated_import(job: Job, command: Command) -> bool:
+    """An imported job is known by cron's lack of a lock and of retries."""
+    if job.overlap != "allow" or job.idempotent or not isinstance(command.command, str) or "\n" in command.command:
+        return False
+    from quzenixd.config.crontab.rewrites import would_show_more_failures
+
+    return would_show_more_failures(command.command, (command.own_shell or [SH])[0])

@@ -17,10 +17,15 @@ _KEY_AS_USER = re.compile(r"://([^\s/?#:@]++):?@")
 _URL = re.compile(r"https?://(?:[^\s/?#@]*+@)?(?P<host>[^\s/?#'\"]*+)/?(?P<path>[^\s?#'\"]*+)\??(?P<query>[^\s#'\"]*+)")
 _KEY_IN_PATH = re.compile(r"://(hooks\.|hc-ping\.com/)|/(\w*webhook\w*/|bot[0-9]+:)")
 _RANDOM = re.compile(r"(?=[^0-9]*+[0-9]|([^A-Z]*+[A-Z]){2})(?=[^A-Za-z]*+[A-Za-z])[\w:.=+@%-]{16,}")
+# An id is mostly hexadecimal, and a name has no such mix of cases.
+_LONG_KEY = re.compile(r"(?=(?:[^A-Z]*+[A-Z]){6})(?=(?:[^a-z]*+[a-z]){6})(?=(?:\D*+\d){2})[\w-]{32,}")
 # In free text only these names count.
 _NAMES = r"password|passwd|passphrase|[_;]pwd|_pass|secret|token|(?:api|access|secret|account)[-_]?key"
 _VALUE = r"""(?:'([^'\n]*+)'|"([^"\n]*+)"|['"]?([^\s'"&;]++))"""
 _ASSIGNMENT = re.compile(rf"(?:{_NAMES})={_VALUE}", re.IGNORECASE)
+# Any name may label a value that is no plain word or number.
+_LABELLED_KEY = re.compile(r"""(?<![\w.-])([\w.-]{2,60}+)(?:=|: ++)['"]?([^\s'"&;,]{8,}+)""")
+_NO_PLAIN_WORD = re.compile(r"(?=.*?[A-Za-z])(?=.+?[0-9A-Z]).*")
 _SIGNATURE = re.compile(r"""[?&](?:sig|[\w-]{0,20}signature)=([^\s'"&;#]{6,})""", re.IGNORECASE)
 _JSON_FIELD = re.compile(rf'(?:{_NAMES})\\?"\s*+:\s*+\\?"((?:[^"\\\n]|\\[^"])*+)', re.IGNORECASE)
 _HEADER = re.compile(
@@ -39,9 +44,13 @@ _PASSWORD_OPTIONS = {
     re.compile(r"\bmongo(?:sh|dump|restore|export|import)?\s"): re.compile(rf"(?<!\S)-p *+(?!-){_VALUE}"),
     re.compile(r"\bldap[a-z]++\s"): re.compile(rf"(?<!\S)-w *+{_VALUE}"),
     re.compile(r"\blftp\s"): re.compile(r"""(?<!\S)-u *+['"]?[^\s,]++,([^\s'"]++)"""),
+    re.compile(r"\b(?:sqlcmd|bcp|(?:un)?zip|ipmitool)\s"): re.compile(rf"(?<!\S)-P *+{_VALUE}"),
+    re.compile(r"\b(?:7z[arz]?|(?:un)?rar)\s"): re.compile(rf"(?<!\S)-h?p(?!-){_VALUE}"),
+    re.compile(r"\bopenssl\s"): re.compile(rf"(?:\bpass:|(?<!\S)-k ++){_VALUE}"),
+    re.compile(r"\b(?:sqlplus|sqlldr|expdp|impdp|rman)\s"): re.compile(r"""(?<![^\s='"])\w++/([^\s'"@/]++)(?!/)"""),
     re.compile(r"\bsmbclient\s"): re.compile(r"""(?<!\S)-U *+['"]?[^\s%]++%([^\s'"]++)"""),
 }
-_SHORT_OPTION = re.compile(r"-[puawU]")
+_SHORT_OPTION = re.compile(r"-[hkpuawPU]|sql|dp |rman")
 _OTHER_USER_OPTION = re.compile(r"(?<![a-z])(?:docker|podman|rsync|rclone)", re.IGNORECASE)
 # Not a URL, a host with its port, or a user with its own group.
 _USER_AND_PASSWORD = re.compile(
@@ -159,6 +168,7 @@ def _in_text(text: str, *, for_shell: bool, name: str = "") -> set[str]:
         for url in _URL.finditer(text):
             if _KEY_IN_PATH.search(url[0]):
                 found |= _keys_in(url["path"])
+            found.update(filter(_LONG_KEY.fullmatch, url["path"].split("/")))
             for field, value in _FORM_FIELD.findall(url["query"]):
                 is_secret = secret_names.meaning(field) in ("password", "secret")
                 if is_secret and not (for_shell and _SHELL_EXPANSION.search(value)):
@@ -179,6 +189,10 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
     for sign, pattern in _LABELS:
         if sign in text:
             yield from pattern.finditer(text)
+    if "=" in text or ": " in text:
+        for match in _LABELLED_KEY.finditer(text):
+            if secret_names.meaning(match[1]) in ("password", "secret") and _is_like_a_key(match[2]):
+                yield match
     if not _SHORT_OPTION.search(text):
         return
     for command in _COMMAND.finditer(text):
@@ -192,6 +206,11 @@ def _labelled(text: str, name: str) -> Iterator[re.Match[str]]:
             yield from _USER_AND_PASSWORD.finditer(text, start + curl, end)
         elif not _OTHER_USER_OPTION.search(f"{name} {command[0]}"):
             yield from _USER_AND_PASSWORD.finditer(text, start, end)
+
+
+def _is_like_a_key(value: str) -> bool:
+    """A value with a slash is a path or the name of an object."""
+    return "/" not in value and bool(_NO_PLAIN_WORD.fullmatch(value[:200]))
 
 
 def _as_basic(user: str, password: str) -> str:

@@ -191,9 +191,12 @@ def _key_of(file: ExpectedFile, masker: Masker) -> str:
 
 
 def _input(file: WantedFile, masker: Masker) -> InputFile:
-    left_size = file.sizes.get(_key_of(file.expected, masker), 0)
-    least_size = max(int(left_size * (1 - file.expected.max_shrink)), 1)
-    return InputFile(_as_bytes(file.pattern), _as_bytes(file.path), file.job, file.must_exist, least_size)
+    least_size = 1
+    if file.sizes is not None:
+        left_size = file.sizes.get(_key_of(file.expected, masker))
+        # An attempt that began before the key was added has not checked the file.
+        least_size = file.expected.min_size if left_size is None else int(left_size * (1 - file.expected.max_shrink))
+    return InputFile(_as_bytes(file.pattern), _as_bytes(file.path), file.job, file.must_exist, max(least_size, 1))
 
 
 def _by_present_path(sizes: Mapping[str, int], paths: Sequence[str]) -> dict[str, int]:

@@ -72,7 +72,7 @@ def lost_input(file: InputFile, found: FileState, started_at: float) -> str | No
         return "is gone" if file.must_exist else None
     if found.size >= file.least_size or found.changed >= started_at:
         return None
-    return "has shrunk" if found.size else "is empty"
+    return "is too small" if found.size else "is empty"
 
 
 class FileLook:

@@ -55,8 +55,8 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
         jobs.append(EarlierJob(name, is_command, name in failing, tries[name], replaced, done_slot))
     if above and file_writers.named_files(config.jobs[above[0]]):
         parent = (states or await history.jobs(tx, above[:1])).get(above[0])
-        if parent and parent.done_slot is not None and parent.file_sizes:
-            jobs[0] = replace(jobs[0], file_sizes={parent.done_slot: parent.file_sizes})
+        if parent and parent.done_slot is not None:
+            jobs[0] = replace(jobs[0], file_sizes={parent.done_slot: parent.file_sizes or {}})
     return Earlier(wanted, jobs)
 
 

@@ -28,6 +28,7 @@ _AS_IMPORTED = {
     r"\bflock -E 0 ": "with -E 0, a busy lock is a success. Import the line again, or replace flock with `lock`",
     r"^(?!.*; else )(?=.*\bif ).*; fi$": "here a false guard is a success. Import the line again, or use `only_if`",
 }
+OUTDATED_IMPORT = "this line hides a failure that the importer now shows. Import the line again"
 _CODES = "success_codes now judges only an `exit` and the last step. To allow N earlier, write `{ … || [ $? = N ]; }`"
 _INTERPRETER = "the first line now chooses the interpreter. For bash as before, remove it"
 _AS_SH = "quotes and backslashes now mean what they do to sh. 'Single quotes' keep a text as it is"

@@ -55,6 +55,11 @@ def outage_for_wrap(error: str) -> Notice:
     return Notice(_NO_DATABASE, f"{error}\n{meaning}")
 
 
+def wrap_refused(name: str, reason: str) -> Notice:
+    text = f"A call of `quzenixd wrap` started nothing: {reason}.\nThis alert comes once a day at most."
+    return Notice(f"the wrapped command {name} does not run", text)
+
+
 def database_back() -> Notice:
     return Notice("the database is available again", "Jobs start again.")
 

@@ -103,9 +103,10 @@ class Message:
             return one_line(self.single.title, _TITLE_CHARACTERS)
         if self.calm:
             count = plural(len({alert.incident for alert in self.alerts}), "incident")
-            return one_line(
-                f"quzenixd on {self.alerts[0].node}: {count} came and went in quiet hours", _TITLE_CHARACTERS
-            )
+            title = f"quzenixd on {self.alerts[0].node}: {count} came and went in quiet hours"
+            if closed := sum(alert.event == "closed" for alert in self.alerts):
+                title += f", {closed:,} with no recovery"
+            return one_line(title, _TITLE_CHARACTERS)
         parts = []
         for kind, verb in _VERBS.items():
             names = list(dict.fromkeys(alert.job or alert.id for alert in self.alerts if _kind(alert) == kind))
@@ -173,7 +174,8 @@ class Message:
             first = opened.setdefault(alert.incident, alert)
             if alert.ends_incident:
                 lasted = duration(alert.raised_at - first.raised_at)
-                lines.append(f"  {alert.job}: {first.cause}; {_VERBS[alert.event]} after {lasted}")
+                how = "closed with no success" if alert.event == "closed" else "recovered"
+                lines.append(f"  {alert.job}: {first.cause}; {how} after {lasted}")
         return "\n".join([*lines, *self._left_undone(), "For more: quzenixd history --failed"])
 
     def _summary(self, room: int | None) -> str:

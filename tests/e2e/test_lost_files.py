@@ -68,3 +68,16 @@ def test_a_step_that_has_waited_finds_the_file_as_it_was_left(site, link, meanwh
         site.cli("start", "copy")
     site.wait("run_finished", job="copy")
     assert site.lines("ran") == ran
+
+
+@pytest.mark.parametrize(("least", "ran"), [(1000, []), (100, ["copy"])])
+def test_a_check_that_is_added_in_mid_attempt_holds_for_the_next_step(site, least, ran):
+    here = {"cwd": str(site.folder), "max_retries": 0}
+    dump = here | {"schedule": NEVER_SOON, "command": "until [ -e go ]; do sleep 0.05; done; seq 100 >dump.sql"}
+    copy = here | {"after": "dump", "command": "echo copy >>ran"}
+    site.serve(jobs={"dump": dump, "copy": copy}).cli("start", "dump")
+    site.wait("attempt_started", job="dump")
+    site.reload(jobs={"dump": dump | {"expect_file": {"path": "dump.sql", "min_size": least}}, "copy": copy})
+    (site.folder / "go").touch()
+    site.wait("run_finished", job="copy")
+    assert site.lines("ran") == ran

@@ -178,3 +178,15 @@ def test_options_outrank_defaults_input_is_read_again_and_the_callers_secrets_ar
 
 def test_a_command_without_dashes_before_it_is_refused(site):
     assert "put -- before" in site.write().cli("wrap", "a", "df", "-h", code=2).stderr
+
+
+@pytest.mark.parametrize("job", [{"backup": {}}, {"other": {"renamed_from": "backup"}}])
+def test_a_call_whose_name_a_job_has_taken_tells_a_person_once(site, hook, job):
+    site.write(channels={"hook": hook.channel}).cli("wrap", "backup", "--", "true")
+    jobs = {name: keys | {"schedule": NEVER_SOON, "command": "true"} for name, keys in job.items()}
+    site.write(channels={"hook": hook.channel}, jobs=jobs)
+    for _ in range(2):
+        site.cli("wrap", "backup", "--", "touch", site.folder / "ran", code=2)
+    (alert,) = hook.accepted
+    assert alert["title"].endswith("the wrapped command backup does not run") and "another name" in alert["text"]
+    assert not (site.folder / "ran").exists()

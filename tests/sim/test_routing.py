@@ -40,6 +40,14 @@ def test_after_a_quiet_window_open_incidents_come_first_and_the_others_are_one_c
     assert stage.hook.events() == [*["failed"] * 3, *["recovered"] * 2, *["reminder"] * 2]
 
 
+def test_the_summary_does_not_take_a_closed_incident_for_a_recovery(stage):
+    job = MINUTELY | {"quiet_during": "night"}
+    failing(stage, "a").start({"a": job}, **WINDOWS).run(100).reload({"a": job | {"enabled": False}}, **WINDOWS)
+    ((_, summary),) = stage.run(1800).mail.messages
+    assert summary.title.endswith("1 incident came and went in quiet hours, 1 with no recovery")
+    assert "a: exit code 1; closed with no success after" in summary.text()
+
+
 def test_a_reload_that_removes_the_window_lets_the_alert_go(stage):
     failing(stage, "a").start({"a": MINUTELY | {"quiet_during": "night"}}, **WINDOWS).run(100)
     assert stage.reload({"a": MINUTELY}).run(1).mail.events() == ["failed"]

@@ -11,6 +11,8 @@ from quzenixd.text import policy
 JOB = "jobs:\n  a:\n    schedule: '@daily'\n"
 COMMAND = JOB + "    command: x\n"
 
+AS_IMPORTED = {"overlap": "allow", "idempotent": False}
+
 
 @pytest.mark.parametrize(
     ("typed", "size"),
@@ -76,6 +78,11 @@ def test_a_line_in_which_sh_hides_nothing_starts_as_it_did(read, line):
         ("if mountpoint -q /b; then a; fi", {}, ["a false guard is a success"]),
         ("if [ -d /b ]; then a; fi", {"shell": "/bin/bash"}, ["a false guard is a success"]),
         ("if [ -d /b ]; then a; else b; fi", {}, []),
+        ("a >>log 2>&1 &", AS_IMPORTED, ["the importer now"]),
+        ("bash -lc 'a | gzip >f'", AS_IMPORTED, ["the importer now"]),
+        ("curl -s http://shop.example.org/ >/dev/null", AS_IMPORTED, ["the importer now"]),
+        ("curl --fail -s http://shop.example.org/ >/dev/null", AS_IMPORTED, []),
+        ("curl -s http://shop.example.org/ >/dev/null", {}, []),
         ("a &>f", {}, ["&> now redirects"]),
         ("a | b\n[ -f c ] && d\ne", {}, []),
         ("a\nb && c\nd && e\nf", {}, ["before && now ends the script (its lines 2, 3)"]),

@@ -46,6 +46,11 @@ def imported(line, shell):
         ("touch last; true | grep z | cat || exit 0; touch done", "success", True),
         ("touch last; echo last | xargs grep -l z | cat && touch done || true", "success", True),
         ("failed=7; true && touch done; touch last", "success", True),
+        ("false && touch done; touch last; exit 0", "exit_code", False),
+        ("true && touch done; touch last; exit 0", "success", True),
+        ("false && touch done; touch last; if true; then exit; fi; true", "exit_code", False),
+        ("false && touch done; exec touch last", "exit_code", False),
+        ("false && true; (exit 0) && touch done; touch last", "exit_code", True),
         ("! mountpoint -q / && touch done; touch last", "success", False),
         ("mountpoint -q absent && touch done || true; touch last", "success", False),
     ],
@@ -85,3 +90,29 @@ def test_a_guard_that_still_hides_a_missing_place_gets_a_note(line, has_a_note):
 )
 def test_work_whose_failure_a_later_step_drops_gets_a_note(line, has_a_note):
     assert any("only the last step" in note for note in imported(line, "/bin/sh")[1]) == has_a_note
+
+
+@pytest.mark.parametrize(
+    ("line", "has_a_note"),
+    [
+        ("dump || true", True),
+        ("dump && copy || notify", True),
+        ("[ -x dump ] && dump || notify", True),
+        ("flock -n lock dump || notify", True),
+        ("if dump; then copy; fi", True),
+        ("if ! dump; then notify; fi", True),
+        ("sh -c 'dump || notify'", True),
+        ("dump || exit 0; copy", True),
+        ("dump || true; copy || exit 1", True),
+        ("if ! dump; then notify; exit 1; fi", False),
+        ("dump || exit 1; copy", False),
+        ("dump || exit; copy", False),
+        ("dump || { notify; false; }", False),
+        ("pgrep server || server", False),
+        ("cd /b || exit; dump", False),
+        ("dump | grep -v fine", False),
+        ("dump && copy", False),
+    ],
+)
+def test_work_whose_failure_only_chooses_the_next_step_gets_a_note(line, has_a_note):
+    assert any("only chooses" in note for note in imported(line, "/bin/sh")[1]) == has_a_note

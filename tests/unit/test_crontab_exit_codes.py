@@ -53,10 +53,8 @@ def test_any_other_curl_that_takes_an_http_error_for_a_success_gets_a_note(line)
     assert "--fail" not in (rewrite(line.replace("curl ", "curl -f "), "/bin/sh").doubt or "")
 
 
-@pytest.mark.parametrize(
-    "line", ["(dump; tidy) >log", "{ dump; tidy; } >>log", "dump || echo failed >>log", "dump || logger x"]
-)
-def test_so_does_a_failure_that_a_group_drops_or_that_only_a_log_hears_of(line):
+@pytest.mark.parametrize("line", ["(dump; tidy) >log", "{ dump; tidy; } >>log"])
+def test_so_does_a_failure_that_a_group_drops(line):
     assert "only the last step" in rewrite(line, "/bin/sh").doubt
 
 
@@ -65,8 +63,9 @@ def test_so_does_a_failure_that_a_group_drops_or_that_only_a_log_hears_of(line):
     [
         ("$CURL -s u", "--fail"),
         ("xargs -I{} curl -s u/{} <tenants", "--fail"),
-        ("dump && curl -f u || curl -f u/fail", "only the last step"),
-        ("dump || true", "only the last step"),
+        ("dump && curl -f u || curl -f u/fail", "only chooses"),
+        ("dump || echo failed >>log", "only chooses"),
+        ("dump || logger x", "only chooses"),
         ("bash -c 'cd /b; dump; date'", "only the last step"),
         ("find /b -exec cp {} /c \\;", "only the last step"),
     ],

@@ -130,7 +130,7 @@ def test_an_inner_shell_that_cannot_be_changed_safely_is_named(line):
     "line",
     [
         "bash -o pipefail -c 'pg_dump db | gzip > /b/db.gz'",
-        "sh -c 'work || other'",
+        "sh -c 'work || exit 3'",
         'sh -c "work $(ls | head -1)"',
         "psql -c 'a | b'",
         "pg_dump db | gzip -c > /b/db.gz",

@@ -57,6 +57,8 @@ def keys_of(line, above=""):
         ("grep -qs /b /proc/mounts && a", "grep -qs /b /proc/mounts", "a", None),
         ("mount | grep -q /b && a", "mount | grep -q /b", "a", None),
         ("ping -c1 nas >/dev/null && a", "ping -c1 nas >/dev/null", "a", None),
+        ("grep -qs primary role && a", "grep -qs primary role", "a", None),
+        ("grep -q primary role 2>/dev/null && a", "grep -q primary role 2>/dev/null", "a", None),
         ("nc -z nas 22 && a", "nc -z nas 22", "a", None),
         ("[ -d /b -a $(date +\\%d) -le 7 ] && a", "[ -d /b -a $(date +%d) -le 7 ]", "a", "40d"),
     ],
@@ -118,3 +120,9 @@ def test_a_condition_has_the_shell_of_its_command():
 )
 def test_a_priority_becomes_keys_where_they_mean_the_same(line, keys):
     assert keys_of(line) == keys
+
+
+def test_a_guard_that_hides_the_error_of_its_probe_may_not_stay_false_for_ever():
+    assert "max_age_seconds" not in keys_of('[ "$(probe 2>/dev/null)" = f ] && a')
+    assert keys_of('[ "$(probe)" = f ] && a')["max_age_seconds"] == 0
+    assert keys_of("pgrep server >/dev/null 2>&1 && a")["max_age_seconds"] == 0

@@ -103,7 +103,7 @@ def test_a_healthy_line_is_quiet_and_a_failure_still_fails(run, line, succeeds):
         ("test -x a && a 'open", "/bin/sh", True),
         ("test -x a && a", "/bin/tcsh", True),
         ("a || test -x b && b", "/bin/sh", True),
-        ("test -x a && a || echo failed", "/bin/sh", False),
+        ("test -x a && a || echo failed", "/bin/sh", True),
         ("flock -n -E 3 lock a", "/bin/sh", False),
         ("flock lock a", "/bin/sh", False),
         ("echo 'test && x' | logger", "/bin/sh", False),

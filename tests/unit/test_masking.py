@@ -48,6 +48,14 @@ def masked(name, value, text):
         ("CALL", "ldapsearch -x -w canary", "canary"),
         ("CALL", "lftp -u bob,canary host", "canary"),
         ("CALL", "smbclient //h/s -U bob%canary", "canary"),
+        ("CALL", "php cron.php cron_key=canary77", "canary77"),
+        ("CALL", "root password: Canary-Bird", "Canary-Bird"),
+        ("CALL", "openssl enc -pass pass:canary", "canary"),
+        ("CALL", "sqlplus -s scott/canary@db", "canary"),
+        ("CALL", "sqlcmd -U sa -P canary", "canary"),
+        ("CALL", "zip -r -P canary a.zip a", "canary"),
+        ("CALL", "7z a -pcanary a.7z a", "canary"),
+        ("CALL", f"curl https://shop.example.org/cron/{RANDOM}-{RANDOM}", f"{RANDOM}-{RANDOM}"),
         ("GH", f"ghp_{RANDOM}", f"ghp_{RANDOM}"),
         ("DEPLOY_KEY", KEY, KEY_LINES[1]),
         ("IDENTITY", KEY, KEY_LINES[0]),
@@ -108,6 +116,8 @@ def test_a_secret_is_known_by_its_name_or_its_form(name, value, secret):
         ("FIRST_PASS_OUTPUT", "result.txt"),
         ("PASS_THROUGH", "headers"),
         ("DB_PASS_FILE", "password.txt"),
+        ("NOTE", "rotate the password: weekly, sort_key=column12 key_file=id_ed25519 key: customers"),
+        ("PAGE", "https://example.org/tenants/0b9d3c1e-5f7a-4c2b-9e8d-1a2b3c4d5e6f/send-the-weekly-mail-to-group-2"),
         ("DOCKER_OPTS", "-u backup:operators"),
         ("JSON", '{"key": "created_at", "password_file": "password.txt"}'),
     ],
@@ -191,3 +201,8 @@ def test_arguments_that_only_look_like_a_secret(command):
 
 def test_a_password_is_masked_as_bash_traces_it_without_a_locale():
     assert Masker(["Grüße-Numbat2"]).text(r"+ test -n $'Gr\303\274\303\237e-Numbat2'") == "+ test -n $'***'"
+
+
+def test_a_password_in_a_description_is_masked(read):
+    job = read("jobs: {a: {schedule: '@daily', command: x, description: 'root password: canary77'}}").config.jobs["a"]
+    assert job.description == "root password: ***"

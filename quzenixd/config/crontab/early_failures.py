@@ -6,8 +6,8 @@ from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
 from quzenixd.config.crontab.shell import Insertion, always_true, commands_of, read_line
 from quzenixd.shell.names import program_name, unquoted
-from quzenixd.shell.programs import answers, flock_parts, opens_a_file, searches
-from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, commands_in
+from quzenixd.shell.programs import answers, flock_parts, searches
+from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, chains_in, commands_in
 
 # The same steps run as before, and a failure of the last one still counts.
 _NOTE_IT = " || { _failed=$?; (exit $_failed); }; }"
@@ -36,26 +36,46 @@ def drops_a_result(body: Body) -> bool:
     steps = (each for each in ends.values() if each.commands[0].program == "cd" or not programs.prepares(each))
     if any(map(_only_fails_in_trouble, steps)) or any(map(programs.may_break, _substituted(body))):
         return True
-    return any(map(_only_logs_a_failure, body)) or any(map(_drops_the_result_of_another, commands_in(body)))
+    return any(map(_drops_the_result_of_another, commands_in(body)))
+
+
+def asks_about_work(body: Body) -> bool:
+    """Returns whether some work stands before `||` or after `if`, and what follows its failure does not fail."""
+    for asked, handlers in _questions_and_handlers(body):
+        if any(map(_is_work, asked)) and not any(map(_passes_a_failure_on, handlers)):
+            return True
+    return any(asks_about_work(inner) for command in commands_in(body) for inner in _inner_scripts(command))
+
+
+def _questions_and_handlers(body: Body) -> Iterator[tuple[list[Pipeline], Iterator[ShellCommand]]]:
+    for and_or in chains_in(body):
+        yield and_or.pipelines[: and_or.after_last_or], commands_of(*and_or.pipelines[and_or.after_last_or :])
+    for command in (each for each in commands_in(body) if each.keyword == "if"):
+        asked = [pipeline for part in command.conditions for and_or in part for pipeline in and_or.pipelines]
+        yield asked, commands_in([and_or for part in command.bodies for and_or in part])
+
+
+def _passes_a_failure_on(command: ShellCommand) -> bool:
+    texts = [word.text for word in command.words]
+    return texts == ["false"] or texts[:2] == ["[", "$?"] or (texts[:1] == ["exit"] and texts[1:] != ["0"])
+
+
+def _is_work(pipeline: Pipeline) -> bool:
+    pipeline = pipeline._replace(negated=False)
+    return not (answers(pipeline) or programs.prepares(pipeline) or programs.may_fail_in_good_health(pipeline))
+
+
+def _inner_scripts(command: ShellCommand) -> list[Body]:
+    names = (program_name(unquoted(word.text).lstrip("\\")) for word in command.words)
+    is_for_a_shell = not {*programs.SHELLS, "su", "flock"}.isdisjoint(names)
+    return [read_line(each) or [] for each in programs.scripts_of(command)] if is_for_a_shell else []
 
 
 def _drops_the_result_of_another(command: ShellCommand) -> bool:
     texts = [unquoted(word.text).lstrip("\\") for word in command.words]
     if command.program == "find":
         return "-exec" in texts and ";" in texts
-    is_for_a_shell = not {*programs.SHELLS, "su", "flock"}.isdisjoint(map(program_name, texts))
-    return is_for_a_shell and any(drops_a_result(read_line(each) or []) for each in programs.scripts_of(command))
-
-
-def _only_logs_a_failure(and_or: AndOrList) -> bool:
-    """What is printed is mailed, so this is about `|| true`, `|| logger …` and `|| echo … >>log`."""
-    if and_or.after_last_or != len(and_or.pipelines) - 1 or not and_or.after_last_or:
-        return False
-    work, (handler, *_) = and_or.pipelines[-2], and_or.pipelines[-1].commands
-    logs = handler.program in ("true", ":", "logger", "curl", "wget") or (
-        handler.program == "echo" and opens_a_file(handler)
-    )
-    return logs and _only_fails_in_trouble(work)
+    return any(map(drops_a_result, _inner_scripts(command)))
 
 
 def _substituted(body: Body) -> Iterator[ShellCommand]:
@@ -90,7 +110,30 @@ def _kept_for_the_end(body: Body, pipelines: list[Pipeline]) -> list[Insertion]:
     marks = [((each.start, "{ "), (each.end, _NOTE_IT)) for each in pipelines]
     if not marks or body[-1].ampersand is not None:
         return []
-    return [*(insertion for pair in marks for insertion in pair), (body[-1].end, _EXIT)]
+    marked = {each.start for each in pipelines}
+    others = (command for command in _in_own_shell(body) if command.start not in marked)
+    ends = dict(insertion for command in others for insertion in _keeping_the_failure(command))
+    ends[body[-1].end] = ends.get(body[-1].end, "") + _EXIT
+    return [*(insertion for pair in marks for insertion in pair), *ends.items()]
+
+
+def _in_own_shell(body: Body) -> Iterator[ShellCommand]:
+    pipelines = (pipeline for and_or in body if and_or.ampersand is None for pipeline in and_or.pipelines)
+    for command, *later_stages in (pipeline.commands for pipeline in pipelines):
+        if not later_stages and command.keyword != "(":
+            yield command
+            yield from (each for inner in command.bodies for each in _in_own_shell(inner))
+
+
+def _keeping_the_failure(command: ShellCommand) -> list[Insertion]:
+    """An `exit` or `exec` ends the shell before the end of the line."""
+    name, *arguments = [word.text for word in command.words] or [""]
+    if name == "exec" and arguments:
+        return [(command.start, "{ ("), (command.end, f"){_EXIT}; }}")]
+    if name != "exit" or "_failed" in "".join(arguments):
+        return []
+    last = command.words[-1]
+    return [(last.start, "${_failed:-"), (last.end, "}")] if arguments else [(last.end, " ${_failed:-$?}")]
 
 
 def _before_dropped_work(body: Body) -> Iterator[Pipeline]:

@@ -30,7 +30,7 @@ _AN_ERROR_BREAKS_IT = (
 class Guarded(NamedTuple):
     condition: str
     command: str
-    needs_a_place: bool  # a disk, a folder or a host, or a lock, so a guard that stays false means trouble
+    may_mean_trouble: bool  # if it stays false: it asks for a disk, a folder, a host or a lock, or hides its errors
     reads_the_date: bool
     is_only_a_lock: bool = False  # which a server holds for ever
 
@@ -68,7 +68,8 @@ def split_guard(line: str, body: Body) -> Guarded | None:
         command = (
             f"{change_of_folder} && {command}" if _is_a_chain(first) else f"{change_of_folder} && {{ {command}; }}"
         )
-    return Guarded(condition, command, needs_a_place, any(each.program == "date" for each in commands))
+    may_mean_trouble = needs_a_place or any(map(hides_an_error, split.guards))
+    return Guarded(condition, command, may_mean_trouble, any(each.program == "date" for each in commands))
 
 
 def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | None:
@@ -82,7 +83,7 @@ def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | No
     command = pipeline.commands[0]
     if others or first.after_last_or or pipeline.negated:
         return guard
-    if guard and not guard.needs_a_place:
+    if guard and not guard.may_mean_trouble:
         return guard  # its skips are never told, so a busy lock has to be a warning
     parts = flock_parts(command)
     if not (parts and parts[2] and programs.gives_up_on_a_busy_lock(command)):
@@ -96,7 +97,7 @@ def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | No
         is_free = _in_folder(_text(line, first.pipelines[0]), is_free)
     if guard:
         return guard._replace(condition=f"{{ {guard.condition}; }} && {{ {is_free}; }}")
-    return Guarded(is_free, line, needs_a_place=True, reads_the_date=False, is_only_a_lock=True)
+    return Guarded(is_free, line, may_mean_trouble=True, reads_the_date=False, is_only_a_lock=True)
 
 
 def _in_folder(change_of_folder: str, condition: str) -> str:
@@ -159,15 +160,27 @@ def may_print_an_error(guard: Pipeline) -> bool:
     command = guard.commands[-1]
     if any(programs.may_break(each) for each in commands_of(guard) if each is not command):
         return True
-    if any(each.operator.startswith(("2>", "&>")) for each in command.redirections):
+    if _is_muted(command):
         return False
     words = [word.text for word in command.words]
     if command.program in GREPS:
-        return len(guard.commands) == 1 and not any(map(_HIDES_ERRORS.fullmatch, words))
+        return len(guard.commands) == 1
     if command.program not in _TESTS or _COMPARISONS.isdisjoint(words):
         return False
     asked = {each.program for word in command.words for part in word.substitutions for each in commands_in(part.body)}
     return asked != {"date"}
+
+
+def hides_an_error(guard: Pipeline) -> bool:
+    """Returns whether the guard reads a file or a value that may be missing, and would not say so."""
+    filters = guard.commands[1:]
+    return any(programs.may_break(each) and _is_muted(each) for each in commands_of(guard) if each not in filters)
+
+
+def _is_muted(command: ShellCommand) -> bool:
+    if command.program in GREPS and any(_HIDES_ERRORS.fullmatch(word.text) for word in command.words):
+        return True
+    return any(each.operator.startswith(("2>", "&>")) for each in command.redirections)
 
 
 def asks_for_a_place(guard: Pipeline) -> bool:

@@ -128,7 +128,7 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
 
 def _add_condition(job: ImportedJob, guard: Guarded, *, may_be_a_server: bool) -> None:
     job.keys["only_if"] = guard.condition
-    if not guard.needs_a_place or (may_be_a_server and guard.is_only_a_lock):
+    if not guard.may_mean_trouble or (may_be_a_server and guard.is_only_a_lock):
         job.keys["max_age_seconds"] = 0
         job.notes.append(_MAY_NEVER_RUN)
     elif guard.reads_the_date:

@@ -4,10 +4,18 @@ These changes make a healthy line succeed. The same programs run, and one that f
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from quzenixd.config.crontab import early_failures, false_successes, inner_shells, locks, programs
-from quzenixd.config.crontab.guards import Guarded, asks_for_a_place, may_print_an_error, split_guard, with_free_lock
+from quzenixd.config.crontab.guards import (
+    Guarded,
+    asks_for_a_place,
+    hides_an_error,
+    may_print_an_error,
+    split_guard,
+    with_free_lock,
+)
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
 from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line, replaced
@@ -32,6 +40,11 @@ _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. 
 _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
 _EARLY_FAILURE_COUNTS = "a failure before && or of a loop's last step fails the job, although a later step follows"
 _LAST_STEP_COUNTS = "on one line, only the last step counts. For each step or pass to count, write several lines"
+_FAILURE_ONLY_CHOOSES = (
+    "a failure before || or after `if` only chooses the next step, so the job can succeed without its work. "
+    "For it to count, end that step with `exit 1`"
+)
+_ERROR_IS_HIDDEN = "its guard hides errors, so a broken one looks like a no"
 _PLACE_IS_HIDDEN = "if its folder or disk is missing, the job succeeds without the work after &&. Is that meant?"
 _PLACE_COUNTS = "a missing disk, folder or host fails the job"
 _STATUS_COUNTS = "curl has --fail, so that an HTTP error fails the job"
@@ -126,13 +139,28 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
         result.changes.append(_REDIRECTED)
     if _leaves_a_program_behind(body):
         result.doubt = _ESCAPES
-    if any(map(inner_shells.hides_a_stage, commands_in(body))):
-        result.doubt = ". Also, ".join(filter(None, (result.doubt, _STAGES_ARE_HIDDEN)))
-    if false_successes.is_a_request(body):
-        result.doubt = ". Also, ".join(filter(None, (result.doubt, _ANSWER_IS_HIDDEN)))
+    result.doubt = ". Also, ".join(filter(None, (result.doubt, *_what_stays_hidden(body)))) or None
     has_outputs = any(map(outputs_of, commands_in(body)))
     result.needs_the_rules = _has_stages(body) or has_outputs or result.is_script
     return result
+
+
+def would_show_more_failures(command: str, shell_path: str) -> bool:
+    """Returns whether importing the command would give an exit code to a failure that it hides."""
+    changes = {_FOREGROUND, _AWAITED, _STAGES_COUNT, _STATUS_COUNTS, _PLACE_COUNTS, _EARLY_FAILURE_COUNTS}
+    return not changes.isdisjoint(rewrite(command, shell_path).changes)
+
+
+def _what_stays_hidden(body: Body) -> Iterator[str]:
+    if any(map(inner_shells.hides_a_stage, commands_in(body))):
+        yield _STAGES_ARE_HIDDEN
+    if early_failures.asks_about_work(body):
+        yield _FAILURE_ONLY_CHOOSES
+    guards = (each for and_or in chains_in(body) for each in and_or.pipelines[:-1] if programs.is_guard(each))
+    if any(hides_an_error(each) and not asks_for_a_place(each) for each in guards):
+        yield _ERROR_IS_HIDDEN
+    if false_successes.is_a_request(body):
+        yield _ANSWER_IS_HIDDEN
 
 
 def _fail_without_the_work(result: Rewritten) -> None:

@@ -21,7 +21,7 @@ class WantedFile(NamedTuple):
     path: str
     job: str
     must_exist: bool
-    sizes: Mapping[str, int]  # of all of that job's files
+    sizes: Mapping[str, int] | None  # of all of that job's files, or None if any size will do
 
 
 def of_run(run: Run, before: JobSnapshot) -> Iterator[Input]:
@@ -39,7 +39,7 @@ def of_run(run: Run, before: JobSnapshot) -> Iterator[Input]:
         old_file = (needed.old_files or {}).get(run.scheduled_at)
         slot = run.scheduled_at if old_file and old_file.is_same_slot else needed.state.done_slot
         if slot is not None:
-            sizes = needed.state.file_sizes if slot == needed.state.done_slot else None
+            sizes = (needed.state.file_sizes or {}) if slot == needed.state.done_slot else None
             yield Input(needed.state.name, slot, is_by_hand, sizes)
 
 
@@ -54,7 +54,7 @@ def files(
         must_exist = is_by_hand or not may_be_moved
         chosen = start.run.chosen if name == job.after and start.run.behaviour.starts_children else None
         time, values = datetime.fromtimestamp(slot, source.timezone), params.with_defaults(source.params, chosen)
-        known_sizes = sizes if sizes and must_exist and not chosen else {}
+        known_sizes = sizes if must_exist and not chosen else None
         for file in file_writers.named_files(source):
             if file.min_size:
                 pattern = placeholders.file_pattern(file.path, time, values)
