@@ -58,6 +58,8 @@ def wrap(location: Location, name: str, command: tuple[str, ...], **options: Any
     It needs no daemon, is silent on success, and exits with the last attempt's code (124 for a timeout, 75 if
     another call is still at work or only_if says not now).
 
+    With `>file` or `| program`, the command's standard output goes there, unless its errors do too.
+
     Each option can also be set as QUZENIXD_MAX_RETRIES and so on.
 
     \b

@@ -21,6 +21,7 @@ from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import InWindow, Paused, Reason
 from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import Refused, StateLost, Unavailable
+from quzenixd.execution import wrapped_output
 from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker
 from quzenixd.host.tasks import Wakeup
@@ -47,6 +48,7 @@ def run_wrapped(
 ) -> int:
     """Runs the command and returns the exit code. `given` has the job keys that options have set."""
     config = replace(config, masker=config.masker.including(_secrets(command)))
+    wrapped_output.ours.pass_on_if_redirected()
     job = _job(config, name, command, given)
     config = replace(config, jobs={**config.jobs, name: job})
     call, marker = Call(job), OutageMarker(location.folder)

@@ -16,7 +16,7 @@ from quzenixd.core.model.runs import Run
 from quzenixd.core.policy import params
 from quzenixd.core.policy.inputs import WantedFile
 from quzenixd.core.secrets import Masker, shown
-from quzenixd.execution import environment
+from quzenixd.execution import environment, wrapped_output
 from quzenixd.execution.environment import CannotStart, User
 from quzenixd.execution.wrapped_input import WrappedInput
 from quzenixd.holder import handover
@@ -128,6 +128,9 @@ def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting
     takes_our_input = command.inherits and role == "command"
     if takes_our_input:
         _our_input.prepare()
+    takes_our_output = takes_our_input and wrapped_output.ours.is_passed_on
+    if takes_our_output:
+        wrapped_output.ours.prepare()
     note: dict[str, Any] = {
         "timeout_seconds": order.timeout,
         "success_codes": list(command.success_codes),
@@ -161,6 +164,7 @@ def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting
         nice=command.nice,
         io_class=command.io_class,
         max_memory=command.max_memory,
+        shares_stdout=takes_our_output,
     )
 
 

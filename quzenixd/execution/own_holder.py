@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from quzenixd.core.secrets import Masker
+from quzenixd.execution import wrapped_output
 from quzenixd.execution.finished_cleanups import FinishedCleanups
 from quzenixd.holder.folder import Folder
 from quzenixd.holder.messages import PROTOCOL, AttemptReport, Launch, Link
@@ -206,7 +207,7 @@ def _spawn(descriptors: list[int], *, inherits: bool) -> "subprocess.Popen[bytes
     return subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", _PROGRAM, *map(str, descriptors)],
         stdin=None if inherits else subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
+        stdout=None if wrapped_output.ours.is_passed_on else subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,  # or whoever reads ours would wait for the holder too
         cwd=None if inherits else "/",
         env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},

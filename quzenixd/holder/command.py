@@ -78,7 +78,7 @@ class HeldCommand:
             self._process = subprocess.Popen(
                 launch.arguments,
                 stdin=stdin,
-                stdout=stdout,
+                stdout=None if launch.shares_stdout else stdout,
                 stderr=stdout,
                 cwd=launch.cwd,
                 env=launch.env,

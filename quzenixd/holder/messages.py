@@ -48,6 +48,7 @@ class Launch(NamedTuple):
     expected: tuple[tuple[bytes, bytes], ...] = ()  # for each file a glob pattern, and the path as it reads
     cleanup: tuple[Any, ...] | None = None  # the fields of another launch
     inputs: tuple[tuple[Any, ...], ...] = ()  # the fields of each InputFile
+    shares_stdout: bool = False  # it writes to the holder's own, and only its errors are kept
 
 
 class InputFile(NamedTuple):

@@ -20,7 +20,8 @@ def retry_twice(stage, child, earlier):
             if of_slot & {"waiting", "running"}:
                 stage.violations.append(f"retry doubled a slot of {child}")
             held_throughout = holding & _latest_without_success(stage, earlier)
-            if "cancelled" in of_slot and not _without_success(stage, earlier, run["scheduled_at"]):
+            was_left_out = "cancelled" in of_slot or ("skipped" in of_slot and _are_at_work(stage, held_throughout))
+            if was_left_out and not _without_success(stage, earlier, run["scheduled_at"]):
                 continue  # its own slot is whole above it, and a later one may be at work
             if held_throughout and "failed" not in of_slot:
                 stage.violations.append(f"{child} was retried behind {held_throughout}")
@@ -37,10 +38,16 @@ def rerun_latest_slot(stage, child, earlier):
             stage.violations.append(f"{child} was rerun behind {held_throughout}")
 
 
+def _are_at_work(stage, runs):
+    states = {each["state"] for job, run_id in runs for each in stage.runs(job) if each["id"] == run_id}
+    return states <= {"waiting", "running"}
+
+
 def _latest_without_success(stage, jobs):
     found = set()
     for job in jobs:
-        by_slot = sorted(stage.runs_of_slots(job), key=lambda run: run["last_slot"])
+        # After the clock was set far back, the latest slot is not the highest.
+        by_slot = sorted(stage.runs_of_slots(job), key=lambda run: (run["era"], run["last_slot"]))
         if by_slot and by_slot[-1]["state"] != "succeeded":
             found.add((job, by_slot[-1]["id"]))
     return found

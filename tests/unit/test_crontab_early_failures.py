@@ -111,8 +111,20 @@ def test_work_whose_failure_a_later_step_drops_gets_a_note(line, has_a_note):
         ("pgrep server || server", False),
         ("cd /b || exit; dump", False),
         ("dump | grep -v fine", False),
+        ('sh -c "dump | gzip >f"', False),
         ("dump && copy", False),
     ],
 )
 def test_work_whose_failure_only_chooses_the_next_step_gets_a_note(line, has_a_note):
     assert any("only chooses" in note for note in imported(line, "/bin/sh")[1]) == has_a_note
+
+
+@pytest.mark.parametrize("guard", ["[ -d /mnt/absent ]", "mount | grep -q /mnt/absent", "false | grep -q yes"])
+@pytest.mark.parametrize("form", ["cd . && sleep 0 && {}", "sleep 0; {}", "true && {}", "sleep 0; {{ {}; }} >log"])
+def test_a_line_ends_under_bash_as_it_does_under_sh(tmp_path, keep, guard, form):
+    holder, line = keep(RealHolder(tmp_path)), form.format(f"{guard} && seq 9 | gzip >done")
+    assert [holder.run(imported(line, shell)[0]).outcome for shell in ("/bin/sh", "/bin/bash")] == ["exit_code"] * 2
+
+
+def test_a_line_that_is_wrapped_already_gets_a_note():
+    assert any("told of twice" in note for note in imported("/usr/bin/quzenixd wrap a -- work", "/bin/sh")[1])

@@ -57,7 +57,8 @@ def _questions_and_handlers(body: Body) -> Iterator[tuple[list[Pipeline], Iterat
 
 def _passes_a_failure_on(command: ShellCommand) -> bool:
     texts = [word.text for word in command.words]
-    return texts == ["false"] or texts[:2] == ["[", "$?"] or (texts[:1] == ["exit"] and texts[1:] != ["0"])
+    tests_the_status = texts[:1] == ["["] and "$?" in "".join(texts)
+    return texts == ["false"] or tests_the_status or (texts[:1] == ["exit"] and texts[1:] != ["0"])
 
 
 def _is_work(pipeline: Pipeline) -> bool:

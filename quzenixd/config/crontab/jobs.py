@@ -28,6 +28,7 @@ _MAY_NEVER_RUN = (
 _RUNS_SELDOM = (
     "its guard reads the date, so max_age_seconds lets it skip slots for more than a month before you are told"
 )
+_IS_WRAPPED = re.compile(r"\bquzenixd\s+wrap\s")
 _OPTION = re.compile(r"(-\S*)[ \t]*")
 
 
@@ -111,6 +112,8 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
         job.keys["warning_codes"] = rewritten.warning_codes
     if rewritten.doubt:
         job.notes.append(rewritten.doubt)
+    if _IS_WRAPPED.search(job.written):
+        job.notes.append("it calls `quzenixd wrap`, so a failure is told of twice. Keep only the command after --")
     sleeps = sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(job.written[:4000]))
     if sleeps > _USUAL_PATIENCE_SECONDS / 4:
         job.keys.setdefault("warn_after_seconds", sleeps + _USUAL_PATIENCE_SECONDS)
@@ -120,7 +123,7 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
     takes_the_rules = form_of(f"#!{shell}").kind == "script" and not re.search(r"\s|\$\{", shell)
     if takes_the_rules and (rewritten.is_script or (rewritten.needs_the_rules and shell != SH)):
         for key in job.keys.keys() & {"only_if", "command"}:
-            job.keys[key] = as_script(job.keys[key], shell)
+            job.keys[key] = as_script(job.keys[key], shell, is_question=key == "only_if")
         job.changes.append(_AS_A_SCRIPT)
     elif shell != SH:
         job.keys["shell"] = _literal(shell)

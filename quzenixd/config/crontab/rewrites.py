@@ -18,7 +18,7 @@ from quzenixd.config.crontab.guards import (
 )
 from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.priority import split_priority
-from quzenixd.config.crontab.shell import allowing, always_true, inserted, questions_in, read_line, replaced
+from quzenixd.config.crontab.shell import Insertion, allowing, always_true, inserted, questions_in, read_line, replaced
 from quzenixd.shell.names import program_name
 from quzenixd.shell.programs import GREPS, answers, flock_parts, has_a_code_for_a_busy_lock, is_quiet, searches
 from quzenixd.shell.reading import is_misread_by_dash
@@ -184,7 +184,7 @@ def _keep_early_failures(result: Rewritten) -> None:
         result.changes.append(_EARLY_FAILURE_COUNTS)
 
 
-def as_script(line: str, shell_path: str) -> str:
+def as_script(line: str, shell_path: str, *, is_question: bool) -> str:
     """Makes a script that goes on as the line did. Under cron, a question's last stage alone gave the answer."""
     body = read_line(line) or []
     pipelines = (pipeline for and_or in chains_in(body) for pipeline in and_or.pipelines)
@@ -194,7 +194,18 @@ def as_script(line: str, shell_path: str) -> str:
     searching = {stage for each in questions_in(body) for stage in each.commands[:-1] if searches(stage)}
     insertions += [each for stage in searching - stages for each in allowing(stage, [1])]
     insertions += early_failures.failed_stages(body)
-    return f"#!{shell_path}\nset +e; {inserted(line, insertions)}\n"
+    line = inserted(line, insertions)
+    if not is_question:
+        line = inserted(line, _guards_that_count(read_line(line) or []))
+    return f"#!{shell_path}\nset +e; {line}\n"
+
+
+def _guards_that_count(body: Body) -> Iterator[Insertion]:
+    """A false guard is no failure of a script. The importer has left only those that must fail the line."""
+    bodies = [body, *(inner for command in commands_in(body) for inner in command.bodies)]
+    for last in (each[-1] for each in bodies if each):
+        for guard in filter(answers, last.pipelines[last.after_last_or : -1]):
+            yield from ((guard.start, "{ "), (guard.end, " || false; }"))
 
 
 def _with_questions_as_under_cron(line: str, body: Body) -> str:

@@ -1,0 +1,33 @@
+"""A line that sends a wrapped command's output to a file or a program gets it there."""
+
+import pytest
+
+FAILS_ONCE = "seq 3; echo warning >&2; [ -e tried ] || { touch tried; echo half; exit 75; }"
+
+
+def call(site, redirection, script="seq 3; echo warning >&2"):
+    prefix = ("bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "bash")
+    process = site.write().spawn("wrap", "a", "--retry-delay", "0", "--", "sh", "-c", script, prefix=prefix)
+    process.communicate(timeout=60)
+    return process.returncode
+
+
+@pytest.mark.parametrize("redirection", [">dump", ">>dump", "| cat >dump", "2>/dev/null | cat >dump"])
+def test_the_data_arrives_and_the_errors_are_kept(site, redirection):
+    assert call(site, redirection) == 0
+    assert site.lines("dump") == ["1", "2", "3"] and site.cli("output", "a").stdout == "warning\n"
+
+
+@pytest.mark.parametrize("redirection", ["", ">/dev/null", ">>log 2>&1", "2>&1 | cat >log"])
+def test_a_success_stays_silent_where_all_output_goes_to_a_log_or_to_cron(site, redirection):
+    assert call(site, redirection) == 0
+    assert site.lines("log") == [] and site.cli("output", "a").stdout == "1\n2\n3\nwarning\n"
+
+
+def test_a_retry_writes_the_file_afresh(site):
+    assert call(site, ">dump", FAILS_ONCE) == 0 and site.lines("dump") == ["1", "2", "3"]
+
+
+def test_a_retry_adds_nothing_to_what_a_pipe_has_had(site):
+    assert call(site, "| cat >dump", FAILS_ONCE) != 0 and site.lines("dump") == ["1", "2", "3", "half"]
+    assert "cannot be taken back" in site.history("a")[0]["attempts"][-1]["cause"]
