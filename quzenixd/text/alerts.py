@@ -142,7 +142,7 @@ def _advice(incident: Incident, job: Job, decision: Decision) -> Advice | None:
     if any(run.state == "running" and (run.warned or not run.behaviour.counts) for run in decision.runs):
         return "cancel"
     if isinstance(trouble, NoSuccess) and not state.failed_key:
-        return "start"
+        return None if job.after else "start"  # which is refused for a step
     cause = trouble.cause if isinstance(trouble, RunFailed) else None
     if isinstance(cause, BadFile) and cause.problem == "shrunk":
         return "accept"

@@ -32,6 +32,7 @@ _NEEDED = {
     "missed": "missed its slot",
     "replaced": "has since had an attempt that may have replaced its expect_file",
     "restored": "wrote its expect_file before the database was restored, and may have replaced it since",
+    "elsewhere": "wrote its expect_file on a node that is no longer among its nodes",
 }
 _INTERRUPTIONS = {
     "stop": "interrupted: quzenixd was stopped",

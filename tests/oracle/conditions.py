@@ -18,6 +18,7 @@ def check(jobs, diary):
                 if process.does == "work" and process.node != ELSEWHERE:
                     yield from _had_a_yes(process, job, diary)
                     yield from _had_its_needs(process, each, jobs)
+        yield from needs.left_behind_a_late_run(job, jobs, diary)
         for wait in job.waits:
             yield from _ends_in_time(wait, diary)
 

@@ -2,6 +2,7 @@
 
 from tests.oracle import telling
 from tests.oracle.diary import clock
+from tests.oracle.times import listed
 from tests.oracle.tries import same
 
 
@@ -13,6 +14,7 @@ def check(jobs, diary):
             if len(diary.nodes) > 1:
                 yield from _runs_where_its_parent_did(each, jobs)
                 yield from _is_forced_where_its_parent_ran(each, jobs)
+                yield from _shares_a_disk_with_its_file(each)
         for command in job.commands:
             if command.starts and not command.forced:
                 yield from _should_be_refused(command, job, jobs)
@@ -62,6 +64,19 @@ def _runs_where_its_parent_did(step, jobs):
         places = [each.last.node for each in step.parent.job.tries if same(each.slot, step.slot)]
         if process.node not in places:
             yield f"{step.kind} ran a step away from its parent's node", f"{job} at {clock(process.began)}"
+
+
+def _shares_a_disk_with_its_file(step):
+    """Two jobs with the same `nodes` share a disk, which a node that they have left does not."""
+    if not step.parent or any(each.forced for each in _commands_for(step)):
+        return
+    ours, theirs = step.job.between(step.asked - 1, step.began), step.parent.job.between(step.asked - 1, step.began)
+    if len(ours) > 1 or len(theirs) > 1 or not (theirs[0]["expect_file"] and theirs[0]["command"]):
+        return
+    nodes = listed(ours[0]["nodes"])
+    places = {each.last.node for each in step.parent.job.tries if each.slot > step.slot - 1 and each.began < step.began}
+    if nodes and nodes == listed(theirs[0]["nodes"]) and places and places.isdisjoint(nodes):
+        yield "a step ran away from its parent's file", f"{step.job} at {clock(step.began)}"
 
 
 def _is_forced_where_its_parent_ran(step, jobs):

@@ -35,14 +35,43 @@ def may_hold(job, jobs):
 
 
 def has_own_files(this, jobs):
-    """Each needed job has left a file for this very slot, which its later slots do not touch, or may be done."""
+    """Each needed job has a file for this very slot, which its later slots do not touch, ran late, or may be done."""
     job, began = this.job, this.last.began
     for needed in jobs.needed(job, job.known_at(began)):
         is_dated = any("${slot" in str(each) for each in needed.values("expect_file", -inf))
         has_the_file = is_dated and any(abs(each.slot - this.slot) < 1 for each in _successes(needed))
+        has_the_file |= any(_only_ran_late(each, this.slot, began, jobs) for each in _successes(needed))
         if not (has_the_file or _maybe_done(needed, jobs, job).touches(this.began - 1, began)):
             return False
     return True
+
+
+def _only_ran_late(success, time, now, jobs):
+    """It was for the newest slot at that time, and the later ones came while its chain was at work, and had no run."""
+    head = jobs.ever_above(success.job)[-1]
+    later = [slot for slot in head.slots if slot.time > success.slot + 1 and slot.due <= now and not slot.by_hand]
+    is_passed_over = all(slot.time > time + 1 and slot.started > now for slot in later)
+    was_busy = any("overlap" in (slot.excuse or "") for slot in later[-1:])
+    return success.last.ended <= now and is_passed_over and was_busy
+
+
+def left_behind_a_late_run(job, jobs, diary):
+    """Yields a step's slots that had no run, although only `overlap` had skipped later slots of what it needs."""
+    others = _needed(job, jobs, -inf, inf)
+    if not others or len(jobs.documents) > 1 or not diary.all_up().covers(diary.began + 1, diary.ended - 1):
+        return
+    settings = job.known_at(diary.ended)
+    is_held = settings["only_if"] or settings["skip_during"] or settings["lock"] or diary.leaps.touches(-inf, inf)
+    is_plain = not job.paused.touches(-inf, inf) and not any(
+        each.commands or each.known_at(diary.ended)["expect_file"] for each in jobs
+    )
+    for slot in job.slots if is_plain and not is_held else ():
+        if not slot.parent or slot.tries or slot.excuse or slot.due > diary.ended - 2 * ASKED_EVERY_SECONDS:
+            continue
+        then = slot.due + ASKED_EVERY_SECONDS
+        found = [[each for each in _successes(one) if each.surely_succeeded] for one in others]
+        if all(any(_only_ran_late(each, slot.time, then, jobs) for each in successes) for successes in found):
+            yield "a step was left behind a needed job that only ran late", str(slot)
 
 
 def may_be_accounted_for(slot, jobs, until):

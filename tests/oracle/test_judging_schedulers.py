@@ -141,6 +141,30 @@ def forcing_a_step_on_any_node(world):
         world.run(100).type("start", "copy", force="true")
 
 
+def dumping_past_the_next_slot(world):
+    seconds = {"shop": 1300, "crm": 1290}
+    world.behaviour = lambda job, _: (seconds.pop(job, 5), 0)
+    world.deploy(
+        TOP | {"jobs": {"shop": OFTEN, "crm": OFTEN, "copy": {"command": "work", "after": "shop", "needs": "crm"}}}
+    )
+    world.start_daemon("a")
+    world.run(1000)
+
+
+def moving_a_chain_to_another_node(world):
+    def on(node):
+        dump, copy = OFTEN | {"schedule": "40 21 * * *", "expect_file": "/dump"}, {"command": "work", "after": "dump"}
+        return SHARED | {"jobs": {"dump": dump | {"nodes": node}, "copy": copy | {"nodes": node}}}
+
+    copies = iter([1])
+    world.behaviour = lambda job, _: (5, WHOLE if job == "dump" else next(copies, 0))
+    world.deploy(on("a"))
+    for node in "ab":
+        world.start_daemon(node)
+    world.run(700).deploy(on("b"))
+    world.run(100).type("retry", "copy")
+
+
 def catching_up_together(world):
     world.behaviour, backlog = lambda *_: (5, 0), OFTEN | {"catch_up": "all", "catch_up_seconds": 7200}
     world.deploy(TOP | {"jobs": {"dump": backlog, "copy": backlog | {"needs": "dump"}}})
@@ -244,6 +268,18 @@ CASES = [
         ("a", "b"),
         ("quzenixd.scheduler.needs.Dependents.to_wake_for", lambda *_: ()),
         "a slot slept on after its needs were met",
+    ),
+    (
+        dumping_past_the_next_slot,
+        ("a",),
+        ("quzenixd.core.policy.needs._has_only_run_late", lambda *_: False),
+        "a step was left behind a needed job that only ran late",
+    ),
+    (
+        moving_a_chain_to_another_node,
+        ("a", "b"),
+        ("quzenixd.core.policy.replaced_files.in_the_way", lambda *_: None),
+        "a step ran away from its parent's file",
     ),
     (
         reusing_a_name,

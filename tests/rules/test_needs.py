@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from quzenixd.core.model.decision import Needed, PassLock
 from quzenixd.core.model.events import RetryRequested, RunRequested, StartRequested
 from quzenixd.core.model.job_state import Incident, JobState, Pause, Undone
-from quzenixd.core.model.reasons import Cancelled, HeldBack, InWindow, NeedUnmet, NotScheduled
+from quzenixd.core.model.reasons import Cancelled, HeldBack, InWindow, JobBusy, NeedUnmet, NotScheduled, Superseded
 from quzenixd.core.model.runs import Wait
 from quzenixd.core.model.troubles import NotYetWell
 from quzenixd.core.policy import needs
@@ -16,6 +16,7 @@ INCIDENT = Incident("id", 0, NotYetWell(False), 0, 0, 0)
 FAILED = Undone(100, "failed", Cancelled(), "owed")
 HELD = Undone(100, "skipped", HeldBack("head", "failed"), "told in its own way")
 EXCUSED = Undone(100, "skipped", InWindow("night"), "excused")
+BUSY = Undone(200, "skipped", JobBusy("run", 100, "running"), "excused")
 TOLD = "told in its own way"
 
 
@@ -59,6 +60,12 @@ def head(at_work=None, **fields):
         ([dump(undone=Undone(100, "missed", NotScheduled(), "owed"))], ("missed", "owed")),
         ([dump(undone=EXCUSED)], ("skipped", "excused")),
         ([dump(failed_key="key")], ("failed", "owed")),
+        ([dump(undone=BUSY, cursor=200)], None),
+        ([dump(undone=replace(BUSY, reason=Superseded()), cursor=200)], None),
+        ([dump(undone=BUSY, cursor=200, failed_key="key")], ("skipped", "excused")),
+        ([dump(undone=BUSY, cursor=200, done_slot=0)], ("skipped", "excused")),
+        ([dump(undone=BUSY, cursor=200, done_slot=None)], ("skipped", "excused")),
+        ([child(undone=replace(HELD, slot=200)), head(undone=BUSY, cursor=200)], None),
         ([child(), head()], None),
         ([child(), head(100)], ("at_work", "owed")),
         ([child(), head(cursor=0)], ("at_work", "owed")),

@@ -1,5 +1,6 @@
 """Which later runs keep a step from using the file that its parent wrote for the slot at 100."""
 
+import dataclasses
 from datetime import UTC
 
 import pytest
@@ -139,3 +140,19 @@ def test_a_rerun_that_gave_way_to_the_slot_may_have_written_after_it(ended_at, s
     own = writer("schedule", "success", slot=100, ended_at=110)
     rerun = writer("rerun", "exit_code", slot=50, state=state, ended_at=ended_at, rerun=1)
     assert replaced_files.in_the_way(job_with(expect_file="/f"), 100, [own, rerun]) == expected
+
+
+@pytest.mark.parametrize(("nodes", "is_away"), [((), False), (("x",), False), (("x", "y"), False), (("y",), True)])
+def test_a_file_stays_on_the_node_that_its_job_has_left(nodes, is_away):
+    job = dataclasses.replace(job_with(expect_file="/f"), nodes=nodes)
+    unmet = replaced_files.in_the_way(job, 100, [writer("schedule", "success", slot=100, node="x")])
+    assert unmet == (NeedUnmet("a", "elsewhere", slot=100) if is_away else None)
+
+
+@pytest.mark.parametrize(("nodes", "is_held"), [((), False), (("y",), True)])
+def test_that_holds_only_a_step_that_cannot_follow_its_parent_there(nodes, is_held):
+    earlier, away = parent_tried("succeeded"), NeedUnmet("a", "elsewhere", slot=100)
+    earlier = replace(earlier, jobs=[replace(earlier.jobs[0], replaced={100: away})])
+    job = dataclasses.replace(job_with(after="parent"), nodes=nodes)
+    hold = gate.hold_on(Run("id", "a", "after", 100, 100, 0), job, JobState("a"), earlier, 110)
+    assert (hold and hold.reason) == (away if is_held else None)

@@ -83,3 +83,11 @@ def test_with_a_database_a_file_and_the_command_that_needs_it_must_be_placed(pla
         config(placed, database="postgresql://localhost/jobs")
     (problem,) = refusal.value.problems
     assert problem.key == "jobs.copy.needs" and "another node" in problem.message
+
+
+@pytest.mark.parametrize(("code", "ran"), [(0, ["copy", "prune"]), (1, [])])
+def test_a_step_follows_dumps_that_were_so_late_that_they_skipped_their_next_slot(stage, code, ran):
+    stage.behaviour = lambda job, _: (4000, code * (job == "crm")) if job in ("shop", "crm") else (1, 0)
+    slow = {"schedule": "@hourly", "timeout_seconds": 9000, "warn_after_seconds": 9000}
+    stage.start(JOBS | {"shop": slow, "crm": slow}).run(4100)
+    assert [each.job for each in stage.starts if each.job in ("copy", "prune")] == ran

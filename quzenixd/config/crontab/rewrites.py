@@ -191,7 +191,9 @@ def as_script(line: str, shell_path: str, *, is_question: bool) -> str:
     stages = {stage for each in pipelines if answers(each._replace(negated=False)) for stage in each.commands[:-1]}
     insertions = [each for stage in stages for each in always_true(stage)]
     # In a script's question, the rules take an empty search for a no.
-    searching = {stage for each in questions_in(body) for stage in each.commands[:-1] if searches(stage)}
+    asked = chains_in([AndOrList(list(questions_in(body)), [], None)])
+    early = (stage for and_or in asked for pipeline in and_or.pipelines for stage in pipeline.commands[:-1])
+    searching = set(filter(searches, early))
     insertions += [each for stage in searching - stages for each in allowing(stage, [1])]
     insertions += early_failures.failed_stages(body)
     line = inserted(line, insertions)

@@ -213,7 +213,9 @@ class NeedUnmet(Coded, frozen=True):
     """A job of `needs` has had no success for its newest due slot, or an earlier job's file was replaced."""
 
     job: str
-    problem: Literal["at_work", "no_slot", "failed", "cancelled", "skipped", "missed", "replaced", "restored"]
+    problem: Literal[
+        "at_work", "no_slot", "failed", "cancelled", "skipped", "missed", "replaced", "restored", "elsewhere"
+    ]
     standing: Standing = "owed"  # that of a slot which this costs
     slot: float | None = None  # of that job, if the trouble is with its file for that slot
 

@@ -1,5 +1,6 @@
 """A rehearsal's stand-in for the record of which runs have written a job's files."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -41,7 +42,8 @@ class WrittenFiles:
 
     def replaced(self, job: Job, slots: Iterable[float]) -> dict[float, NeedUnmet]:
         writers = self._writers.get(job.name)
-        return replaced_files.by_slot(job, slots, [*reversed(writers.values())]) if writers else {}
+        anywhere = dataclasses.replace(job, nodes=())  # a rehearsal plays every job on one node
+        return replaced_files.by_slot(anywhere, slots, [*reversed(writers.values())]) if writers else {}
 
     def old_files(self, job: Job, behind: Mapping[float, Sequence[float]]) -> dict[float, OldFile]:
         """Takes `slots_behind` for each slot of a dependent."""

@@ -127,7 +127,8 @@ def _unmet_need(
         used = slot if run.behaviour.starts_children else each.done_slot
         if used is not None:
             replaced.append(each.replaced.get(used))
-    return next(filter(None, replaced), None)
+    # With no `nodes` of its own, a step follows its parent to the old node.
+    return next((each for each in replaced if each and (job.nodes or each.problem != "elsewhere")), None)
 
 
 def _not_looked_up(slot: float, needed: Sequence[Sequence[Needed]]) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from quzenixd.core.model.decision import Needed
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
-from quzenixd.core.model.reasons import HeldBack, NeedUnmet, Standing
+from quzenixd.core.model.reasons import HeldBack, JobBusy, NeedUnmet, Standing, Superseded
 
 _WORST_FIRST: tuple[Standing, ...] = ("owed", "told in its own way", "excused")
 
@@ -24,7 +24,7 @@ def _unmet(job: Job, slot: float, chain: Sequence[Needed], now: float) -> NeedUn
             return NeedUnmet(state.name, "at_work", "excused" if is_paused else _told_or_owed(job, other.state))
     if not state.active:
         return NeedUnmet(state.name, "skipped", "excused") if state.records else NeedUnmet(state.name, "no_slot")
-    if state.undone:
+    if state.undone and not _has_only_run_late(slot, chain):
         return NeedUnmet(state.name, state.undone.result, _standing(job, chain))
     if state.failed_key:  # an earlier release has noted this
         return NeedUnmet(state.name, "failed", _told_or_owed(job, state))
@@ -47,12 +47,25 @@ def _has_slot_to_claim(job: Job, slot: float, needed: Needed, now: float) -> boo
     return coming is not None and coming <= now
 
 
-def _standing(job: Job, chain: Sequence[Needed]) -> Standing:
-    """A job that was held back stands as the one where its chain broke."""
+def _has_only_run_late(slot: float, chain: Sequence[Needed]) -> bool:
+    """Returns whether the job has done what was due by this slot, and `overlap` has skipped its later slots."""
+    state, undone = chain[0].state, _where_it_broke(chain).undone
+    if state.done_slot is None or state.failed_key or not (undone and isinstance(undone.reason, JobBusy | Superseded)):
+        return False
+    return (chain[-1].state.slots.next_after(state.done_slot) or 0) > slot
+
+
+def _where_it_broke(chain: Sequence[Needed]) -> JobState:
     broken = chain[0].state
     for parent in chain[1:]:
         if broken.undone and isinstance(broken.undone.reason, HeldBack):
             broken = parent.state
+    return broken
+
+
+def _standing(job: Job, chain: Sequence[Needed]) -> Standing:
+    """A job that was held back stands as the one where its chain broke."""
+    broken = _where_it_broke(chain)
     return "excused" if broken.undone and broken.undone.standing == "excused" else _told_or_owed(job, broken)
 
 

@@ -30,7 +30,8 @@ def in_the_way(job: Job, slot: float, writers: Sequence[Writer]) -> NeedUnmet | 
         if writer.is_restored and is_newest and in_doubt:
             return NeedUnmet(job.name, "restored", slot=slot)
         if run is own:
-            break
+            has_moved = in_doubt and job.nodes and run.node and run.node not in job.nodes
+            return NeedUnmet(job.name, "elsewhere", slot=slot) if has_moved else None
         if run.only_finishes and run.attempt == 1:
             continue
         written = in_doubt & file_writers.paths(job, run.scheduled_at, run.params)
