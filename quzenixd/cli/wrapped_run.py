@@ -49,6 +49,7 @@ def run_wrapped(
     """Runs the command and returns the exit code. `given` has the job keys that options have set."""
     config = replace(config, masker=config.masker.including(_secrets(command)))
     wrapped_output.ours.pass_on_if_redirected()
+    wrapped_output.ours.mark_as_emptied(location.folder, name)
     job = _job(config, name, command, given)
     config = replace(config, jobs={**config.jobs, name: job})
     call, marker = Call(job), OutageMarker(location.folder)
@@ -172,7 +173,7 @@ class Call:
         passed = decision.domain_events[-1]
         if isinstance(passed, SlotsPassed):
             if isinstance(passed.reason, Paused | InWindow):
-                return 0
+                return os.EX_TEMPFAIL if wrapped_output.ours.is_the_result else 0
             self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL
         while self._end is None and self._skip is None:

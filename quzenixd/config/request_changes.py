@@ -14,8 +14,8 @@ _OF_UNKNOWN_FATE = (
     *(Attempt("http_status", status=status) for status in retry.UNKNOWN_FATE_STATUSES),
 )
 _REDIRECTS = (
-    "this job, and any other HTTP job without expect_body, now fails if it is redirected to a maintenance, error or "
-    "parking page. `quzenixd why JOB` shows where a redirect ended. If that page is the right one, set expect_body"
+    "this job, and any other HTTP job without expect_body, now fails if it is redirected to a maintenance, error, "
+    "parking or front page. `quzenixd why JOB` shows where a redirect ended. If that page is right, set expect_body"
 )
 _EXPECTED_REDIRECTS = (
     "a redirect that expect_status allows now fails if it leads to a page such as /login or /error. "

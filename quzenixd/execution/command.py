@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 
-from quzenixd.core.model.reasons import CouldNotStart, Interrupted
+from quzenixd.core.model.reasons import CouldNotStart, Interrupted, OutputEmptied
 from quzenixd.core.model.runs import Attempt
 from quzenixd.core.secrets import Masker
-from quzenixd.execution import launch, reports
+from quzenixd.execution import launch, reports, wrapped_output
 from quzenixd.execution.action import Listener
 from quzenixd.execution.environment import CannotStart
 from quzenixd.execution.output import LineLog, RecentOutput, log_cleanup
@@ -136,6 +136,9 @@ class CommandAttempt:
             stop_signal = report.current.stop_signal if report else sent.stop_signal
             on_stuck = partial(self._listener.on_stuck, self._run)
             await processes.end_leftovers(self._process, self._run, stop_signal, min(grace, sent.kill_grace), on_stuck)
-        if report and report.has_result:
-            return reports.result(report)
-        return Attempt("interrupted", detail=Interrupted("holder"))
+        if not (report and report.has_result):
+            return Attempt("interrupted", detail=Interrupted("holder"))
+        attempt = reports.result(report)
+        if attempt.outcome == "success" and sent.shares_stdout and wrapped_output.ours.was_emptied_meanwhile():
+            attempt.outcome, attempt.detail = "file", OutputEmptied()
+        return attempt

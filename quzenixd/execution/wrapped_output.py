@@ -5,8 +5,10 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from quzenixd.execution.environment import CannotStart
+from quzenixd.host.state_folder import StateFolder
 
 
 class WrappedOutput:
@@ -14,6 +16,9 @@ class WrappedOutput:
         self.is_passed_on = False
         self._has_had_an_attempt = False
         self._start = 0
+        self._folder: StateFolder | None = None
+        self._marker = ""  # the name of a file that says which call has last emptied which output
+        self._mark_at_start = b""
 
     def pass_on_if_redirected(self) -> None:
         """Output that goes to the same place as the errors is a log or cron's mail, where a success is silent."""
@@ -26,8 +31,25 @@ class WrappedOutput:
             elif stat.S_ISFIFO(output.st_mode):
                 self.is_passed_on = _is_a_programs_input(output)
 
+    @property
+    def is_the_result(self) -> bool:
+        """Returns whether a reader would take the output for all of this call's work, even if it is empty."""
+        return self.is_passed_on and not fcntl.fcntl(1, fcntl.F_GETFL) & os.O_APPEND
+
+    def mark_as_emptied(self, folder: StateFolder, job: str) -> None:
+        """The shell empties the file before this call can learn that an earlier one is still writing to it."""
+        if self.is_the_result and stat.S_ISREG(os.fstat(1).st_mode):
+            self._folder, self._marker = folder, f"wrap-{crc32(job.encode()):08x}.output"
+            with suppress(OSError):
+                folder.write(self._marker, _identity() + b"%d" % os.getpid())
+
+    def was_emptied_meanwhile(self) -> bool:
+        mark = self._mark()
+        return mark != self._mark_at_start and mark.startswith(_identity())
+
     def prepare(self) -> None:
         """Takes back what an earlier attempt has written to a new file. Raises CannotStart for a pipe."""
+        self._mark_at_start = self._mark()
         is_first, self._has_had_an_attempt = not self._has_had_an_attempt, True
         if stat.S_ISFIFO(os.fstat(1).st_mode):
             if not is_first:
@@ -36,9 +58,19 @@ class WrappedOutput:
                 )
         elif is_first:
             self._start = os.lseek(1, 0, os.SEEK_CUR)
-        elif not fcntl.fcntl(1, fcntl.F_GETFL) & os.O_APPEND:  # others may have added to such a file
+        elif self.is_the_result:  # others may have added to a file that is appended to
             os.ftruncate(1, self._start)
             os.lseek(1, self._start, os.SEEK_SET)
+
+    def _mark(self) -> bytes:
+        with suppress(OSError):
+            return (self._folder and self._folder.read(self._marker)) or b""
+        return b""
+
+
+def _identity() -> bytes:
+    output = os.fstat(1)
+    return b"%d %d " % (output.st_dev, output.st_ino)
 
 
 def _is_a_programs_input(pipe: os.stat_result) -> bool:

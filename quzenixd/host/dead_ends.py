@@ -41,13 +41,14 @@ _SITE_PAGE_NAMES: dict[DeadEndKind, re.Pattern[str]] = {
     "parking": re.compile(r"parked|parking|parkingpage|suspended|lander"),
 }
 _LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][a-z]{2})?")
+_LANGUAGE_OF_A_SITE = r"(?:de|en|es|fr|it|ja|nl|pl|pt|ru|sv|zh)(?:[-_][a-z]{2})?"  # a page such as /ok or /up is none
 _SITE_FOLDER = re.compile(
     rf"_?errors?|(?:error[-_]?)?pages?|static|public|system|assets|html|{_LANGUAGE.pattern}"
     r"|account|app|site|web|www|portal|shop|store|blog|cms|index\.php"
 )
 _PATHS: dict[DeadEndKind, re.Pattern[str]] = {
-    "error_page": re.compile(r"(?:.+/)?wp-admin/(?:install|setup-config)\.php"),  # it has lost its database
-    "parking": re.compile(r"(?:.+/)?(?:account|billing|subscription|trial)/expired"),
+    "error_page": re.compile(r"(?:.+/)?(?:install|setup-config)\.php"),  # a site that has lost its database
+    "parking": re.compile(r"(?:.+/)?(?:account|billing|subscription|trial)[-_/]expired"),
 }
 _TASKS = ("run", "execute", "task", "tasks", "job", "jobs")  # as in /maintenance/run
 _PAGE_PARAMETERS = ("page", "p", "view", "route", "r")  # by which a site with one script names its pages
@@ -66,6 +67,15 @@ def kind_of(first: URL, last: URL) -> DeadEndKind | None:
     """Classifies the page `last`, to which `first` was redirected. A word that `first` has too is no sign."""
     pages = [last, *_first_level(first, last)]
     return next(filter(None, (_of_page(first, page) for page in pages)), None)
+
+
+def is_back_at_the_front(first: URL, last: URL) -> bool:
+    """Many a site sends a path that it does not know to its front page. With a query, that may show a result."""
+    return _is_front(last) and not last.query and not _is_front(first)
+
+
+def _is_front(url: URL) -> bool:
+    return bool(re.fullmatch(f"(?:{_LANGUAGE_OF_A_SITE})?", "/".join(_without_front_page(_segments(url)))))
 
 
 def _first_level(first: URL, last: URL) -> Iterator[URL]:

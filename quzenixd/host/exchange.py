@@ -60,8 +60,15 @@ class Exchange:
         """Returns a reason if the redirects ended at a page that answers 200 though no work was done."""
         if self.redirected_to is None:
             return None
-        kind = dead_ends.kind_of(http.as_written(self.address), self.redirected_to)
-        return kind and BadRedirect(self.redirect_status, kind)
+        first, last = http.as_written(self.address), self.redirected_to
+        if kind := dead_ends.kind_of(first, last):
+            return BadRedirect(self.redirect_status, kind)
+        if dead_ends.is_back_at_the_front(first, last) and self.method in (
+            "GET",
+            "HEAD",
+        ):  # a form ends there when done
+            return BadRedirect(self.redirect_status, "front_page")
+        return None
 
     def _prepare(self, url: URL, is_own_host: bool) -> http.OutgoingRequest:
         headers = self.headers

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from quzenixd.shell.names import program_name
 
 SH = "/bin/sh"
-_MAY_HIDE_A_FAILURE = re.compile(r"\||&>|&&")
+_MAY_HIDE_A_FAILURE = re.compile(r"\||&>|&&|\bdo\s|[;&]\s*wait\b")
 
 
 class Form(NamedTuple):

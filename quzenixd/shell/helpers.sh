@@ -2,6 +2,7 @@
 # A helper that stands between two steps returns the status that it found, so that $? is kept.
 
 _qz_status=0 _qz_stages=0 _qz_between= _qz_flags= _qz_depth= _qz_failed_stage= _qz_jobs=()
+_qz_is_working=() _qz_failed_pass=()
 
 _qz_log() {
   builtin printf '%s %s %s %s %s\n' "$1" "${2-0}" "${3-0}" "$BASH_SUBSHELL" "${4-}" >&59 || :
@@ -128,6 +129,40 @@ _qz_wait() {
   _qz_jobs=()
   builtin wait
   return "$status"
+}
+
+_qz_wait_for_each() {
+  local job status=0
+  (($#)) || builtin wait
+  for job; do
+    builtin wait "$job" || { status=$? && _qz_log background "${BASH_LINENO[0]}" "$status"; }
+  done
+  return "$status"
+}
+
+# A loop on one line keeps the status of a pass whose work has failed. Each is known by its place in the line.
+_qz_before_loop() {
+  local status=$?
+  _qz_is_working[$1]= _qz_failed_pass[$1]=0
+  return "$status"
+}
+
+_qz_before_work() {
+  local status=$?
+  _qz_is_working[$1]=1
+  return "$status"
+}
+
+_qz_after_pass() {
+  local status=$?
+  [[ ! ${_qz_is_working[$1]} ]] || ((_qz_failed_pass[$1])) || _qz_failed_pass[$1]=$status
+  _qz_is_working[$1]=
+  return "$status"
+}
+
+_qz_after_loop() {
+  local status=$?
+  return "$((status ? status : _qz_failed_pass[$1]))"
 }
 
 # bash drops the status of a substitution that cannot be made a step of its own, such as a process substitution.

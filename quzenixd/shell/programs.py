@@ -24,6 +24,8 @@ PREPARATIONS = {"", "cd", ".", "source", "export", "local", "umask", "ulimit", "
 _LEAVE = {"exit", "return", "continue", "break"}
 WRAPPERS_ARGUMENT = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*", re.DOTALL)
 WRAPPERS_OPTIONS_WITH_A_VALUE = ("-u", "--user", "-g", "-s", "--signal")
+_ALL_JOBS = re.compile(r"(?:\$\(|`)jobs -r?pr?[)`]")
+_ONE_JOB = re.compile(r'"?\$!"?|"\$\{?\w+\}?"|%\w+')
 _QUIET = re.compile(r"-[a-zA-Z]*q.*|--quiet|--silent")
 _SETS_CODE = re.compile(r"-[a-zA-Z]*E.*|--conflict.*")
 _BUSY_CODE = re.compile(r"(?:-[a-zA-Z]*E|--conflict[a-z-]*)[= ]?([0-9]{1,3})\b")
@@ -116,6 +118,16 @@ def answers(pipeline: Pipeline, functions: Container[str] = ()) -> bool:
     if program in _ANSWER_WITH:
         return any(word.text in _ANSWER_WITH[program] for word in unwrapped(command.words)[1:3])
     return program in _ONLY_ANSWER or program in functions
+
+
+def waits_for_all(wait: ShellCommand) -> bool:
+    return all(_ALL_JOBS.fullmatch(word.text) for word in wait.words[1:])
+
+
+def may_name_several_jobs(wait: ShellCommand) -> bool:
+    """Of several jobs, `wait` gives only the last one's status. One variable may hold a list."""
+    arguments = [word.text for word in wait.words[1:]]
+    return bool(arguments) and not arguments[0].startswith("-") and not _ONE_JOB.fullmatch(" ".join(arguments))
 
 
 def only_answers(body: Body, functions: Container[str] = ()) -> bool:

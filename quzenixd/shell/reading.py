@@ -29,7 +29,7 @@ def read(text: str, *, has_success_codes: bool, is_question: bool = False) -> Sc
     strict = make_strict(text, body, is_script=kind == "script", is_question=is_question)
     changes = strict.changes
     if kind == "line":
-        hidden_by_sh = ("stage", "answer", "and") if has_success_codes else ("stage", "answer")
+        hidden_by_sh = ("stage", "loop", "wait", "answer") + ("and",) * has_success_codes
         changes = [change for change in changes if change.kind in hidden_by_sh]
         changes += [ChangedMeaning(1, "redirection")] * is_misread_by_dash(body)
         if not changes:

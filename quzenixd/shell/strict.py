@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from quzenixd.shell import programs, substitutions
+from quzenixd.shell import loops, programs, substitutions
 from quzenixd.shell.scanner import ASSIGNMENT
 from quzenixd.shell.survey import ScriptSurvey
 from quzenixd.shell.syntax import AndOrList, Body, Pipeline, ShellCommand, Substitution, Word, commands_in
@@ -27,7 +27,7 @@ class ChangedMeaning(NamedTuple):
     """This is a place where a script can end otherwise than under `bash -e -o pipefail`, or a line than under sh."""
 
     line: int
-    kind: str  # stage, search, and, guard, assignment, argument, output, answer, wait or redirection
+    kind: str  # stage, loop, search, and, guard, assignment, argument, output, answer, wait or redirection
 
 
 class Strict(NamedTuple):
@@ -85,6 +85,7 @@ class _ScriptWriter:
         self._in_background: set[ShellCommand] = set()  # a step before one would take its place in $!
         self._codes_for_no: dict[ShellCommand, set[int]] = {}  # of the steps in judged substitutions
         self._excused_within: set[ShellCommand] = set()  # searches, since a failed redirection gives 1 as well
+        self._work_of_passes: dict[int, int] = {}  # by where it starts, the start of its loop
         self._in_documents: list[_Edit] = []  # they wait for the piece of text that holds their here-document
         self._line_ends = [found.end() for found in re.finditer("\n", text)]
 
@@ -105,7 +106,7 @@ class _ScriptWriter:
             inner = context._replace(status_is_seen=True) if following and self._sees_the_status(following) else context
             edits.append(_Edit(and_or.start, and_or.end, self._and_or(and_or, inner, is_last=following is None)))
             is_work = not self._may_find_nothing(and_or.pipelines[-1])
-            if and_or.ampersand is not None and self._is_script and self._survey.waits_for_work and is_work:
+            if and_or.ampersand is not None and self._survey.waits_for_work and is_work:
                 started = _quietly(f"_qz_started {self._line(and_or.start)}")
                 edits.append(_Edit(and_or.ampersand, and_or.ampersand + 1, f"& {started}; "))
         return edits
@@ -129,7 +130,10 @@ class _ScriptWriter:
         for index, pipeline in enumerate(pipelines):
             is_guard = index < len(pipelines) - 1 and self._answers(pipeline)
             is_asked = index < first_step or (is_guard and not self._has_steps_as_stages(pipeline))
-            texts.append(self._pipeline(pipeline, context._replace(is_asked=is_asked or pipeline.negated)))
+            text = self._pipeline(pipeline, context._replace(is_asked=is_asked or pipeline.negated))
+            if (loop := self._work_of_passes.get(pipeline.start)) is not None:
+                text = f"{{ {_aside(f'_qz_before_work {loop}')}; {text}; }}"
+            texts.append(text)
 
         # A false guard would be the status of what the list ends, and so fail that.
         is_seen = context.is_asked or context.status_is_seen or (context.in_function and self._survey.has_errexit_off)
@@ -256,9 +260,13 @@ class _ScriptWriter:
             is_handler, is_seen = name in self._survey.handlers, name in self._survey.asked
             context = _Context(is_handler, status_is_seen=is_seen, in_function=True, in_handler=is_handler)
 
+        counts_passes = self._counts_passes(command, context)
         edits = [edit for body in command.conditions for edit in self.body(body, context._replace(is_asked=True))]
         inner = context._replace(output_is_kept=context.output_is_kept or programs.writes_a_file(command))
         edits += [edit for body in command.bodies for edit in self.body(body, inner)]
+        if counts_passes:
+            end = command.bodies[0][-1].end
+            edits.append(_Edit(end, end, f"; {_aside(f'_qz_after_pass {command.start}')}"))
         judged = self._judged(command, context)
         before = self._substitutions(command, context, judged, edits)
         name = command.words[0].text if command.words else ""
@@ -266,9 +274,9 @@ class _ScriptWriter:
             edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_exit"))
         if command in self._excused_within:
             edits.append(_Edit(command.words[0].start, command.words[0].start, "_qz_search "))
-        if name == "wait" and self._is_script and self._survey.waits_for_work:
+        if name == "wait" and (helper := self._wait_that_judges(command)):
             self._note(command.start, "wait")
-            edits.append(_Edit(command.words[0].start, command.words[0].end, "_qz_wait"))
+            edits.append(_Edit(command.words[0].start, command.words[0].end, helper))
         if name == "exec" and len(command.words) > 1:
             before.append(_aside(f"_qz_leave {self._line(command.start)}"))
         elif command in self._survey.last_steps and not _SEES_THE_LAST_COMMAND.search(
@@ -283,9 +291,30 @@ class _ScriptWriter:
         if inputs != judged:
             text = self._awaiting_outputs(command, text)
         steps = [*before, text, *self._after(command)]
+        if counts_passes:
+            steps = [_aside(f"_qz_before_loop {command.start}"), *steps, _aside(f"_qz_after_loop {command.start}")]
         if not all(substitutions.can_run_first(each, command) for each in inputs):
             steps.append(_failing_unless("_qz_inputs_are_fine"))
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
+
+    def _counts_passes(self, command: ShellCommand, context: _Context) -> bool:
+        """On one line a failed pass fails its loop, which still makes all its passes."""
+        if self._is_script or self._is_question or context.is_nested or command in self._in_background:
+            return False
+        work = loops.work_of_a_pass(command)
+        if work is None or _SEES_THE_LAST_COMMAND.search(self._text, command.start, command.end):
+            return False
+        self._work_of_passes[work.start] = command.start
+        self._note(command.start, "loop")
+        return True
+
+    def _wait_that_judges(self, wait: ShellCommand) -> str | None:
+        """Returns the helper that sees a failure which this `wait` would drop."""
+        if self._survey.ends_jobs:
+            return None
+        if self._survey.waits_for_work:
+            return "_qz_wait"
+        return "_qz_wait_for_each" if programs.may_name_several_jobs(wait) else None
 
     def _awaiting_outputs(self, command: ShellCommand, text: str) -> str:
         """A >(…) counts as a later stage of its command."""

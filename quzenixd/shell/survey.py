@@ -40,9 +40,9 @@ class ScriptSurvey:
         self.last_steps = set(self._last_steps(body))
 
         waits = [command for command in commands if command.program == "wait"]
-        has_plain_waits = bool(waits) and all(len(command.words) == 1 for command in waits)
         in_handlers = {command for name in self.handlers for command in commands_in(self.functions[name])}
-        self.waits_for_work = has_plain_waits and not any(map(_ends_jobs, set(commands) - in_handlers))
+        self.ends_jobs = any(map(_ends_jobs, set(commands) - in_handlers))
+        self.waits_for_work = bool(waits) and all(map(programs.waits_for_all, waits)) and not self.ends_jobs
 
     def first_step(self, and_or: AndOrList) -> int:
         """Returns the index of the first pipeline that is not asked as a question by what follows it."""

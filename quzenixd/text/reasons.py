@@ -52,6 +52,7 @@ _REDIRECT_PROBLEMS = {
     "maintenance": "to a maintenance page",
     "error_page": "to an error page",
     "parking": "to the page of a parked or suspended site",
+    "front_page": "to the site's front page. If the work ends there, set expect_body",
 }
 _NETWORK_PROBLEMS = {
     "certificate": "bad certificate: {}",
@@ -103,6 +104,7 @@ _EARLIER_STEP = {
     "at_work": "is still at work on that slot",
     "failed": "failed in that slot",
     "cancelled": "was cancelled in that slot",
+    "elsewhere": "last ran on another node, and may have left its files there",
 }
 _INAPPLICABLE = {
     "unlisted": "{job} is not in the config, so there is nothing to run",
@@ -169,6 +171,8 @@ def cause(cause: reasons.Cause) -> str:
             return _bad_file(cause)
         case reasons.FileRewritten(job):
             return f"{job} wrote its expect_file again meanwhile (one lock for both jobs avoids that)"
+        case reasons.OutputEmptied():
+            return "the next call emptied the file after > meanwhile (move the > into the command, or use >>)"
         case reasons.OutOfMemory(limit):
             return f"it used more than max_memory ({size(limit)})"
         case reasons.ConditionBroken(how):

@@ -345,6 +345,12 @@ def test_a_redirect_to_a_maintenance_page_fails_a_job_and_a_ping(site, target):
     assert site.wait("ping_failed")["error"] == "HTTP 302 to a maintenance page"
 
 
+def test_a_get_that_ends_at_the_front_page_fails_and_a_form_does_not(once, target):
+    target.answers["/cron"], target.answers["/form"] = redirect(302, "/"), redirect(303, "/")
+    attempts = once(get={"url": f"{target.url}/cron"}, post={"url": f"{target.url}/form", "method": "POST"})
+    assert (attempts["get"]["outcome"], attempts["post"]["outcome"]) == ("redirect", "success")
+
+
 def test_a_copied_length_does_not_cut_the_body(once, target):
     copied = {
         "short": {"content-length": "2"},

@@ -2,12 +2,18 @@
 
 import pytest
 
+from tests.support.waiting import wait_for
+
 FAILS_ONCE = "seq 3; echo warning >&2; [ -e tried ] || { touch tried; echo half; exit 75; }"
 
 
-def call(site, redirection, script="seq 3; echo warning >&2"):
+def start(site, redirection, script):
     prefix = ("bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "bash")
-    process = site.write().spawn("wrap", "a", "--retry-delay", "0", "--", "sh", "-c", script, prefix=prefix)
+    return site.write().spawn("wrap", "a", "--retry-delay", "0", "--", "sh", "-c", script, prefix=prefix)
+
+
+def call(site, redirection, script="seq 3; echo warning >&2"):
+    process = start(site, redirection, script)
     process.communicate(timeout=60)
     return process.returncode
 
@@ -31,3 +37,24 @@ def test_a_retry_writes_the_file_afresh(site):
 def test_a_retry_adds_nothing_to_what_a_pipe_has_had(site):
     assert call(site, "| cat >dump", FAILS_ONCE) != 0 and site.lines("dump") == ["1", "2", "3", "half"]
     assert "cannot be taken back" in site.history("a")[0]["attempts"][-1]["cause"]
+
+
+@pytest.mark.parametrize(("redirection", "code"), [(">dump", 75), ("| cat >dump", 75), (">>dump", 0), ("", 0)])
+def test_a_paused_call_does_not_pass_its_empty_output_off_as_a_result(site, redirection, code):
+    assert call(site, redirection) == 0
+    site.cli("pause", "a", "--for", "1h")
+    assert call(site, redirection) == code
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_spoilt"),
+    [(">dump", ">dump", True), (">dump", ">other", False), (">>dump", ">>dump", False)],
+)
+def test_a_call_fails_if_the_next_one_empties_its_file(site, first, second, is_spoilt):
+    running = start(site, first, "echo head; until [ -e go ]; do sleep 0.05; done; echo foot")
+    wait_for(lambda: site.lines("dump"))
+    assert call(site, second) == 75
+    (site.folder / "go").touch()
+    errors = running.communicate(timeout=60)[1]
+    assert (running.returncode != 0, "emptied the file" in errors) == (is_spoilt, is_spoilt)
+    assert call(site, first) == 0

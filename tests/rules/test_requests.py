@@ -1,9 +1,10 @@
 """What an operator can ask of a job, and each reason to refuse. Slots are at 1000, 2000 and so on."""
 
 import pytest
+from msgspec.structs import replace
 
 from quzenixd.core.model import events
-from quzenixd.core.model.decision import LockQueue, Ping, Stop
+from quzenixd.core.model.decision import Earlier, LockQueue, Ping, Stop
 from quzenixd.core.model.domain_events import (
     AlreadyMended,
     AttemptFinished,
@@ -16,7 +17,7 @@ from quzenixd.core.model.events import AckRequested, CancelRequested, RetryReque
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import Cancelled, EarlierStep, Inapplicable, InWindow, JobBusy, LockBusy, Paused
 from quzenixd.core.model.runs import Run
-from tests.rules.record import COMMAND, DAEMON, WATCHED, Record, job_with, parent_tried
+from tests.rules.record import COMMAND, DAEMON, NODE, WATCHED, Record, job_with, parent_tried
 
 WEEK = 7 * 86400
 
@@ -113,6 +114,25 @@ def test_a_child_is_started_out_of_turn_only_by_force(event, is_failing, refusal
     assert Record(after="parent").given(earlier=earlier).send(50, event, "ada") == refusal
     (run,) = Record(after="parent").given(earlier=earlier).on(50, event, "ada", force=True).runs
     assert (run.state, run.forced) == ("running", 1)
+
+
+@pytest.mark.parametrize(
+    ("process", "parents_node", "keys", "is_refused"),
+    [
+        (NODE, "there", {}, True),
+        (NODE, "here", {}, False),
+        (NODE, "there", {"nodes": ["here"]}, False),
+        (NODE, "there", {"url": "http://127.0.0.1:1/"}, False),
+        (DAEMON, "there", {}, False),
+    ],
+)
+def test_a_trial_of_a_command_is_refused_away_from_its_parents_files(process, parents_node, keys, is_refused):
+    tried = parent_tried("succeeded", node=parents_node)
+    earlier = Earlier(tried.slots, [replace(tried.jobs[0], done_slot=100)])
+    refusal = Record(process, after="parent", **keys).given(earlier=earlier).send(150, RunRequested, "ada")
+    assert refusal == (EarlierStep("parent", "elsewhere") if is_refused else None)
+    forced = Record(process, after="parent", **keys).given(earlier=earlier).on(150, RunRequested, "ada", force=True)
+    assert forced.states() == ["running"]
 
 
 def test_retry_of_a_step_behind_a_forced_one_keeps_what_was_waived():

@@ -88,17 +88,40 @@ def test_a_test_that_decides_less_or_more_stays_in_the_command(line):
     assert "only_if" not in keys_of(line)
 
 
-def test_a_busy_lock_does_not_fail_an_early_stage_anywhere_in_the_line():
-    keys = keys_of("b; flock -n l a | logger")
-    assert keys == {"command": "b; flock -E 199 -n l a | logger", "warning_codes": [199]}
+def test_a_busy_lock_has_its_code_anywhere_in_the_line():
+    assert keys_of("b; flock -n l a | logger") == {"command": "b; flock -E 199 -n l a | logger"}
 
 
 @pytest.mark.parametrize(
     "line", ["flock -n l a", "flock -n l a && b", "sleep 30; flock -n l a", ". ./env && flock -n l a && b"]
 )
-def test_a_command_that_meets_a_busy_lock_ends_with_a_warning(line):
+def test_a_command_that_meets_a_busy_lock_is_no_success(line):
     keys = keys_of(line)
-    assert "flock -E 199 " in keys["command"] and keys["warning_codes"] == [199] and "success_codes" not in keys
+    assert "flock -E 199 " in keys["command"] and keys.keys().isdisjoint(["warning_codes", "success_codes"])
+
+
+@pytest.mark.parametrize(
+    ("line", "overlap"),
+    [
+        ("sleep 30; flock -n l a", "skip"),
+        (". ./env && flock -n l a | logger && b", "skip"),
+        ("test -x /a && flock -n l /a", "skip"),
+        ("b; flock -n l a", None),
+        ("flock -n l a; b", None),
+        ("sleep 30; flock -n l a || b", None),
+        ("sleep 30; flock l a", None),
+    ],
+)
+def test_a_line_with_all_its_work_behind_a_lock_does_not_fail_behind_its_own_last_run(line, overlap):
+    assert keys_of(line).get("overlap") == overlap
+
+
+@pytest.mark.parametrize(
+    ("line", "is_noted"),
+    [("pgrep -f worker >/dev/null || /opt/worker", True), ("pgrep -x worker || /opt/worker", False)],
+)
+def test_a_search_that_would_find_its_own_line_gets_a_note(line, is_noted):
+    assert ("finds this line" in import_crontab(f"@daily {line}", system=False, owner="ada").yaml) == is_noted
 
 
 def test_a_condition_has_the_shell_of_its_command():

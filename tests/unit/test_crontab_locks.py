@@ -1,4 +1,4 @@
-"""Wherever an imported `flock -n` stands, a busy lock is a warning: no success, and no failure."""
+"""Wherever an imported `flock -n` stands, a busy lock fails the line with a code of its own."""
 
 import fcntl
 import os
@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from quzenixd.config.crontab.importer import import_crontab
+from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.holder.memory_file import open_memory_file
@@ -31,15 +32,15 @@ def ending(request, tmp_path):
     def run(line):
         imported = import_crontab(f"SHELL={request.param}\nMAILTO=\n@daily {line}", system=False, owner="ada")
         (job,) = load(Sources.of_text(imported.yaml)).config.jobs.values()
-        arguments, variables, logs_steps = invocation(job.action.command, "/bin/bash", has_success_codes=True)
+        arguments, variables, logs_steps = invocation(job.action.command, "/bin/bash", has_success_codes=False)
         with os.fdopen(open_memory_file("steps"), "rb") as log:
             env = {"PATH": os.defpath, **variables, "QUZENIXD_STEP_LOG": str(log.fileno())}
             code = subprocess.run(arguments, cwd=tmp_path, env=env, pass_fds=[log.fileno()], input=b"").returncode
             log.seek(0)
-            good = (0, *job.action.warning_codes)
-            if step_log.failure(log.read().decode(), code, good) if logs_steps else code not in good:
-                return "failure"
-        return "warning" if code else "success"
+            assert not job.action.has_success_codes
+            if logs_steps and (failed := step_log.failure(log.read().decode(), code, (0,))):
+                code = failed.code
+        return {0: "success", BUSY_CODE: "busy"}.get(code, "failure")
 
     with (tmp_path / "busy").open("w") as busy:
         fcntl.flock(busy, fcntl.LOCK_EX)
@@ -47,14 +48,14 @@ def ending(request, tmp_path):
 
 
 @pytest.mark.parametrize("line", LINES)
-def test_a_busy_lock_is_a_warning(ending, line):
+def test_a_busy_lock_is_no_success(ending, line):
     steps = ("flock -n busy cat", "flock -n free cat", "flock -n free false")
-    assert [ending(line.format(step)) for step in steps] == ["warning", "success", "failure"]
+    assert [ending(line.format(step)) for step in steps] == ["busy", "success", "failure"]
 
 
 @pytest.mark.parametrize("line", ["false | flock -n busy cat | cat", "true; flock -n busy cat | false"])
 def test_a_busy_lock_hides_no_failure(ending, line):
-    assert ending(line) == "failure"
+    assert ending(line) != "success"
 
 
 @pytest.mark.parametrize(
@@ -69,8 +70,8 @@ def test_a_busy_lock_hides_no_failure(ending, line):
         "false || {}; true | touch done",
     ],
 )
-def test_a_busy_lock_before_the_last_step_is_a_warning_and_the_line_goes_on(ending, tmp_path, line):
-    assert ending(line.format("flock -n busy cat")) == "warning" and (tmp_path / "done").exists()
+def test_a_busy_lock_before_the_last_step_is_no_success_and_the_line_goes_on(ending, tmp_path, line):
+    assert ending(line.format("flock -n busy cat")) == "busy" and (tmp_path / "done").exists()
     assert ending(line.format("flock -n free cat")) == "success"
 
 

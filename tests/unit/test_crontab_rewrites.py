@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quzenixd.config.crontab.importer import import_crontab
+from quzenixd.config.crontab.locks import BUSY_CODE
 from quzenixd.config.crontab.rewrites import rewrite
 
 
@@ -58,13 +59,13 @@ def as_the_job(run, rewritten):
         ("flock -n busy good", True),
         ("cd . && flock -n busy good", True),
         ("cd absent && flock -n free good", False),
-        ("other; flock -n busy good", True),
+        ("other; flock -n busy good", False),
         ("flock -n free bad", False),
         ("flock -n absent/lock good", False),
         ("X=1 nice -n 5 /usr/bin/flock -n busy -c 'good now' >>log 2>&1", True),
         ("flock -xn busy good && other", True),
         ("flock --nonblock free bad && other", False),
-        ("[ -x good ] && flock -n busy good", True),
+        ("[ -x good ] && flock -n busy good", False),
         ("good | grep -v fine >>log", True),
         ("good 2>&1 | grep fine >>log", True),
         ("bad && good | grep -v fine", False),
@@ -74,7 +75,7 @@ def as_the_job(run, rewritten):
 def test_a_healthy_line_is_quiet_and_a_failure_still_fails(run, line, succeeds):
     rewritten = rewrite(line, "/bin/sh")
     code, did = as_the_job(run, rewritten)
-    assert did == run(line)[1] and (code in (0, *rewritten.warning_codes)) == succeeds
+    assert did == run(line)[1] and (code == 0) == succeeds
     comments = [
         each for each in import_crontab(f"@daily {line}", system=False, owner="ada").yaml.split("\n") if "# " in each
     ]
@@ -225,4 +226,4 @@ def test_any_line_runs_the_same_programs_and_only_a_failed_one_makes_a_new_failu
         (old_code, before), (code, after) = run(line), as_the_job(run, rewritten)
         is_dropped = "bad >>log&&" in line.replace(" &&", "&&") or "bad >>log; done" in line
         kept_failure = 1 if is_dropped and "bad" in after[1] else 0
-        assert after == before and code in (old_code, 0, kept_failure, *rewritten.warning_codes)
+        assert after == before and code in (old_code, 0, kept_failure, BUSY_CODE if "busy" in line else 0)

@@ -3,7 +3,7 @@
 import pytest
 from yarl import URL
 
-from quzenixd.host.dead_ends import kind_of
+from quzenixd.host.dead_ends import is_back_at_the_front, kind_of
 
 SITE = URL("https://shop.example.org")
 ENDS = {
@@ -21,8 +21,8 @@ ENDS = {
     "error_page": """
         /index.php?route=error/not_found /error /error.html /Home/Error /404 /404.html /errors/503.html /50x.html /Error.aspx?aspxerrorpath=/cron/export
         /not-found /error_pages/500 /error404.php /cron/error /AccessDenied
-        /error/tenant_unknown /tenant-not-found /wp-admin/install.php""",
-    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /account/suspended /suspended/acme /billing/expired /parked //www.hugedomains.com/a.cfm",
+        /error/tenant_unknown /tenant-not-found /wp-admin/install.php /core/install.php""",
+    "parking": "/cgi-sys/suspendedpage.cgi /cgi-sys/defaultwebpage.cgi /lander /account/suspended /suspended/acme /billing/expired /trial-expired /parked //www.hugedomains.com/a.cfm",
     None: """
         / /cron/export/ /en/cron/export /done?error=0 /orders/404 /jobs/503 /invoices/500.html /tasks/maintenance /500.csv
         /maintenance/run /reports/errors /logs/error.log /error-report.html /cron/prune-errors /garages/parking /download
@@ -58,3 +58,21 @@ def test_a_word_of_the_jobs_own_address_is_no_sign(start, end):
 )
 def test_a_static_page_does_no_work_whatever_the_job_is_called(start, kind):
     assert kind_of(SITE.join(URL(start)), SITE / "maintenance.html") == kind
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "is_back"),
+    [
+        ("/acme/cron", "/", True),
+        ("/cron.php?key=1", "//www.example.org/en/", True),
+        ("/acme/cron", "/index.php", True),
+        ("/acme/cron", "/?cron=done", False),
+        ("/acme/cron", "/#/done", False),
+        ("/acme/cron", "/up", False),
+        ("/index.html", "/", False),
+        ("/", "/de/", False),
+        ("/de/", "/", False),
+    ],
+)
+def test_a_site_sends_an_unknown_path_to_its_front_page(start, end, is_back):
+    assert is_back_at_the_front(SITE.join(URL(start)), SITE.join(URL(end))) == is_back

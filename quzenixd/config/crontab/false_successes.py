@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from quzenixd.config.crontab import programs
 from quzenixd.config.crontab.guards import asks_for_a_disk, asks_for_a_place
 from quzenixd.config.crontab.shell import Replacement, read_line
-from quzenixd.shell.names import program_name
+from quzenixd.shell.names import program_name, unquoted
 from quzenixd.shell.programs import flock_parts, unwrapped
 from quzenixd.shell.syntax import Body, Pipeline, ShellCommand, Word, commands_in
 
@@ -59,6 +59,16 @@ def is_a_request(body: Body) -> bool:
         [work.commands[0], *(each for inner in work.commands[0].bodies for each in commands_in(inner))] if work else []
     )
     return any(_program_behind_a_lock(each) in ("curl", "wget") for each in commands)
+
+
+def finds_itself(line: str, body: Body) -> bool:
+    """The line is its shell's argument. A pattern such as [w]orker avoids itself, but not the program's name."""
+    for command in (each for each in commands_in(body) if each.program == "pgrep"):
+        *options, pattern = (unquoted(word.text) for word in command.words)
+        is_of_whole_line = any(re.fullmatch(r"-[a-wyz]*f[a-wyz]*|--full", each) for each in options)
+        if is_of_whole_line and "-x" not in options and re.sub(r"\[(.)\]", r"\1", pattern) in line:
+            return True
+    return False
 
 
 def detaches(command: ShellCommand) -> bool:

@@ -84,7 +84,7 @@ def with_free_lock(guard: Guarded | None, line: str, body: Body) -> Guarded | No
     if others or first.after_last_or or pipeline.negated:
         return guard
     if guard and not guard.may_mean_trouble:
-        return guard  # its skips are never told, so a busy lock has to be a warning
+        return guard  # its skips are never told, so a busy lock has to be a failure
     parts = flock_parts(command)
     if not (parts and parts[2] and programs.gives_up_on_a_busy_lock(command)):
         return guard

@@ -108,8 +108,8 @@ def _add_command(job: ImportedJob, text: str, shell: str) -> None:
     job.keys |= rewritten.priority
     if rewritten.was_in_background:
         job.keys["timeout_seconds"] = _NO_LIMIT  # it may be a server
-    if rewritten.warning_codes:
-        job.keys["warning_codes"] = rewritten.warning_codes
+    if rewritten.is_behind_a_lock:
+        job.keys["overlap"] = "skip"
     if rewritten.doubt:
         job.notes.append(rewritten.doubt)
     if _IS_WRAPPED.search(job.written):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from quzenixd.config.crontab.programs import gives_up_on_a_busy_lock
+from quzenixd.config.crontab.programs import gives_up_on_a_busy_lock, is_guard, prepares
 from quzenixd.config.crontab.shell import Insertion, inserted
 from quzenixd.shell.programs import flock_parts
 from quzenixd.shell.syntax import AndOrList, Body, ShellCommand, chains_in, commands_in
@@ -30,6 +30,14 @@ def is_dropped_by_a_later_step(line: str, body: Body) -> bool:
     bodies = [body, *(inner for command in commands_in(body) for inner in command.bodies)]
     early = [and_or for each in bodies for and_or in each[:-1] if not and_or.after_last_or and and_or.ampersand is None]
     return not _busy_codes(commands_in(early)) <= _before_a_later_step(line, body)
+
+
+def guards_all_work(body: Body) -> bool:
+    *earlier, last = body
+    if last.after_last_or or not all(prepares(each) for and_or in earlier for each in and_or.pipelines):
+        return False
+    work = next((each for each in last.pipelines if not (prepares(each) or is_guard(each))), None)
+    return work is not None and not work.negated and gives_up_on_a_busy_lock(work.commands[0])
 
 
 def _before_a_later_step(line: str, body: Body) -> set[Insertion]:

@@ -53,9 +53,10 @@ _ANSWER_IS_HIDDEN = (
     "a redirect, as to https or a sign-in, can pass for a success, and so can an error at any URL but the last. "
     "A job with `url` judges each response"
 )
+_FINDS_ITSELF = "pgrep -f finds this line's own shell, as it did under cron. Use -x, or a pid file"
 _CONDITION = "a false guard is no success and no failure, so it is now only_if"
 _PRIORITY = "its priority is now in the job's keys"
-_LOCK_WARNS = f"a busy lock is no failure, so flock has -E, and its exit code {BUSY_CODE} is a warning"
+_LOCK_FAILS = f"flock has -E, so exit code {BUSY_CODE} means that the lock was busy and the work was not done"
 _LOCK_IS_HIDDEN = "a busy lock may count as a success here. To hear of it, replace flock with overlap or lock"
 _LOCK_IS_ASKED = "only_if skips the slot while the lock is busy"
 _NO_MATCH = "it is no failure when grep finds nothing"
@@ -82,7 +83,7 @@ class Rewritten:
     command: str
     changes: list[str] = field(default_factory=list)
     doubt: str | None = None
-    warning_codes: list[int] = field(default_factory=list)
+    is_behind_a_lock: bool = False  # so a run beside the last one could only fail
     was_in_background: bool = False
     needs_the_rules: bool = False  # the exit code of its shell would hide a failure
     is_script: bool = False  # only in a script does `wait` see a failure
@@ -122,9 +123,9 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
     marked = locks.with_early_locks_marked(line, body)
     result = _Rewriter(marked).rewrite(read_line(marked) or body)
     result.guard, result.priority = with_free_lock(guard, line, body), priority
-    if marked != line and not result.warning_codes:
-        result.changes.append(_LOCK_WARNS)
-        result.warning_codes = [BUSY_CODE]
+    if marked != line and _LOCK_FAILS not in result.changes:
+        result.changes.append(_LOCK_FAILS)
+    result.is_behind_a_lock = result.guard is guard and locks.guards_all_work(body)
     stages_are_hidden = locks.before_a_pipe(body) and program_name(shell_path) not in ("sh", "bash")
     if (stages_are_hidden and result.guard is guard) or locks.is_dropped_by_a_later_step(line, body):
         result.doubt = _LOCK_IS_HIDDEN
@@ -139,7 +140,8 @@ def rewrite(command: str, shell_path: str, *, has_input: bool = False) -> Rewrit
         result.changes.append(_REDIRECTED)
     if _leaves_a_program_behind(body):
         result.doubt = _ESCAPES
-    result.doubt = ". Also, ".join(filter(None, (result.doubt, *_what_stays_hidden(body)))) or None
+    finds_itself = _FINDS_ITSELF if false_successes.finds_itself(command, read_line(command) or []) else None
+    result.doubt = ". Also, ".join(filter(None, (result.doubt, finds_itself, *_what_stays_hidden(body)))) or None
     has_outputs = any(map(outputs_of, commands_in(body)))
     result.needs_the_rules = _has_stages(body) or has_outputs or result.is_script
     return result
@@ -329,8 +331,7 @@ class _Rewriter:
 
     def _with_busy_code(self, start: int, flock: int, end: int) -> str:
         """With 0, a lock that is stuck would be a success for ever. Even after only_if, another job may take it."""
-        self._result.changes.append(_LOCK_WARNS)
-        self._result.warning_codes = [BUSY_CODE]
+        self._result.changes.append(_LOCK_FAILS)
         return f"{self._line[start:flock]} -E {BUSY_CODE}{self._line[flock:end]}"
 
     def _flock(self, pipeline: Pipeline) -> int | None:

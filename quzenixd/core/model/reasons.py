@@ -88,7 +88,9 @@ class TooFast(Coded, frozen=True):
 
 class BadRedirect(Coded, frozen=True):
     status: int
-    problem: Literal["drops_body", "no_address", "too_many", "sign_in", "maintenance", "error_page", "parking"]
+    problem: Literal[
+        "drops_body", "no_address", "too_many", "sign_in", "maintenance", "error_page", "parking", "front_page"
+    ]
 
 
 class NetworkError(Coded, frozen=True):
@@ -130,6 +132,10 @@ class FileRewritten(Coded, frozen=True):
     """An earlier or needed job began to write its `expect_file` again while the attempt ran."""
 
     job: str
+
+
+class OutputEmptied(Coded, frozen=True):
+    """The shell of a later call of `wrap` emptied the file to which the attempt was writing."""
 
 
 class OutOfMemory(Coded, frozen=True):
@@ -175,6 +181,7 @@ Cause = (
     | JsonMismatch
     | BadFile
     | FileRewritten
+    | OutputEmptied
     | OutOfMemory
     | ConditionBroken
     | NodeGone
@@ -388,7 +395,7 @@ class EarlierStep(Coded, frozen=True):
     """A job above this one in its chain stands in the way."""
 
     job: str
-    problem: Literal["failing", "no_try", "at_work", "failed", "cancelled"]
+    problem: Literal["failing", "no_try", "at_work", "failed", "cancelled", "elsewhere"]
 
 
 Refusal = JobBusy | LockBusy | AlreadyRerunning | EarlierStep | NeedUnmet | Inapplicable

@@ -83,8 +83,8 @@ def node_of_parent(run: Run, earlier: Earlier | None) -> str | None:
     parent = earlier.jobs[0] if earlier and earlier.jobs else None
     if parent is None or not parent.is_command:
         return None
-    # A start by force has a slot of its own, and so works on what the parent last did.
-    slot = parent.done_slot if run.trigger == "start" else run.scheduled_at
+    # A trial or a start by force has a slot of its own, and so works on what the parent last did.
+    slot = parent.done_slot if run.trigger in ("manual", "start") else run.scheduled_at
     newest = None if slot is None else parent.tries.get(slot)
     return newest.node if newest else None
 

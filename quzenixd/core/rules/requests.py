@@ -21,7 +21,7 @@ from quzenixd.core.model.reasons import (
 )
 from quzenixd.core.model.runs import Attempt, Run, Step
 from quzenixd.core.model.triggers import Trigger
-from quzenixd.core.policy import params, retry
+from quzenixd.core.policy import gate, params, retry
 from quzenixd.core.rules import counting, definitions, holds, incidents, ledger, locks, reruns, runs, slots
 from quzenixd.core.rules.draft import Draft
 
@@ -35,6 +35,8 @@ def on_run(draft: Draft, event: events.RunRequested) -> Refusal | None:
     if draft.job.lock and queue and (queue.first or queue.taken):
         return LockBusy(draft.job.lock)
     run = draft.add_run("manual", draft.now)
+    if draft.job.after and not event.force and _is_away_from_parent(draft, run):
+        return EarlierStep(draft.job.after, "elsewhere")
     _keep_values(draft, run, event.params or {})
     return _start_by_hand(draft, run, event)
 
@@ -235,6 +237,13 @@ def _open_matters(draft: Draft) -> list[str | None]:
     state = draft.state
     waiting = [run.id for run in draft.live() if run.state == "waiting"]
     return [*waiting, state.failed_key, state.incident.id if state.incident else None]
+
+
+def _is_away_from_parent(draft: Draft, trial: Run) -> bool:
+    """A trial runs where it is asked for, so it cannot follow its parent as other runs do."""
+    process, following = draft.moment.process, copy(trial)
+    following.pinned_to = gate.node_of_parent(trial, draft.before.earlier)
+    return bool(process.machine) and locks.pinned_node(draft.job, following) not in (None, process.node)
 
 
 def _why_not_here(draft: Draft) -> Refusal | None:

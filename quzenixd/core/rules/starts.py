@@ -32,7 +32,8 @@ def try_to_start(draft: Draft, run: Run, *, has_permit: bool) -> Literal["starte
     """Starts the run if it may. A run that is `ready` lacks only a permit, or a process that may start it."""
     if run.is_asking or not _passes_gate(draft, run):
         return "waiting"
-    run.pinned_to = run.pinned_to if run.step else gate.node_of_parent(run, draft.before.earlier) or run.pinned_to
+    if not (run.step or run.behaviour.tied_to_process):
+        run.pinned_to = gate.node_of_parent(run, draft.before.earlier) or run.pinned_to
     if not locks.holds_own_lock(draft, run):
         return "waiting"
     if not _may_start_here(draft, run):
