@@ -266,7 +266,7 @@ class _ScriptWriter:
         edits += [edit for body in command.bodies for edit in self.body(body, inner)]
         if counts_passes:
             end = command.bodies[0][-1].end
-            edits.append(_Edit(end, end, f"; {_aside(f'_qz_after_pass {command.start}')}"))
+            edits.append(_Edit(end, end, f"; {{ {_aside(f'_qz_after_pass {command.start}')}; }}"))
         judged = self._judged(command, context)
         before = self._substitutions(command, context, judged, edits)
         name = command.words[0].text if command.words else ""

@@ -13,7 +13,7 @@ def check(jobs, diary):
                 yield from _follows_successes(each, jobs)
             if len(diary.nodes) > 1:
                 yield from _runs_where_its_parent_did(each, jobs)
-                yield from _is_forced_where_its_parent_ran(each, jobs)
+                yield from _is_started_where_its_parent_ran(each, jobs)
                 yield from _shares_a_disk_with_its_file(each)
         for command in job.commands:
             if command.starts and not command.forced:
@@ -79,9 +79,10 @@ def _shares_a_disk_with_its_file(step):
         yield "a step ran away from its parent's file", f"{step.job} at {clock(step.began)}"
 
 
-def _is_forced_where_its_parent_ran(step, jobs):
+def _is_started_where_its_parent_ran(step, jobs):
     job, settings = step.job, step.job.known_at(step.began)
-    if step.kind != "start" or step.parent or len(job.definitions) > 1:
+    is_plain_trial = step.kind == "run" and not step.command.forced
+    if not (step.kind == "start" or is_plain_trial) or step.parent or len(job.definitions) > 1:
         return
     parent = jobs.parent(settings) if settings["after"] and settings["command"] and not settings["nodes"] else None
     if parent is None or len(parent.definitions) > 1 or not parent.known_at(step.began)["command"]:
@@ -89,7 +90,8 @@ def _is_forced_where_its_parent_ran(step, jobs):
     earlier = [each for each in parent.tries if each.began < step.began]
     has_succeeded = any(each.surely_counts and each.surely_succeeded and each.known < step.asked for each in earlier)
     if has_succeeded and step.last.node not in [process.node for each in earlier for process in each.processes]:
-        yield "a forced step ran away from its parent's node", f"{job} at {clock(step.began)}"
+        what = "a trial" if is_plain_trial else "a forced step"
+        yield f"{what} ran away from its parent's node", f"{job} at {clock(step.began)}"
 
 
 def _should_be_refused(command, job, jobs):

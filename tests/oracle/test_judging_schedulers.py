@@ -141,6 +141,16 @@ def forcing_a_step_on_any_node(world):
         world.run(100).type("start", "copy", force="true")
 
 
+def trying_a_step_on_any_node(world):
+    world.behaviour = lambda *_: (5, 0)
+    world.deploy(SHARED | {"jobs": {"dump": OFTEN | {"nodes": ["a"]}, "copy": {"command": "work", "after": "dump"}}})
+    world.start_daemon("a")
+    world.start_daemon("b")
+    world.run(600)
+    for _ in range(6):
+        world.run(100).type("run", "copy")
+
+
 def dumping_past_the_next_slot(world):
     seconds = {"shop": 1300, "crm": 1290}
     world.behaviour = lambda job, _: (seconds.pop(job, 5), 0)
@@ -256,6 +266,12 @@ CASES = [
         ("a", "b"),
         ("quzenixd.core.policy.gate.node_of_parent", lambda *_: None),
         "a forced step ran away from its parent's node",
+    ),
+    (
+        trying_a_step_on_any_node,
+        ("a", "b"),
+        ("quzenixd.core.rules.requests._is_away_from_parent", lambda *_: False),
+        "a trial ran away from its parent's node",
     ),
     (
         cancelling_a_rerun_under_its_step,

@@ -31,6 +31,7 @@ HEALTHY = {
     "loop-inner-guard-is-false": Script("for n in 1 2; do if true; then [ $n = 2 ] && dump; fi; done", "data\n"),
     "line-background": Script("dump & code 0 & wait", "data\n"),
     "line-background-then-a-step": Script("code 3 & wait; dump", "data\n"),
+    "loop-ends-in-a-group": Script("for n in 1; do { dump; } done", "data\n"),
     "loop-of-tries": Script("for n in 1 0; do sleep 0; code $n && break; done", ""),
     "loop-until-it-works": Script("n=2; until [ $n = 0 ]; do n=$((n - 1)); code $n; done", ""),
     "loop-allows-a-failure": Script("for n in 1 0; do code $n || echo left; done", "left\n"),
