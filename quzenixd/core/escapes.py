@@ -36,6 +36,7 @@ def _without_backslash(escape: bytes) -> bytes:
 _KINDS: tuple[tuple[bytes, _Undo], ...] = (
     (rb"%[0-9A-Fa-f]{2}", lambda escape: bytes.fromhex(escape[1:].decode())),
     (rb"\+", lambda _: b" "),
+    (rb"'\\''|' '?| '", lambda quotes: b" " if b" " in quotes else b"'"),  # as `set -x` quotes each word
     (rb"&#?\w{1,8};", _without_entity),
     (
         rb"\\(?:u[Dd][89ABab][0-9A-Fa-f]{2}\\u[0-9A-Fa-f]{4}|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[0-3][0-7]{2}|[bfnrt\W])",
@@ -48,7 +49,7 @@ _KINDS: tuple[tuple[bytes, _Undo], ...] = (
 
 
 def may_be_in(data: bytes) -> bool:
-    return b"%" in data or b"&" in data or b"\\" in data or b"+" in data or not data.isascii()
+    return b"%" in data or b"&" in data or b"\\" in data or b"+" in data or b"'" in data or not data.isascii()
 
 
 def spans(data: bytes, secrets: Sequence[bytes]) -> Iterator[ByteRange]:
@@ -100,7 +101,7 @@ class Beginnings:
 
 def _signs(secret: bytes) -> bytes:
     """Returns the bytes that can begin an escape in this secret, for a pattern's brackets."""
-    return rb"%&\\" + (rb"\+" if b" " in secret else b"") + (b"" if secret.isascii() else rb"\x80-\xff")
+    return rb"%&\\" + (rb"\+'" if b" " in secret else b"") + (b"" if secret.isascii() else rb"\x80-\xff")
 
 
 def _reach(text: bytes) -> int:

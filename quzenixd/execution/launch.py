@@ -131,6 +131,7 @@ def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting
     takes_our_output = takes_our_input and wrapped_output.ours.is_passed_on
     if takes_our_output:
         wrapped_output.ours.prepare()
+    arguments = wrapped_output.with_a_copy_for_checks(words) if takes_our_output and sought else words
     note: dict[str, Any] = {
         "timeout_seconds": order.timeout,
         "success_codes": list(command.success_codes),
@@ -145,7 +146,7 @@ def _launch(command: Command, role: CommandRole, order: Order, setting: _Setting
     }
     return Launch(
         name=name,
-        arguments=[_as_bytes(word) for word in words],
+        arguments=[_as_bytes(word) for word in arguments],
         env=setting.env | _encoded(carried),
         cwd=_as_bytes(setting.cwd) if setting.cwd else None,
         umask=-1 if command.inherits else 0o022,

@@ -3,12 +3,22 @@
 import fcntl
 import os
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
 from quzenixd.execution.environment import CannotStart
+from quzenixd.holder.process_table import parent_of
 from quzenixd.host.state_folder import StateFolder
+from quzenixd.shell.forms import SH
+
+_SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "busybox")
+# sh has no pipefail, so the command's exit code comes back through descriptor 4, and then that of a tee that failed.
+_TEE = (
+    'exec 3>&1; set -- $({ { (exec "$@" 3>&- 4>&-); echo $? >&4; } | tee /dev/stderr >&3 || echo $? >&4; } 4>&1); '
+    "exit $((${1:-1} ? ${1:-1} : ${2:-0}))"
+)
 
 
 class WrappedOutput:
@@ -29,7 +39,9 @@ class WrappedOutput:
             if stat.S_ISREG(output.st_mode):
                 self.is_passed_on = output.st_nlink > 0  # cron may collect the output in a file that has no name
             elif stat.S_ISFIFO(output.st_mode):
-                self.is_passed_on = _is_a_programs_input(output)
+                self.is_passed_on = _is_named() or _was_made_by_a_shell(output) or _is_a_programs_input(output)
+            elif stat.S_ISCHR(output.st_mode) or stat.S_ISBLK(output.st_mode):
+                self.is_passed_on = output.st_rdev != Path(os.devnull).stat().st_rdev and not os.isatty(1)
 
     @property
     def is_the_result(self) -> bool:
@@ -38,7 +50,7 @@ class WrappedOutput:
 
     def mark_as_emptied(self, folder: StateFolder, job: str) -> None:
         """The shell empties the file before this call can learn that an earlier one is still writing to it."""
-        if self.is_the_result and stat.S_ISREG(os.fstat(1).st_mode):
+        if self.is_the_result and _is_a_file() and os.lseek(1, 0, os.SEEK_CUR) == 0:  # or the calls share an open file
             self._folder, self._marker = folder, f"wrap-{crc32(job.encode()):08x}.output"
             with suppress(OSError):
                 folder.write(self._marker, _identity() + b"%d" % os.getpid())
@@ -48,13 +60,13 @@ class WrappedOutput:
         return mark != self._mark_at_start and mark.startswith(_identity())
 
     def prepare(self) -> None:
-        """Takes back what an earlier attempt has written to a new file. Raises CannotStart for a pipe."""
+        """Takes back what an earlier attempt has written to a new file. Raises CannotStart for a pipe or a device."""
         self._mark_at_start = self._mark()
         is_first, self._has_had_an_attempt = not self._has_had_an_attempt, True
-        if stat.S_ISFIFO(os.fstat(1).st_mode):
+        if not _is_a_file():
             if not is_first:
                 raise CannotStart(
-                    "its output is a pipe, and cannot be taken back", "wrap the whole pipeline in bash -o pipefail -c"
+                    "its output is no file, and cannot be taken back", "wrap the whole pipeline in bash -o pipefail -c"
                 )
         elif is_first:
             self._start = os.lseek(1, 0, os.SEEK_CUR)
@@ -66,6 +78,29 @@ class WrappedOutput:
         with suppress(OSError):
             return (self._folder and self._folder.read(self._marker)) or b""
         return b""
+
+
+def with_a_copy_for_checks(words: Sequence[str]) -> tuple[str, ...]:
+    """Returns a command that also prints its output where the holder searches it."""
+    return SH, "-c", _TEE, SH, *words
+
+
+def _is_a_file() -> bool:
+    return stat.S_ISREG(os.fstat(1).st_mode)
+
+
+def _is_named() -> bool:
+    return Path("/proc/self/fd/1").readlink().is_absolute()
+
+
+def _was_made_by_a_shell(pipe: os.stat_result) -> bool:
+    """The pipe's reader may have failed already, or be another user's. Its maker does not write to it."""
+    pid = os.getppid()
+    with suppress(OSError):
+        while os.path.samestat(pipe, Path(f"/proc/{pid}/fd/1").stat()):
+            pid = parent_of(pid)
+        return Path(f"/proc/{pid}/exe").readlink().name in _SHELLS
+    return False
 
 
 def _identity() -> bytes:

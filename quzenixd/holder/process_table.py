@@ -95,6 +95,11 @@ class Family:
         return members
 
 
+def parent_of(pid: int) -> int:
+    process = _process(pid)
+    return process.parent if process else 0
+
+
 def _process(pid: int) -> ProcessInfo | None:
     fields = read_proc(f"{pid}/stat").rpartition(b")")[2].split()
     if not fields:

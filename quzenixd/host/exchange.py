@@ -63,10 +63,8 @@ class Exchange:
         first, last = http.as_written(self.address), self.redirected_to
         if kind := dead_ends.kind_of(first, last):
             return BadRedirect(self.redirect_status, kind)
-        if dead_ends.is_back_at_the_front(first, last) and self.method in (
-            "GET",
-            "HEAD",
-        ):  # a form ends there when done
+        has_done_a_form = redirects.says_done(self.method, self.redirect_status)  # that may well end at the front
+        if dead_ends.is_back_at_the_front(first, last) and not has_done_a_form:
             return BadRedirect(self.redirect_status, "front_page")
         return None
 

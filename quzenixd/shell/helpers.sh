@@ -183,7 +183,7 @@ _qz_inputs_are_fine() {
   IFS=' ' builtin read -r line status </proc/self/fd/59 || :
   [[ $status ]] || return 0
   _qz_first_line
-  [[ $- == *e* ]] || return 0
+  [[ $- == *e* || ${1-} ]] || return 0
   _qz_status=$status
   _qz_log background "$line" "$status"
   return 1

@@ -6,8 +6,6 @@ from quzenixd.shell.syntax import Pipeline, ShellCommand, commands_in
 
 def work_of_a_pass(loop: ShellCommand) -> Pipeline | None:
     """Returns the pipeline from which on a failure of the pass's last step is a failure of work."""
-    if not _goes_through_a_list(loop):
-        return None
     last = loop.bodies[0][-1]
     if last.ampersand is not None or _may_say_no(last.pipelines[-1]):
         return None
@@ -15,7 +13,7 @@ def work_of_a_pass(loop: ShellCommand) -> Pipeline | None:
     return last.pipelines[max([last.after_last_or, *after_guards])]
 
 
-def _goes_through_a_list(loop: ShellCommand) -> bool:
+def goes_through_a_list(loop: ShellCommand) -> bool:
     """Other loops mostly try one thing until it works."""
     if loop.keyword == "while":
         return any(each.program == "read" for each in commands_in(loop.conditions[0]))

@@ -293,15 +293,17 @@ class _ScriptWriter:
         steps = [*before, text, *self._after(command)]
         if counts_passes:
             steps = [_aside(f"_qz_before_loop {command.start}"), *steps, _aside(f"_qz_after_loop {command.start}")]
-        if not all(substitutions.can_run_first(each, command) for each in inputs):
-            steps.append(_failing_unless("_qz_inputs_are_fine"))
+        if not all(self._runs_first(each, command) for each in inputs):
+            steps.append(_failing_unless("_qz_inputs_are_fine" + ("" if self._is_script else " on_a_line")))
         return f"{{ {'; '.join(steps)}; }}" if len(steps) > 1 else text
+
+    def _is_a_loop_on_a_line(self, command: ShellCommand, context: _Context) -> bool:
+        is_aside = self._is_question or context.is_nested or command in self._in_background
+        return not (self._is_script or is_aside) and loops.goes_through_a_list(command)
 
     def _counts_passes(self, command: ShellCommand, context: _Context) -> bool:
         """On one line a failed pass fails its loop, which still makes all its passes."""
-        if self._is_script or self._is_question or context.is_nested or command in self._in_background:
-            return False
-        work = loops.work_of_a_pass(command)
+        work = loops.work_of_a_pass(command) if self._is_a_loop_on_a_line(command, context) else None
         if work is None or _SEES_THE_LAST_COMMAND.search(self._text, command.start, command.end):
             return False
         self._work_of_passes[work.start] = command.start
@@ -355,11 +357,11 @@ class _ScriptWriter:
         found = substitutions.judged(
             command, self._survey, output_is_kept=context.output_is_kept, is_nested=context.is_nested
         )
-        inputs_count = self._is_script and not context.is_asked
+        inputs_count = (self._is_script and not context.is_asked) or self._is_a_loop_on_a_line(command, context)
         found = [each for each in found if each.start not in assigned and (inputs_count or each.opener == ">(")]
         for each in found:
             self._codes_for_no.update(substitutions.saying_no(each.body, self._survey))
-            self._note(each.start, "output" if each.opener == ">(" else "argument")
+            self._note(each.start, "output" if each.opener == ">(" else "argument" if self._is_script else "loop")
         return found
 
     def _substitutions(
@@ -387,7 +389,7 @@ class _ScriptWriter:
             is_in_a_document = each.start >= command.end
             if is_in_a_document and not is_judged:
                 continue
-            runs_first = is_judged and substitutions.can_run_first(each, command)
+            runs_first = is_judged and self._runs_first(each, command)
             reports = is_judged and not runs_first
             text = self._substitution(each, context, is_strict=each.start in strict, reports=reports)
             if each.start in hidden or runs_first:
@@ -400,6 +402,10 @@ class _ScriptWriter:
                 self._note(each.start, "assignment")
             (self._in_documents if is_in_a_document else edits).append(_Edit(each.start, each.end, text))
         return [_aside("_qz_save"), *steps] if strict else steps
+
+    def _runs_first(self, substitution: Substitution, command: ShellCommand) -> bool:
+        """On one line nothing would end the shell after such a step."""
+        return self._is_script and substitutions.can_run_first(substitution, command)
 
     def _substitution(self, substitution: Substitution, context: _Context, *, is_strict: bool, reports: bool) -> str:
         """One that `reports` notes its own failure, which ends the script after its command."""

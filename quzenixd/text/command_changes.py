@@ -11,7 +11,7 @@ from quzenixd.text.formats import listed
 _MOST_LINES = 10
 _ON_ONE_LINE = {
     "stage": "a failed stage now fails its pipeline. If that is no failure, set `shell: /bin/sh`",
-    "loop": "a failed pass now fails its loop. If that is no failure, set `shell: /bin/sh`",
+    "loop": "a failed pass or list now fails its loop. If that is no failure, set `shell: /bin/sh`",
     "wait": "`wait` now fails if a background job has failed. To allow that, write `wait || true`",
     "and": "success_codes no longer excuses a step before &&. If it should, set `shell: /bin/sh`",
     "redirection": "&> now redirects the output, where dash sent the program to the background",

@@ -351,6 +351,11 @@ def test_a_get_that_ends_at_the_front_page_fails_and_a_form_does_not(once, targe
     assert (attempts["get"]["outcome"], attempts["post"]["outcome"]) == ("redirect", "success")
 
 
+def test_a_post_that_is_sent_on_to_the_front_page_fails(once, target):
+    target.answers["/cron"] = redirect(307, "/")
+    assert once(post={"url": f"{target.url}/cron", "method": "POST"})["post"]["outcome"] == "redirect"
+
+
 def test_a_copied_length_does_not_cut_the_body(once, target):
     copied = {
         "short": {"content-length": "2"},

@@ -30,6 +30,7 @@ def test_what_is_sent_again(site, target, hook, certificates, keep):
         "/found": redirect(302, "/thanks"),
         "/see-other": redirect(303, "/thanks"),
         "/closed": redirect(303, "/maintenance.html"),
+        "/diverted": redirect(307, "/maintenance.html"),
     }
     brief = {"timeout_seconds": 2}
     unknown = {
@@ -37,6 +38,7 @@ def test_what_is_sent_again(site, target, hook, certificates, keep):
         "dropped": {"url": f"{target.url}/drop"},
         "patch": {"url": f"{target.url}/drop", "method": "PATCH"},
         "cut": {"url": cut.url},
+        "diverted": {"url": f"{target.url}/diverted"},
         "bad-gateway": {"url": f"{target.url}/status/502", "retry_on": 502},
         "gateway-timeout": {"url": f"{target.url}/status/504"},
         "redirected": {"url": f"{target.url}/to-drop"},

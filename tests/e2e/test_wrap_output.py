@@ -1,5 +1,7 @@
 """A line that sends a wrapped command's output to a file or a program gets it there."""
 
+import os
+
 import pytest
 
 from tests.support.waiting import wait_for
@@ -7,13 +9,13 @@ from tests.support.waiting import wait_for
 FAILS_ONCE = "seq 3; echo warning >&2; [ -e tried ] || { touch tried; echo half; exit 75; }"
 
 
-def start(site, redirection, script):
+def start(site, redirection, script, **config):
     prefix = ("bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "bash")
-    return site.write().spawn("wrap", "a", "--retry-delay", "0", "--", "sh", "-c", script, prefix=prefix)
+    return site.write(**config).spawn("wrap", "a", "--retry-delay", "0", "--", "sh", "-c", script, prefix=prefix)
 
 
-def call(site, redirection, script="seq 3; echo warning >&2"):
-    process = start(site, redirection, script)
+def call(site, redirection, script="seq 3; echo warning >&2", **config):
+    process = start(site, redirection, script, **config)
     process.communicate(timeout=60)
     return process.returncode
 
@@ -58,3 +60,42 @@ def test_a_call_fails_if_the_next_one_empties_its_file(site, first, second, is_s
     errors = running.communicate(timeout=60)[1]
     assert (running.returncode != 0, "emptied the file" in errors) == (is_spoilt, is_spoilt)
     assert call(site, first) == 0
+
+
+@pytest.mark.parametrize("redirection", ["| gzip >absent/dump", "| no-such-program", ">/dev/full"])
+def test_a_call_fails_if_nothing_takes_its_output(site, redirection):
+    call(site, redirection, "seq 100000")
+    assert site.history("a")[0]["state"] == "failed" and "99999" not in site.cli("output", "a").stdout
+
+
+@pytest.mark.parametrize("redirection", [">fifo & cat fifo >dump; wait $!", "| { exec 3<&0 <&-; cat <&3 >dump; }"])
+def test_the_data_reaches_a_reader_that_cannot_be_seen(site, redirection):
+    os.mkfifo(site.folder / "fifo")
+    assert call(site, redirection) == 0 and site.lines("dump") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("redirection", [">dump", ">>dump", "| cat >dump"])
+@pytest.mark.parametrize(
+    ("check", "script", "code"),
+    [
+        ({"reject_output": "2"}, "seq 3", 1),
+        ({"reject_output": "4"}, "seq 3", 0),
+        ({"reject_output": "4"}, "seq 3; exit 9", 9),
+        ({"expect_output": "2"}, "seq 3", 0),
+    ],
+)
+def test_the_checks_see_what_is_passed_on(site, redirection, check, script, code):
+    assert call(site, redirection, script, defaults=check) == code and site.lines("dump") == ["1", "2", "3"]
+
+
+def test_checked_output_that_cannot_be_written_fails_the_call(site):
+    assert call(site, ">/dev/full", defaults={"reject_output": "4"}) != 0
+
+
+def test_calls_that_share_an_open_file_do_not_empty_it(site):
+    waiting = "echo head; until [ -e go ]; do sleep 0.05; done"
+    second = 'until [ -s dump ]; do sleep 0.05; done; "$@"; touch go; wait $!'
+    prefix = ("bash", "-c", f'exec >dump; "$@" & {second}', "bash")
+    process = site.write().spawn("wrap", "a", "--", "sh", "-c", waiting, prefix=prefix)
+    process.communicate(timeout=60)
+    assert process.returncode == 0

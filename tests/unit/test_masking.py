@@ -203,6 +203,19 @@ def test_a_password_is_masked_as_bash_traces_it_without_a_locale():
     assert Masker(["Grüße-Numbat2"]).text(r"+ test -n $'Gr\303\274\303\237e-Numbat2'") == "+ test -n $'***'"
 
 
+@pytest.mark.parametrize(
+    ("password", "trace"),
+    [
+        ("correct horse battery", r"+ echo 'password='\''correct' horse 'battery'\'''"),
+        ("correct$ horse battery", "+ echo 'correct$' horse battery"),
+        ("correct'horse", r"+ echo 'correct'\''horse'"),
+    ],
+)
+def test_a_password_is_masked_where_bash_has_quoted_its_parts(password, trace):
+    masked = Masker([password]).text(trace)
+    assert "***" in masked and "correct" not in masked and "horse" not in masked
+
+
 def test_a_password_in_a_description_is_masked(read):
     job = read("jobs: {a: {schedule: '@daily', command: x, description: 'root password: canary77'}}").config.jobs["a"]
     assert job.description == "root password: ***"

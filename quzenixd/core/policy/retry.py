@@ -37,8 +37,13 @@ def note_unknown_fate(job: Job, attempt: Attempt, *, body_was_cut: bool = False)
     """Notes in the attempt's cause that its request may have gone out, if doing the work twice could harm."""
     if not could_harm_twice(job) or attempt.outcome == "success":
         return
+    # A proxy may answer its own timeout with a redirect to such a page.
+    is_from_a_proxy = isinstance(attempt.detail, BadRedirect) and attempt.detail.problem in (
+        "maintenance",
+        "error_page",
+    )
     is_unjudged = attempt.status is None or (attempt.outcome == "body" and body_was_cut)
-    if is_unjudged or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast":
+    if is_unjudged or attempt.status in UNKNOWN_FATE_STATUSES or attempt.outcome == "too_fast" or is_from_a_proxy:
         attempt.detail = MaybeDone(attempt.cause)
 
 
