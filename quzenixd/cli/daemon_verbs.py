@@ -166,10 +166,10 @@ def copy_state(location: Location, url: str) -> None:
             click.echo(f"{start}{table}: {done:,} of {total:,} rows", err=True, nl=done == total or not start)
 
     async def work() -> None:
-        target = postgres_database(url, 900)
+        target, witness = postgres_database(url, 900), Witness(location.folder)
         with snapshot(location.folder.database) as source:
             try:
-                await copy.copy_state(source, Witness(location.folder).read(), target, node, progress)
+                witness.note_copy(await copy.copy_state(source, witness.read(), target, node, progress))
             finally:
                 await source.close()
                 await target.close()

@@ -21,7 +21,7 @@ from quzenixd.core.model.job import Command, Job
 from quzenixd.core.model.reasons import InWindow, Paused, Reason
 from quzenixd.core.model.runs import Attempt
 from quzenixd.errors import Refused, StateLost, Unavailable
-from quzenixd.execution import wrapped_output
+from quzenixd.execution import calling_line, wrapped_output
 from quzenixd.host import wrap_lock
 from quzenixd.host.outage_marker import OutageMarker
 from quzenixd.host.tasks import Wakeup
@@ -173,7 +173,8 @@ class Call:
         passed = decision.domain_events[-1]
         if isinstance(passed, SlotsPassed):
             if isinstance(passed.reason, Paused | InWindow):
-                return os.EX_TEMPFAIL if wrapped_output.ours.is_the_result else 0
+                is_built_on = wrapped_output.ours.is_the_result or calling_line.has_a_step_after_a_success()
+                return os.EX_TEMPFAIL if is_built_on else 0
             self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL
         while self._end is None and self._skip is None:

@@ -8,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
+from quzenixd.execution import calling_line
 from quzenixd.execution.environment import CannotStart
-from quzenixd.holder.process_table import parent_of
 from quzenixd.host.state_folder import StateFolder
 from quzenixd.shell.forms import SH
 
-_SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "busybox")
 # sh has no pipefail, so the command's exit code comes back through descriptor 4, and then that of a tee that failed.
 _TEE = (
     'exec 3>&1; set -- $({ { (exec "$@" 3>&- 4>&-); echo $? >&4; } | tee /dev/stderr >&3 || echo $? >&4; } 4>&1); '
@@ -28,7 +27,7 @@ class WrappedOutput:
         self._start = 0
         self._folder: StateFolder | None = None
         self._marker = ""  # the name of a file that says which call has last emptied which output
-        self._mark_at_start = b""
+        self._file = self._mark_at_start = b""
 
     def pass_on_if_redirected(self) -> None:
         """Output that goes to the same place as the errors is a log or cron's mail, where a success is silent."""
@@ -39,7 +38,7 @@ class WrappedOutput:
             if stat.S_ISREG(output.st_mode):
                 self.is_passed_on = output.st_nlink > 0  # cron may collect the output in a file that has no name
             elif stat.S_ISFIFO(output.st_mode):
-                self.is_passed_on = _is_named() or _was_made_by_a_shell(output) or _is_a_programs_input(output)
+                self.is_passed_on = _is_named() or calling_line.has_made(output)
             elif stat.S_ISCHR(output.st_mode) or stat.S_ISBLK(output.st_mode):
                 self.is_passed_on = output.st_rdev != Path(os.devnull).stat().st_rdev and not os.isatty(1)
 
@@ -50,14 +49,15 @@ class WrappedOutput:
 
     def mark_as_emptied(self, folder: StateFolder, job: str) -> None:
         """The shell empties the file before this call can learn that an earlier one is still writing to it."""
-        if self.is_the_result and _is_a_file() and os.lseek(1, 0, os.SEEK_CUR) == 0:  # or the calls share an open file
+        if self.is_passed_on and (file := calling_line.emptied_file()):
             self._folder, self._marker = folder, f"wrap-{crc32(job.encode()):08x}.output"
+            self._file = b"%d %d " % (file.st_dev, file.st_ino)
             with suppress(OSError):
-                folder.write(self._marker, _identity() + b"%d" % os.getpid())
+                folder.write(self._marker, self._file + b"%d" % os.getpid())
 
     def was_emptied_meanwhile(self) -> bool:
         mark = self._mark()
-        return mark != self._mark_at_start and mark.startswith(_identity())
+        return mark != self._mark_at_start and mark.startswith(self._file)
 
     def prepare(self) -> None:
         """Takes back what an earlier attempt has written to a new file. Raises CannotStart for a pipe or a device."""
@@ -91,30 +91,6 @@ def _is_a_file() -> bool:
 
 def _is_named() -> bool:
     return Path("/proc/self/fd/1").readlink().is_absolute()
-
-
-def _was_made_by_a_shell(pipe: os.stat_result) -> bool:
-    """The pipe's reader may have failed already, or be another user's. Its maker does not write to it."""
-    pid = os.getppid()
-    with suppress(OSError):
-        while os.path.samestat(pipe, Path(f"/proc/{pid}/fd/1").stat()):
-            pid = parent_of(pid)
-        return Path(f"/proc/{pid}/exe").readlink().name in _SHELLS
-    return False
-
-
-def _identity() -> bytes:
-    output = os.fstat(1)
-    return b"%d %d " % (output.st_dev, output.st_ino)
-
-
-def _is_a_programs_input(pipe: os.stat_result) -> bool:
-    """Cron and ssh also give a pipe, but read it on another descriptor."""
-    for process in Path("/proc").iterdir():
-        with suppress(OSError):
-            if process.name.isdigit() and (process / "fd/0").readlink().name == f"pipe:[{pipe.st_ino}]":
-                return True
-    return False
 
 
 ours = WrappedOutput()

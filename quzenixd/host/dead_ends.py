@@ -92,7 +92,8 @@ def _of_page(first: URL, last: URL) -> DeadEndKind | None:
     own_words = {_name(word) for word in re.split(r"[/?&=.]", f"{first.host}{first.raw_path_qs}".lower())}
     own_words.update(re.findall(r"[a-z0-9]+", first.raw_path_qs.lower()))
     is_another_static_page = last.name.endswith(_STATIC) and last.name != first.name  # which can do no work
-    return _by_path(_segments(last), set() if is_another_static_page else own_words) or _by_host(first, last, own_words)
+    excused = set() if is_another_static_page else own_words
+    return _by_path(_segments(last), excused, _segments(first)[:-1]) or _by_host(first, last, own_words)
 
 
 def _is_sign_in(first: URL, last: URL) -> bool:
@@ -113,7 +114,7 @@ def _without_front_page(segments: list[str]) -> list[str]:
     return segments[:-1] if segments and _name(segments[-1]) in _FRONT_PAGES else segments
 
 
-def _by_path(segments: list[str], own_words: set[str]) -> DeadEndKind | None:
+def _by_path(segments: list[str], own_words: set[str], own_folders: list[str]) -> DeadEndKind | None:
     segments = _without_front_page(segments)
     if not segments or (name := _name(segments[-1])) in own_words:
         return None
@@ -121,7 +122,10 @@ def _by_path(segments: list[str], own_words: set[str]) -> DeadEndKind | None:
     if kind := _matching(_PATHS, "/".join(segments)):
         return kind
     is_static = segments[-1].endswith(_STATIC) and not name.isdigit()
-    is_site_page = is_static or all(map(_SITE_FOLDER.fullmatch, segments[:-1]))
+    # A folder of the job's own address may be a tenant's site. A bare number in it is a record.
+    folders = [each for each in segments[:-1] if each not in own_folders]
+    is_a_record = segments[-1].isdigit() and len(segments) > 1 and not _SITE_FOLDER.fullmatch(segments[-2])
+    is_site_page = is_static or (all(map(_SITE_FOLDER.fullmatch, folders)) and not is_a_record)
     return _matching(_PLAIN_NAMES, name) or (_matching(_SITE_PAGE_NAMES, name) if is_site_page else None)
 
 

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from quzenixd.host.state_folder import StateFolder
 
+# It names the witnesses of the databases that know all that this folder's daemon has done.
+_CURRENT = "current-databases"
+
 
 class WitnessMark(NamedTuple):
     line: str  # an id for one database's line of commits
@@ -14,7 +17,7 @@ class WitnessMark(NamedTuple):
 
 class Witness:
     def __init__(self, folder: StateFolder, shared_database: str | None = None) -> None:
-        """Each shared database has a file of its own, by its id, so that none is taken for a copy of another."""
+        """Each shared database has a file of its own, by its id, since their positions cannot be compared."""
         self._folder = folder
         self._name = f"witness-{shared_database}" if shared_database else "witness"
         self._descriptor: int | None = None
@@ -31,6 +34,22 @@ class Witness:
         self._folder.write(self._name, _encoded(mark))
         return mark
 
+    def is_superseded(self) -> bool:
+        """Returns whether the daemon has worked with another database since."""
+        current = self._current()
+        return bool(current) and self._name not in current
+
+    def make_current(self) -> None:
+        if self._current() != [self._name]:
+            with suppress(OSError):  # a full disk must not keep the daemon from its jobs
+                self._folder.write(_CURRENT, self._name.encode())
+
+    def note_copy(self, shared_database: str) -> None:
+        """A copy is as current as its source, until the daemon works with one of them."""
+        if not self.is_superseded():
+            names = [*(self._current() or [self._name]), Witness(self._folder, shared_database)._name]
+            self._folder.write(_CURRENT, " ".join(names).encode())
+
     def can_be_opened(self) -> bool:
         """A file system that has given up after errors may refuse this, and still not call itself read-only."""
         try:
@@ -45,6 +64,9 @@ class Witness:
             if self._descriptor is None:
                 self._descriptor = self._folder.open(self._name, os.O_WRONLY)
             os.pwrite(self._descriptor, _encoded(mark), 0)
+
+    def _current(self) -> list[str]:
+        return (self._folder.read(_CURRENT) or b"").decode(errors="replace").split()
 
 
 def _encoded(mark: WitnessMark) -> bytes:

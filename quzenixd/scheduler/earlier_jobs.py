@@ -46,13 +46,15 @@ async def read(tx: Connection, config: Config, job: str, slots: Iterable[float],
     done = {state.done_slot for state in states.values() if state.done_slot is not None}
     tries = await chains.newest_tries(tx, job, above, sorted(wanted | done))
     failing = {name for name, state in states.items() if state.is_failing}
+    skipped = {name for name, state in states.items() if state.undone and isinstance(state.undone.reason, NeedUnmet)}
     jobs = []
     for name in above:
         earlier = config.jobs[name]
         done_slot = states[name].done_slot if name in states else None
         replaced = await read_replaced(tx, earlier, wanted | {done_slot} if done_slot else wanted)
         is_command = isinstance(earlier.action, Command)
-        jobs.append(EarlierJob(name, is_command, name in failing, tries[name], replaced, done_slot))
+        known = EarlierJob(name, is_command, name in failing, tries[name], replaced, done_slot)
+        jobs.append(replace(known, lacks_a_need=name in skipped))
     if above and file_writers.named_files(config.jobs[above[0]]):
         parent = (states or await history.jobs(tx, above[:1])).get(above[0])
         if parent and parent.done_slot is not None:

@@ -1,6 +1,7 @@
 """Copies a whole state from SQLite into PostgreSQL."""
 
 from collections.abc import Callable
+from uuid import uuid4
 
 from quzenixd.errors import Refused
 from quzenixd.host.witness import WitnessMark
@@ -33,8 +34,12 @@ async def copy_state(
     target: Database,
     node: str,
     progress: Callable[[str, int, int], None],
-) -> None:
-    """Copies all of the state or nothing. `progress` gets a table's name, the rows copied and its rows in all."""
+) -> str:
+    """Copies all of the state or nothing, and returns the target's id.
+
+    `progress` gets a table's name, the rows copied and its rows in all.
+    """
+    target_id = str(uuid4())
     async with source.reading() as old:
         if await lineage.is_copy(old, witnessed):
             raise Refused("state.db is a restored copy, whose old slots could run again: start the daemon on it once")
@@ -59,7 +64,7 @@ async def copy_state(
             for table, last in await old.fetch("SELECT name, last FROM sequences"):
                 await new.fetch(f"SELECT setval('{table}_seq', greatest(max(seq), ?::bigint, 1)) FROM {table}", last)
             (restored,) = await old.fetch("SELECT last_restored_run FROM lineage")
-            await new.fetch("UPDATE lineage SET last_restored_run = ?", *restored)
+            await new.fetch("UPDATE lineage SET id = ?, last_restored_run = ?", target_id, *restored)
             seen_at, _ = await clock.uptime(old)
             await clock.note_seen(new, seen_at)
             # No process of the old state is alive, and the one machine that it knew now has a name.
@@ -68,3 +73,4 @@ async def copy_state(
                 "UPDATE jobs SET boots = json_build_object(?::text, boots::json ->> '')::text WHERE boots IS NOT NULL",
                 node,
             )
+    return target_id

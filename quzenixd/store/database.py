@@ -12,7 +12,7 @@ from quzenixd.host.witness import Witness, WitnessMark
 
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
-_SILENT_SECONDS = 15  # a node renews its lease each second
+SILENT_SECONDS = 15  # a node renews its lease each second
 Row = Sequence[Any]
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _GONE_BACK = "an older copy of the database was restored while in use: restart quzenixd"
@@ -201,7 +201,7 @@ async def _refuse_beside_older_nodes(connection: Connection, now: float) -> None
     One that has left for a restart keeps its lease, but has its `ending` already.
     """
     sql = "SELECT node, version FROM owners WHERE role = 'daemon' AND ending IS NULL AND renewed_at BETWEEN ? AND ?"
-    for node, version in await connection.fetch(sql, now - _SILENT_SECONDS, now + _SILENT_SECONDS):
+    for node, version in await connection.fetch(sql, now - SILENT_SECONDS, now + SILENT_SECONDS):
         raise Unavailable(f"the node {node} still runs quzenixd {version}: upgrade or stop it, and this one goes on")
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from quzenixd.errors import Unavailable
 from quzenixd.host.witness import Witness, WitnessMark
 from quzenixd.store import commits
-from quzenixd.store.database import Connection
+from quzenixd.store.database import SILENT_SECONDS, Connection
 
 LineageResult = Literal["whole", "restored", "repaired by another node"]
 
@@ -35,6 +35,21 @@ async def join(tx: Connection, witness: Witness, new_line: str) -> LineageResult
     return "restored" if restored else "whole"
 
 
+async def was_left_behind(tx: Connection, witness: Witness, owner: str, now: float) -> bool:
+    """Returns whether the daemon has run slots on another database, while nobody kept this one going.
+
+    That is so for either side of `copy-state`, and for a dump that is too old to have an id.
+    """
+    if not witness.is_superseded() or not await has_jobs(tx):
+        return False
+    sql = "SELECT 1 FROM owners WHERE role = 'daemon' AND ended_at IS NULL AND id <> ? AND renewed_at > ?"
+    return not await tx.fetch(sql, owner, now - SILENT_SECONDS)
+
+
+async def has_jobs(tx: Connection) -> bool:
+    return bool(await tx.fetch("SELECT 1 FROM jobs LIMIT 1"))
+
+
 async def note_restore(tx: Connection) -> None:
     """Marks the runs so far, since attempts that the copy never saw may have followed them."""
     await tx.fetch("UPDATE lineage SET last_restored_run = (SELECT coalesce(max(seq), 0) FROM runs)")
@@ -51,7 +66,7 @@ class NodeLine:
         self.has_witness = witness_by_id is not None
         self.is_broken = False  # no commit gets through until the line has been joined again
         self._database_id: str | None = None
-        self._witness: Witness | None = None
+        self.witness: Witness | None = None
         self._mark = self._next_mark = WitnessMark("", 0)
 
     async def join(self, tx: Connection, draw_id: Callable[[], str], now: float) -> LineageResult:
@@ -80,7 +95,7 @@ class NodeLine:
 
     async def note_commit(self, tx: Connection, event_id: int, now: float) -> None:
         """Raises as `verify` does, so nothing is ever started from a copy that this node knows to be old."""
-        if self._witness is None:
+        if self.witness is None:
             await commits.note(tx, self._owner, event_id)
             return
         self._next_mark = WitnessMark(self._mark.line, self._next_position(now))
@@ -89,9 +104,9 @@ class NodeLine:
 
     def confirm_commit(self) -> None:
         """Only a commit that is known to have taken effect may be missed later."""
-        if self._witness:
+        if self.witness:
             self._mark = self._next_mark
-            self._witness.note(self._mark)
+            self.witness.note(self._mark)
 
     def _open_witness(self, database_id: str, draw_id: Callable[[], str]) -> None:
         assert self._witness_by_id
@@ -100,7 +115,7 @@ class NodeLine:
             self._mark = witness.read() or witness.create(draw_id())
         except OSError:  # a full disk must not keep the node from its jobs, and its memory is a witness meanwhile
             self._mark = WitnessMark(draw_id(), 0)
-        self._database_id, self._witness = database_id, witness
+        self._database_id, self.witness = database_id, witness
 
     def _next_position(self, now: float) -> int:
         return max(round(now * 1e6), self._mark.position + 1)

@@ -105,6 +105,7 @@ _EARLIER_STEP = {
     "failed": "failed in that slot",
     "cancelled": "was cancelled in that slot",
     "elsewhere": "last ran on another node, and may have left its files there",
+    "lacks_a_need": "was skipped for lack of a job or file that it needs",
 }
 _INAPPLICABLE = {
     "unlisted": "{job} is not in the config, so there is nothing to run",

@@ -218,6 +218,24 @@ def test_copy_state_moves_everything_once_and_leaves_the_source(site, database, 
     assert len(site.history("bad")) == 2
 
 
+@pytest.mark.parametrize("first", ["copy", "source"])
+def test_after_copy_state_the_side_that_was_left_behind_starts_no_old_work(site, database, hook, first):
+    job = {"schedule": "@every 2s", "command": "echo $QUZENIXD_SCHEDULED_AT >>slots", "cwd": ".", "catch_up": "all"}
+    config = {"jobs": {"export": job}, "channels": {"hook": hook.channel}}
+    site.serve(**config).wait("run_finished")
+    site.stop()
+    site.cli("copy-state", database)
+    sides = [{"database": database}, {}]
+    for side in sides if first == "copy" else sides[::-1]:
+        assert not any("restored" in alert["title"] for alert in hook.accepted)
+        before = len(site.lines("slots"))
+        site.serve(**config, **side)
+        wait_for(lambda before=before: len(site.lines("slots")) > before + 1)
+        site.stop()
+    assert len(site.lines("slots")) == len(set(site.lines("slots")))
+    assert sum("restored" in alert["title"] for alert in hook.accepted) == 1
+
+
 def test_copy_state_takes_a_state_of_1_0_0_and_leaves_it_in_that_format(site, database):
     site.write().state.mkdir(mode=0o700)
     released = (ROOT / "tests/data/state-1.0.0.db").read_bytes()

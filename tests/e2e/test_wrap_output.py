@@ -92,6 +92,28 @@ def test_checked_output_that_cannot_be_written_fails_the_call(site):
     assert call(site, ">/dev/full", defaults={"reject_output": "4"}) != 0
 
 
+@pytest.mark.parametrize(("second", "state"), [("| cat | cat >dump", "failed"), ("| cat >>dump", "succeeded")])
+def test_a_call_fails_if_the_next_one_empties_the_file_of_its_pipeline(site, second, state):
+    running = start(site, "| cat >dump", "echo head; until [ -e go ]; do sleep 0.05; done")
+    wait_for(lambda: site.lines("dump"))
+    assert call(site, second) == 75
+    (site.folder / "go").touch()
+    running.communicate(timeout=60)
+    assert [run["state"] for run in site.history("a") if run["attempts"]] == [state]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"), [("{} && touch pruned", 75), ("cd . && {}", 0), ("{}; true && true", 0), ("{} 2>&1 && true", 75)]
+)
+def test_a_crontabs_line_does_not_go_on_behind_a_paused_call(site, line, code):
+    assert call(site, "") == 0
+    site.cli("pause", "a", "--for", "1h")
+    prefix = ("sh", "-c", f'exec sh -c "{line.format("$*")}"', "sh")
+    process = site.spawn("wrap", "a", "--", "true", prefix=prefix)
+    process.communicate(timeout=60)
+    assert process.returncode == code and not (site.folder / "pruned").exists()
+
+
 def test_calls_that_share_an_open_file_do_not_empty_it(site):
     waiting = "echo head; until [ -e go ]; do sleep 0.05; done"
     second = 'until [ -s dump ]; do sleep 0.05; done; "$@"; touch go; wait $!'

@@ -135,6 +135,14 @@ def test_a_trial_of_a_command_is_refused_away_from_its_parents_files(process, pa
     assert forced.states() == ["running"]
 
 
+def test_a_trial_is_refused_behind_a_job_whose_need_was_not_met():
+    tried = parent_tried(None)
+    earlier = Earlier(tried.slots, [replace(tried.jobs[0], lacks_a_need=True)])
+    record = Record(after="parent").given(earlier=earlier)
+    assert record.send(150, RunRequested, "ada") == EarlierStep("parent", "lacks_a_need")
+    assert record.on(150, RunRequested, "ada", force=True).states() == ["running"]
+
+
 def test_retry_of_a_step_behind_a_forced_one_keeps_what_was_waived():
     waiting = Run("id", "a", "after", 100, 100, 0, attempt=1, due_at=900, forced=2)
     assert Record(after="parent").given(runs=[waiting]).on(500, RetryRequested, "ada").runs[0].forced == 2

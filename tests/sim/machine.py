@@ -161,6 +161,13 @@ class Witness:
 
     def __init__(self):
         self.mark, self.markers = None, {}
+        self.name, self.current = "", []  # the witnesses of one folder share that list
+
+    def is_superseded(self):
+        return bool(self.current) and self.name not in self.current
+
+    def make_current(self):
+        self.current[:] = [self.name]
 
     def read(self):
         return self.mark

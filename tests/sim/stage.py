@@ -63,6 +63,7 @@ class Stage:
         self.shared = False  # several nodes, which share the file as they would PostgreSQL
         self.witness, self.unkillable_until = Witness(), 0
         self.node_witnesses = defaultdict(Witness)  # by node and database
+        self.current_databases = defaultdict(list)  # by node
         self.digest_key = ""
         self.longest_sleep = LONGEST_SLEEP_SECONDS
         self._processes = []
@@ -111,13 +112,18 @@ class Stage:
         self.wait(begin())
         return self.run(0.1)
 
+    def _witness_of(self, node, database_id):
+        witness = self.node_witnesses[node, database_id]
+        witness.name, witness.current = database_id, self.current_databases[node]
+        return witness
+
     def new_process(self, config, role):
         process = Process(self, config.node)
         self._processes = [*(each for each in self._processes if not each.dead), process]
         witness = None if self.shared else self.witness
         database = Database(lambda: FaultySqlite(process, self.path), shared=self.shared, witness=witness)
         if self.shared:
-            database.witness_by_id = lambda database_id: self.node_witnesses[config.node, database_id]
+            database.witness_by_id = lambda database_id: self._witness_of(config.node, database_id)
         database.looks_writable = lambda: not self.disk_full
         process.engine = Engine(config, database, process.machine(), replace(role, longest_sleep=self.longest_sleep))
         return process

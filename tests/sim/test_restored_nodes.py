@@ -104,17 +104,32 @@ def test_a_commit_without_an_answer_is_no_restore(stage, node, fault):
     assert stage.next_commit_fails is None and not stage.run(60).hook.alerts
 
 
-def test_another_database_is_no_restore_and_neither_is_the_way_back(stage, node):
+def test_a_dump_from_before_the_upgrade_is_a_restore(stage, node):
+    node("a")
+    stage.run(70).stop().query("UPDATE lineage SET id = NULL")  # as 2.0.0 has it
+    restore = stage.back_up()
+    stage.node_witnesses.clear()
+    stage.current_databases.clear()
+    node("a")
+    assert not restores(stage.run(70).stop())
+    restore()
+    node("a")
+    assert len(restores(stage.run(70))) == 1
+    assert_nothing_ran_twice(stage)
+
+
+@pytest.mark.parametrize(("is_at_work", "told"), [(True, 0), (False, 1)])
+def test_another_database_is_no_restore_if_its_own_nodes_are_at_work(stage, node, is_at_work, told):
     node("elsewhere")
     to_the_other = stage.run(70).stop().back_up()
-    stage.query("UPDATE lineage SET id = NULL")  # as in a database that is empty, or was made by 2.0.0
+    stage.query("UPDATE lineage SET id = NULL")  # which makes it another database
     node("a")
-    to_its_own = stage.run(70).stop().back_up()
-    for move in (to_the_other, to_its_own):
-        move()
-        node("a")
-        stage.run(70).stop()
-    assert not restores(stage)
+    stage.run(70).stop()
+    to_the_other()
+    if is_at_work:
+        node("elsewhere")
+    node("a")
+    assert len(restores(stage.run(70))) == told
 
 
 def test_the_alert_has_the_name_that_a_job_got_after_the_copy_was_made(stage, node):

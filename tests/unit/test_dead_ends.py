@@ -76,3 +76,19 @@ def test_a_static_page_does_no_work_whatever_the_job_is_called(start, kind):
 )
 def test_a_site_sends_an_unknown_path_to_its_front_page(start, end, is_back):
     assert is_back_at_the_front(SITE.join(URL(start)), SITE.join(URL(end))) == is_back
+
+
+@pytest.mark.parametrize(
+    ("end", "kind"),
+    [
+        ("/acme/maintenance", "maintenance"),
+        ("/acme/offline/", "maintenance"),
+        ("/acme/suspended", "parking"),
+        ("/acme/503.html", "error_page"),
+        ("/acme/errors/500", "error_page"),
+        ("/acme/404", None),
+        ("/acme/tasks/maintenance", None),
+    ],
+)
+def test_a_tenants_folder_has_its_own_pages(end, kind):
+    assert kind_of(SITE / "acme/cron/export", SITE.join(URL(end))) == kind

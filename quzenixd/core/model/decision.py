@@ -72,6 +72,7 @@ class EarlierJob(Struct, frozen=True):
     replaced: Mapping[float, NeedUnmet] = {}  # by slot, if a later run has touched its files
     done_slot: float | None = None  # of its last success. This too is read only for a start by hand
     file_sizes: Mapping[float, Mapping[str, int]] = {}  # by slot, for the parent's last success
+    lacks_a_need: bool = False  # that has cost it its newest slot. This is read only for a start by hand
 
 
 class Earlier(Struct, frozen=True):

@@ -395,7 +395,7 @@ class EarlierStep(Coded, frozen=True):
     """A job above this one in its chain stands in the way."""
 
     job: str
-    problem: Literal["failing", "no_try", "at_work", "failed", "cancelled", "elsewhere"]
+    problem: Literal["failing", "no_try", "at_work", "failed", "cancelled", "elsewhere", "lacks_a_need"]
 
 
 Refusal = JobBusy | LockBusy | AlreadyRerunning | EarlierStep | NeedUnmet | Inapplicable

@@ -94,6 +94,8 @@ def _behind_earlier_jobs(run: Run, parent: str, earlier: Earlier | None, now: fl
     for job in jobs:
         if by_hand and job.is_failing:
             return Hold(inf, EarlierStep(job.name, "failing"))
+        if by_hand and job.lacks_a_need and not run.behaviour.starts_children:  # other runs go by their slot
+            return Hold(inf, EarlierStep(job.name, "lacks_a_need"))
     if not run.behaviour.starts_children or run.forced == 1:
         return None
     if earlier is None or run.scheduled_at not in earlier.slots:
