@@ -173,7 +173,7 @@ class Call:
         passed = decision.domain_events[-1]
         if isinstance(passed, SlotsPassed):
             if isinstance(passed.reason, Paused | InWindow):
-                is_built_on = wrapped_output.ours.is_the_result or calling_line.has_a_step_after_a_success()
+                is_built_on = wrapped_output.ours.is_the_result or calling_line.may_go_on_after_a_success()
                 return os.EX_TEMPFAIL if is_built_on else 0
             self.complain(f"not started: {self._words(passed.reason)}")
             return os.EX_TEMPFAIL

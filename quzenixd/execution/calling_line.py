@@ -7,17 +7,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from quzenixd.holder.process_table import parent_of, read_proc
+from quzenixd.shell.programs import WRAPPERS
 
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "busybox")
-_GOES_ON_AFTER_A_SUCCESS = re.compile(rb"\0-c\0.*?\swrap\s[^;\n]*&&", re.DOTALL)
+_PASS_THE_CODE_ON = {*WRAPPERS, "flock", "runuser", "su"}
+_LINE = re.compile(rb"\0-[a-z]*c[a-z]*\0[^\0]*")
+_ASKS_FOR_A_CODE = re.compile(rb"&&|\|\||\b(?:if|while|until)\s|\bset\s+-|^\0-[a-z]*e")
 _MOST_STAGES = 20
 
 
-def has_a_step_after_a_success() -> bool:
-    """Cron gives its line to `sh -c`."""
-    parent = os.getppid()
+def may_go_on_after_a_success() -> bool:
+    """Returns whether a shell has made this call in a script, or in a line that asks for any exit code."""
+    pid = os.getppid()
     with suppress(OSError):
-        return _is_a_shell(parent) and bool(_GOES_ON_AFTER_A_SUCCESS.search(read_proc(f"{parent}/cmdline")[:4000]))
+        while read_proc(f"{pid}/comm").strip().decode(errors="replace") in _PASS_THE_CODE_ON:
+            pid = parent_of(pid)
+        line = _LINE.search(read_proc(f"{pid}/cmdline"))
+        return _is_a_shell(pid) and (line is None or bool(_ASKS_FOR_A_CODE.search(line[0])))
     return False
 
 

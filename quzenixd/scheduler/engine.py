@@ -141,10 +141,9 @@ class Engine:
         chains = Chains(in_force, draw_id)
         repairs = self.repairs = Repairs(process, in_force, database, store, chains, alerter)
         self._clock_check = ClockCheck(database, repairs, alerter, clock, draw_id)
-        line = self._line = NodeLine(process.owner, database.witness_by_id if role.daemon else None)
+        line = self._line = NodeLine(process.owner, database.witness_by_id, is_daemon=role.daemon)
         attempts_here = AttemptsHere(machine.held_attempts, runner)
-        daemon = process.owner if role.daemon else None
-        self._restore_check = RestoreCheck(database, line, repairs, alerter, clock, draw_id, attempts_here, daemon)
+        self._restore_check = RestoreCheck(database, line, repairs, alerter, clock, draw_id, attempts_here)
         renames = self.renames = Renames(process, in_force, database, store, machine.presence, clock, wakeup)
         self._work_in_hand = WorkInHand(runner, bursts, inbox, capacity, chains)
         self._rename_reporter = RenameReporter(log, alerter.incidents, tasks, is_daemon=role.daemon)

@@ -60,10 +60,7 @@ class RestoreCheck:
         clock: Clock,
         draw_id: Callable[[], int],
         attempts: AttemptsHere,
-        daemon: str | None,
     ) -> None:
-        """`daemon` is this process's id as an owner, if it is a daemon."""
-        self._daemon = daemon
         self._database, self._line, self._repairs, self._alerter = database, line, repairs, alerter
         self._clock, self._draw_id, self._attempts = clock, draw_id, attempts
 
@@ -76,7 +73,7 @@ class RestoreCheck:
             finding = await self._join(tx)
             witness = self._database.witness or self._line.witness
             assert witness
-            if self._daemon and await lineage.was_left_behind(tx, witness, self._daemon, self._clock.now()):
+            if self._line.is_daemon and await lineage.was_left_behind(tx, witness, self._line.owner, self._clock.now()):
                 finding = "restored"
             # A new node that has only idled on its own state must not doubt the database that it then joins.
             is_in_use = witness.is_superseded() or await lineage.has_jobs(tx)
@@ -85,7 +82,7 @@ class RestoreCheck:
             elif finding == "repaired by another node" and (unnamed := await self._record_attempts_here(tx)):
                 notice = daemon_alerts.runs_cut_off(sorted(self._repairs.as_configured(unnamed)))
                 alert = await self._repairs.add_alert(tx, notice)
-        if self._daemon and is_in_use:
+        if self._line.is_daemon and is_in_use:
             witness.make_current()
         self._line.is_broken = False
         if finding != "whole":

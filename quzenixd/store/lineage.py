@@ -61,9 +61,9 @@ class NodeLine:
     A position is the commit's time in microseconds, so a node can tell whether a repair came after its lost commits.
     """
 
-    def __init__(self, owner: str, witness_by_id: Callable[[str], Witness] | None) -> None:
-        self._owner, self._witness_by_id = owner, witness_by_id
-        self.has_witness = witness_by_id is not None
+    def __init__(self, owner: str, witness_by_id: Callable[[str], Witness] | None, *, is_daemon: bool) -> None:
+        self.owner, self.is_daemon, self._witness_by_id = owner, is_daemon, witness_by_id
+        self.has_witness = is_daemon and witness_by_id is not None
         self.is_broken = False  # no commit gets through until the line has been joined again
         self._database_id: str | None = None
         self.witness: Witness | None = None
@@ -81,7 +81,7 @@ class NodeLine:
         if database_id != self._database_id:
             self._open_witness(database_id, draw_id)
 
-        if await commits.take_up_line(tx, self._owner, self._mark):
+        if await commits.take_up_line(tx, self.owner, self._mark):
             return "whole"
         if repaired_to >= self._mark.position:
             return "repaired by another node"
@@ -90,16 +90,16 @@ class NodeLine:
 
     async def verify(self, tx: Connection) -> None:
         """Raises Unavailable if the database lacks this node's last commit."""
-        if not await commits.have_reached(tx, self._owner, self._mark):
+        if not await commits.have_reached(tx, self.owner, self._mark):
             raise self._break()
 
     async def note_commit(self, tx: Connection, event_id: int, now: float) -> None:
         """Raises as `verify` does, so nothing is ever started from a copy that this node knows to be old."""
         if self.witness is None:
-            await commits.note(tx, self._owner, event_id)
+            await commits.note(tx, self.owner, event_id)
             return
         self._next_mark = WitnessMark(self._mark.line, self._next_position(now))
-        if not await commits.note_after(tx, self._owner, event_id, self._mark, self._next_mark.position):
+        if not await commits.note_after(tx, self.owner, event_id, self._mark, self._next_mark.position):
             raise self._break()
 
     def confirm_commit(self) -> None:

@@ -102,16 +102,26 @@ def test_a_call_fails_if_the_next_one_empties_the_file_of_its_pipeline(site, sec
     assert [run["state"] for run in site.history("a") if run["attempts"]] == [state]
 
 
+@pytest.mark.parametrize("is_script", [False, True])
 @pytest.mark.parametrize(
-    ("line", "code"), [("{} && touch pruned", 75), ("cd . && {}", 0), ("{}; true && true", 0), ("{} 2>&1 && true", 75)]
+    "line",
+    [
+        "{} && touch pruned",
+        "{} 'a;b' 2>&1 && touch pruned",
+        "timeout 60 flock lock {} && touch pruned",
+        "{{ {}; }} && touch pruned",
+        "{} || exit; touch pruned",
+        "if {}; then touch pruned; fi",
+        "set -e; {}; touch pruned",
+    ],
 )
-def test_a_crontabs_line_does_not_go_on_behind_a_paused_call(site, line, code):
+def test_no_step_that_waits_for_a_success_follows_a_paused_call(site, line, is_script):
     assert call(site, "") == 0
     site.cli("pause", "a", "--for", "1h")
-    prefix = ("sh", "-c", f'exec sh -c "{line.format("$*")}"', "sh")
-    process = site.spawn("wrap", "a", "--", "true", prefix=prefix)
-    process.communicate(timeout=60)
-    assert process.returncode == code and not (site.folder / "pruned").exists()
+    (site.folder / "script").write_text(text := line.format('"$@"'))
+    prefix = ("sh", "script") if is_script else ("sh", "-c", text, "sh")
+    assert site.spawn("wrap", "a", "--", "true", prefix=prefix).communicate(timeout=60) == ("", "")
+    assert not (site.folder / "pruned").exists()
 
 
 def test_calls_that_share_an_open_file_do_not_empty_it(site):

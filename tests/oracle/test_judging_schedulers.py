@@ -151,6 +151,18 @@ def trying_a_step_on_any_node(world):
         world.run(100).type("run", "copy")
 
 
+def retrying_as_a_lost_node_comes_back(world):
+    seconds = iter([500])
+    world.behaviour = lambda *_: (next(seconds, 5), 0)
+    copy = {"command": "work", "schedule": "40 21 * * *", "finally": "tidy", "nodes": ["a"]}
+    world.deploy(SHARED | {"lock_timeout_seconds": 60, "jobs": {"copy": copy, "other": OFTEN}})
+    world.start_daemon("a")
+    world.start_daemon("b")
+    world.run(700).end_daemon("a", "is killed with its holder")
+    world.run(130).type("retry", "copy")
+    world.start_daemon("a")
+
+
 def dumping_past_the_next_slot(world):
     seconds = {"shop": 1300, "crm": 1290}
     world.behaviour = lambda job, _: (seconds.pop(job, 5), 0)
@@ -272,6 +284,12 @@ CASES = [
         ("a", "b"),
         ("quzenixd.core.rules.requests._is_away_from_parent", lambda *_: False),
         "a trial ran away from its parent's node",
+    ),
+    (
+        retrying_as_a_lost_node_comes_back,
+        ("a", "b"),
+        ("quzenixd.core.rules.locks._is_no_cleanup", lambda _: True),
+        "a clean-up came after a later attempt",
     ),
     (
         cancelling_a_rerun_under_its_step,

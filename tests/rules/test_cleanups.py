@@ -229,6 +229,14 @@ def test_if_its_node_is_gone_the_run_fails_and_the_node_makes_up_for_it_when_it_
     assert (record.states(), record.state.failures, record.state.left_cleanups) == (["failed", "succeeded"], 1, ())
 
 
+@pytest.mark.parametrize("overlap", ["skip", "allow"])
+def test_a_node_that_is_back_makes_up_for_it_before_a_retry(overlap):
+    record = gone(overlap=overlap).given(process=NODE)
+    before = len(record.started())
+    assert record.on(150, RetryRequested, "ada").started()[before:] == ["cleanup"]
+    assert record.finish(151).started()[before:] == ["cleanup", 1]
+
+
 def test_a_failure_to_make_up_for_it_is_one_message():
     record = gone().given(process=NODE).tick(150).finish(151, 1)
     assert [each.about for each in record.said(LastFailureNotification)] == ["left_cleanup"]

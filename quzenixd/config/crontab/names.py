@@ -20,6 +20,7 @@ _MOST_NESTED_SCRIPTS = 3
 _SCRIPT_ENDING = re.compile(r"\.(sh|bash|py|php|phar|pl|rb|js|jar)$")
 _TASK = re.compile(r"[a-z][a-z:_-]{0,39}")  # with no digit or capital, which a password would have
 _PLAIN_WORD = re.compile(r"[a-z]{1,12}(?:[-_][a-z]{1,12})?[-_]?[0-9]{0,4}")
+_PLAIN_FILE = re.compile(rf"{_PLAIN_WORD.pattern}(?:\.[a-z0-9]{{1,5}})*")
 _RUNNERS = (*programs.RUNNERS, "exec", "run", "compose", "runner", "artisan", "manage", "console")
 _OPTIONS_WITH_A_VALUE = re.compile(r"-[a-z]*o|-[euwd]|--(user|environment|workdir)")
 _SAYS_LITTLE = ("cron", "index", "main", "run", "start", "job", "script", "update", "daily", "gc")
@@ -142,7 +143,9 @@ def _telling(words: list[str]) -> list[str]:
         if address := re.match(r"https?://(?:[^/]*@)?([^/:?#]+)", word):
             found.append(address[1])
         elif word.startswith(("/", "$")) and "/" in word and not before.startswith(("-p", "--pass")):
-            found.append(program_name(word.rstrip("/*")))
+            name = program_name(word.partition("?")[0].rstrip("/*"))
+            # A variable may hold the start of a URL, which may end in a key.
+            found += [name] if word.startswith("/") or _PLAIN_FILE.fullmatch(name) else []
     if program in _SAYS_LITTLE:
         folders = [part for part in words[0].split("/")[:-1] if part.strip(".") and part not in _PLAIN_FOLDERS]
         program = "-".join([*folders[-1:], program])

@@ -18,12 +18,18 @@ def holds_own_lock(draft: Draft, run: Run) -> bool:
         if sum(other.state == "running" for other in rivals) >= SIDE_BY_SIDE:
             return False
         rivals = [other for other in rivals if other is run or _are_of_one_slot(run, other)]
-    rivals.sort(key=lambda other: (other.rerun, _awaits_another_node(draft, other)))
+    rivals.sort(key=lambda other: (other.rerun, _awaits_another_node(draft, other), _is_no_cleanup(other)))
     return rivals[0] is run and not any(other.state == "running" for other in rivals)
 
 
+def _is_no_cleanup(run: Run) -> bool:
+    """One that a node has left goes first, or it would act on what a later attempt has done."""
+    return run.trigger != "cleanup"
+
+
 def _are_of_one_slot(run: Run, other: Run) -> bool:
-    return run.scheduled_at == other.scheduled_at and run.behaviour.starts_children and other.behaviour.starts_children
+    stand_for_it = (each.behaviour.starts_children or each.trigger == "cleanup" for each in (run, other))
+    return run.scheduled_at == other.scheduled_at and all(stand_for_it)
 
 
 def _awaits_another_node(draft: Draft, run: Run) -> bool:
