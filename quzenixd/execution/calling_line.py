@@ -10,20 +10,25 @@ from quzenixd.holder.process_table import parent_of, read_proc
 from quzenixd.shell.programs import WRAPPERS
 
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "busybox")
-_PASS_THE_CODE_ON = {*WRAPPERS, "flock", "runuser", "su"}
+_PASS_THE_CODE_ON = {*WRAPPERS, "flock", "runuser", "su", "xargs"}
 _LINE = re.compile(rb"\0-[a-z]*c[a-z]*\0[^\0]*")
 _ASKS_FOR_A_CODE = re.compile(rb"&&|\|\||\b(?:if|while|until)\s|\bset\s+-|^\0-[a-z]*e")
 _MOST_STAGES = 20
 
 
 def may_go_on_after_a_success() -> bool:
-    """Returns whether a shell has made this call in a script, or in a line that asks for any exit code."""
+    """Returns whether this call's exit code reaches a job, make, a script, or a line that asks for any."""
+    if "QUZENIXD_RUN_ID" in os.environ:
+        return True
     pid = os.getppid()
     with suppress(OSError):
-        while read_proc(f"{pid}/comm").strip().decode(errors="replace") in _PASS_THE_CODE_ON:
+        while (program := read_proc(f"{pid}/comm").strip().decode(errors="replace")) != "make":
+            if program not in _PASS_THE_CODE_ON and not _is_a_shell(pid):
+                return False
+            if program not in _PASS_THE_CODE_ON and _asks_for_a_code(pid):
+                break
             pid = parent_of(pid)
-        line = _LINE.search(read_proc(f"{pid}/cmdline"))
-        return _is_a_shell(pid) and (line is None or bool(_ASKS_FOR_A_CODE.search(line[0])))
+        return True
     return False
 
 
@@ -40,6 +45,11 @@ def emptied_file() -> os.stat_result | None:
         if stat.S_ISREG(output.st_mode) and facts.get(b"pos") == b"0" and not int(facts[b"flags"], 8) & os.O_APPEND:
             return output
     return None
+
+
+def _asks_for_a_code(shell: int) -> bool:
+    line = _LINE.search(read_proc(f"{shell}/cmdline"))
+    return line is None or bool(_ASKS_FOR_A_CODE.search(line[0]))
 
 
 def _last_stage() -> int:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from quzenixd.config.settings import InForce
-from quzenixd.core.model.decision import ChainProgress, Decision, NextRerun
+from quzenixd.core.model.decision import ChainProgress, Decision, JobSnapshot, NextRerun
 from quzenixd.core.model.domain_events import SeriesBegun, SeriesEnded
 from quzenixd.core.model.events import Event, ParentEnded
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.policy.chains import results_for_children
-from quzenixd.store import chains, made_up
+from quzenixd.store import chains, history, made_up
 from quzenixd.store.database import Connection
 
 Decided = tuple[Job, Sequence[Decision]]
@@ -38,17 +38,20 @@ class Chains:
             events[result.job].append(ParentEnded(self._draw_id(), result, key))
         return events
 
-    async def slots_left_behind(self, tx: Connection, job: Job, state: JobState) -> list[float]:
-        """Returns the slots that the job's former chain is at work on, and which will no longer reach it.
+    async def with_former_chain(self, tx: Connection, before: JobSnapshot) -> JobSnapshot:
+        """Adds the chain that the job has left, and the slots that it is at work on, which will no longer reach it.
 
         A parent that has been removed still hands its result on.
         """
+        job, state = before.job, before.state
         config, former = self._in_force.config, state.slots.parent
         if not (state.active and former and former != job.after and former in config.jobs):
-            return []
-        left = {former, *config.above(former)} - {job.name, *config.above(job.name)}
-        runs = await chains.live_runs(tx, sorted(left)) if left else []
-        return sorted({run.scheduled_at for run in runs if run.behaviour.counts and not run.extra})
+            return before
+        left = sorted({former, *config.above(former)} - {job.name, *config.above(job.name)})
+        runs = await chains.live_runs(tx, left) if left else []
+        slots = sorted({run.scheduled_at for run in runs if run.behaviour.counts and not run.extra})
+        scheduled_here = await history.jobs(tx, [name for name in left if not config.jobs[name].watched])
+        return replace(before, slots_left_behind=slots, former_chain=list(scheduled_here.values()))
 
     async def progress(self, tx: Connection, state: JobState) -> tuple[ChainProgress | None, NextRerun | None]:
         progress = await chains.progress(tx, state.root_run) if state.root_run else None

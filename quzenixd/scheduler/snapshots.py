@@ -66,8 +66,8 @@ class SnapshotReader:
             before = JobSnapshot(job, state, runs, listed=listed, unattended=unattended)
             if job.name in progress:
                 before = replace(before, chain_progress=progress[job.name][0], next_rerun=progress[job.name][1])
-            if job.name in unsynced and listed and (left := await self._chains.slots_left_behind(tx, job, state)):
-                before = replace(before, slots_left_behind=left)
+            if job.name in unsynced and listed:
+                before = await self._chains.with_former_chain(tx, before)
             if job.watched and (rids := _rids(events)):
                 before = replace(before, ended_runs=await scans.ended_runs_with_keys(tx, job.name, rids))
             if events and (keys := _request_keys(events)):

@@ -113,6 +113,8 @@ def test_a_call_fails_if_the_next_one_empties_the_file_of_its_pipeline(site, sec
         "{} || exit; touch pruned",
         "if {}; then touch pruned; fi",
         "set -e; {}; touch pruned",
+        "sh -c '\"$@\"; exit' sh {} && touch pruned",
+        "echo a | xargs {} && touch pruned",
     ],
 )
 def test_no_step_that_waits_for_a_success_follows_a_paused_call(site, line, is_script):
@@ -122,6 +124,22 @@ def test_no_step_that_waits_for_a_success_follows_a_paused_call(site, line, is_s
     prefix = ("sh", "script") if is_script else ("sh", "-c", text, "sh")
     assert site.spawn("wrap", "a", "--", "true", prefix=prefix).communicate(timeout=60) == ("", "")
     assert not (site.folder / "pruned").exists()
+
+
+@pytest.mark.parametrize(
+    ("prefix", "code"),
+    [
+        (("env", "QUZENIXD_RUN_ID=of-a-job"), 75),
+        (("sh", "-c", 'printf "all:\\n\\t@%s" "$*" >Makefile; exec make 2>/dev/null', "sh"), 2),
+        ((), 0),
+    ],
+)
+def test_a_paused_call_is_no_success_of_a_job_or_of_make(site, prefix, code):
+    assert call(site, "") == 0
+    site.cli("pause", "a", "--for", "1h")
+    process = site.spawn("wrap", "a", "--", "true", prefix=prefix)
+    process.communicate(timeout=60)
+    assert process.returncode == code
 
 
 def test_calls_that_share_an_open_file_do_not_empty_it(site):

@@ -5,6 +5,7 @@ its attempt.
 """
 
 from itertools import pairwise
+from math import inf
 
 from tests.oracle.diary import CLEANUP_FAILURE, ELSEWHERE, WRAPPED, clock
 from tests.oracle.telling import SLACK_SECONDS
@@ -44,10 +45,10 @@ def _comes_once(process, job):
         yield "a clean-up followed an attempt that never started", what
     if any(each.node != process.node for each in cleanups):
         yield "a clean-up ran away from its attempt's node", what
-    later = [one for each in job.tries for one in each.processes if one.does == "work" and one.node == process.node]
-    for late in process.late_cleanups[:1]:
-        if any(process.began < one.began < late.began and same(one.slot, process.slot) for one in later):
-            yield "a clean-up came after a later attempt", what
+    # A late clean-up is put down to the newest attempt with its key, which must be one that lost its node.
+    has_kept_its_node = process.outcome == "success" and process.orphaned == inf
+    if process.late_cleanups and has_kept_its_node:
+        yield "a clean-up came after a later attempt", what
     for first, second in pairwise(cleanups):
         # The other nodes never learn the result of one whose node stays away for longer than its lease.
         went_with_its_node = process.orphaned <= first.ended and second in process.late_cleanups

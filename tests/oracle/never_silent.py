@@ -1,6 +1,7 @@
 """Whatever was not done, and is not excused, reaches a person."""
 
 import re
+from itertools import pairwise
 from math import inf
 
 from tests.oracle import ages, needs, slots, telling, templates, times, tries
@@ -18,6 +19,7 @@ _PLAIN_WEEKS = ((1_803_859_200, 1_804_464_000), (1_814_400_000, 1_815_004_800)) 
 def check(jobs, diary):
     for job in jobs:
         troubles = (*_owed_slots(job, jobs), *_failures(job), *_slow_attempts(job, jobs), *_old_age(job, jobs))
+        troubles += tuple(_steps_left_in_a_downtime(job, jobs))
         for kind, what, since, due, events in troubles:
             has_moved_on = any(since < each.began <= due for each in job.tries) or due not in job.enabled()
             by = telling.deadline(job, jobs, due, calm="missed" in events and has_moved_on)
@@ -85,6 +87,21 @@ def _owed_slots(job, jobs):
             yield "an owed step" if slot.parent else "an owed slot", str(slot), slot.since, due, any_news
         elif not needs.may_be_accounted_for(slot, jobs, min(due, diary.ended)):
             yield "an unmet need that nobody has heard of", str(slot), slot.since, due, any_news
+
+
+def _steps_left_in_a_downtime(job, jobs):
+    """The job got a schedule of its own, and then its former parent caught up a slot from before that."""
+    up = jobs.diary.any_up()
+    for (since, edited, old), (_, _, new) in pairwise(job.periods()):
+        if not (old and new and old["enabled"] and new["enabled"] and old["after"]) or new["after"]:
+            continue
+        parent = jobs.parent(old)
+        for each in parent.tries if parent else ():
+            due = up.after(each.began, max(job.values("grace_seconds", each.slot)))
+            is_caught_up = each.kind == "slot" and since < each.slot < edited <= each.began
+            has_run = any(each.slot - 1 < one.slot and one.began <= due for one in job.tries)
+            if is_caught_up and not (has_run or up.touches(each.slot, edited - 1) or job.paused.touches(since, due)):
+                yield "an owed step", f"{job} at {clock(each.slot)}", each.slot, due, (*telling.TROUBLE, "missed")
 
 
 def _needs_are_named(job, jobs):

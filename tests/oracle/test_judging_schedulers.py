@@ -212,13 +212,30 @@ def leaving_a_parent(world):
     _changing_parent(world, "dump", None)
 
 
+def leaving_a_parent_in_a_downtime(world):
+    world.behaviour = lambda *_: (5, 0)
+    dump, step = {"command": "work", "schedule": "40 * * * *"}, {"command": "work", "grace_seconds": 200}
+    world.deploy(TOP | {"jobs": {"dump": dump, "copy": step | {"after": "dump"}}})
+    world.start_daemon("a")
+    world.run(700).end_daemon("a", "stops")
+    world.run(3600).deploy(TOP | {"jobs": {"dump": dump | {"timeout_seconds": 500}, "copy": dump | step}})
+    world.start_daemon("a")
+
+
 async def _nothing(*_):
     return None
 
 
+async def _as_it_is(_chains, _tx, before):
+    return before
+
+
+NO_FORMER_CHAIN = ("quzenixd.scheduler.chains.Chains.with_former_chain", _as_it_is)
+
 CASES = [
     (joining_a_parent, ("a",), ("quzenixd.store.chains.latest_try", _nothing), "a slot ran twice"),
-    (leaving_a_parent, ("a",), ("quzenixd.scheduler.chains.Chains.slots_left_behind", _nothing), "an owed step"),
+    (leaving_a_parent, ("a",), NO_FORMER_CHAIN, "an owed step"),
+    (leaving_a_parent_in_a_downtime, ("a",), NO_FORMER_CHAIN, "an owed step, across an edit"),
     (
         rerunning_without_an_old_file,
         ("a",),

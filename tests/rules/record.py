@@ -69,7 +69,7 @@ class Record:
         self.lock_queue, self.free_permits = LockQueue(), 10
         self.listed, self.unattended = True, False
         self.chain_progress = self.next_rerun = None
-        self.needed = self.file_sources = ()
+        self.needed = self.file_sources = self.former_chain = ()
         self.earlier = parent_tried("succeeded") if self.job.after else None
         self.process, self.downtime, self.stopping = process, None, False
         self.happened, self.effects, self.alerts = [], [], []
@@ -179,6 +179,7 @@ class Record:
             self.earlier,
             self.needed,
             self.file_sources,
+            former_chain=self.former_chain,
         )
 
 

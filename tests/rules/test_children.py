@@ -158,6 +158,20 @@ def test_a_start_with_no_slot_of_the_parents_goes_where_that_last_succeeded(even
     assert record.on(200, event, "ada", force=True).states() == [state]
 
 
+@pytest.mark.parametrize(
+    ("head", "slots"),
+    [
+        (lambda record: record, [200]),
+        (lambda record: record.tick(200), []),
+        (lambda record: record.on(50, events.PauseRequested, "ada", 500), []),
+        (lambda record: record.remove(50), []),
+    ],
+)
+def test_a_child_that_leaves_loses_the_newest_slot_that_its_chain_has_yet_to_take(head, slots):
+    record = child().given(former_chain=[head(Record()).state]).reload(250, after="another")
+    assert record.fates() == [(slot, 1, reasons.ParentChanged()) for slot in slots]
+
+
 def test_a_child_with_another_parent_loses_the_slots_that_wait():
     record = ended(ended(child(), 100), 200).reload(250, after="another")
     assert record.fates() == [(100, 1, "running"), (200, 1, reasons.ParentChanged())]

@@ -179,7 +179,7 @@ class FakeActions:
         for name in self.survey().attempts:
             self.note(self.stage.reports[name])
         seen = self._known.get(run.key or run.id)
-        is_the_one = seen and (run.trigger == "cleanup" or (seen.run_id, seen.attempt) == (run.id, run.attempt))
+        is_the_one = seen and (seen.run_id, seen.attempt) == (run.step.left_by or (run.id, run.attempt))
         return seen if is_the_one else None
 
     def extend_lease(self, until, grace):

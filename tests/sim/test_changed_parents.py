@@ -31,3 +31,17 @@ def test_the_slot_that_its_former_chain_is_at_is_on_record_and_told(stage, forme
 def test_it_loses_nothing_if_it_stays_below_the_job_that_is_at_work(stage):
     assert len(change(stage, {"after": "slow"}, {"after": "below"})) == 1
     assert stage.record("bill") == [("succeeded", 1)] and not stage.hook.alerts
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+@pytest.mark.parametrize("former", ["slow", "below"])
+def test_so_is_a_slot_that_its_former_chain_has_yet_to_catch_up(stage, former, is_paused):
+    """The parent is edited too, as all jobs are by an upgrade, so one commit takes in both changes."""
+    stage.start(PARENTS | {"bill": {"after": former}}).run(30)
+    if is_paused:
+        stage.ask("pause", "slow", for_="5h")
+    stage.stop().run(3600)
+    edited = PARENTS | {"slow": HOURLY | {"timeout_seconds": 500}, "bill": HOURLY | {"grace_seconds": 200}}
+    stage.start(edited).run(600)
+    assert stage.record("bill") == [("succeeded", 1), *[("skipped", 1)] * (not is_paused)]
+    assert ["no longer follows" in alert.text for alert in stage.hook.alerts] == [True] * (not is_paused)

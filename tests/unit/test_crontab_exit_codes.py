@@ -67,7 +67,7 @@ def test_so_does_a_failure_that_a_group_drops(line):
         ("dump || echo failed >>log", "only chooses"),
         ("dump || logger x", "only chooses"),
         ("bash -c 'cd /b; dump; date'", "only the last step"),
-        ("find /b -exec cp {} /c \\;", "only the last step"),
+        ("find /b -exec cp {} /c \\;", "-exec … +"),
     ],
 )
 def test_so_does_a_failure_behind_another_program(line, words):

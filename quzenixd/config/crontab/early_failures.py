@@ -36,7 +36,9 @@ def drops_a_result(body: Body) -> bool:
     steps = (each for each in ends.values() if each.commands[0].program == "cd" or not programs.prepares(each))
     if any(map(_only_fails_in_trouble, steps)) or any(map(programs.may_break, _substituted(body))):
         return True
-    return any(map(_drops_the_result_of_another, commands_in(body)))
+    scripts = [script for command in commands_in(body) for script in _inner_scripts(command)]
+    finds = (command for script in scripts for command in commands_in(script))
+    return any(map(drops_a_result, scripts)) or any(map(is_a_find_that_drops_results, finds))
 
 
 def asks_about_work(body: Body) -> bool:
@@ -72,11 +74,9 @@ def _inner_scripts(command: ShellCommand) -> list[Body]:
     return [read_line(each) or [] for each in programs.scripts_of(command)] if is_for_a_shell else []
 
 
-def _drops_the_result_of_another(command: ShellCommand) -> bool:
+def is_a_find_that_drops_results(command: ShellCommand) -> bool:
     texts = [unquoted(word.text).lstrip("\\") for word in command.words]
-    if command.program == "find":
-        return "-exec" in texts and ";" in texts
-    return any(map(drops_a_result, _inner_scripts(command)))
+    return command.program == "find" and "-exec" in texts and ";" in texts
 
 
 def _substituted(body: Body) -> Iterator[ShellCommand]:

@@ -40,6 +40,7 @@ _GUARD = "a false guard (test … &&) is no failure, so it now stands in an if. 
 _NEEDS_A_PLACE = "the job fails while its disk, folder or host is away. To skip the slot, move the guard to only_if"
 _EARLY_FAILURE_COUNTS = "a failure before && or of a loop's last step fails the job, although a later step follows"
 _LAST_STEP_COUNTS = "on one line, only the last step counts. For each step or pass to count, write several lines"
+_FIND_HIDES_IT = "find ignores the failure of a program in `-exec … ;`. Use `-exec … +`, or xargs"
 _FAILURE_ONLY_CHOOSES = (
     "a failure before || or after `if` only chooses the next step, so the job can succeed without its work. "
     "For it to count, end that step with `exit 1`"
@@ -156,6 +157,8 @@ def would_show_more_failures(command: str, shell_path: str) -> bool:
 def _what_stays_hidden(body: Body) -> Iterator[str]:
     if any(map(inner_shells.hides_a_stage, commands_in(body))):
         yield _STAGES_ARE_HIDDEN
+    if any(map(early_failures.is_a_find_that_drops_results, commands_in(body))):
+        yield _FIND_HIDES_IT
     if early_failures.asks_about_work(body):
         yield _FAILURE_ONLY_CHOOSES
     guards = (each for and_or in chains_in(body) for each in and_or.pipelines[:-1] if programs.is_guard(each))

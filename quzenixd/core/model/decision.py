@@ -119,6 +119,7 @@ class JobSnapshot(Struct, frozen=True):
     needed: Sequence[Sequence[Needed]] = ()  # each job of `needs`, then its parent, and so on
     file_sources: Sequence[FileSource] = ()  # if an attempt ends in this commit
     slots_left_behind: Sequence[float] = ()  # that its former chain is at work on, if it has just left that
+    former_chain: Sequence[JobState] = ()  # the jobs that were above it then, and no longer are
 
 
 class Process(Struct, frozen=True):

@@ -100,7 +100,10 @@ def _leave_parent(draft: Draft, parent: str) -> None:
     for run in draft.live():
         if run.trigger == "after" and not run.attempt:
             slots.give_up_waiting(draft, run, "skipped", ParentChanged())
-    for slot in draft.before.slots_left_behind:
+    # After a downtime, the chain's head may not have taken its newest slot yet.
+    heads = [each for each in draft.before.former_chain if each.active and not each.paused(draft.now)]
+    due = {span.last for each in heads if (span := each.slots.between(each.cursor, draft.now))}
+    for slot in sorted({*draft.before.slots_left_behind, *due}):
         slots.pass_over(draft, Span.of(slot), "skipped", ParentChanged(), "after").open = 0
 
 
