@@ -9,7 +9,7 @@ import click
 
 from quzenixd.cli.location import Location, with_location
 from quzenixd.core.calendar.parsing import parse_name
-from quzenixd.errors import Exposed, reading_input
+from quzenixd.errors import Error, Exposed, reading_input
 from quzenixd.host.state_folder import DEFAULT_CONFIG
 
 if TYPE_CHECKING:
@@ -37,9 +37,29 @@ def _option(flag: str, key: str, kind: str, metavar: str, meaning: str) -> Calla
 
 class _AfterDashes(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if "--" not in args and len(args) > 1 and not ctx.resilient_parsing:
-            raise click.UsageError("put -- before the command, or its options would be taken for wrap's", ctx)
-        return super().parse_args(ctx, args)
+        typed = list(args)
+        try:
+            if "--" not in args and len(args) > 1 and not ctx.resilient_parsing:
+                raise click.UsageError("put -- before the command, or its options would be taken for wrap's", ctx)
+            return super().parse_args(ctx, args)
+        except click.UsageError:
+            if not (ctx.resilient_parsing or os.isatty(2)):
+                lenient = self.make_context(
+                    None, typed, ctx.parent, resilient_parsing=True, ignore_unknown_options=True
+                )
+                _tell_of_a_wrong_line(lenient)
+            raise
+
+
+def _tell_of_a_wrong_line(context: click.Context) -> None:
+    """A crontab's line often throws its errors away. The error itself may quote a secret."""
+    from quzenixd.cli.wrapped_run import tell_of_refusal
+
+    with suppress(ValueError, Error, OSError):
+        name, location = parse_name(context.params.get("name") or ""), Location.of(context).or_personal(create=False)
+        if os.access(location.folder.path, os.W_OK):
+            config = location.load(optional=True, to_act=True).config
+            tell_of_refusal(location, config, name, "its command line is wrong, and prints why when it is run by hand")
 
 
 @click.command(cls=_AfterDashes)

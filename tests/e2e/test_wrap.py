@@ -180,6 +180,17 @@ def test_a_command_without_dashes_before_it_is_refused(site):
     assert "put -- before" in site.write().cli("wrap", "a", "df", "-h", code=2).stderr
 
 
+@pytest.mark.parametrize(
+    "words", ["--timeout 2hours30 -- true", "--ping-url canary77 -- true", "--max-retry 1 -- true", "df -h", "--"]
+)
+def test_a_call_with_a_wrong_command_line_tells_a_person_once(site, hook, words):
+    site.write(channels={"hook": hook.channel}).cli("wrap", "backup", "--", "true")
+    for _ in range(2):
+        site.cli("wrap", "backup", *words.split(), code=2)
+    (alert,) = hook.accepted
+    assert alert["title"].endswith("the wrapped command backup does not run") and "canary77" not in alert["text"]
+
+
 @pytest.mark.parametrize("job", [{"backup": {}}, {"other": {"renamed_from": "backup"}}])
 def test_a_call_whose_name_a_job_has_taken_tells_a_person_once(site, hook, job):
     site.write(channels={"hook": hook.channel}).cli("wrap", "backup", "--", "true")
