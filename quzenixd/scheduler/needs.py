@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from quzenixd.config.settings import Config
-from quzenixd.core.model.decision import Decision, Needed, Writer
+from quzenixd.core.model.decision import Decision, Needed, OldFile, Writer
 from quzenixd.core.model.domain_events import RunFinished, SlotsPassed
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import NeedUnmet
 from quzenixd.core.policy import dated_files
+from quzenixd.core.policy.needs import unmet_in_the_same_slot
 from quzenixd.scheduler import earlier_jobs
 from quzenixd.scheduler.commit import JobChange
 from quzenixd.store import chains, needs
@@ -41,7 +42,7 @@ async def _with_replaced_files(
 async def with_old_files(
     tx: Connection, config: Config, dependent: Job, chain: Sequence[Needed], slots: Collection[float]
 ) -> list[Needed]:
-    """Adds what the jobs that have a file for each slot have left for these slots of the dependent."""
+    """Adds what the needed job, and each one with a file for each slot, has left for these slots of the dependent."""
     found = []
     for each in chain:
         job, old_files = config.jobs.get(each.state.name), {}
@@ -52,7 +53,25 @@ async def with_old_files(
             times = dated_files.slots_behind(slot, config.head(dependent).slots, chain)
             old_files[slot] = dated_files.judge(job, {time: await _last_writer(tx, job, time) for time in times})
         found.append(replace(each, old_files=old_files))
+    needed = config.jobs.get(chain[0].state.name)
+    if needed and config.head(needed).slots.text == config.head(dependent).slots.text:
+        found[0] = await _with_same_slots(tx, found, slots)
     return found
+
+
+async def _with_same_slots(tx: Connection, chain: Sequence[Needed], slots: Collection[float]) -> Needed:
+    """Jobs with one schedule work on each slot together. A check that has its own counts only as it is now."""
+    needed, names = chain[0], [each.state.name for each in chain]
+    old_files = {slot: OldFile(None, is_same_slot=False) for slot in slots} | dict(needed.old_files or {})
+    if old := sorted(slot for slot in slots if slot < needed.newest_slot):
+        tries = await chains.newest_tries(tx, names[0], names, old)
+        states = {(name, slot): each.state for name in names for slot, each in tries[name].items()}
+        live = [run for run in await chains.live_runs(tx, names) if run.behaviour.starts_children and not run.chosen]
+        states |= {(run.job, run.scheduled_at): run.state for run in live}
+        for slot in old:
+            unmet = unmet_in_the_same_slot(names[0], slot, [states.get((name, slot)) for name in names])
+            old_files[slot] = old_files[slot]._replace(unmet=old_files[slot].unmet or unmet)
+    return replace(needed, old_files=old_files)
 
 
 async def _last_writer(tx: Connection, job: Job, slot: float) -> Writer | None:

@@ -189,3 +189,20 @@ def test_only_skips_for_one_reason_share_a_record():
     record.given(needed=[[dump(undone=EXCUSED, cursor=1000)]]).tick(300)
     assert (record.slots(), record.state.records) == ([(100, 2, "skipped"), (300, 1, "skipped")], 2)
     assert [run.open for run in record.runs] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("own", "above", "problem"),
+    [
+        (None, None, None),
+        ("succeeded", "succeeded", None),
+        ("succeeded", "failed", None),
+        ("failed", "succeeded", "failed"),
+        ("cancelled", None, "cancelled"),
+        ("running", None, "at_work"),
+        ("failed", "waiting", "at_work"),
+    ],
+)
+def test_an_old_slot_needs_the_same_slot_of_a_job_with_its_schedule(own, above, problem):
+    unmet = needs.unmet_in_the_same_slot("dump", 100, [own, above])
+    assert unmet == (problem and NeedUnmet("dump", problem, slot=None if problem == "at_work" else 100))

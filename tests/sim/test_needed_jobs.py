@@ -1,12 +1,14 @@
 """The incident of a needed job stands for the slots that others skip, so its messages name those jobs."""
 
 import json
+from datetime import UTC
 
 import pytest
 
 from quzenixd.config.load import load
 from quzenixd.config.sources import Sources
 from quzenixd.errors import BadConfig
+from quzenixd.text.formats import iso
 
 JOBS = {
     "shop": {"schedule": "@hourly"},
@@ -91,3 +93,53 @@ def test_a_step_follows_dumps_that_were_so_late_that_they_skipped_their_next_slo
     slow = {"schedule": "@hourly", "timeout_seconds": 9000, "warn_after_seconds": 9000}
     stage.start(JOBS | {"shop": slow, "crm": slow}).run(4100)
     assert [each.job for each in stage.starts if each.job in ("copy", "prune")] == ran
+
+
+FORKED = {
+    "dump": {"schedule": "@hourly"},
+    "local": {"after": "dump"},
+    "remote": {"after": "dump"},
+    "clean": {"after": "local", "needs": "remote"},
+}
+
+
+def with_a_bad_first_slot(stage, failing):
+    """Returns that slot, once a good one has followed."""
+    results = iter([1])
+    stage.behaviour = lambda job, _: (20 if job == "remote" else 1, next(results, 0) if job == failing else 0)
+    return stage.start(FORKED).run(3700).starts[0].slot
+
+
+def cleanings(stage, slot):
+    return [seen for seen in stage.starts if seen.job == "clean" and seen.slot == slot]
+
+
+def test_in_a_rerun_a_step_waits_for_the_needed_jobs_run_of_that_slot(stage):
+    slot = with_a_bad_first_slot(stage, "dump")
+    stage.ask("rerun", "dump", at=iso(slot, UTC))
+    assert not cleanings(stage.run(10), slot)
+    assert len(cleanings(stage.run(15), slot)) == 1
+
+
+def test_a_later_success_does_not_meet_the_need_of_a_slot_that_both_jobs_had(stage):
+    slot = with_a_bad_first_slot(stage, "remote")
+    stage.ask("rerun", "clean", at=iso(slot, UTC))
+    assert not cleanings(stage.run(100), slot) and stage.hook.alerts[-1].event == "rerun_failed"
+    stage.ask("rerun", "remote", at=iso(slot, UTC))
+    stage.run(100).ask("rerun", "clean", at=iso(slot, UTC))
+    assert len(cleanings(stage.run(100), slot)) == 1
+
+
+def test_nor_in_a_backlog(stage):
+    hourly, results = {"schedule": "@hourly", "catch_up": "all", "catch_up_seconds": "1d"}, iter([0, 1])
+    stage.behaviour = lambda job, _: (5 if job == "shop" else 1, next(results, 0) if job == "crm" else 0)
+    jobs = {"shop": hourly, "crm": hourly, "copy": {"after": "shop", "needs": "crm"}}
+    stage.start(jobs).run(100).stop().run(7200).start().run(100)
+    assert stage.record("copy") == [("succeeded", 1), ("skipped", 1), ("succeeded", 1)]
+
+
+def test_a_check_with_a_schedule_of_its_own_counts_only_by_its_newest_slot(stage):
+    results = iter([1])
+    stage.behaviour = lambda job, _: (1, next(results, 0) if job == "check" else 0)
+    jobs = {"check": {"schedule": "* * * * *"}, "work": {"schedule": "@hourly", "needs": "check", "wait_seconds": 600}}
+    assert stage.start(jobs).run(200).record("work") == [("succeeded", 1)]

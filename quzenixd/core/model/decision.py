@@ -95,7 +95,9 @@ class Needed(Struct, frozen=True):
     state: JobState
     slot_at_work: float | None  # the newest that has a live run, or a parent's result on its way
     replaced: NeedUnmet | None = None  # if a later run has touched the files of the needed job's last success
-    old_files: Mapping[float, OldFile] | None = None  # by the dependent's slot, if it has a file for each of its own
+    old_files: Mapping[float, OldFile] | None = (
+        None  # by the dependent's slot, if it has dated files or the same schedule
+    )
     has_children: bool = True
 
     @property

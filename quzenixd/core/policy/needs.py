@@ -6,6 +6,7 @@ from quzenixd.core.model.decision import Needed
 from quzenixd.core.model.job import Job
 from quzenixd.core.model.job_state import JobState
 from quzenixd.core.model.reasons import HeldBack, JobBusy, NeedUnmet, Standing, Superseded
+from quzenixd.core.model.runs import RunState
 
 _WORST_FIRST: tuple[Standing, ...] = ("owed", "told in its own way", "excused")
 
@@ -14,6 +15,14 @@ def most_in_the_way(job: Job, slot: float, chains: Iterable[Sequence[Needed]], n
     """Each chain has a needed job first, then its parent, and so on."""
     unmet = [found for chain in chains if (found := _unmet(job, slot, chain, now))]
     return min(unmet, key=lambda each: (each.problem != "at_work", _WORST_FIRST.index(each.standing)), default=None)
+
+
+def unmet_in_the_same_slot(name: str, slot: float, states: Sequence[RunState | None]) -> NeedUnmet | None:
+    """A later success does not make up for it. `states` are of the job's newest try, then its parent's, and so on."""
+    if "waiting" in states or "running" in states:
+        return NeedUnmet(name, "at_work")
+    own = states[0]
+    return NeedUnmet(name, own, slot=slot) if own in ("failed", "cancelled") else None
 
 
 def _unmet(job: Job, slot: float, chain: Sequence[Needed], now: float) -> NeedUnmet | None:
