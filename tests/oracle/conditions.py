@@ -19,6 +19,7 @@ def check(jobs, diary):
                     yield from _had_a_yes(process, job, diary)
                     yield from _had_its_needs(process, each, jobs)
         yield from needs.left_behind_a_late_run(job, jobs, diary)
+        yield from needs.behind_a_failed_slot(job, jobs)
         for wait in job.waits:
             yield from _ends_in_time(wait, diary)
 

@@ -74,6 +74,19 @@ def left_behind_a_late_run(job, jobs, diary):
             yield "a step was left behind a needed job that only ran late", str(slot)
 
 
+def behind_a_failed_slot(job, jobs):
+    """Jobs with one schedule work on each slot together, so a later success does not meet the need."""
+    if len(jobs.documents) > 1 or any(each.forced for other in jobs for each in other.commands):
+        return
+    for this in (each for each in job.tries if each.stands_for_slot and not each.only_finishes):
+        for needed in jobs.needed(job, job.known_at(this.began)):
+            ours, theirs = (jobs.ever_above(each)[-1].known_at(this.began)["schedule"] for each in (job, needed))
+            tries = [each for each in needed.tries if each.stands_for_slot and abs(each.slot - this.slot) < 1]
+            earlier = [each for each in tries if each.began < this.began]
+            if ours == theirs and earlier and not any(each.succeeded for each in earlier):
+                yield "a step ran behind a needed job that had failed in its slot", f"{job} behind {needed}"
+
+
 def may_be_accounted_for(slot, jobs, until):
     """A need was unmet because that job's slot was excused, or the slot's channels had heard of its incident."""
     job, since = slot.job, slot.since

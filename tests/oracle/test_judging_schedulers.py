@@ -94,10 +94,18 @@ def _with_files(*results):
 
 def rerunning_without_an_old_file(world):
     world.behaviour = _with_files(1)
-    dump = OFTEN | {"expect_file": "/dump-${slot:%R}"}
+    dump = OFTEN | {"expect_file": "/dump-${slot:%R}", "schedule": "*/20 * * * *"}  # so that only its file counts
     world.deploy(TOP | {"jobs": {"dump": dump, "copy": OFTEN | {"needs": "dump"}}})
     world.start_daemon("a")
     world.run(1900).type("rerun", "copy", at="2027-12-31T21:40:00+00:00")
+
+
+def rerunning_a_slot_whose_need_failed(world):
+    uploads = iter([1])
+    world.behaviour = lambda job, _: (5, next(uploads, 0) if job == "upload" else 0)
+    world.deploy(TOP | {"jobs": {"upload": OFTEN, "clean": OFTEN | {"needs": "upload"}}})
+    world.start_daemon("a")
+    world.run(1900).type("rerun", "clean", at="2027-12-31T21:40:00+00:00")
 
 
 def spoiling_the_file_of_a_needed_jobs_parent(world):
@@ -307,6 +315,12 @@ CASES = [
         ("a", "b"),
         ("quzenixd.core.rules.locks._is_no_cleanup", lambda _: True),
         "a clean-up came after a later attempt",
+    ),
+    (
+        rerunning_a_slot_whose_need_failed,
+        ("a",),
+        ("quzenixd.scheduler.needs.unmet_in_the_same_slot", lambda *_: None),
+        "a step ran behind a needed job that had failed in its slot",
     ),
     (
         cancelling_a_rerun_under_its_step,
