@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import pairwise
 from math import inf
 
-from tests.oracle import ages, needs, telling
+from tests.oracle import ages, needs, telling, tries
 from tests.oracle.diary import WRAPPED, clock
 from tests.oracle.spans import Spans
 from tests.oracle.telling import ENDINGS, SLACK_SECONDS
@@ -169,7 +169,10 @@ def _rerun_has_failed(alert, job, jobs):
     asked = job.typed("rerun", until=alert.raised)
     steps = [other for other in jobs if job in jobs.ever_above(other)]
     lacks_a_need = asked and not all(each.needs_surely_met.covers(asked[-1].at, alert.raised) for each in steps)
-    return bool(asked and (reruns or lacks_a_need))
+    needed = [one for each in steps if (now := each.at(alert.raised)) for one in jobs.needed(each, now)]
+    failures = [each for one in needed for each in one.tries if each.began <= alert.raised and not each.succeeded]
+    has_failed_then = asked and any(tries.lists(asked[-1], each, jobs) for each in failures)
+    return bool(asked and (reruns or lacks_a_need or has_failed_then))
 
 
 _CAUSES = {
